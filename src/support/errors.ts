@@ -1,0 +1,14 @@
+import { inspect } from 'node:util';
+
+/** The operator's mistake. It stops start-up, and its message alone is printed. */
+export class ConfigError extends Error {}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name;
+  return typeof error === 'string' ? error : inspect(error, { depth: 2, breakLength: Infinity });
+}
+
+/** Ends a switch: a case that is missing fails to compile. */
+export function unreachable(value: never): never {
+  throw new Error(`Unexpected value: ${JSON.stringify(value)}`);
+}
