@@ -45,7 +45,7 @@ function responses({ thinking, text, calls, finish, usage }, request) {
     items.push({
       opened: { type: 'reasoning', id, summary: [] },
       deltas: thinking.map((delta) => ['response.reasoning_summary_text.delta', { summary_index: 0, delta }]),
-      closed: { summary, encrypted_content: sealReasoning(id) },
+      closed: { summary, encrypted_content: sealReasoning(summary) },
     });
   }
   if (text.length) {

@@ -95,10 +95,10 @@ function* responses({ input, tools = [], tool_choice: choice, max_output_tokens:
     } else if (item.type === 'function_call_output') {
       if (!unanswered.delete(item.call_id)) yield `No tool call found for output ${item.call_id}`;
     } else if (item.type === 'reasoning') {
-      const { id, encrypted_content: seal } = item;
+      const { id, summary, content, encrypted_content: seal = '' } = item;
       const next = input[position + 1];
-      if (!seal) yield `Item with id '${id}' not found. Items are not persisted when store is false`;
-      if (seal.startsWith('sealed.') && seal !== sealReasoning(id)) yield 'The encrypted content could not be verified';
+      if (!seal && !content) yield `Item with id '${id}' not found. Items are not persisted when store is false`;
+      if (seal.startsWith('sealed.') && seal !== sealReasoning(summary)) yield 'The encrypted content is invalid';
       if (!['reasoning', 'function_call'].includes(next?.type) && next?.role !== 'assistant') {
         yield `Item '${id}' of type 'reasoning' was provided without its required following item`;
       }

@@ -11,4 +11,4 @@ export function signThinking(thinking, { system, tools, messages }) {
   return `signed.${digest([thinking, system, tools, said])}`;
 }
 
-export const sealReasoning = (id) => `sealed.${digest(id)}`;
+export const sealReasoning = (summary) => `sealed.${digest(summary)}`;

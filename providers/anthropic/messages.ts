@@ -1,0 +1,74 @@
+import type { AssistantMessage, ModelMessage, ResultMessage } from '../../src/model/provider.ts';
+import type { Part } from '../../src/protocol/messages.ts';
+import type { JsonObject } from '../../src/support/json.ts';
+import { arrange, type Piece } from '../shared/layout.ts';
+import { asObject, asSendable, parseObject } from '../shared/loose-json.ts';
+import { Prefix } from './prefix.ts';
+
+export interface Message {
+  role: 'user' | 'assistant';
+  content: JsonObject[];
+}
+
+/** `preamble` is what precedes the messages. The prefix that comes back is the one the next answer is made under. */
+export function toMessages(
+  history: readonly ModelMessage[],
+  preamble: unknown,
+): { messages: Message[]; prefix: Prefix } {
+  const messages: Message[] = [];
+  const prefix = new Prefix();
+  prefix.add(preamble);
+
+  function add(role: Message['role'], content: JsonObject[]): void {
+    if (content.length === 0) return;
+    messages.push({ role, content });
+    prefix.add(messages.at(-1));
+  }
+
+  // Results and whatever the user says after them make one message.
+  const userBlocks: JsonObject[] = [];
+  for (const message of history) {
+    if (message.role === 'tool') userBlocks.push(toResult(message));
+    else if (message.role === 'user') for (const part of message.parts) userBlocks.push(toBlock(part));
+    else {
+      add('user', userBlocks.splice(0));
+      add('assistant', toAssistantBlocks(message, prefix));
+    }
+  }
+  add('user', userBlocks);
+  return { messages, prefix };
+}
+
+function toAssistantBlocks(message: AssistantMessage, prefix: Prefix): JsonObject[] {
+  const state = asObject(message.state);
+  const stillHolds = typeof state.prefix === 'string' && state.prefix === prefix.fingerprint();
+  return arrange(message, stillHolds ? state.blocks : []).flatMap(toAssistantBlock);
+}
+
+function toAssistantBlock(piece: Piece): JsonObject[] {
+  if (piece.type === 'text') return [{ type: 'text', text: piece.text }];
+  if (piece.type === 'call') {
+    return [{ type: 'tool_use', id: piece.call.id, name: piece.call.name, input: parseObject(piece.call.arguments) }];
+  }
+  const signature = asSendable(piece.reasoning.signature);
+  if (signature) return [{ type: 'thinking', thinking: asSendable(piece.reasoning.thinking), signature }];
+  const data = asSendable(piece.reasoning.data);
+  return data ? [{ type: 'redacted_thinking', data }] : [];
+}
+
+function toResult({ callId, text, media }: ResultMessage): JsonObject {
+  const parts: Part[] = text.trim() ? [{ type: 'text', text }, ...media] : media;
+  return { type: 'tool_result', tool_use_id: callId, content: media.length > 0 ? parts.map(toBlock) : text };
+}
+
+function toBlock(part: Part): JsonObject {
+  if (part.type === 'text') return { type: 'text', text: part.text };
+  if (part.type === 'image_url') return { type: 'image', source: toSource(part.image_url.url) };
+  return { type: 'document', source: toSource(part.file.file_data), title: part.file.filename || undefined };
+}
+
+function toSource(url: string): JsonObject {
+  const [header, type] = /^data:([^;]+);base64,/i.exec(url) ?? [];
+  if (!header || !type) return { type: 'url', url };
+  return { type: 'base64', media_type: type.toLowerCase().replace('/jpg', '/jpeg'), data: url.slice(header.length) };
+}

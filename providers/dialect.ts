@@ -1,0 +1,41 @@
+import type { ModelOutcome, ModelRequest, ModelSink } from '../src/model/provider.ts';
+import type { JsonObject } from '../src/support/json.ts';
+import type { Quirks } from './quirks.ts';
+
+export const APIS = ['chat', 'responses', 'anthropic'] as const;
+export type Api = (typeof APIS)[number];
+
+/** One wire format. It knows nothing of addresses, keys or sockets. */
+export interface Dialect {
+  /** Below the base URL. */
+  path: string;
+  prepare(request: ModelRequest, quirks: Quirks, sink: ModelSink): { body: JsonObject; reader: AnswerReader };
+}
+
+/** Turns the events of one answer into calls on the sink. */
+export interface AnswerReader {
+  /** `complete`: the answer is whole, though its usage may follow. `ended`: nothing follows. */
+  readonly progress: 'streaming' | 'complete' | 'ended';
+  /** Throws a `ReportedFailure` if the event is an error. */
+  read(event: Readonly<JsonObject>): void;
+  /** Takes the `[DONE]` line, in the dialect where it has a meaning. */
+  readDone?(): void;
+  /** Called once, after the last event of a whole answer. */
+  finish(): ModelOutcome & { state?: JsonObject };
+}
+
+/** What the provider said went wrong, in an HTTP error or inside a stream, before it is classified. */
+export class ReportedFailure extends Error {
+  readonly body: unknown;
+  readonly status: number | undefined;
+  readonly headers: Headers | undefined;
+
+  constructor(body: unknown, status?: number, headers?: Headers) {
+    super('The provider reported a failure');
+    this.body = body;
+    this.status = status;
+    this.headers = headers;
+  }
+}
+
+export type Ignore = ModelSink['settingIgnored'];

@@ -1,0 +1,122 @@
+import { ProviderError, type ProviderErrorCode } from '../src/model/provider.ts';
+import { isObject } from '../src/support/json.ts';
+import { ReportedFailure } from './dialect.ts';
+import type { Endpoint } from './endpoints.ts';
+import { asCount, asObject, asText } from './shared/loose-json.ts';
+
+const LONGEST_QUOTE = 600;
+
+/** A vendor's error, whatever its envelope. */
+interface Report {
+  status: number | undefined;
+  /** Its types and codes, joined by spaces. */
+  labels: string;
+  message: string;
+}
+
+const QUOTA_LABEL = /insufficient_quota|billing|spend_limit|credit_balance|usage_limit/;
+const QUOTA_MESSAGE = /credit balance is too low|insufficient (balance|credits)|spending limit/i;
+const AUTH_MESSAGE = /api key not valid|(incorrect|invalid|valid) api key/i;
+const OVERFLOW_LABEL = /context_length|context_size|context_window|request_too_large/;
+const OVERFLOW_MESSAGE =
+  /(prompt|input) (is )?too long|context (length|window|size|limit)|maximum prompt length|input token count.{0,40}exceeds/i;
+/** The model wrote something that the vendor could not parse. Another try usually goes well. */
+const BAD_GENERATION = /tool_use_failed|output_parse_failed|schema_enforcement_failed/;
+const STALE_REASONING =
+  /signature|bound to a different conversation|encrypted.content|(thinking|reasoning)\W{1,3}(block|item)|type 'reasoning'|reasoning_details|'rs_/i;
+
+/**
+ * A `ProviderError` from the transport lacks its subject, which is added here.
+ * Errors that are not the provider's, such as an abort, pass through.
+ */
+export function toProviderError(error: unknown, endpoint: Endpoint): unknown {
+  const { name } = endpoint;
+  if (error instanceof ProviderError) {
+    return new ProviderError(error.code, `Provider ${name} ${withoutSecrets(error.message, endpoint)}`, error);
+  }
+  if (!(error instanceof ReportedFailure)) return error;
+
+  const report = readReport(error);
+  const code = classify(report);
+  const isBadGeneration = BAD_GENERATION.test(report.labels);
+  const quote = withoutSecrets(report.message, endpoint).slice(0, LONGEST_QUOTE).toWellFormed();
+  const said = `${error.status ? `answered ${error.status}` : 'reported an error'}${quote && `: "${quote}"`}`;
+  const advice = isBadGeneration ? 'Try again, or use another model.' : adviceFor(code, report, endpoint);
+  return new ProviderError(code, `Provider ${name} ${said}. ${advice}`, {
+    retryable: isBadGeneration || (error.headers?.get('x-should-retry') === 'false' ? false : undefined),
+    retryAfterMs: error.headers && readRetryAfter(error.headers),
+  });
+}
+
+export function isAboutStaleReasoning(error: unknown): boolean {
+  if (!(error instanceof ReportedFailure) || error.status !== 400) return false;
+  const { labels, message } = readReport(error);
+  return STALE_REASONING.test(`${labels} ${message}`);
+}
+
+function readReport({ body, status }: ReportedFailure): Report {
+  const report: Report = { status, labels: '', message: '' };
+  let layer = body;
+  for (let depth = 0; layer != null && depth < 5; depth++) {
+    // Gemini wraps its errors in an array.
+    if (Array.isArray(layer)) layer = layer[0];
+    if (!isObject(layer)) return { ...report, message: report.message || asText(layer).trim() };
+
+    const labels = [layer.type, layer.code, layer.status, asObject(layer.details).error_code];
+    const message = layer.message ?? layer.detail;
+    // OpenRouter keeps the words of the vendor behind it in `metadata.raw`.
+    const upstream = asText(asObject(layer.metadata).raw);
+    report.labels += ` ${labels.map(asText).join(' ').toLowerCase()}`;
+    report.status ??= [layer.status_code, layer.code].map(asCount).find((code) => code && code >= 400 && code < 600);
+    if (message) report.message = `${asText(message) || JSON.stringify(message)} ${upstream}`.trim();
+    layer = layer.error;
+  }
+  return report;
+}
+
+function classify({ status, labels, message }: Report): ProviderErrorCode {
+  if (BAD_GENERATION.test(labels)) return 'provider_rejected';
+  if (status === 402 || QUOTA_LABEL.test(labels) || QUOTA_MESSAGE.test(message)) return 'provider_quota';
+  if (status === 401 || status === 403 || /authentication|permission/.test(labels)) return 'provider_auth';
+  if (status === 400 && AUTH_MESSAGE.test(message)) return 'provider_auth';
+  if (status === 413) return 'context_overflow';
+  if (status === 429 || /rate_?limit|slow_down|too_many_requests/.test(labels)) return 'rate_limited';
+  if (OVERFLOW_LABEL.test(labels) || OVERFLOW_MESSAGE.test(message)) return 'context_overflow';
+  // llama.cpp reports its own set-up as a 500, which no retry will mend.
+  if (message.includes('--jinja')) return 'provider_rejected';
+  if (status === undefined)
+    return /invalid|not_found|policy/.test(labels) ? 'provider_rejected' : 'provider_unavailable';
+  return status >= 500 || status === 408 || status === 409 ? 'provider_unavailable' : 'provider_rejected';
+}
+
+function adviceFor(code: ProviderErrorCode, { status = 0 }: Report, { keySetting }: Endpoint): string {
+  if (status >= 300 && status < 400) return 'Redirects are not followed: set the base URL to the final address.';
+  if (status === 404) return "Check the model's name and the provider's base URL.";
+  return {
+    provider_auth: `Check ${keySetting}, and that the key may use this model.`,
+    provider_quota: "Add credit or raise the spending limit in the provider's account.",
+    rate_limited: 'Wait a little, then try again.',
+    context_overflow: 'Shorten the conversation, or use a model with a larger context.',
+    provider_rejected: "Check the model's name and the request's settings.",
+    provider_unavailable: 'Try again later.',
+  }[code];
+}
+
+function readRetryAfter(headers: Headers): number | undefined {
+  const milliseconds = Number(headers.get('retry-after-ms'));
+  if (milliseconds > 0) return milliseconds;
+  const value = headers.get('retry-after');
+  if (!value) return undefined;
+  const wait = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000;
+  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+}
+
+/** Providers quote keys in their errors, whole or half masked. */
+function withoutSecrets(text: string, { apiKey = '', headers, url }: Endpoint): string {
+  const values = [...Object.values(headers), ...url.searchParams.values()].flatMap((value) => value.split(' '));
+  // Hiding very short values would only riddle ordinary words.
+  const secrets = [...(apiKey.length >= 4 ? [apiKey] : []), ...values.filter((value) => value.length >= 8)];
+  return secrets
+    .reduce((clean, secret) => clean.replaceAll(secret, '[hidden]'), text)
+    .replace(/\bsk-[\w*-]{6,}/g, '[hidden]');
+}

@@ -1,0 +1,186 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
+import type { Dispatcher } from 'undici';
+import { type ModelOutcome, type ModelSink, ProviderError } from '../../src/model/provider.ts';
+import type { AnswerReader } from '../dialect.ts';
+import { AnswerStream } from './answer-stream.ts';
+import { PlainBody } from './plain-body.ts';
+
+/** How long a response may stay open and silent once its answer is whole. */
+const LINGER_MS = 3000;
+
+type Controller = Dispatcher.DispatchController;
+
+/**
+ * One HTTP request and its streamed answer. To the SDK it is a `fetch` whose successful response has no body:
+ * the bytes go from undici's callbacks straight to the reader.
+ */
+export class Exchange implements Dispatcher.DispatchHandler {
+  readonly outcome: Promise<ModelOutcome>;
+  failure: unknown;
+  readonly #dispatcher: Dispatcher;
+  readonly #reader: AnswerReader;
+  readonly #stream: AnswerStream;
+  readonly #sink: ModelSink;
+  readonly #signal: AbortSignal;
+  readonly #onAbort = () => this.#fail(this.#signal.reason);
+  /** undici keeps a request until its response ends, so it gets the body in a list that can be emptied. */
+  readonly #unsentBody: Buffer[] = [];
+  #pendingOutcome: Settlers<ModelOutcome> | undefined;
+  #pendingResponse: Settlers<Response> | undefined;
+  #controller: Controller | undefined;
+  #plainBody: PlainBody | undefined;
+  #lingerTimer: NodeJS.Timeout | undefined;
+
+  constructor(dispatcher: Dispatcher, reader: AnswerReader, sink: ModelSink, signal: AbortSignal) {
+    this.#dispatcher = dispatcher;
+    this.#reader = reader;
+    this.#stream = new AnswerStream(reader, signal);
+    this.#sink = sink;
+    this.#signal = signal;
+    this.outcome = new Promise((resolve, reject) => {
+      this.#pendingOutcome = { resolve, reject };
+    });
+    // It can fail before the SDK has returned and anyone awaits it.
+    this.outcome.catch(ignore);
+  }
+
+  send(url: URL, headers: Record<string, string>, body: string): Promise<Response> {
+    if (this.#signal.aborted) {
+      this.#onAbort();
+      return Promise.reject(this.failure);
+    }
+    this.#signal.addEventListener('abort', this.#onAbort);
+    const response = new Promise<Response>((resolve, reject) => {
+      this.#pendingResponse = { resolve, reject };
+    });
+    const bytes = Buffer.from(body);
+    this.#unsentBody.push(bytes);
+    headers['content-length'] = String(bytes.length);
+    // undici takes any iterable as a body, though its types don't say so.
+    const chunks = this.#unsentBody as unknown as Readable;
+    const path = url.pathname + url.search;
+    this.#dispatcher.dispatch({ origin: url.origin, path, method: 'POST', headers, body: chunks }, this);
+    return response;
+  }
+
+  onRequestStart(controller: Controller): void {
+    this.#controller = controller;
+    if (!this.#pendingOutcome) this.#hangUp();
+  }
+
+  onResponseStart(_: Controller, status: number, headers: IncomingHttpHeaders): void {
+    if (status < 200) return;
+    this.#unsentBody.length = 0;
+    const requestId = headers['x-request-id'] ?? headers['request-id'] ?? headers['apim-request-id'];
+    if (requestId) this.#sink.requestId(String(requestId));
+    const isEventStream = status < 300 && headers['content-type']?.includes('text/event-stream');
+    if (!isEventStream) this.#plainBody = new PlainBody(status, headers);
+    if (status < 300) this.#respond(new Response(null));
+    else this.#linger();
+  }
+
+  onResponseData(_: Controller, bytes: Buffer): void {
+    if (!this.#pendingOutcome) return;
+    this.#plainBody?.push(bytes);
+    if (this.#plainBody?.isHttpError) return;
+    try {
+      const eventsBefore = this.#stream.eventCount;
+      this.#stream.push(bytes);
+      if (this.#reader.progress === 'ended') this.#conclude();
+      else if (this.#reader.progress === 'streaming' || this.#stream.eventCount === eventsBefore) return;
+      this.#linger();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  onResponseEnd(): void {
+    this.#controller = undefined;
+    clearTimeout(this.#lingerTimer);
+    this.#conclude();
+  }
+
+  onResponseError(_: Controller, error: Error & { code?: string }): void {
+    const wasConnected = this.#controller !== undefined;
+    this.#controller = undefined;
+    clearTimeout(this.#lingerTimer);
+    if (this.#plainBody?.isHttpError || this.#reader.progress !== 'streaming') {
+      this.#conclude();
+      return;
+    }
+    // Only the code: the message may hold an internal address, and callers see this.
+    const cause = error.code ?? error.name;
+    const message = wasConnected
+      ? `closed the connection before the answer was complete (${cause}). Try again later.`
+      : `could not be reached (${cause}). Check that it is running, its base URL, and any proxy variables.`;
+    this.#fail(new ProviderError('provider_unavailable', message));
+  }
+
+  /** Settles with what has arrived. */
+  #conclude(): void {
+    if (!this.#pendingOutcome) return;
+    try {
+      if (this.#plainBody?.isHttpError) {
+        this.#respond(this.#plainBody.toErrorResponse());
+        this.#settle();
+        return;
+      }
+      if (this.#reader.progress !== 'ended') this.#stream.end();
+      if (this.#reader.progress === 'streaming') throw this.#whyIncomplete();
+      const outcome = this.#reader.finish();
+      this.#settle()?.resolve(outcome);
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.failure ??= error;
+    this.#pendingResponse?.reject(error);
+    this.#pendingResponse = undefined;
+    this.#settle()?.reject(error);
+    this.#hangUp();
+  }
+
+  #whyIncomplete(): Error {
+    if (this.#plainBody && this.#stream.eventCount === 0) return this.#plainBody.toFailure();
+    return new ProviderError(
+      'provider_unavailable',
+      'ended its stream before the answer was complete. Try again later.',
+    );
+  }
+
+  #respond(response: Response): void {
+    this.#pendingResponse?.resolve(response);
+    this.#pendingResponse = undefined;
+  }
+
+  #settle(): Settlers<ModelOutcome> | undefined {
+    const settlers = this.#pendingOutcome;
+    this.#pendingOutcome = undefined;
+    this.#signal.removeEventListener('abort', this.#onAbort);
+    return settlers;
+  }
+
+  /** Hanging up at once would cost the socket, which is reused only if its response ends properly. */
+  #linger(): void {
+    clearTimeout(this.#lingerTimer);
+    this.#lingerTimer = setTimeout(() => {
+      this.#conclude();
+      this.#hangUp();
+    }, LINGER_MS).unref();
+  }
+
+  #hangUp(): void {
+    clearTimeout(this.#lingerTimer);
+    this.#controller?.abort(new Error('The answer is no longer needed'));
+  }
+}
+
+interface Settlers<T> {
+  resolve(value: T): void;
+  reject(reason: unknown): void;
+}
+
+function ignore(): void {}

@@ -1,0 +1,71 @@
+import { StringDecoder } from 'node:string_decoder';
+import { ProviderError } from '../../src/model/provider.ts';
+
+const LONGEST_EVENT = 64 * 1024 * 1024;
+const SPACE = 32;
+
+export interface EventListener {
+  onEvent(name: string, data: string): void;
+}
+
+/** Splits bytes into server-sent events. However they are cut, no character is searched twice. */
+export class SseParser {
+  readonly #listener: EventListener;
+  readonly #decoder = new StringDecoder('utf8');
+  #partialLine = '';
+  #endedInCarriageReturn = false;
+  #name = '';
+  #data = '';
+
+  constructor(listener: EventListener) {
+    this.#listener = listener;
+  }
+
+  push(bytes: Buffer): void {
+    const text = this.#withPlainLineEnds(this.#decoder.write(bytes));
+    let start = 0;
+    for (let end = text.indexOf('\n'); end !== -1; end = text.indexOf('\n', start)) {
+      const line = this.#partialLine + text.slice(start, end);
+      this.#partialLine = '';
+      start = end + 1;
+      this.#readLine(line);
+    }
+    this.#partialLine += text.slice(start);
+    if (this.#partialLine.length + this.#data.length > LONGEST_EVENT) {
+      throw new ProviderError('provider_unavailable', 'sent an event too large to read. Try again later.');
+    }
+  }
+
+  /** Some servers close without the blank line after their last event. */
+  end(): void {
+    this.#readLine(this.#partialLine);
+    this.#readLine('');
+  }
+
+  #withPlainLineEnds(text: string): string {
+    if (text === '') return text;
+    const rest = this.#endedInCarriageReturn && text.startsWith('\n') ? text.slice(1) : text;
+    this.#endedInCarriageReturn = text.endsWith('\r');
+    return rest.includes('\r') ? rest.replace(/\r\n?/g, '\n') : rest;
+  }
+
+  #readLine(line: string): void {
+    if (line === '') {
+      const name = this.#name;
+      const data = this.#data;
+      this.#name = this.#data = '';
+      if (data) this.#listener.onEvent(name, data);
+    } else if (line.startsWith('data:')) {
+      const value = valueAfter('data:'.length, line);
+      this.#data = this.#data ? `${this.#data}\n${value}` : value;
+    } else if (line.startsWith('event:')) {
+      this.#name = valueAfter('event:'.length, line);
+    } else if (line.startsWith('\ufeff')) {
+      this.#readLine(line.trimStart());
+    }
+  }
+}
+
+function valueAfter(start: number, line: string): string {
+  return line.slice(line.charCodeAt(start) === SPACE ? start + 1 : start);
+}

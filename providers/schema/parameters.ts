@@ -1,0 +1,41 @@
+import type { ModelTool } from '../../src/model/provider.ts';
+import type { JsonObject } from '../../src/support/json.ts';
+import type { Ignore } from '../dialect.ts';
+import type { Quirks } from '../quirks.ts';
+import { SchemaRewriter } from './rewriter.ts';
+import { Inexpressible, SchemaSource } from './source.ts';
+
+interface Adapted {
+  schema: JsonObject;
+  /** What the model is not told, if anything. */
+  loss?: string;
+}
+
+const caches = { standard: new WeakMap<JsonObject, Adapted>(), plain: new WeakMap<JsonObject, Adapted>() };
+
+/**
+ * A tool's schema in a form that the API takes, since one refused schema fails the whole request.
+ * It may allow more than the original, against which the loop still checks every call.
+ */
+export function parametersFor(tool: ModelTool, { plainSchemas = false }: Quirks, ignore: Ignore): JsonObject {
+  const cache = plainSchemas ? caches.plain : caches.standard;
+  let adapted = cache.get(tool.parameters);
+  if (!adapted) {
+    adapted = adapt(tool.parameters, plainSchemas);
+    cache.set(tool.parameters, adapted);
+  }
+  if (adapted.loss) ignore(`tools.${tool.name}`, `The schema of tool ${tool.name} ${adapted.loss}.`);
+  return adapted.schema;
+}
+
+function adapt(original: JsonObject, isPlain: boolean): Adapted {
+  try {
+    const rewriter = new SchemaRewriter(new SchemaSource(original), isPlain);
+    const schema = rewriter.rewriteRoot();
+    return { schema, loss: rewriter.loss };
+  } catch (error) {
+    if (!(error instanceof Inexpressible)) throw error;
+    const loss = `${error.message}, so the model sees an open object in its place`;
+    return { schema: { type: 'object', properties: {} }, loss };
+  }
+}
