@@ -7,7 +7,9 @@ import { asList, asObject, asSendable } from '../shared/loose-json.ts';
 export function toItems(message: ModelMessage): JsonObject[] {
   if (message.role === 'user') return [{ role: 'user', content: toContent(message.parts) }];
   if (message.role === 'assistant') {
-    return arrange(message, asObject(message.state).items).flatMap((piece) => toOutputItem(piece) ?? []);
+    return arrange(message, asObject(message.state).items)
+      .map(toOutputItem)
+      .filter((item) => item !== undefined);
   }
   const { callId, text, media } = message;
   const output = media.length > 0 ? toContent(text ? [{ type: 'text', text }, ...media] : media) : text;
