@@ -1,0 +1,75 @@
+import { ProviderError } from '../model/provider.ts';
+import type { ActiveRun } from '../runs/active-run.ts';
+import type { RunFailure } from '../runs/entries.ts';
+import { attemptCall } from './attempt.ts';
+import { buildPrompt } from './prompt.ts';
+import type { Services } from './services.ts';
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 8000;
+const MAX_RETRY_AFTER_MS = 30_000;
+
+/** One model call, with its retries. It leaves the run with one more iteration, or stopping. */
+export async function callModel(run: ActiveRun, { models, tools, limits }: Services): Promise<void> {
+  const { state } = run;
+  const model = models.find(state.spec.model);
+  if (!model) {
+    return fail(run, {
+      code: 'provider_rejected',
+      message: `The provider of ${state.spec.model} is no longer configured.`,
+      retryable: false,
+    });
+  }
+  const offered = state.spec.tools.flatMap((name) => tools.get(name) ?? []);
+
+  for (let retries = 0; !run.interrupted; retries++) {
+    const result = await attemptCall(run, model, () => buildPrompt(state, model, offered), limits.stallTimeoutMs);
+    const { attempt, outcome } = result;
+    if (outcome) {
+      const providerState =
+        outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state };
+      return run.append({ type: 'model.finished', attempt, finish: outcome.finish, state: providerState });
+    }
+    const { error } = result;
+    if (run.interrupted || !(error instanceof ProviderError && error.retryable && retries < limits.providerRetries)) {
+      run.append({ type: 'model.stopped', attempt });
+      if (run.interrupted) return;
+      if (!(error instanceof ProviderError)) throw error;
+      return fail(run, {
+        code: error.code,
+        message: error.message,
+        retryable: error.retryable,
+        requestId: attempt.requestId,
+      });
+    }
+    const waitMs = backoff(error, retries);
+    run.append({ type: 'model.discarded', attempt });
+    run.append({
+      type: 'notice',
+      code: 'retry',
+      content: `Trying again in ${(waitMs / 1000).toFixed(1)} s: ${error.message}`,
+    });
+    await pause(run, waitMs);
+  }
+}
+
+function fail(run: ActiveRun, failure: RunFailure): void {
+  run.append({ type: 'run.stopping', outcome: { failure } });
+}
+
+function backoff({ retryAfterMs }: ProviderError, retries: number): number {
+  if (retryAfterMs !== undefined) return Math.min(retryAfterMs, MAX_RETRY_AFTER_MS);
+  // Jitter, so that runs which failed together do not come back together.
+  return Math.min(FIRST_BACKOFF_MS * 2 ** retries, MAX_BACKOFF_MS) * (0.75 + Math.random() / 4);
+}
+
+async function pause(run: ActiveRun, ms: number): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  let stopListening = () => {};
+  await new Promise<void>((resolve) => {
+    timer = setTimeout(resolve, ms);
+    stopListening = run.onInterrupt(resolve);
+  });
+  clearTimeout(timer);
+  stopListening();
+}

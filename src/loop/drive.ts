@@ -1,0 +1,60 @@
+import type { ActiveRun } from '../runs/active-run.ts';
+import { RunLost } from '../runs/journal.ts';
+import { StoreError } from '../store/database.ts';
+import { unreachable } from '../support/errors.ts';
+import { callModel } from './call-model.ts';
+import { type Action, decide } from './decide.ts';
+import { runTools, skipCall } from './run-tools.ts';
+import type { Services } from './services.ts';
+
+/** Without a limit, one run that brings its process down would bring down every node in turn. */
+const MAX_RECOVERIES = 5;
+
+/** The loop: ask what comes next, do it, append what happened, ask again. */
+export async function drive(run: ActiveRun, services: Services, recovered: boolean): Promise<void> {
+  if (recovered) await recover(run);
+  for (let settled = false; !settled; ) {
+    run.throwIfLost();
+    try {
+      settled = await perform(decide(run.state), run, services);
+    } catch (error) {
+      if (error instanceof RunLost || error instanceof StoreError || run.state.stopping) throw error;
+      services.logger.error({ err: error, run_id: run.state.id }, 'run hit a bug');
+      fail(run, "The server hit a fault of its own. The operator's log has the details.");
+    }
+  }
+}
+
+/** True when the driver's work is over. */
+async function perform(action: Action, run: ActiveRun, services: Services): Promise<boolean> {
+  switch (action.type) {
+    case 'call_model':
+      await callModel(run, services);
+      return false;
+    case 'run_tools':
+      await runTools(run, services);
+      return false;
+    case 'skip_calls':
+      for (const call of action.calls) skipCall(run, call, action.code, action.why);
+      return false;
+    case 'end':
+      return run.settle({ type: 'run.ended', outcome: action.outcome });
+    default:
+      return unreachable(action);
+  }
+}
+
+async function recover(run: ActiveRun): Promise<void> {
+  run.append({ type: 'run.recovered' });
+  run.append({ type: 'notice', code: 'recovered', content: 'The run was interrupted, and has been picked up again.' });
+  if (run.state.recoveries > MAX_RECOVERIES) {
+    fail(run, `The run was interrupted ${MAX_RECOVERIES + 1} times without getting any further, and was given up.`);
+  }
+  // The count must be stored before the next try has a chance to crash.
+  await run.commit();
+  await run.readInbox();
+}
+
+function fail(run: ActiveRun, message: string): void {
+  run.append({ type: 'run.stopping', outcome: { failure: { code: 'internal', message, retryable: false } } });
+}

@@ -1,0 +1,84 @@
+import type { Progress } from '../protocol/events.ts';
+import type { ActiveRun } from '../runs/active-run.ts';
+import type { Call } from '../runs/state.ts';
+import { messageOf } from '../support/errors.ts';
+import { head } from '../support/text.ts';
+import { type CallResult, failure, resultOf } from '../tools/result.ts';
+import { DEFAULT_TOOL_TIMEOUT_MS, type Tool, type ToolContext } from '../tools/tool.ts';
+
+const PROGRESS_INTERVAL_MS = 100;
+const MAX_PROGRESS_CHARS = 1000;
+
+/** Runs one checked call. It ends on time whether or not the tool heeds its signal. */
+export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unknown): Promise<CallResult> {
+  const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
+  // Log first: after a crash, this entry is all that tells us the tool may have had its effect.
+  run.append({ type: 'call.started', step: call.step, repeatable });
+  await run.commit({ durable: !repeatable });
+  if (run.interrupted) return failure('cancelled', 'The tool was not run: the run was stopped.');
+
+  const controller = new AbortController();
+  const progress = progressReporter(run, call);
+  const context: ToolContext = {
+    get signal() {
+      return controller.signal;
+    },
+    owner: run.state.owner,
+    idempotencyKey: `${run.state.id}-${call.step}`,
+    progress: progress.report,
+  };
+  const startedAt = performance.now();
+  let timer: NodeJS.Timeout | undefined;
+  let stopListening = () => {};
+  const result = await new Promise<CallResult>((resolve) => {
+    const stop = (code: 'timeout' | 'cancelled', why: string) => {
+      resolve(failure(code, why, !repeatable));
+      controller.abort(new DOMException(why, code === 'timeout' ? 'TimeoutError' : 'AbortError'));
+    };
+    timer = setTimeout(stop, timeoutMs, 'timeout', `The tool did not finish within ${timeoutMs} ms.`);
+    stopListening = run.onInterrupt(() => stop('cancelled', 'The run was stopped while this tool ran.'));
+    invoke(tool, args, context).then(resolve);
+  });
+  clearTimeout(timer);
+  stopListening();
+  progress.close();
+  return { ...result, durationMs: Math.round(performance.now() - startedAt) };
+}
+
+async function invoke(tool: Tool, args: unknown, context: ToolContext): Promise<CallResult> {
+  try {
+    return resultOf(await tool.execute(args, context));
+  } catch (error) {
+    return failure('failed', messageOf(error));
+  }
+}
+
+/** Every report would be a write, so of those that come close together only the last is logged. */
+function progressReporter(run: ActiveRun, call: Call) {
+  let unsent: Progress | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let closed = false;
+  const send = () => {
+    timer = unsent && !closed ? setTimeout(send, PROGRESS_INTERVAL_MS) : undefined;
+    if (unsent) run.append({ type: 'call.progressed', step: call.step, progress: unsent });
+    unsent = undefined;
+  };
+  return {
+    report(report: string | Progress) {
+      if (closed) return;
+      const { message, progress, total }: Progress = typeof report === 'string' ? { message: report } : report;
+      const finite = (value?: number) => (Number.isFinite(value) ? value : undefined);
+      unsent = {
+        message: message && head(String(message), MAX_PROGRESS_CHARS),
+        progress: finite(progress),
+        total: finite(total),
+      };
+      if (!timer) send();
+    },
+    close() {
+      closed = true;
+      clearTimeout(timer);
+      send();
+    },
+  };
+}

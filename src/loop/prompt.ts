@@ -1,0 +1,44 @@
+import type { Model } from '../model/catalog.ts';
+import { modelView } from '../model/history.ts';
+import type { ModelRequest } from '../model/provider.ts';
+import { ToolAliases } from '../model/tool-aliases.ts';
+import type { Message } from '../protocol/messages.ts';
+import type { RunState } from '../runs/state.ts';
+import type { Tool } from '../tools/tool.ts';
+import { mustAnswer } from './decide.ts';
+
+export interface Prompt {
+  request: ModelRequest;
+  aliases: ToolAliases;
+  /** A new call must not take the id of an earlier one. */
+  usedCallIds: Set<string>;
+}
+
+/** The run's next request to a model. */
+export function buildPrompt(state: RunState, model: Model, tools: Tool[]): Prompt {
+  const { spec } = state;
+  const aliases = new ToolAliases(spec.tools);
+  const history: Message[] = [{ role: 'system', content: spec.system ?? '' }, ...state.input, ...state.messages];
+  const { system, messages } = modelView(history, model.provider.name, aliases);
+  const request: ModelRequest = {
+    model: model.name,
+    system,
+    messages,
+    tools: tools.map(({ name, description, parameters }) => ({ name: aliases.aliasOf(name), description, parameters })),
+    toolChoice: toolChoiceFor(state, tools, aliases),
+    temperature: spec.temperature,
+    maxTokens: spec.maxTokens,
+    thinking: spec.thinking,
+  };
+  const calls = history.flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
+  return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)) };
+}
+
+function toolChoiceFor(state: RunState, tools: Tool[], aliases: ToolAliases): ModelRequest['toolChoice'] {
+  const choice = state.spec.toolChoice;
+  if (tools.length === 0) return 'auto';
+  if (choice === 'none' || mustAnswer(state)) return 'none';
+  if (state.iterations.length > 0) return 'auto';
+  if (typeof choice === 'string') return choice;
+  return tools.some(({ name }) => name === choice.name) ? { name: aliases.aliasOf(choice.name) } : 'auto';
+}

@@ -1,0 +1,105 @@
+import { type Content, type Message, type Part, textOf } from '../protocol/messages.ts';
+import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
+import type { ModelCall, ModelMessage, ResultMessage } from './provider.ts';
+import type { ToolAliases } from './tool-aliases.ts';
+
+type Assistant = Extract<Message, { role: 'assistant' }>;
+type Result = Extract<Message, { role: 'tool' }>;
+
+export interface ModelView {
+  system: string | undefined;
+  messages: ModelMessage[];
+}
+
+/**
+ * The one way from a history, however broken, to what a model reads: see `ModelMessage` for the promise.
+ * Appending to a history leaves the view of its earlier part as it was, which caches and signatures rely on.
+ */
+export function modelView(history: readonly Message[], provider: string, aliases: ToolAliases): ModelView {
+  const instructions: string[] = [];
+  const messages: ModelMessage[] = [];
+  const usedIds = new Set<string>();
+  const paired = new Set<Message>();
+
+  const addUser = (content: Content) => {
+    const parts = partsOf(content);
+    if (parts.length > 0) messages.push({ role: 'user', parts });
+  };
+
+  const addAssistant = (message: Assistant, results: Map<string, Result[]>) => {
+    const calls: ModelCall[] = [];
+    const answers: ResultMessage[] = [];
+    for (const { id: postedId, function: called } of message.tool_calls ?? []) {
+      const id = unusedId(/^[\w-]{1,40}$/.test(postedId) ? postedId : '', usedIds);
+      calls.push({ id, name: aliases.aliasOf(called.name), arguments: objectJson(called.arguments) });
+      const result = results.get(postedId)?.shift();
+      if (result) paired.add(result);
+      answers.push(resultMessage(id, result?.content ?? 'No result was recorded for this call.'));
+    }
+    const text = nonBlank(textOf(message.content));
+    if (!text && calls.length === 0) return;
+    const state = message.provider_state?.provider === provider ? message.provider_state.data : undefined;
+    messages.push({ role: 'assistant', text, calls, state });
+    for (const answer of answers) messages.push(answer);
+  };
+
+  history.forEach((message, at) => {
+    if (message.role === 'user') addUser(message.content);
+    else if (message.role === 'assistant') addAssistant(message, resultsAfter(history, at));
+    else if (message.role !== 'tool') instructions.push(nonBlank(textOf(message.content)));
+    else if (!paired.has(message)) addUser([textPart('[Output of an earlier tool call]'), ...partsOf(message.content)]);
+  });
+
+  if (messages[0]?.role !== 'user') messages.unshift({ role: 'user', parts: [textPart('Begin.')] });
+  if (messages.at(-1)?.role === 'assistant') addUser('Continue.');
+  return { system: instructions.filter(Boolean).join('\n\n') || undefined, messages };
+}
+
+/** The wanted id if it is free, otherwise a new one; either way it is then marked as used. */
+export function unusedId(wanted: string, used: Set<string>): string {
+  let id = wanted;
+  for (let number = used.size; !id || used.has(id); number++) id = `call_${number}`;
+  used.add(id);
+  return id;
+}
+
+/** Arguments as every API takes them back: broken ones become an empty object. */
+export function objectJson(text: string): string {
+  if (nestsTooDeep(text) || !isObject(tryParseJson(text))) return '{}';
+  // A lone surrogate can hide behind an escape, and would reappear in an API that takes parsed arguments.
+  return text
+    .replace(/\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\./gi, (sequence, lone) => (lone ? '\\ufffd' : sequence))
+    .toWellFormed();
+}
+
+/** The results up to the next assistant message, by call id. A user message in between does not orphan them. */
+function resultsAfter(history: readonly Message[], start: number): Map<string, Result[]> {
+  const results = new Map<string, Result[]>();
+  for (let at = start + 1; at < history.length; at++) {
+    const message = history[at];
+    if (message?.role === 'assistant') break;
+    if (message?.role !== 'tool') continue;
+    const sameId = results.get(message.tool_call_id);
+    if (sameId) sameId.push(message);
+    else results.set(message.tool_call_id, [message]);
+  }
+  return results;
+}
+
+function resultMessage(callId: string, content: Content): ResultMessage {
+  const media = typeof content === 'string' ? [] : partsOf(content).filter((part) => part.type !== 'text');
+  return { role: 'tool', callId, text: nonBlank(textOf(content)) || '(no output)', media };
+}
+
+function partsOf(content: Content): Part[] {
+  return (typeof content === 'string' ? [textPart(content)] : content).flatMap((part): Part | [] => {
+    if (part.type === 'image_url')
+      return { ...part, image_url: { ...part.image_url, url: part.image_url.url.toWellFormed() } };
+    if (part.type === 'file') return { ...part, file: { ...part.file, filename: part.file.filename?.toWellFormed() } };
+    const text = nonBlank(part.text);
+    return text ? textPart(text) : [];
+  });
+}
+
+const textPart = (text: string): Part => ({ type: 'text', text });
+const nonBlank = (text: string) => (/\S/.test(text) ? text.toWellFormed() : '');

@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+
+const ACCEPTED_EVERYWHERE = /^[A-Za-z_][\w-]{0,63}$/;
+
+/** Names for a set of tools that every provider accepts. They depend on the set alone, not on its order. */
+export class ToolAliases {
+  private readonly aliases = new Map<string, string>();
+  private readonly originals = new Map<string, string>();
+
+  constructor(names: readonly string[]) {
+    const unfit: string[] = [];
+    for (const name of names) {
+      if (ACCEPTED_EVERYWHERE.test(name)) this.originals.set(name, name);
+      else unfit.push(name);
+    }
+    for (const name of unfit.sort()) {
+      const alias = this.aliasOf(name);
+      this.aliases.set(name, alias);
+      this.originals.set(alias, name);
+    }
+  }
+
+  /** Also for a tool that the history mentions and the set does not hold. */
+  aliasOf(name: string): string {
+    if (ACCEPTED_EVERYWHERE.test(name)) return name;
+    const known = this.aliases.get(name);
+    if (known) return known;
+    const readable = name.replaceAll('.', '__');
+    if (ACCEPTED_EVERYWHERE.test(readable) && !this.originals.has(readable)) return readable;
+    const stem = name.replace(/[^\w-]+/g, '_').replace(/^(?![A-Za-z_])/, '_');
+    return `${stem.slice(0, 55)}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
+  }
+
+  originalOf(alias: string): string {
+    return this.originals.get(alias) ?? alias;
+  }
+}

@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { messageSchema } from './messages.ts';
+
+export const MAX_MESSAGES = 10_000;
+export const MAX_TOOLS = 512;
+
+/** Counts before it looks inside, so that an endless list is refused at once. */
+export function listOf<Item extends z.ZodType>(item: Item, max: number) {
+  return z.preprocess((value, context) => {
+    if (Array.isArray(value) && value.length > max) context.addIssue(`at most ${max} entries are allowed`);
+    return value;
+  }, z.array(item));
+}
+
+const name = z.string().min(1).max(256);
+
+export const toolChoiceSchema = z.union([
+  z.enum(['auto', 'none', 'required']),
+  z.strictObject({ name }),
+  // OpenAI's spelling.
+  z.object({ type: z.literal('function'), function: z.object({ name }) }).transform((choice) => choice.function),
+]);
+
+export const streamModeSchema = z.enum(['delta', 'snapshot']);
+
+/** The fields that say how a run behaves. */
+export const runSettingsSchema = z
+  .strictObject({
+    model: name,
+    tools: listOf(name, MAX_TOOLS),
+    tool_choice: toolChoiceSchema,
+    system: z.string(),
+    temperature: z.number().min(0).max(2),
+    max_tokens: z.int().positive(),
+    thinking: z.union([z.boolean(), z.enum(['low', 'medium', 'high'])]),
+    max_iterations: z.int().min(1).max(1000),
+    on_max_iterations: z.enum(['error', 'answer']),
+  })
+  .partial();
+
+/** The fields that say how a run is sent to this caller. */
+export const deliverySchema = z
+  .strictObject({
+    stream: z.boolean(),
+    stream_mode: streamModeSchema,
+    on_disconnect: z.enum(['continue', 'cancel']),
+  })
+  .partial();
+
+export const userText = z.string().regex(/\S/, 'must not be blank');
+
+export const chatRequestSchema = z.strictObject({
+  messages: listOf(messageSchema, MAX_MESSAGES).optional(),
+  message: userText.optional(),
+  ...runSettingsSchema.shape,
+  ...deliverySchema.shape,
+});
+
+export type ChatRequest = z.output<typeof chatRequestSchema>;
+export type RunSettings = z.output<typeof runSettingsSchema>;
+export type Delivery = z.output<typeof deliverySchema>;
+export type StreamMode = z.output<typeof streamModeSchema>;

@@ -1,0 +1,113 @@
+import { z } from 'zod';
+import { messageSchema } from './messages.ts';
+
+const stepBase = z.object({
+  id: z.string(),
+  index: z.int(),
+  status: z.enum(['streaming', 'waiting', 'done', 'stopped', 'discarded']),
+  iteration: z.int(),
+  created_at: z.iso.datetime(),
+});
+
+const resultCode = z.enum([
+  'failed',
+  'timeout',
+  'invalid_arguments',
+  'unknown_tool',
+  'denied',
+  'cancelled',
+  'not_run',
+  'outcome_unknown',
+]);
+
+const progress = z.object({
+  message: z.string().optional(),
+  progress: z.number().optional(),
+  total: z.number().optional(),
+});
+
+export const stepSchema = z.discriminatedUnion('type', [
+  stepBase.extend({ type: z.enum(['thinking', 'text', 'user']), content: z.string() }),
+  stepBase.extend({
+    type: z.literal('tool_call'),
+    tool_call_id: z.string(),
+    id_ref: z.string(),
+    name: z.string(),
+    arguments: z.string(),
+    progress: progress.optional(),
+  }),
+  stepBase.extend({
+    type: z.literal('tool_result'),
+    tool_call_id: z.string(),
+    id_ref: z.string(),
+    name: z.string(),
+    content: z.string(),
+    success: z.boolean(),
+    duration_ms: z.int(),
+    code: resultCode.optional(),
+    may_have_run: z.literal(true).optional(),
+  }),
+  stepBase.extend({ type: z.literal('notice'), code: z.string(), content: z.string() }),
+]);
+
+export const stepDeltaSchema = stepBase.pick({ id: true, index: true }).extend({
+  type: z.enum(['thinking', 'text', 'tool_call']),
+  delta: z.string(),
+});
+
+export const usageSchema = z.object({
+  prompt_tokens: z.int(),
+  completion_tokens: z.int(),
+  total_tokens: z.int(),
+  cached_tokens: z.int().optional(),
+  reasoning_tokens: z.int().optional(),
+  estimated: z.literal(true).optional(),
+});
+
+const runSummary = z.object({
+  run_id: z.string(),
+  message_id: z.string(),
+  model: z.string(),
+  iterations: z.int(),
+  token_count: z.int(),
+  usage: usageSchema,
+  messages: z.array(messageSchema),
+});
+
+export const doneSchema = runSummary.extend({
+  stop_reason: z.enum(['stop', 'length', 'refusal', 'empty', 'max_iterations', 'budget', 'cancelled', 'paused']),
+  content: z.string(),
+});
+
+export const runErrorSchema = runSummary.extend({
+  code: z.enum([
+    'max_iterations',
+    'provider_auth',
+    'provider_quota',
+    'rate_limited',
+    'provider_rejected',
+    'provider_unavailable',
+    'context_overflow',
+    'store_unavailable',
+    'internal',
+  ]),
+  content: z.string(),
+  retryable: z.boolean(),
+  provider_request_id: z.string().optional(),
+});
+
+export const runStatusSchema = z.enum(['queued', 'running', 'paused', 'done', 'failed', 'cancelled']);
+
+export type Step = z.infer<typeof stepSchema>;
+export type StepDelta = z.infer<typeof stepDeltaSchema>;
+export type ResultCode = z.infer<typeof resultCode>;
+export type Progress = z.infer<typeof progress>;
+export type Usage = z.infer<typeof usageSchema>;
+export type RunSummary = z.infer<typeof runSummary>;
+export type Done = z.infer<typeof doneSchema>;
+export type RunError = z.infer<typeof runErrorSchema>;
+export type RunStatus = z.infer<typeof runStatusSchema>;
+
+export type StepEvent = { event: 'process_step'; id?: string; data: { step: Step | StepDelta } };
+export type Ending = { event: 'done'; id?: string; data: Done } | { event: 'error'; id?: string; data: RunError };
+export type RunEvent = StepEvent | Ending;

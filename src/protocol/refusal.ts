@@ -1,0 +1,30 @@
+const STATUS = {
+  invalid_request: 400,
+  invalid_json: 400,
+  unknown_field: 400,
+  unknown_tool: 400,
+  unknown_model: 400,
+  origin_not_allowed: 403,
+  not_found: 404,
+  idempotency_mismatch: 409,
+  body_too_large: 413,
+  internal: 500,
+  store_unavailable: 503,
+  handed_over: 503,
+} as const;
+
+export type RefusalCode = keyof typeof STATUS;
+
+/** A request that was turned down before anything started. */
+export class Refusal extends Error {
+  readonly code: RefusalCode;
+  readonly status: number;
+  readonly details: Record<string, unknown>;
+
+  constructor(code: RefusalCode, message: string, details: Record<string, unknown> = {}) {
+    super(message);
+    this.code = code;
+    this.status = STATUS[code];
+    this.details = details;
+  }
+}

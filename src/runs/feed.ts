@@ -1,0 +1,72 @@
+import type { Step } from '../protocol/events.ts';
+import { atEndOfTurn } from '../support/turn.ts';
+import type { RunFailure } from './entries.ts';
+import type { RunState } from './state.ts';
+import { withStreamedText } from './steps.ts';
+
+/** A run in memory: the one place where its writer leaves what its readers pick up. */
+export class Feed {
+  readonly state: RunState;
+  /** How many rows of the log, and how many of `state.changes`, are in the store. Readers see no further. */
+  rows = 1;
+  committed = 0;
+  /** The text of each open step, in the pieces in which it came: one string would be copied on every read. */
+  readonly drafts = new Map<number, string[]>();
+  /** Whether this process writes the run. If not, the feed follows the store. */
+  driven = false;
+  /** Set when the state can no longer be trusted. Readers report the failure if there is one, and leave. */
+  broken: { failure?: RunFailure } | undefined;
+
+  private readonly listeners = new Set<() => void>();
+  private readonly onUnused: (feed: Feed) => void;
+  private holders = 0;
+  private waking = false;
+
+  constructor(state: RunState, onUnused: (feed: Feed) => void) {
+    this.state = state;
+    this.onUnused = onUnused;
+  }
+
+  /** A feed stays in memory for as long as anyone holds it. */
+  hold(): void {
+    this.holders++;
+  }
+
+  release(): void {
+    if (--this.holders === 0) this.onUnused(this);
+  }
+
+  listen(listener: () => void): void {
+    this.listeners.add(listener);
+  }
+
+  unlisten(listener: () => void): void {
+    this.listeners.delete(listener);
+  }
+
+  /** However often this is called in one turn, listeners wake once: that is what merges deltas. */
+  wake(): void {
+    if (this.waking) return;
+    this.waking = true;
+    atEndOfTurn(this.wakeNow);
+  }
+
+  readonly wakeNow = (): void => {
+    this.waking = false;
+    for (const listener of this.listeners) listener();
+  };
+
+  break(failure?: RunFailure): void {
+    this.broken ??= { failure };
+    this.onUnused(this);
+    this.wake();
+  }
+
+  /** The steps as they stand, open ones with their text so far. */
+  steps(): Step[] {
+    return this.state.steps.map((step) => {
+      const draft = this.drafts.get(step.index);
+      return draft && step.status === 'streaming' ? withStreamedText(step, draft.join('')) : step;
+    });
+  }
+}

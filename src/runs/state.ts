@@ -1,0 +1,75 @@
+import type { ModelOutcome } from '../model/provider.ts';
+import type { Step } from '../protocol/events.ts';
+import type { Message } from '../protocol/messages.ts';
+import type { CallResult } from '../tools/result.ts';
+import { type Attempt, LOG_FORMAT, type Logged, type Outcome, type RunSpec, type RunStart } from './entries.ts';
+
+/** Everything that is known about a run. Only `apply` changes it. */
+export interface RunState {
+  readonly id: string;
+  readonly owner: string;
+  readonly spec: RunSpec;
+  readonly input: Message[];
+  readonly createdAt: number;
+  /** Steps are replaced, never changed, so `changes` can share them. */
+  readonly steps: Step[];
+  /** Every version of every step, and each ending. A change's position, counted from 1, is its event id. */
+  readonly changes: (Step | 'ending')[];
+  readonly iterations: Iteration[];
+  /** What the run has added to the history. An iteration's results join it when the last one is in. */
+  readonly messages: Message[];
+  readonly attempts: Omit<Attempt, 'open'>[];
+  /** The answer that the model is giving now. */
+  answer: Answer;
+  inboxRead: number;
+  /** Recoveries since the run last got anywhere. */
+  recoveries: number;
+  /** How the run will end, once its calls have been given results. */
+  stopping?: Outcome;
+  ended?: { outcome: Outcome; at: number };
+}
+
+export interface Answer {
+  steps: number[];
+  calls: Call[];
+}
+
+export interface Iteration extends Answer {
+  text: string;
+  /** Absent where the answer was stopped. */
+  finish?: ModelOutcome['finish'];
+}
+
+export interface Call {
+  /** The index of its `tool_call` step. */
+  readonly step: number;
+  readonly id: string;
+  readonly name: string;
+  arguments: string;
+  started?: { repeatable: boolean };
+  result?: CallResult;
+}
+
+export function initialState(id: string, start: Logged<RunStart>): RunState {
+  if (start.format > LOG_FORMAT) throw new Error(`Run ${id} was stored by a newer release of Stepstream.`);
+  return {
+    id,
+    owner: start.owner,
+    spec: start.spec,
+    input: start.input,
+    createdAt: start.at,
+    steps: [],
+    changes: [],
+    iterations: [],
+    messages: [],
+    attempts: [],
+    answer: { steps: [], calls: [] },
+    inboxRead: 0,
+    recoveries: 0,
+  };
+}
+
+/** The calls that have no result yet. Only the last iteration can have any. */
+export function openCalls(state: RunState): Call[] {
+  return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
+}

@@ -1,0 +1,29 @@
+export type Value = string | number | null;
+
+/** Statements are written once for both databases, with `?` for parameters and `now_ms()` for the database's clock. */
+export interface Sql {
+  all<Row>(statement: string, ...values: Value[]): Promise<Row[]>;
+  /** Returns how many rows it changed. */
+  run(statement: string, ...values: Value[]): Promise<number>;
+}
+
+export interface Database extends Sql {
+  /** Locks the rows that a SELECT reads until its transaction ends. Empty where writers take turns anyway. */
+  readonly forUpdate: string;
+  /** The work may be run more than once, so it must touch nothing but the database. It has committed when this resolves. */
+  transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  /** Resolves when everything committed so far would outlast a power cut. */
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** The database cannot be used just now. The message is fit for callers. */
+export class StoreError extends Error {
+  /** Whether trying again soon may help. */
+  readonly passing: boolean;
+
+  constructor(message: string, options: { passing: boolean; cause: unknown }) {
+    super(message, options);
+    this.passing = options.passing;
+  }
+}

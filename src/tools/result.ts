@@ -1,0 +1,67 @@
+import type { ResultCode } from '../protocol/events.ts';
+import { messageOf } from '../support/errors.ts';
+import { head } from '../support/text.ts';
+
+export interface CallResult {
+  content: string;
+  /** Absent on success. */
+  code?: ResultCode;
+  mayHaveRun?: true;
+  durationMs?: number;
+}
+
+/** What is stored and shown to the caller. */
+export const MAX_STORED_CHARS = 2_000_000;
+/** What the model reads of one result, and of all the results of one iteration. */
+export const MAX_RESULT_CHARS = 50_000;
+export const MAX_ITERATION_CHARS = 200_000;
+
+const MAY_HAVE_RUN = 'It may have taken effect. Check before you call it again.';
+
+export function failure(code: ResultCode, content: string, mayHaveRun = false): CallResult {
+  const text = cut(content, MAX_STORED_CHARS);
+  return mayHaveRun ? { code, content: `${text} ${MAY_HAVE_RUN}`, mayHaveRun } : { code, content: text };
+}
+
+/** What a tool returned, as text. */
+export function resultOf(value: unknown): CallResult {
+  if (isBinary(value))
+    return failure('failed', `The tool ran, but returned ${value.byteLength} bytes of binary data instead of text.`);
+  try {
+    const text = typeof value === 'string' ? value : (JSON.stringify(value, readable) ?? '');
+    return { content: cut(text, MAX_STORED_CHARS) };
+  } catch (error) {
+    return failure('failed', `The tool ran, but its result cannot be written as JSON: ${messageOf(error)}`);
+  }
+}
+
+const isBinary = (value: unknown) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
+
+/** Copies each object, because `JSON.stringify` would spell a Buffer out byte by byte before a replacer saw it. */
+function readable(_: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return value.toString();
+  if (value instanceof Error) return { error: value.message };
+  if (value instanceof Map) return Object.fromEntries(value);
+  if (value instanceof Set) return [...value];
+  if (typeof value !== 'object' || value === null || !Object.values(value).some(isBinary)) return value;
+  const label = (inner: unknown) => (isBinary(inner) ? `[${inner.byteLength} bytes of binary data]` : inner);
+  return Array.isArray(value)
+    ? value.map(label)
+    : Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, label(inner)]));
+}
+
+export function cut(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  return `${head(text, limit)}\n[Cut: this is the first ${limit} of ${text.length} characters.]`;
+}
+
+/** The longest that any text may be for all to fit the total. Short texts leave their unused share to long ones. */
+export function fairShare(lengths: number[], total: number): number {
+  let left = total;
+  for (const [at, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (lengths.length - at));
+    if (length > share) return share;
+    left -= length;
+  }
+  return Infinity;
+}
