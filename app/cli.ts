@@ -1,0 +1,31 @@
+#!/usr/bin/env node
+import { ConfigError } from '../src/support/errors.ts';
+import { checkConfig } from './config.ts';
+import { findConfigFile, loadDotEnv, readConfigFile } from './config-file.ts';
+import type { Setup } from './runtime.ts';
+import { serve } from './serve.ts';
+import { readSettings } from './settings.ts';
+
+const USAGE = `Usage: stepstream
+
+Serves on HOST and PORT. Settings come from the environment and from .env;
+tools and providers from stepstream.config.mjs in the working directory.`;
+
+async function readSetup(): Promise<Setup> {
+  loadDotEnv();
+  const { env } = process;
+  const settings = readSettings(env);
+  const file = findConfigFile(env.STEPSTREAM_CONFIG);
+  return { env, settings, config: checkConfig(file ? await readConfigFile(file) : {}, file ?? 'config') };
+}
+
+async function main([command]: string[]): Promise<void> {
+  if (command === undefined) return serve(await readSetup());
+  if (['help', '--help', '-h'].includes(command)) return console.log(USAGE);
+  throw new ConfigError(`Unknown command "${command}".\n\n${USAGE}`);
+}
+
+main(process.argv.slice(2)).catch((error) => {
+  console.error(error instanceof ConfigError ? error.message : error);
+  process.exit(1);
+});

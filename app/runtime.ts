@@ -1,0 +1,69 @@
+import { type Logger, pino } from 'pino';
+import { createProviders } from '../providers/index.ts';
+import { type Engine, startEngine } from '../src/engine.ts';
+import { ModelCatalog } from '../src/model/catalog.ts';
+import type { Provider } from '../src/model/provider.ts';
+import { openStore } from '../src/store/store.ts';
+import { ConfigError, messageOf } from '../src/support/errors.ts';
+import { ToolRegistry } from '../src/tools/registry.ts';
+import { builtinTools } from '../tools/builtin/index.ts';
+import { functionTool } from '../tools/function-tool.ts';
+import type { CheckedConfig } from './config.ts';
+import type { Env, Settings } from './settings.ts';
+
+/** Everything that the operator has said. */
+export interface Setup {
+  env: Env;
+  settings: Settings;
+  config: CheckedConfig;
+}
+
+export interface Runtime {
+  engine: Engine;
+  logger: Logger;
+  close(): Promise<void>;
+}
+
+/** Wires providers, tools and the store into an engine. */
+export async function startRuntime({ env, settings, config }: Setup): Promise<Runtime> {
+  const logger = pino({ level: settings.LOG_LEVEL });
+  const opened: { close(): Promise<void> }[] = [];
+  const keep = <Part extends (typeof opened)[number]>(part: Part) => {
+    opened.unshift(part);
+    return part;
+  };
+  const close = async () => {
+    for (const part of opened.splice(0))
+      await part.close().catch((error) => logger.warn({ err: error }, 'closing failed'));
+  };
+  try {
+    const { providers } = keep(createProviders(env, config.providers));
+    const engine = await startEngine({
+      models: catalogOf(providers, settings.DEFAULT_MODEL),
+      tools: new ToolRegistry([...builtinTools(settings.BUILTIN_TOOLS), ...config.tools.map(functionTool)]),
+      store: keep(await openStore(settings.DATABASE_URL)),
+      logger,
+      leaseMs: settings.LEASE_MS,
+      limits: {
+        providerRetries: settings.PROVIDER_RETRIES,
+        stallTimeoutMs: settings.STALL_TIMEOUT_MS,
+        maxParallelTools: settings.MAX_PARALLEL_TOOLS,
+      },
+    });
+    return { engine: keep(engine), logger, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function catalogOf(providers: Provider[], defaultModel: string | undefined): ModelCatalog {
+  const provider = providers.find(({ name }) => defaultModel?.startsWith(`${name}/`)) ?? providers[0];
+  const model = defaultModel ?? (provider?.models[0] && `${provider.name}/${provider.models[0]}`);
+  try {
+    // The demo must not answer for a model whose key is missing.
+    return new ModelCatalog(providers, { provider: provider?.name === 'demo' ? undefined : provider, model });
+  } catch (error) {
+    throw new ConfigError(`DEFAULT_MODEL: ${messageOf(error)} Is that provider's key set?`);
+  }
+}

@@ -1,0 +1,25 @@
+import { type Setup, startRuntime } from './runtime.ts';
+import { serverFor } from './server.ts';
+
+const DEMO_HINT = `demo/echo is no model, only a few rules that drive the real loop. For a real one, put
+OPENAI_API_KEY or ANTHROPIC_API_KEY in .env and restart; .env.example lists the other providers.`;
+
+/** Serves until a signal comes. */
+export async function serve(setup: Setup): Promise<void> {
+  const runtime = await startRuntime(setup);
+  const server = serverFor(runtime, setup);
+  const url = await server.listen().catch(async (error) => {
+    await server.close();
+    throw error;
+  });
+  // A promise that a tool forgot to await must not end everyone's runs.
+  process.on('unhandledRejection', (error) => runtime.logger.error({ err: error }, 'unhandled rejection'));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => server.close().then(() => process.exit(0)));
+
+  const model = runtime.engine.models.defaultModel;
+  // Standard output is kept for the log's JSON lines.
+  console.error(`Stepstream is listening on ${url}, with ${model ?? 'no default model'}. Try:
+
+  curl -N ${url}/chat -d '{"message": "What is 17 * 23, and what time is it?"}'
+${model === 'demo/echo' ? `\n${DEMO_HINT}` : ''}`);
+}

@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { streamModeSchema } from '../src/protocol/chat-request.ts';
+import { describeIssues } from '../src/protocol/problems.ts';
+import { ConfigError } from '../src/support/errors.ts';
+
+export type Env = Record<string, string | undefined>;
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+function whole(min: number, max: number) {
+  const error = ({ input }: { input: unknown }) => `must be a whole number from ${min} to ${max}, not "${input}"`;
+  return z
+    .string()
+    .refine((text) => /^\d+$/.test(text) && Number(text) >= min && Number(text) <= max, { error })
+    .transform(Number);
+}
+
+const list = z.string().transform((text) =>
+  text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean),
+);
+
+const origin = z.string().transform((text, context) => {
+  if (text === '*') return text;
+  const url = /^[a-z][\w+.-]*:\/\/[^/*]+\/?$/i.test(text) ? URL.parse(text) : null;
+  if (url) return `${url.protocol}//${url.host}`;
+  context.addIssue(`"${text}" is not an origin such as https://app.example`);
+  return z.NEVER;
+});
+
+export const settingsSchema = z.object({
+  HOST: z.string().default('127.0.0.1'),
+  PORT: whole(0, 65_535).default(3000),
+  DEFAULT_MODEL: z.string().optional(),
+  DATABASE_URL: z
+    .string()
+    .regex(/^sqlite:./, 'must be sqlite:PATH or sqlite::memory:')
+    .default('sqlite:data/stepstream.db'),
+  BUILTIN_TOOLS: list.default(['calculator', 'current_time']),
+  CORS_ORIGINS: list.pipe(z.array(origin)).default([]),
+  STREAM_MODE: streamModeSchema.default('delta'),
+  HEARTBEAT_MS: whole(10, MAX_TIMER_MS).default(15_000),
+  STALL_TIMEOUT_MS: whole(10, MAX_TIMER_MS).default(300_000),
+  LEASE_MS: whole(100, MAX_TIMER_MS).default(10_000),
+  PROVIDER_RETRIES: whole(0, 20).default(2),
+  MAX_PARALLEL_TOOLS: whole(1, 1000).default(8),
+  LOG_LEVEL: z.enum(['silent', 'error', 'warn', 'info', 'debug']).default('info'),
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+
+export function readSettings(env: Env): Settings {
+  // A blank variable counts as unset, except that a blank list of tools is none.
+  const given = Object.entries(env)
+    .map(([name, value]) => [name, value?.trim()])
+    .filter(([name, value]) => value || name === 'BUILTIN_TOOLS');
+  const result = settingsSchema.safeParse(Object.fromEntries(given));
+  if (!result.success) throw new ConfigError(describeIssues(result.error.issues).join('\n'));
+  return result.data;
+}

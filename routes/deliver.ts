@@ -1,0 +1,62 @@
+import type { FastifyReply } from 'fastify';
+import type { Delivery } from '../src/protocol/chat-request.ts';
+import type { Ending, RunError } from '../src/protocol/events.ts';
+import { Refusal } from '../src/protocol/refusal.ts';
+import type { Reader } from '../src/runs/reader.ts';
+import type { RouteContext } from './context.ts';
+import { EventStream } from './sse.ts';
+
+export const STATUS_OF_FAILURE: Record<RunError['code'], number> = {
+  max_iterations: 422,
+  context_overflow: 400,
+  provider_rejected: 400,
+  rate_limited: 429,
+  // The key and the quota are the server's, so neither is the caller's 401 or 402.
+  provider_auth: 502,
+  provider_quota: 502,
+  provider_unavailable: 502,
+  store_unavailable: 503,
+  internal: 500,
+};
+
+/** Sends a run to the caller: as a stream, or as one body when it has ended. */
+export async function deliver(
+  context: RouteContext,
+  reply: FastifyReply,
+  reader: Reader,
+  delivery: Delivery,
+): Promise<void> {
+  reply.header('x-run-id', reader.feed.state.id);
+  if (delivery.on_disconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
+  if (delivery.stream !== false) return void new EventStream(reply, reader, context.settings);
+
+  const { event, data } = await waitForEnding(reply, reader);
+  const steps = reader.feed.steps();
+  if (event === 'done') return reply.send({ ...data, steps });
+  const error = { code: data.code, message: data.content, details: { retryable: data.retryable } };
+  return reply.code(STATUS_OF_FAILURE[data.code]).send({ error, ...data, steps });
+}
+
+export async function waitForEnding(reply: FastifyReply, reader: Reader): Promise<Ending> {
+  onDisconnect(reply, () => reader.close());
+  const ending = await reader.ending();
+  if (ending) return ending;
+  throw new Refusal('handed_over', 'The run has moved to another process, and goes on. Follow it by its id.', {
+    run_id: reader.feed.state.id,
+  });
+}
+
+export function cancelOnDisconnect({ engine, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {
+  const { id } = reader.feed.state;
+  const { caller } = reply.request;
+  onDisconnect(reply, () => {
+    if (reader.feed.broken || reader.hasEnded) return;
+    engine.runs.cancel(caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'cancel failed'));
+  });
+}
+
+/** Watches the response: the request's own `close` fires as soon as its body has been read. */
+function onDisconnect({ raw: response }: FastifyReply, listener: () => void): void {
+  if (response.destroyed) listener();
+  else response.on('close', () => response.writableEnded || listener());
+}

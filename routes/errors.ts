@@ -1,0 +1,26 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Logger } from 'pino';
+import { Refusal } from '../src/protocol/refusal.ts';
+import { StoreError } from '../src/store/database.ts';
+import { messageOf } from '../src/support/errors.ts';
+import { isObject } from '../src/support/json.ts';
+import { MAX_BODY_BYTES } from './body.ts';
+
+export function errorHandler(logger: Logger) {
+  return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
+    const { status, code, message, details } = asRefusal(error);
+    if (status >= 500 && !(error instanceof Refusal))
+      logger.error({ err: error, request_id: request.id }, 'request failed');
+    if (status === 503) reply.header('retry-after', 1);
+    reply.code(status).send({ error: { code, message, details } });
+  };
+}
+
+function asRefusal(error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
+  if (error instanceof StoreError) return new Refusal('store_unavailable', `${error.message} Try again.`);
+  const status = isObject(error) ? Number(error.statusCode) : 500;
+  if (status === 413) return new Refusal('body_too_large', `The body is larger than ${MAX_BODY_BYTES / 2 ** 20} MB.`);
+  if (status < 500) return new Refusal('invalid_request', messageOf(error));
+  return new Refusal('internal', "The server hit a fault of its own. The operator's log has the details.");
+}

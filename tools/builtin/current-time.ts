@@ -1,0 +1,20 @@
+import { z } from 'zod';
+import { functionTool } from '../function-tool.ts';
+
+export const currentTime = functionTool({
+  name: 'current_time',
+  description: 'Gives the current date and time.',
+  parameters: z.object({
+    timezone: z.string().nullish().describe('An IANA name such as Europe/Paris. The default is UTC.'),
+  }),
+  repeatable: true,
+  execute({ timezone }) {
+    const now = new Date();
+    const format = new Intl.DateTimeFormat('en-GB', {
+      dateStyle: 'full',
+      timeStyle: 'long',
+      timeZone: timezone || 'UTC',
+    });
+    return `${format.format(now)} (${now.toISOString()})`;
+  },
+});
