@@ -1,0 +1,12 @@
+export const bareLoop = {
+  name: 'bare-loop',
+  title: 'Bare loop',
+  entry: new URL('../servers/bare-loop.js', import.meta.url),
+  runsTools: true,
+  body: (messages, tools) => ({ model: 'scripted', messages, tools }),
+  read(answer, event, data) {
+    if (event === 'error') throw new Error(data);
+    if (event === 'done') answer.finished = true;
+    if (event === 'text') answer.text += JSON.parse(data).delta;
+  },
+};

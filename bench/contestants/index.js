@@ -1,0 +1,20 @@
+import { bareLoop } from './bare-loop.js';
+import { pipe } from './pipe.js';
+import { stepstream } from './stepstream.js';
+
+/**
+ * A server that listens on `PORT`, answers `GET /health` and streams server-sent events from `POST /chat`.
+ *
+ * @typedef {object} Contestant
+ * @property {string} name As on the command line.
+ * @property {string} title As in the table.
+ * @property {URL} entry The program to start.
+ * @property {Record<string, string>} [env] What it needs besides the port and the provider's address.
+ * @property {boolean} runsTools
+ * @property {(messages: object[], toolNames: string[]) => object} body Builds the request.
+ * @property {(answer: {text: string, finished: boolean}, event: string, data: string) => void} read
+ *   Applies one event to the answer, and throws if it reports a failure.
+ */
+
+/** @type {Contestant[]} */
+export const contestants = [stepstream, bareLoop, pipe];

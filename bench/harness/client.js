@@ -1,0 +1,47 @@
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { TOOL_CALLS, textOf } from '../provider/script.js';
+
+async function send(url, options, body) {
+  // The listener stays, because a connection can also fail after the response has begun.
+  const response = await new Promise((resolve, reject) => request(url, options, resolve).on('error', reject).end(body));
+  if (response.statusCode !== 200) throw new Error(`${url} answered ${response.statusCode}: ${await text(response)}`);
+  return response;
+}
+
+/** Asks over a new connection, as a load balancer's health check does. */
+export async function get(url) {
+  return text(await send(url, { agent: false }));
+}
+
+/**
+ * Streams one answer, and fails unless it is the script's whole text and ends properly.
+ * `onText` gets the text so far, whenever it has grown.
+ */
+export async function chat({ url, contestant, agent }, script, onText) {
+  const toolNames = script.callsTools ? TOOL_CALLS.map(({ name }) => name) : [];
+  const body = JSON.stringify(contestant.body([{ role: 'user', content: JSON.stringify(script) }], toolNames));
+  const headers = { 'content-type': 'application/json' };
+  const response = await send(`${url}/chat`, { method: 'POST', headers, agent }, body);
+
+  const answer = { text: '', finished: false };
+  await readEvents(response, (event, data) => {
+    const lengthBefore = answer.text.length;
+    contestant.read(answer, event, data);
+    if (answer.text.length > lengthBefore) onText?.(answer.text);
+  });
+  if (!answer.finished) throw new Error('A stream ended without its final event');
+  if (answer.text !== textOf(script.deltas)) throw new Error(`A stream had the wrong text: ${answer.text}`);
+}
+
+async function readEvents(response, onEvent) {
+  let unfinished = '';
+  for await (const piece of response.setEncoding('utf8')) {
+    const blocks = (unfinished + piece).split('\n\n');
+    unfinished = blocks.pop();
+    for (const block of blocks) {
+      const data = /^data: (.*)/m.exec(block)?.[1];
+      if (data) onEvent(/^event: (.*)/m.exec(block)?.[1] ?? 'message', data);
+    }
+  }
+}

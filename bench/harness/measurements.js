@@ -1,0 +1,87 @@
+// The ways to load a server. Each returns its figures for one round.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { textOf } from '../provider/script.js';
+import { chat, get } from './client.js';
+import { median } from './median.js';
+
+// Stays below Node's default listen backlog, past which connections wait for the kernel to try again.
+const OPENING_AT_ONCE = 100;
+const HEALTH_INTERVAL_MS = 50;
+
+/** Calls `task` `runs` times in all, from clients that each start the next when the last has ended. */
+async function repeat({ clients, runs }, task) {
+  let started = 0;
+  const client = async () => {
+    while (started++ < runs) await task();
+  };
+  await Promise.all(Array.from({ length: clients }, client));
+}
+
+export async function cpuPerRun(server, load) {
+  const before = await server.cpuMicroseconds();
+  await repeat(load, () => chat(server, load.script));
+  return { 'CPU per run (µs)': ((await server.cpuMicroseconds()) - before) / load.runs };
+}
+
+export async function cpuPerDelta(server, load) {
+  const [perRun] = Object.values(await cpuPerRun(server, load));
+  return { 'CPU per delta (µs)': perRun / load.script.deltas };
+}
+
+export async function timeToFirstToken(server, load) {
+  const waits = [];
+  await repeat(load, async () => {
+    const sentAt = performance.now();
+    let firstTextAt;
+    await chat(server, load.script, () => {
+      firstTextAt ??= performance.now();
+    });
+    waits.push(firstTextAt - sentAt);
+  });
+  return { 'Time to first token (ms)': median(waits) };
+}
+
+export async function memoryPerStream(server, load) {
+  const before = await server.memoryBytes();
+  const open = await withOpenStreams(server, load, () => server.memoryBytes());
+  const kibPerStream = (kind) => (open[kind] - before[kind]) / load.streams / 1024;
+  return {
+    'Live memory per stream (KiB)': kibPerStream('live'),
+    'Resident memory per stream (KiB)': kibPerStream('resident'),
+  };
+}
+
+export async function slowestHealthCheck(server, load) {
+  let streaming = true;
+  let slowest = 0;
+  const watchHealth = async () => {
+    while (streaming) {
+      const askedAt = performance.now();
+      await get(`${server.url}/health`);
+      slowest = Math.max(slowest, performance.now() - askedAt);
+      await sleep(HEALTH_INTERVAL_MS);
+    }
+  };
+  const streams = withOpenStreams(server, load).finally(() => {
+    streaming = false;
+  });
+  await Promise.all([streams, watchHealth()]);
+  return { 'All finish; slowest `/health` (ms)': slowest };
+}
+
+/** Opens the streams, calls `whileOpen` when the provider holds them all, then lets them finish. */
+async function withOpenStreams(server, { streams, script }, whileOpen) {
+  const heldText = textOf(script.holdAfter);
+  const endings = [];
+  const openOne = () =>
+    new Promise((resolve, reject) => {
+      const ending = chat(server, script, (text) => text === heldText && resolve());
+      ending.catch(reject);
+      endings.push(ending);
+    });
+  await repeat({ clients: OPENING_AT_ONCE, runs: streams }, openOne);
+  const result = await whileOpen?.();
+  await get(`${server.providerUrl}/release`);
+  await Promise.all(endings);
+  return result;
+}

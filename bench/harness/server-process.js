@@ -1,0 +1,65 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { get } from './client.js';
+
+const PROBE = new URL('./probe.js', import.meta.url).href;
+const START_TIMEOUT_MS = 30_000;
+
+/** Starts a server with the probe in it, in an empty folder, and waits until it is healthy. */
+export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
+  const port = await freePort();
+  const folder = mkdtempSync(join(tmpdir(), 'stepstream-bench-'));
+  const log = openSync(join(folder, 'output.log'), 'w');
+  const child = fork(entry, {
+    cwd: folder,
+    // Nothing is inherited, so that no real key, proxy or database of the caller's is ever used.
+    env: { NODE_ENV: 'production', PORT: String(port), ...env },
+    execArgv: ['--expose-gc', '--import', PROBE, ...nodeFlags],
+    stdio: ['ignore', log, 'inherit', 'ipc'],
+  });
+  closeSync(log);
+  const exited = once(child, 'exit').then(() => rmSync(folder, { recursive: true }));
+
+  async function read(name) {
+    child.send(name);
+    const [reading] = await once(child, 'message');
+    return reading;
+  }
+
+  const url = `http://127.0.0.1:${port}`;
+  await waitUntilHealthy(url, child);
+  return {
+    url,
+    cpuMicroseconds: () => read('cpuMicroseconds'),
+    memoryBytes: () => read('memoryBytes'),
+    async stop() {
+      if (child.connected) child.disconnect();
+      await exited;
+    },
+  };
+}
+
+async function freePort() {
+  const listener = createServer().listen(0, '127.0.0.1');
+  await once(listener, 'listening');
+  const { port } = listener.address();
+  await once(listener.close(), 'close');
+  return port;
+}
+
+async function waitUntilHealthy(url, child) {
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  for (;;) {
+    try {
+      return await get(`${url}/health`);
+    } catch (cause) {
+      if (child.connected && Date.now() < deadline) await sleep(50);
+      else throw new Error(`${child.spawnargs.at(-1)} did not start`, { cause });
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import {
+  cpuPerDelta,
+  cpuPerRun,
+  memoryPerStream,
+  slowestHealthCheck,
+  timeToFirstToken,
+} from './harness/measurements.js';
+
+/**
+ * @typedef {object} Workload
+ * @property {string} name As on the command line.
+ * @property {string} title As in the table.
+ * @property {Function} measure Puts `load` on a server, and returns the figures of one round.
+ * @property {object} load The provider's `script`, and how many `clients` and `runs`, or `streams`.
+ * @property {object} [warmUp] What differs from `load` in the unmeasured first round.
+ * @property {boolean} [restarts] Each round gets a new process, which has no memory left over to reuse.
+ * @property {number} [maxRounds]
+ */
+
+/** @type {Workload[]} */
+export const workloads = [
+  {
+    name: 'paced',
+    title: '50 streams of 200 deltas, 20 ms apart',
+    measure: cpuPerDelta,
+    load: { clients: 50, runs: 50, script: { deltas: 200, pauseMs: 20 } },
+    warmUp: { runs: 200, script: { deltas: 200, pauseMs: 2 } },
+  },
+  {
+    name: 'burst',
+    title: '4 clients, answers of 2,000 deltas with no pause',
+    measure: cpuPerDelta,
+    load: { clients: 4, runs: 24, script: { deltas: 2000 } },
+  },
+  {
+    name: 'tools',
+    title: '16 clients; two parallel tool calls, then 30 deltas',
+    measure: cpuPerRun,
+    load: { clients: 16, runs: 480, script: { deltas: 30, callsTools: true } },
+    warmUp: { runs: 1600 },
+  },
+  {
+    name: 'first-token',
+    title: 'One client',
+    measure: timeToFirstToken,
+    load: { clients: 1, runs: 150, script: { deltas: 1, pauseMs: 3 } },
+    warmUp: { clients: 16, runs: 3000 },
+  },
+  {
+    name: 'memory',
+    title: '1,000 open streams',
+    measure: memoryPerStream,
+    load: { streams: 1000, script: { deltas: 21, holdAfter: 20 } },
+    warmUp: { streams: 20 },
+    restarts: true,
+    maxRounds: 3,
+  },
+  {
+    name: 'crowd',
+    title: '5,000 open streams',
+    measure: slowestHealthCheck,
+    load: { streams: 5000, script: { deltas: 10, holdAfter: 5, pauseMs: 500 } },
+    warmUp: { streams: 200, script: { deltas: 10, holdAfter: 5 } },
+    maxRounds: 1,
+  },
+];
