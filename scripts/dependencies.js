@@ -1,0 +1,29 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { runNpm } from './commands.js';
+
+const packagesIn = (lockfile) => (existsSync(lockfile) ? JSON.parse(readFileSync(lockfile, 'utf8')).packages : {});
+
+/** Compares the lockfile with npm's own record of what it installed, so an install made by hand counts too. */
+export function isInstalled({ dev }) {
+  const installed = packagesIn('node_modules/.package-lock.json');
+  return Object.entries(packagesIn('package-lock.json')).every(([path, wanted]) => {
+    if (path === '' || (wanted.dev && !dev)) return true;
+    // Most optional packages are binaries for other platforms.
+    return installed[path] ? installed[path].version === wanted.version : wanted.optional;
+  });
+}
+
+export function install() {
+  console.error('Installing dependencies. Where better-sqlite3 has to be compiled, this takes a minute or two.');
+  // With NODE_ENV=production npm would leave out the compiler.
+  runNpm('ci', '--include=dev');
+}
+
+/** The addon is built for one major version of Node, and an interrupted install leaves none at all. */
+export function repairSqliteAddon() {
+  const trial = spawnSync(process.execPath, ['--eval', "require('better-sqlite3')(':memory:')"]);
+  if (trial.status === 0) return;
+  console.error(`Rebuilding better-sqlite3 for Node ${process.versions.node}.`);
+  runNpm('rebuild', 'better-sqlite3');
+}
