@@ -1,0 +1,25 @@
+ARG NODE_VERSION=24
+
+# The full image has the C++ toolchain that better-sqlite3 needs where no prebuilt binary fits.
+FROM node:${NODE_VERSION}-bookworm AS build
+WORKDIR /opt/stepstream
+# Dependencies come first, so that a change to the source does not install them again.
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts && npm rebuild better-sqlite3
+COPY . .
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+
+FROM node:${NODE_VERSION}-bookworm-slim
+ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000
+# Mount a config file here: beside package.json, it can import 'stepstream' and 'zod'.
+WORKDIR /opt/stepstream
+COPY --from=build /opt/stepstream/package.json ./
+COPY --from=build /opt/stepstream/node_modules node_modules
+COPY --from=build /opt/stepstream/dist dist
+RUN install -d -o node -g node data
+USER node
+VOLUME /opt/stepstream/data
+EXPOSE 3000
+HEALTHCHECK --interval=15s --timeout=5s --start-period=10s \
+  CMD ["node", "--eval", "fetch(`http://127.0.0.1:${process.env.PORT}/health`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
+CMD ["node", "dist/app/cli.js"]
