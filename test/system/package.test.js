@@ -1,0 +1,113 @@
+// What a user gets who installs `npm pack`'s tarball in an empty folder.
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cp, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+
+const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
+const SQLITE_ADDON = 'node_modules/better-sqlite3/build/Release/better_sqlite3.node';
+const INSTALL_TIMEOUT_MS = 300_000;
+
+const TYPED_CONFIG = `
+import { createServer, defineConfig, defineTool } from 'stepstream';
+import { z } from 'zod';
+
+const shout = defineTool({
+  name: 'shout',
+  description: 'Repeats a word in capitals',
+  parameters: z.object({ word: z.string() }),
+  execute: async ({ word }) => word.toUpperCase(),
+});
+
+export default defineConfig({ tools: [shout] });
+`;
+
+let folder;
+let packedFiles;
+
+const run = (program, args, cwd = folder) => promisify(execFile)(program, args, { cwd });
+const write = (name, content) => writeFile(join(folder, name), content);
+
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'stepstream-package-'));
+  const { stdout } = await run('npm', ['pack', '--json', '--pack-destination', folder], REPOSITORY);
+  const [{ filename, files }] = JSON.parse(stdout);
+  packedFiles = files.map(({ path }) => path);
+
+  await write('package.json', '{"type": "module"}');
+  // Compiling SQLite again would take minutes, so the install gets the same version and this repository's binary.
+  const sqlite = await run('node', ['--print', "require('better-sqlite3/package.json').version"], REPOSITORY);
+  const packages = [`./${filename}`, `better-sqlite3@${sqlite.stdout.trim()}`, '@types/node@20'];
+  await run('npm', ['install', '--ignore-scripts', '--prefer-offline', ...packages]);
+  await cp(join(REPOSITORY, SQLITE_ADDON), join(folder, SQLITE_ADDON));
+}, INSTALL_TIMEOUT_MS);
+
+afterAll(() => rm(folder, { recursive: true, force: true }));
+
+async function freePort() {
+  const listener = createServer().listen(0, '127.0.0.1');
+  await once(listener, 'listening');
+  const { port } = listener.address();
+  await once(listener.close(), 'close');
+  return port;
+}
+
+/** Returns the compiler's complaints about a user's file, and about the package's declarations. */
+async function typeErrorsIn(source) {
+  await write('usage.ts', source);
+  const compiler = join(REPOSITORY, 'node_modules/.bin/tsc');
+  return run(compiler, ['--noEmit', '--strict', '--module', 'nodenext', '--types', 'node', 'usage.ts']).then(
+    () => '',
+    (failure) => failure.stdout || failure.message,
+  );
+}
+
+test('the tarball holds only the build and the manual', () => {
+  const expected = /^(dist\/.+\.(js|d\.ts)|docs\/.+|package\.json|README\.md|LICENSE|\.env\.example)$/;
+  expect(packedFiles).toContain('dist/app/cli.js');
+  expect(packedFiles.filter((path) => !expected.test(path))).toEqual([]);
+});
+
+test('the command serves, with a TypeScript config that imports the package, and stops on SIGTERM', async () => {
+  await write('stepstream.config.ts', TYPED_CONFIG);
+  const port = await freePort();
+  const server = spawn(join(folder, 'node_modules/.bin/stepstream'), {
+    cwd: folder,
+    env: { PATH: process.env.PATH, PORT: String(port) },
+    stdio: ['ignore', 'ignore', 'inherit'],
+  });
+  onTestFinished(() => server.kill('SIGKILL'));
+  const ask = async (path, init) => (await fetch(`http://127.0.0.1:${port}${path}`, init)).text();
+
+  await expect.poll(() => ask('/tools')).toContain('"shout"');
+  const stream = await ask('/chat', { method: 'POST', body: JSON.stringify({ message: 'What is 17 * 23?' }) });
+  expect(stream).toMatch(/event: done\ndata: .*"content":"[^"]*391/);
+
+  server.kill('SIGTERM');
+  expect(await once(server, 'exit')).toEqual([0, null]);
+});
+
+test('the package exports three functions', async () => {
+  await write('exports.js', "console.log(JSON.stringify(Object.keys(await import('stepstream'))));");
+  const { stdout } = await run('node', ['exports.js']);
+  expect(JSON.parse(stdout)).toEqual(['createServer', 'defineConfig', 'defineTool']);
+});
+
+test('its inner modules cannot be imported', async () => {
+  await write('inner.js', "import 'stepstream/dist/app/index.js';");
+  await expect(run('node', ['inner.js'])).rejects.toThrow('ERR_PACKAGE_PATH_NOT_EXPORTED');
+});
+
+test('its types accept a correct config', async () => {
+  expect(await typeErrorsIn(TYPED_CONFIG)).toBe('');
+});
+
+test("its types know a tool's arguments from its schema", async () => {
+  const errors = await typeErrorsIn(TYPED_CONFIG.replace('word.toUpperCase()', 'word.toFixed()'));
+  expect(errors).toContain("Property 'toFixed' does not exist on type 'string'");
+});
