@@ -10,20 +10,24 @@ import { get } from './client.js';
 const PROBE = new URL('./probe.js', import.meta.url).href;
 const START_TIMEOUT_MS = 30_000;
 
+const scratch = mkdtempSync(join(tmpdir(), 'stepstream-bench-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
+process.on('SIGINT', () => process.exit(130));
+
 /** Starts a server with the probe in it, in an empty folder, and waits until it is healthy. */
 export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
   const port = await freePort();
-  const folder = mkdtempSync(join(tmpdir(), 'stepstream-bench-'));
+  const folder = mkdtempSync(join(scratch, 'server-'));
   const log = openSync(join(folder, 'output.log'), 'w');
   const child = fork(entry, {
     cwd: folder,
     // Nothing is inherited, so that no real key, proxy or database of the caller's is ever used.
     env: { NODE_ENV: 'production', PORT: String(port), ...env },
     execArgv: ['--expose-gc', '--import', PROBE, ...nodeFlags],
-    stdio: ['ignore', log, 'inherit', 'ipc'],
+    stdio: ['ignore', log, 'pipe', 'ipc'],
   });
   closeSync(log);
-  const exited = once(child, 'exit').then(() => rmSync(folder, { recursive: true }));
+  const exited = once(child, 'exit');
 
   async function read(name) {
     child.send(name);
@@ -33,6 +37,7 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
 
   const url = `http://127.0.0.1:${port}`;
   await waitUntilHealthy(url, child);
+  child.stderr.on('data', (complaint) => process.stderr.write(complaint));
   return {
     url,
     cpuMicroseconds: () => read('cpuMicroseconds'),
@@ -53,13 +58,18 @@ async function freePort() {
 }
 
 async function waitUntilHealthy(url, child) {
+  // What a server says as it starts is of interest only if it fails to.
+  let said = '';
+  child.stderr.on('data', (piece) => {
+    said += piece;
+  });
   const deadline = Date.now() + START_TIMEOUT_MS;
   for (;;) {
     try {
       return await get(`${url}/health`);
     } catch (cause) {
       if (child.connected && Date.now() < deadline) await sleep(50);
-      else throw new Error(`${child.spawnargs.at(-1)} did not start`, { cause });
+      else throw new Error(`${child.spawnargs.at(-1)} did not start\n${said}`, { cause });
     }
   }
 }
