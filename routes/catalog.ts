@@ -7,14 +7,12 @@ const wholeList = <Item>(data: Item[]) => ({ data, next_cursor: null });
 export function catalogRoutes(app: FastifyInstance, { engine }: RouteContext): void {
   app.get('/tools', async () =>
     wholeList(
-      engine.tools
-        .list()
-        .map(({ name, description, parameters, policy }) => ({
-          name,
-          description,
-          parameters,
-          repeatable: policy.repeatable ?? false,
-        })),
+      engine.tools.list().map(({ name, description, parameters, policy }) => ({
+        name,
+        description,
+        parameters,
+        repeatable: policy.repeatable ?? false,
+      })),
     ),
   );
 
