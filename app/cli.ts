@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { dirname, resolve } from 'node:path';
 import { ConfigError } from '../src/support/errors.ts';
 import { checkConfig } from './config.ts';
 import { findConfigFile, loadDotEnv, readConfigFile } from './config-file.ts';
@@ -16,7 +17,12 @@ async function readSetup(): Promise<Setup> {
   const { env } = process;
   const settings = readSettings(env);
   const file = findConfigFile(env.STEPSTREAM_CONFIG);
-  return { env, settings, config: checkConfig(file ? await readConfigFile(file) : {}, file ?? 'config') };
+  return {
+    env,
+    settings,
+    config: checkConfig(file ? await readConfigFile(file) : {}, file ?? 'config'),
+    baseDir: resolve(dirname(file ?? '.')),
+  };
 }
 
 async function main([command]: string[]): Promise<void> {

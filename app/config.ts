@@ -2,12 +2,15 @@ import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { ConfigError } from '../src/support/errors.ts';
+import type { ToolPolicy } from '../src/tools/tool.ts';
+import { policySchema } from '../tools/config.ts';
 import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
 
 /** What the config file exports. */
 export interface Config {
   providers?: Record<string, ProviderConfig>;
   tools?: (ToolDefinition | ToolDefinition<unknown>)[];
+  toolPolicy?: Record<string, ToolPolicy>;
 }
 
 /** Returns its argument. It exists to give an editor the types. */
@@ -18,6 +21,7 @@ export function defineConfig(config: Config): Config {
 const configSchema = z.strictObject({
   providers: z.record(z.string(), providerConfigSchema).default({}),
   tools: z.array(toolDefinitionSchema).default([]),
+  toolPolicy: z.record(z.string(), policySchema).default({}),
 });
 
 export type CheckedConfig = z.output<typeof configSchema>;

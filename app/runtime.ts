@@ -5,17 +5,17 @@ import { ModelCatalog } from '../src/model/catalog.ts';
 import type { Provider } from '../src/model/provider.ts';
 import { openStore } from '../src/store/store.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
-import { ToolRegistry } from '../src/tools/registry.ts';
-import { builtinTools } from '../tools/builtin/index.ts';
-import { functionTool } from '../tools/function-tool.ts';
 import type { CheckedConfig } from './config.ts';
 import type { Env, Settings } from './settings.ts';
+import { createRegistry } from './tools.ts';
 
 /** Everything that the operator has said. */
 export interface Setup {
   env: Env;
   settings: Settings;
   config: CheckedConfig;
+  /** Where the config's relative paths start. */
+  baseDir: string;
 }
 
 export interface Runtime {
@@ -25,7 +25,8 @@ export interface Runtime {
 }
 
 /** Wires providers, tools and the store into an engine. */
-export async function startRuntime({ env, settings, config }: Setup): Promise<Runtime> {
+export async function startRuntime(setup: Setup): Promise<Runtime> {
+  const { env, settings, config } = setup;
   const logger = pino({ level: settings.LOG_LEVEL });
   const opened: { close(): Promise<void> }[] = [];
   const keep = <Part extends (typeof opened)[number]>(part: Part) => {
@@ -38,9 +39,11 @@ export async function startRuntime({ env, settings, config }: Setup): Promise<Ru
   };
   try {
     const { providers } = keep(createProviders(env, config.providers));
+    const tools = keep(createRegistry(setup, logger));
+    await tools.start();
     const engine = await startEngine({
       models: catalogOf(providers, settings.DEFAULT_MODEL),
-      tools: new ToolRegistry([...builtinTools(settings.BUILTIN_TOOLS), ...config.tools.map(functionTool)]),
+      tools,
       store: keep(await openStore(settings.DATABASE_URL)),
       logger,
       leaseMs: settings.LEASE_MS,

@@ -23,7 +23,7 @@ export async function createServer(options: Options = {}): Promise<Server> {
 }
 
 export function setupOf({ env = process.env, ...config }: Options): Setup {
-  return { env, settings: readSettings(env), config: checkConfig(config, 'options') };
+  return { env, settings: readSettings(env), config: checkConfig(config, 'options'), baseDir: process.cwd() };
 }
 
 export function serverFor(runtime: Runtime, { settings }: Setup): Server {

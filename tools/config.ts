@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_STORED_CHARS } from '../src/tools/result.ts';
 
 // Pieces that the config schemas of all kinds of tool share.
 
@@ -12,4 +13,21 @@ export const toolNameSchema = z.string().regex(/^[^*\p{Cc}]{1,256}$/u, 'must be 
 export const functionSchema = <Signature>() =>
   z.custom<Signature>((value) => typeof value === 'function', 'expected a function');
 
-export const policySchema = z.strictObject({ repeatable: z.boolean(), timeoutMs: millisecondsSchema }).partial();
+export const policySchema = z
+  .strictObject({
+    repeatable: z.boolean(),
+    timeoutMs: millisecondsSchema,
+    concurrency: z.int().positive(),
+    maxResultChars: z.int().positive().max(MAX_STORED_CHARS),
+    bind: z.record(
+      z.string(),
+      z.string().regex(/^(owner|(context|claims)\..+)$/, 'must be owner, context.NAME or claims.NAME'),
+    ),
+    visibility: z.enum(['full', 'name']),
+  })
+  .partial();
+
+/** A source's name is the part of its tools' names before the first dot. */
+export const sourceNameSchema = z
+  .string()
+  .regex(/^[^*.\p{Cc}]{1,100}$/u, 'must be 1 to 100 characters, without . or *');

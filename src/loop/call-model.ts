@@ -1,7 +1,10 @@
 import { ProviderError } from '../model/provider.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import type { RunFailure } from '../runs/entries.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+import type { Tool } from '../tools/tool.ts';
 import { attemptCall } from './attempt.ts';
+import { noticeOnce } from './notice.ts';
 import { buildPrompt } from './prompt.ts';
 import type { Services } from './services.ts';
 
@@ -20,7 +23,7 @@ export async function callModel(run: ActiveRun, { models, tools, limits }: Servi
       retryable: false,
     });
   }
-  const offered = state.spec.tools.flatMap((name) => tools.get(name) ?? []);
+  const offered = toolsOnOffer(run, tools);
 
   for (let retries = 0; !run.interrupted; retries++) {
     const result = await attemptCall(run, model, () => buildPrompt(state, model, offered), limits.stallTimeoutMs);
@@ -51,6 +54,17 @@ export async function callModel(run: ActiveRun, { models, tools, limits }: Servi
     });
     await pause(run, waitMs);
   }
+}
+
+function toolsOnOffer(run: ActiveRun, registry: ToolRegistry): Tool[] {
+  const { tools, unavailable = [] } = run.state.spec;
+  for (const source of unavailable)
+    noticeOnce(run, 'tool_unavailable', `The tools of ${source} cannot be reached just now.`);
+  return tools.flatMap((name) => {
+    const tool = registry.get(name);
+    if (!tool) noticeOnce(run, 'tool_unavailable', `The tool ${name} is no longer there.`);
+    return tool ?? [];
+  });
 }
 
 function fail(run: ActiveRun, failure: RunFailure): void {

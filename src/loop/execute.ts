@@ -4,7 +4,7 @@ import type { Call } from '../runs/state.ts';
 import { messageOf } from '../support/errors.ts';
 import { head } from '../support/text.ts';
 import { type CallResult, failure, resultOf } from '../tools/result.ts';
-import { DEFAULT_TOOL_TIMEOUT_MS, type Tool, type ToolContext } from '../tools/tool.ts';
+import { DEFAULT_TOOL_TIMEOUT_MS, OutcomeUnknown, type Tool, type ToolContext } from '../tools/tool.ts';
 
 const PROGRESS_INTERVAL_MS = 100;
 const MAX_PROGRESS_CHARS = 1000;
@@ -24,6 +24,8 @@ export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unkn
       return controller.signal;
     },
     owner: run.state.owner,
+    claims: run.state.claims,
+    context: run.state.spec.context ?? {},
     idempotencyKey: `${run.state.id}-${call.step}`,
     progress: progress.report,
   };
@@ -49,7 +51,8 @@ async function invoke(tool: Tool, args: unknown, context: ToolContext): Promise<
   try {
     return resultOf(await tool.execute(args, context));
   } catch (error) {
-    return failure('failed', messageOf(error));
+    const unknown = error instanceof OutcomeUnknown && !tool.policy.repeatable;
+    return failure(unknown ? 'outcome_unknown' : 'failed', messageOf(error), unknown);
   }
 }
 

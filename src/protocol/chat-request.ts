@@ -35,6 +35,8 @@ export const runSettingsSchema = z
     thinking: z.union([z.boolean(), z.enum(['low', 'medium', 'high'])]),
     max_iterations: z.int().min(1).max(1000),
     on_max_iterations: z.enum(['error', 'answer']),
+    context: z.record(z.string(), z.unknown()),
+    references: z.boolean(),
   })
   .partial();
 

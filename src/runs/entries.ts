@@ -1,6 +1,7 @@
 import type { ModelOutcome, ModelRequest, TokenCounts } from '../model/provider.ts';
 import type { Done, Progress, RunError } from '../protocol/events.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
+import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
@@ -11,6 +12,10 @@ export interface RunSpec
   extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice'> {
   model: string;
   tools: string[];
+  /** Tool sources that were asked for while they were down. */
+  unavailable?: string[];
+  context?: JsonObject;
+  references?: boolean;
   maxIterations: number;
   onMaxIterations: 'error' | 'answer';
 }
@@ -19,6 +24,7 @@ export interface RunStart {
   type: 'run.started';
   format: number;
   owner: string;
+  claims?: JsonObject;
   spec: RunSpec;
   input: Message[];
 }

@@ -18,7 +18,7 @@ export function resolveInput({ message, messages }: ChatRequest): Message[] {
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export function resolveSpec(settings: RunSettings, models: ModelCatalog, registry: ToolRegistry): RunSpec {
   const model = models.resolve(settings.model);
-  const tools = registry.select(settings.tools);
+  const { names: tools, unavailable } = registry.select(settings.tools);
   const maxTools = model.provider.maxTools ?? MAX_TOOLS;
   if (tools.length > maxTools) {
     throw new Refusal(
@@ -27,10 +27,14 @@ export function resolveSpec(settings: RunSettings, models: ModelCatalog, registr
     );
   }
   const toolChoice = settings.tool_choice ?? 'auto';
-  checkToolChoice(toolChoice, tools);
+  // A source that is down is no fault of the request's.
+  if (unavailable.length === 0) checkToolChoice(toolChoice, tools);
   return {
     model: model.id,
     tools,
+    unavailable: unavailable.length > 0 ? unavailable : undefined,
+    context: settings.context,
+    references: settings.references,
     toolChoice,
     system: settings.system,
     temperature: settings.temperature,

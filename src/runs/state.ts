@@ -1,6 +1,7 @@
 import type { ModelOutcome } from '../model/provider.ts';
 import type { Step } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
+import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 import { type Attempt, LOG_FORMAT, type Logged, type Outcome, type RunSpec, type RunStart } from './entries.ts';
 
@@ -8,6 +9,7 @@ import { type Attempt, LOG_FORMAT, type Logged, type Outcome, type RunSpec, type
 export interface RunState {
   readonly id: string;
   readonly owner: string;
+  readonly claims: JsonObject;
   readonly spec: RunSpec;
   readonly input: Message[];
   readonly createdAt: number;
@@ -55,6 +57,7 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
   return {
     id,
     owner: start.owner,
+    claims: start.claims ?? {},
     spec: start.spec,
     input: start.input,
     createdAt: start.at,

@@ -42,3 +42,13 @@ function endOfString(json: string, start: number): number {
   }
   return json.length;
 }
+
+/** Follows own keys only, so that no path leads to a prototype. */
+export function valueAt(root: unknown, path: string[]): unknown {
+  let value = root;
+  for (const key of path) {
+    if (typeof value !== 'object' || value === null || !Object.hasOwn(value, key)) return undefined;
+    value = (value as JsonObject)[key];
+  }
+  return value;
+}

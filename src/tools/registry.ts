@@ -1,34 +1,116 @@
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError } from '../support/errors.ts';
 import { matcher, quote, suggestion } from '../support/text.ts';
-import type { Tool } from './tool.ts';
+import { withPolicy } from './policy.ts';
+import type { Tool, ToolPolicy, ToolSource } from './tool.ts';
 
+// A server that is slower than this does not hold up the start: its tools come when it is ready.
+const START_WAIT_MS = 5000;
+
+export interface Selection {
+  names: string[];
+  /** Sources that were asked for, and are down. */
+  unavailable: string[];
+}
+
+interface Shelf {
+  source?: ToolSource;
+  tools: Map<string, Tool>;
+}
+
+/** Every tool of this server, with the operator's policy applied. */
 export class ToolRegistry {
-  private readonly tools = new Map<string, Tool>();
+  readonly sources: readonly ToolSource[];
+  private readonly policies: { matches(name: string): boolean; policy: ToolPolicy }[];
+  /** By the part of a name before its first dot, so that `shop.*` looks at one shelf however many tools there are. */
+  private readonly shelves = new Map<string, Shelf>();
 
-  constructor(tools: Tool[]) {
+  constructor(tools: Tool[], sources: ToolSource[], policies: Record<string, ToolPolicy>) {
+    this.sources = sources;
+    this.policies = Object.entries(policies).map(([pattern, policy]) => ({ matches: matcher(pattern), policy }));
+    for (const source of sources) {
+      if (this.shelves.has(source.name)) throw new ConfigError(`Two tool sources are named ${quote(source.name)}.`);
+      this.shelves.set(source.name, { source, tools: new Map() });
+    }
     for (const tool of tools) {
-      if (this.tools.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
-      this.tools.set(tool.name, tool);
+      const shelf = this.shelves.get(prefixOf(tool.name)) ?? { tools: new Map() };
+      if (shelf.source)
+        throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(shelf.source.name)}.`);
+      if (shelf.tools.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
+      shelf.tools.set(tool.name, this.governed(tool));
+      this.shelves.set(prefixOf(tool.name), shelf);
     }
   }
 
+  /** Resolves when every source has had its first try, or the wait is over. */
+  async start(waitMs = START_WAIT_MS): Promise<void> {
+    const started = this.sources.map(async (source) => {
+      const restock = () => {
+        const tools = new Map(source.tools.map((tool) => [tool.name, this.governed(tool)]));
+        this.shelves.set(source.name, { source, tools });
+      };
+      await source.start(restock);
+      restock();
+    });
+    await new Promise((resolve, reject) => {
+      const timer = setTimeout(resolve, waitMs);
+      Promise.all(started)
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.sources.map((source) => source.close()));
+  }
+
+  /** Also while its source is down: a run's tools stay the same, and a call may find the source back. */
   get(name: string): Tool | undefined {
-    return this.tools.get(name);
+    return this.shelves.get(prefixOf(name))?.tools.get(name);
   }
 
   list(): Tool[] {
-    return [...this.tools.values()];
+    return [...this.shelves.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
   }
 
-  /** The names that a request's `tools` stand for. */
-  select(patterns: readonly string[] = ['*']): string[] {
-    const selected = patterns.flatMap((pattern) => {
-      if (this.tools.has(pattern)) return pattern;
-      const matches = [...this.tools.keys()].filter(matcher(pattern));
-      if (matches.length > 0 || pattern === '*') return matches;
-      throw new Refusal('unknown_tool', `Unknown tool ${quote(pattern)}.${suggestion(pattern, this.tools.keys())}`);
-    });
-    return [...new Set(selected)];
+  /** What a request's `tools` stand for. */
+  select(patterns: readonly string[] = ['*']): Selection {
+    const names = new Set<string>();
+    const unavailable = new Set<string>();
+    for (const pattern of patterns) {
+      const matches = matcher(pattern);
+      let known = pattern === '*';
+      for (const { source, tools } of this.shelvesFor(pattern)) {
+        const found = tools.has(pattern) ? [pattern] : [...tools.keys()].filter(matches);
+        // A source that has never been up may have any tool under its name.
+        known ||= found.length > 0 || (source !== undefined && tools.size === 0);
+        if (!source?.problem) for (const name of found) names.add(name);
+        else if (found.length > 0 || tools.size === 0) unavailable.add(source.name);
+      }
+      if (!known) {
+        const nearest = suggestion(
+          pattern,
+          this.list().map(({ name }) => name),
+        );
+        throw new Refusal('unknown_tool', `Unknown tool ${quote(pattern)}.${nearest}`);
+      }
+    }
+    return { names: [...names], unavailable: [...unavailable] };
+  }
+
+  private shelvesFor(pattern: string): Shelf[] {
+    const prefix = prefixOf(pattern);
+    const star = prefix.indexOf('*');
+    if (star === -1) return [this.shelves.get(prefix) ?? []].flat();
+    return [...this.shelves].flatMap(([name, shelf]) => (name.startsWith(prefix.slice(0, star)) ? shelf : []));
+  }
+
+  private governed(tool: Tool): Tool {
+    return withPolicy(
+      tool,
+      this.policies.filter(({ matches }) => matches(tool.name)).map(({ policy }) => policy),
+    );
   }
 }
+
+const prefixOf = (name: string) => name.split('.', 1)[0] ?? name;

@@ -1,9 +1,11 @@
 import type { ResultCode } from '../protocol/events.ts';
 import { messageOf } from '../support/errors.ts';
 import { head } from '../support/text.ts';
+import { ToolOutput } from './tool.ts';
 
 export interface CallResult {
   content: string;
+  images?: string[];
   /** Absent on success. */
   code?: ResultCode;
   mayHaveRun?: true;
@@ -16,6 +18,11 @@ export const MAX_STORED_CHARS = 2_000_000;
 export const MAX_RESULT_CHARS = 50_000;
 export const MAX_ITERATION_CHARS = 200_000;
 
+const MAX_IMAGES = 4;
+const MAX_IMAGE_CHARS = 5_000_000;
+// Each type with the bytes that its files start with, in base64.
+const IMAGE_URL = /^data:image\/(png;base64,iVBORw|jpeg;base64,\/9j\/|gif;base64,R0lGOD|webp;base64,UklGR)/;
+
 const MAY_HAVE_RUN = 'It may have taken effect. Check before you call it again.';
 
 export function failure(code: ResultCode, content: string, mayHaveRun = false): CallResult {
@@ -25,6 +32,7 @@ export function failure(code: ResultCode, content: string, mayHaveRun = false): 
 
 /** What a tool returned, as text. */
 export function resultOf(value: unknown): CallResult {
+  if (value instanceof ToolOutput) return withImages(resultOf(value.text), value.images);
   if (isBinary(value))
     return failure('failed', `The tool ran, but returned ${value.byteLength} bytes of binary data instead of text.`);
   try {
@@ -33,6 +41,15 @@ export function resultOf(value: unknown): CallResult {
   } catch (error) {
     return failure('failed', `The tool ran, but its result cannot be written as JSON: ${messageOf(error)}`);
   }
+}
+
+/** An image that a provider refused would fail this request and every later one, so only safe ones are kept. */
+function withImages(result: CallResult, offered: string[]): CallResult {
+  const images = offered.filter((url) => url.length <= MAX_IMAGE_CHARS && IMAGE_URL.test(url)).slice(0, MAX_IMAGES);
+  const dropped = offered.length - images.length;
+  if (dropped > 0)
+    result.content += `\n[Images left out: ${dropped}. At most ${MAX_IMAGES} PNG, JPEG, GIF or WebP images of 3.7 MB each are passed on.]`;
+  return images.length > 0 ? { ...result, images } : result;
 }
 
 const isBinary = (value: unknown) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;

@@ -19,13 +19,52 @@ export interface ToolPolicy {
   /** Safe to run again after a crash. */
   repeatable?: boolean;
   timeoutMs?: number;
+  /** How many calls of this tool may run at once in this process. */
+  concurrency?: number;
+  /** How much of a result the model reads. */
+  maxResultChars?: number;
+  /** Arguments that the server fills in, each from `owner`, `context.NAME` or `claims.NAME`. */
+  bind?: Record<string, string>;
+  /** With `name`, callers see that the tool was called, but neither its arguments nor its result. */
+  visibility?: 'full' | 'name';
 }
+
+/** Tools that come and go, such as an MCP server's. Each is named `NAME.something`. */
+export interface ToolSource {
+  readonly name: string;
+  /** The last known tools, kept while the source is down. A new array whenever they change. */
+  readonly tools: readonly Tool[];
+  /** Why the source is down, while it is. For the operator's eyes. */
+  readonly problem: string | undefined;
+  /** Resolves after the first try, good or bad. From then on the source keeps itself connected. */
+  start(onToolsChanged: () => void): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** What a tool returns to say more than text. */
+export class ToolOutput {
+  readonly text: string;
+  /** Data URLs of PNG, JPEG, GIF or WebP images. */
+  readonly images: string[];
+
+  constructor(text: string, images: string[]) {
+    this.text = text;
+    this.images = images;
+  }
+}
+
+/** What a tool throws when its request went out and no answer came back. */
+export class OutcomeUnknown extends Error {}
 
 export interface ToolContext {
   /** Fires when the run is cancelled or the call times out. */
   signal: AbortSignal;
   /** Who started the run. */
   owner: string;
+  /** What the owner's token says, verified. */
+  claims: JsonObject;
+  /** The request's `context`: the caller's word only. */
+  context: JsonObject;
   /** The same on every attempt at this call. Pass it on to whatever has the side effect. */
   idempotencyKey: string;
   /** Shows on the call's step. */

@@ -1,0 +1,23 @@
+import { z } from 'zod';
+import type { ToolContext } from '../src/tools/tool.ts';
+import { functionSchema } from './config.ts';
+
+type HeaderValues = Record<string, string>;
+
+/** Whose call it is. `owner` is absent where the server asks for itself, as when it lists an MCP server's tools. */
+export type HeaderRequest = Partial<Pick<ToolContext, 'owner' | 'claims'>>;
+
+/** A function is asked at each call, so a user's credentials are never stored. */
+export type HeadersConfig = HeaderValues | ((request: HeaderRequest) => HeaderValues | Promise<HeaderValues>);
+
+export const headersSchema = z.union([
+  z.record(z.string(), z.string()),
+  functionSchema<Exclude<HeadersConfig, HeaderValues>>(),
+]);
+
+export async function headersFor(
+  config: HeadersConfig | undefined,
+  { owner, claims }: HeaderRequest,
+): Promise<HeaderValues> {
+  return (typeof config === 'function' ? await config({ owner, claims }) : config) ?? {};
+}
