@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { isTextType } from '../http/read-body.ts';
+import { placeholdersIn } from '../http/url.ts';
+import type { Documents, Place } from './documents.ts';
+import { claimName } from './names.ts';
+import type { Operation } from './operations.ts';
+import { type Style, styleSchema } from './styles.ts';
+
+// These say who is calling, or how the request travels. Neither is the model's to say.
+const RESERVED_HEADER =
+  /^(accept(-encoding)?|authorization|cookie|host|content-(type|length|encoding)|transfer-encoding|connection|keep-alive|upgrade|expect|te|trailer|idempotency-key|proxy-.*|(x-)?forwarded(-.*)?|x-(http-)?method(-override)?)$/;
+
+const PLACES = ['path', 'query', 'header', 'cookie'] as const;
+const notesSchema = z.object({ description: z.string().nullish(), required: z.boolean().optional() });
+const parameterSchema = z.object({
+  name: z.string().min(1),
+  in: z.enum(PLACES),
+  ...notesSchema.shape,
+  ...styleSchema.shape,
+});
+const requestBodySchema = notesSchema.extend({ content: z.record(z.string(), z.unknown()) });
+
+interface Input extends z.output<typeof notesSchema> {
+  /** What the model calls it. */
+  argument: string;
+  schema: Place;
+}
+
+export interface Parameter extends Input, Style {
+  name: string;
+  in: (typeof PLACES)[number];
+  /** Described by `content`, and so sent as one piece of text. */
+  mediaType?: string;
+}
+
+export interface RequestBody extends Input {
+  /** Absent where no format of this body can be written. */
+  format?: 'json' | 'form' | 'multipart' | 'text';
+  mediaType: string;
+  /** How a form's fields are written. */
+  styles: Map<string, Style>;
+}
+
+/** `isConfigured` tells the parameters that the server fills in itself. */
+export async function parametersOf(
+  { path, place, pathItem }: Operation,
+  documents: Documents,
+  isConfigured: (parameter: Parameter) => boolean,
+): Promise<Parameter[]> {
+  // A placeholder that the spec forgot to describe still needs a value.
+  const placeholders = placeholdersIn(path);
+  const found = new Map<string, Parameter>(
+    placeholders.map((name) => [`path ${name}`, { name, in: 'path', argument: name, schema: place.at('schema') }]),
+  );
+  for (const list of [pathItem.at('parameters'), place.at('parameters')]) {
+    if (!Array.isArray(list.value ?? [])) throw list.fault('must be a list');
+    for (const [, entry] of list.entries()) {
+      const given = await documents.follow(entry);
+      const fields = given.as(parameterSchema);
+      const [mediaType, holder = given] = given.at('content').entries()[0] ?? [];
+      const key = `${fields.in} ${fields.in === 'header' ? fields.name.toLowerCase() : fields.name}`;
+      found.set(key, { ...fields, argument: fields.name, mediaType, schema: holder.at('schema') });
+    }
+  }
+  const isOffered = (parameter: Parameter) => {
+    if (parameter.in === 'path') return placeholders.includes(parameter.name);
+    if (parameter.in === 'header' && RESERVED_HEADER.test(parameter.name.toLowerCase())) return false;
+    return parameter.in !== 'cookie' && !isConfigured(parameter);
+  };
+  const offered = PLACES.flatMap((where) => [...found.values()].filter((one) => one.in === where && isOffered(one)));
+  const hasBody = place.at('requestBody').value !== undefined;
+  const unused = new Set(offered.map(({ name }) => name).filter((name) => !(hasBody && name === 'body')));
+  const taken = new Set(unused);
+  return offered.map((parameter) => ({
+    ...parameter,
+    required: parameter.required || parameter.in === 'path',
+    argument: unused.delete(parameter.name) ? parameter.name : claimName(`${parameter.in}_${parameter.name}`, taken),
+  }));
+}
+
+/** In order of preference. */
+const FORMATS: [RequestBody['format'], (mediaType: string) => boolean][] = [
+  ['json', (type) => type === 'application/json'],
+  ['json', (type) => /[/+]json$|^(\*|application)\/\*$/.test(type)],
+  ['form', (type) => type === 'application/x-www-form-urlencoded'],
+  ['multipart', (type) => type === 'multipart/form-data'],
+  ['text', isTextType],
+];
+
+export async function requestBodyOf(operation: Operation, documents: Documents): Promise<RequestBody | undefined> {
+  const place = await documents.follow(operation.place.at('requestBody'));
+  if (!place.value || operation.method === 'GET' || operation.method === 'HEAD') return undefined;
+  const { content, ...notes } = place.as(requestBodySchema);
+  const types = Object.keys(content);
+  if (types.length === 0) return undefined;
+  const [format, type = types.join(', ')] =
+    FORMATS.flatMap(([format, fits]) =>
+      types.filter((type) => fits(type.toLowerCase().replace(/\s*;.*/, ''))).map((type) => [format, type] as const),
+    )[0] ?? [];
+  const media = place.at('content', type);
+  const encodings = media.at('encoding').entries();
+  return {
+    ...notes,
+    argument: 'body',
+    format,
+    mediaType: type.includes('*') ? (format === 'json' ? 'application/json' : 'text/plain') : type,
+    schema: media.at('schema'),
+    styles: new Map(encodings.map(([field, encoding]) => [field, encoding.as(styleSchema)])),
+  };
+}

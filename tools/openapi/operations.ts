@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { isObject } from '../../src/support/json.ts';
+import { matcher, quote, suggestion } from '../../src/support/text.ts';
+import { isWebUrl } from '../http/send.ts';
+import { PLACEHOLDER } from '../http/url.ts';
+import type { Documents, Place } from './documents.ts';
+import { asWord, claimName } from './names.ts';
+
+const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete', 'options'];
+const MAX_NAME_CHARS = 150;
+
+export interface Operation {
+  /** Unique in the spec. */
+  name: string;
+  method: string;
+  path: string;
+  place: Place;
+  /** The path's own entry, whose parameters and servers all its operations share. */
+  pathItem: Place;
+}
+
+export async function operationsIn(root: Place, documents: Documents): Promise<Operation[]> {
+  checkVersion(root);
+  const found: Omit<Operation, 'name'>[] = [];
+  for (const [path, entry] of root.at('paths').entries()) {
+    if (path.startsWith('x-')) continue;
+    if (!path.startsWith('/')) throw entry.fault('a path must start with /');
+    const pathItem = await documents.follow(entry);
+    if (!isObject(pathItem.value ?? {})) throw pathItem.fault('must be an object');
+    for (const [method, given] of pathItem.entries().filter(([key]) => METHODS.includes(key))) {
+      const place = await documents.follow(given);
+      if (!isObject(place.value)) throw place.fault('an operation must be an object');
+      found.push({ method: method.toUpperCase(), path, place, pathItem });
+    }
+  }
+  if (found.length === 0) throw root.fault('there are no operations under "paths"');
+  return named(found);
+}
+
+function checkVersion(root: Place): void {
+  if (root.at('swagger').value) throw root.fault('this is Swagger 2.0. Convert it to OpenAPI 3.0 or 3.1.');
+  const version = root.at('openapi');
+  if (version.value === undefined) throw root.fault('this is not an OpenAPI document: it has no "openapi" field');
+  // YAML reads an unquoted 3.0 as the number 3.
+  if (!/^3($|\.[01]\b)/.test(String(version.value)))
+    throw version.fault(`version ${quote(String(version.value))} is not supported. Use 3.0 or 3.1.`);
+}
+
+function named(operations: Omit<Operation, 'name'>[]): Operation[] {
+  const ids = operations.map(({ place }) =>
+    String(place.at('operationId').value ?? '')
+      .replace(/[*\p{Cc}]/gu, '_')
+      .slice(0, MAX_NAME_CHARS),
+  );
+  // Given ids are taken first, so that no made-up name displaces one.
+  const taken = new Set(ids);
+  const unused = new Set(ids);
+  return operations.map((operation, at) => {
+    const id = ids[at];
+    if (id && unused.delete(id)) return { ...operation, name: id };
+    const wanted = id || asWord(`${operation.method.toLowerCase()} ${operation.path}`).slice(0, MAX_NAME_CHARS);
+    return { ...operation, name: claimName(wanted, taken) };
+  });
+}
+
+export function included(operations: Operation[], patterns: string[], root: Place): Operation[] {
+  const names = operations.map(({ name }) => name);
+  const wanted = new Set(
+    patterns.flatMap((pattern) => {
+      const matches = names.filter(matcher(pattern));
+      if (matches.length > 0) return matches;
+      throw root.fault(`no operation matches ${quote(pattern)} in "include".${suggestion(pattern, names)}`);
+    }),
+  );
+  return operations.filter(({ name }) => wanted.has(name));
+}
+
+const serverSchema = z.object({ url: z.string() });
+
+/** The first of the nearest `servers`. A relative one starts from the spec's own address. */
+export function serverOf({ place, pathItem }: Operation, root: Place): URL {
+  const server = [place, pathItem, root].map((level) => level.at('servers', '0')).find(({ value }) => value);
+  const address = (server?.as(serverSchema).url ?? '/').replace(PLACEHOLDER, (whole, name: string) =>
+    String(server?.at('variables', name, 'default').value ?? whole),
+  );
+  const url = !address.includes('{') && URL.canParse(address, root.url.href) && new URL(address, root.url);
+  if (url && isWebUrl(url)) return url;
+  throw (server ?? root.at('servers')).fault(
+    'there is no complete http or https address. Set "baseUrl" in the config.',
+  );
+}
