@@ -5,11 +5,13 @@ import { ConfigError } from '../src/support/errors.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
 import { policySchema } from '../tools/config.ts';
 import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
+import { type McpServerConfig, mcpServersSchema } from '../tools/mcp/index.ts';
 
 /** What the config file exports. */
 export interface Config {
   providers?: Record<string, ProviderConfig>;
   tools?: (ToolDefinition | ToolDefinition<unknown>)[];
+  mcpServers?: Record<string, McpServerConfig>;
   toolPolicy?: Record<string, ToolPolicy>;
 }
 
@@ -21,6 +23,7 @@ export function defineConfig(config: Config): Config {
 const configSchema = z.strictObject({
   providers: z.record(z.string(), providerConfigSchema).default({}),
   tools: z.array(toolDefinitionSchema).default([]),
+  mcpServers: mcpServersSchema.default({}),
   toolPolicy: z.record(z.string(), policySchema).default({}),
 });
 

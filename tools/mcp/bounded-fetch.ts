@@ -1,0 +1,35 @@
+import type { FetchLike } from '@modelcontextprotocol/client';
+import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
+import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
+
+// Node's own fetch gives up after five silent minutes, which would undercut `timeoutMs` and cut idle streams.
+const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+
+const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
+
+/** A fetch that breaks off at a body, or an event of a stream, that is too large. */
+export function boundedFetch(onTooLarge: (requestBody: unknown) => void): FetchLike {
+  return async (url, init) => {
+    const { body, status, statusText, headers } = await fetch(url, { ...(init as UndiciInit), dispatcher });
+    // The SDK reads an error's body whole, whatever its type.
+    const inEvents = status === 200 && /^text\/event-stream\s*(;|$)/i.test(headers.get('content-type') ?? '');
+    let size = 0;
+    let tail = '';
+    const bound = new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, stream) {
+        size += chunk.byteLength;
+        if (size > MAX_MESSAGE_BYTES) {
+          onTooLarge(init?.body);
+          throw new Error(TOO_LARGE);
+        }
+        if (inEvents) {
+          const text = tail + Buffer.from(chunk).toString('latin1');
+          if (END_OF_EVENT.test(text)) size = 0;
+          tail = text.slice(-2);
+        }
+        stream.enqueue(chunk);
+      },
+    });
+    return new Response(body?.pipeThrough(bound), { status, statusText, headers: [...headers] });
+  };
+}

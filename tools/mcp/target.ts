@@ -1,0 +1,87 @@
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, resolve, sep } from 'node:path';
+import { parse as parseDotEnv } from 'dotenv';
+import { ConfigError, messageOf } from '../../src/support/errors.ts';
+import { readTextFile } from '../../src/support/files.ts';
+import type { ToolEnvironment } from '../environment.ts';
+import type { HeadersConfig } from '../headers.ts';
+import { type McpServerConfig, transportOf, urlOf } from './config.ts';
+
+/** Where a server is, with every variable filled in. */
+export type Target = ChildTarget | RemoteTarget;
+
+export interface ChildTarget {
+  transport: 'stdio';
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd: string;
+}
+
+export interface RemoteTarget {
+  transport: 'http' | 'sse' | 'either';
+  url: URL;
+  headers: HeadersConfig;
+}
+
+const VARIABLE = /\$\{(?:(env|input):)?([A-Za-z_][\w-]*?|\/)(?::-([^}]*))?\}/g;
+
+export function targetOf(key: string, config: McpServerConfig, environment: ToolEnvironment): Target {
+  try {
+    const url = urlOf(config);
+    return url ? remoteTarget(url, config, environment) : childTarget(config, environment);
+  } catch (error) {
+    throw new ConfigError(`mcpServers.${key}: ${messageOf(error)}`);
+  }
+}
+
+function childTarget(config: McpServerConfig, environment: ToolEnvironment): ChildTarget {
+  const fill = (text: unknown) => expand(String(text), environment);
+  const path = (text: string) => resolve(environment.baseDir, fill(text));
+  const cwd = path(config.cwd ?? '.');
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`cwd: there is no folder ${cwd}.`);
+  const fromFile = config.envFile ? parseDotEnv(readTextFile(path(config.envFile))) : {};
+  return {
+    transport: 'stdio',
+    command: fill(config.command),
+    args: (config.args ?? []).map(fill),
+    env: { ...fromFile, ...expandValues(config.env, environment) },
+    cwd,
+  };
+}
+
+function remoteTarget(address: string, config: McpServerConfig, environment: ToolEnvironment): RemoteTarget {
+  // No message repeats the address, since many carry a key.
+  const url = URL.parse(expand(address, environment));
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('url must be an http:// or https:// address.');
+  if (url.username || url.password) throw new Error('url must not hold a password. Use an Authorization header.');
+  const transport = transportOf(config);
+  return {
+    transport: transport === 'http' || transport === 'sse' ? transport : 'either',
+    url,
+    headers: typeof config.headers === 'function' ? config.headers : expandValues(config.headers, environment),
+  };
+}
+
+function expandValues(values: Record<string, unknown> | undefined, environment: ToolEnvironment) {
+  const entries = Object.entries(values ?? {});
+  return Object.fromEntries(entries.map(([name, value]) => [name, expand(String(value), environment)]));
+}
+
+function expand(text: string, { env, baseDir }: ToolEnvironment): string {
+  const editorVariables = new Map([
+    ['workspaceFolder', baseDir],
+    ['workspaceFolderBasename', basename(baseDir)],
+    ['userHome', homedir()],
+    ['pathSeparator', sep],
+    ['/', sep],
+  ]);
+  return text.replace(VARIABLE, (whole, scope: string | undefined, name: string, fallback: string | undefined) => {
+    if (scope === 'input') throw new Error(`${whole} is a prompt in an editor. Use an environment variable.`);
+    const value = editorVariables.get(name) ?? env[name];
+    if (fallback !== undefined) return value || fallback;
+    if (value === undefined) throw new Error(`the environment variable ${name} is not set.`);
+    return value;
+  });
+}
