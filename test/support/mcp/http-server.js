@@ -1,0 +1,45 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import http from 'node:http';
+import { json } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+import { listing, reply, text } from './handler.js';
+
+export async function listen(handle, port = 0) {
+  const server = http.createServer(handle).listen(port, '127.0.0.1');
+  await once(server, 'listening');
+  const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
+  onTestFinished(close);
+  return { port: server.address().port, url: `http://127.0.0.1:${server.address().port}/mcp`, close };
+}
+
+export async function freePort() {
+  const { port, close } = await listen();
+  await close();
+  return port;
+}
+
+/** Streamable HTTP with sessions. Each of `behaviours` is a tool, which may return a result or answer by itself. */
+export async function sessionServer(behaviours, port) {
+  /** The Authorization header that opened each session. */
+  const sessions = new Map();
+  const calls = [];
+  const tools = Object.keys(behaviours).map((name) => listing(name));
+  const server = await listen(async (request, response) => {
+    if (request.method !== 'POST') return response.writeHead(405).end();
+    const message = await json(request);
+    const { authorization, 'mcp-session-id': sent } = request.headers;
+    const session = message.method === 'initialize' ? randomUUID() : sent;
+    if (message.method === 'initialize') sessions.set(session, authorization);
+    if (!sessions.has(session)) return response.writeHead(session ? 404 : 400).end();
+    const answer = await reply(message, tools, async ({ name }) => {
+      calls.push({ name, session, authorization, openedBy: sessions.get(session) });
+      const result = await behaviours[name]({ response, authorization });
+      return typeof result === 'string' ? text(result) : result;
+    });
+    if (response.headersSent) return undefined;
+    response.writeHead(answer ? 200 : 202, { 'content-type': 'application/json', 'mcp-session-id': session });
+    return response.end(JSON.stringify(answer));
+  }, port);
+  return { ...server, sessions, calls };
+}
