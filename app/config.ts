@@ -3,14 +3,18 @@ import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
-import { policySchema } from '../tools/config.ts';
+import { policySchema, sourceNameSchema } from '../tools/config.ts';
 import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
+import { type HttpToolDefinition, httpToolSchema } from '../tools/http/index.ts';
 import { type McpServerConfig, mcpServersSchema } from '../tools/mcp/index.ts';
+import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
 
 /** What the config file exports. */
 export interface Config {
   providers?: Record<string, ProviderConfig>;
   tools?: (ToolDefinition | ToolDefinition<unknown>)[];
+  httpTools?: HttpToolDefinition[];
+  openapi?: Record<string, OpenApiConfig>;
   mcpServers?: Record<string, McpServerConfig>;
   toolPolicy?: Record<string, ToolPolicy>;
 }
@@ -23,6 +27,8 @@ export function defineConfig(config: Config): Config {
 const configSchema = z.strictObject({
   providers: z.record(z.string(), providerConfigSchema).default({}),
   tools: z.array(toolDefinitionSchema).default([]),
+  httpTools: z.array(httpToolSchema).default([]),
+  openapi: z.record(sourceNameSchema, openApiSchema).default({}),
   mcpServers: mcpServersSchema.default({}),
   toolPolicy: z.record(z.string(), policySchema).default({}),
 });
