@@ -8,7 +8,7 @@ import { createServer } from '#built/app/index';
 import { mcpSources } from '#built/tools/mcp/index';
 import { listing, text } from './support/mcp/handler.js';
 import { freePort, sessionServer } from './support/mcp/http-server.js';
-import { mcpWorld, node, ownServer, pathOf } from './support/mcp/index.js';
+import { mcpWorld, node, ownServer, pathOf, realServer } from './support/mcp/index.js';
 import { until, visible } from './support/stream.js';
 import { gate } from './support/tools.js';
 import { folder, MODELS } from './support/world.js';
@@ -69,6 +69,11 @@ describe('a child process', () => {
     expect((await use('own.say', { content, structuredContent: { n: 1 } })).content).toBe(
       '[Audio: audio/wav, 3 bytes]\n[Resource x:a]\nabc\n[Resource x:a: a/b, 3 bytes]\n{"n":1}',
     );
+  });
+
+  test('returns an image, which is passed on', async () => {
+    const { use } = await sourceOf(node(realServer('everything')));
+    expect((await use('get-tiny-image')).images).toEqual([expect.stringMatching(/^data:image\/png;base64,iVBORw/)]);
   });
 
   test('logs its stderr, and ends with the server even behind a wrapper and deaf to SIGTERM', async () => {

@@ -26,8 +26,8 @@ async function everythingOn(port, transport) {
 }
 
 describe('server-everything', () => {
-  test('over stdio: text, structure, images, resources and progress, with every dialect', async () => {
-    const { api, model, use, open, untilListed } = await mcpWorld({ all: node(realServer('everything')) });
+  test('over stdio: text, structure, resources and progress, with every dialect', async () => {
+    const { api, use, open, untilListed } = await mcpWorld({ all: node(realServer('everything')) });
     await untilListed('all.echo');
     for (const name of MODELS) await api.chat({ model: name });
 
@@ -38,8 +38,6 @@ describe('server-everything', () => {
     expect(await use('all.get-sum', { a: 'two' })).toMatchObject({ code: 'invalid_arguments' });
     const weather = await use('all.get-structured-content', { location: 'Chicago' });
     expect(JSON.parse(weather.content)).toHaveProperty('temperature');
-    await use('all.get-tiny-image');
-    expect(model.sent(-1)).toContain('data:image/png;base64,iVBORw');
     expect((await use('all.get-resource-links', { count: 1 })).content).toContain('[Link to demo://');
     expect((await use('all.get-resource-reference', { resourceType: 'Text' })).content).toContain('[Resource demo://');
     const run = await (await open('all.trigger-long-running-operation', { duration: 0.4, steps: 2 })).end();

@@ -1,14 +1,11 @@
 import type { FetchLike } from '@modelcontextprotocol/client';
-import { Agent, fetch, type RequestInit as UndiciInit } from 'undici';
+import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
-
-// Node's own fetch gives up after five silent minutes, which would undercut `timeoutMs` and cut idle streams.
-const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
 
 const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
 
 /** A fetch that breaks off at a body, or an event of a stream, that is too large. */
-export function boundedFetch(onTooLarge: (requestBody: unknown) => void): FetchLike {
+export function boundedFetch(dispatcher: Dispatcher, onTooLarge: (requestBody: unknown) => void): FetchLike {
   return async (url, init) => {
     const { body, status, statusText, headers } = await fetch(url, { ...(init as UndiciInit), dispatcher });
     // The SDK reads an error's body whole, whatever its type.

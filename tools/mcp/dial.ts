@@ -36,17 +36,18 @@ async function dialChild(target: ChildTarget, options: DialOptions, era: Era = '
   }
 }
 
-async function dialRemote({ transport, url }: RemoteTarget, options: DialOptions): Promise<Client> {
+async function dialRemote(target: RemoteTarget, options: DialOptions): Promise<Client> {
+  const { transport, url, dispatcher } = target;
   const { headers } = options;
   const onTooLarge = () => options.onBroken(TOO_LARGE);
   const overHttp = async (era: Era) => {
-    const http = new HttpTransport(url, headers, onTooLarge);
+    const http = new HttpTransport(target, headers, onTooLarge);
     const client = await shakeHands(http, era, ANSWER_TIMEOUT_MS, options);
     http.watchAnswers();
     return client;
   };
   const overSse = () => {
-    const sse = new SSEClientTransport(url, { requestInit: { headers }, fetch: boundedFetch(onTooLarge) });
+    const sse = new SSEClientTransport(url, { requestInit: { headers }, fetch: boundedFetch(dispatcher, onTooLarge) });
     // The stream would reconnect by itself, into a session that was never initialized.
     sse.onerror = (error) => error instanceof SseError && options.onBroken('the connection broke');
     return shakeHands(sse, 'legacy', ANSWER_TIMEOUT_MS, options);

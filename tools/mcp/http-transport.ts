@@ -2,6 +2,7 @@ import { isJSONRPCRequest, type RequestId, StreamableHTTPClientTransport } from 
 import { isObject, tryParseJson } from '../../src/support/json.ts';
 import { boundedFetch } from './bounded-fetch.ts';
 import { TOO_LARGE } from './limits.ts';
+import type { RemoteTarget } from './target.ts';
 
 /** The code of the error that stands in for an answer that will never come. Outside the range that JSON-RPC reserves. */
 export const NO_ANSWER = -40_001;
@@ -12,10 +13,10 @@ type Send = StreamableHTTPClientTransport['send'];
 export class HttpTransport extends StreamableHTTPClientTransport {
   private readonly calls = new Map<unknown, AbortController>();
 
-  constructor(url: URL, headers: Headers, onTooLarge: () => void) {
+  constructor({ url, dispatcher }: RemoteTarget, headers: Headers, onTooLarge: () => void) {
     super(url, {
       requestInit: { headers },
-      fetch: boundedFetch((body) => {
+      fetch: boundedFetch(dispatcher, (body) => {
         const request = tryParseJson(String(body));
         if (!isJSONRPCRequest(request) || !this.giveUp(request.id, TOO_LARGE)) onTooLarge();
       }),

@@ -2,10 +2,12 @@ import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, resolve, sep } from 'node:path';
 import { parse as parseDotEnv } from 'dotenv';
+import type { Dispatcher } from 'undici';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import { readTextFile } from '../../src/support/files.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import type { HeadersConfig } from '../headers.ts';
+import { dispatcherFor } from '../http/dispatcher.ts';
 import { type McpServerConfig, transportOf, urlOf } from './config.ts';
 
 /** Where a server is, with every variable filled in. */
@@ -23,6 +25,7 @@ export interface RemoteTarget {
   transport: 'http' | 'sse' | 'either';
   url: URL;
   headers: HeadersConfig;
+  dispatcher: Dispatcher;
 }
 
 const VARIABLE = /\$\{(?:(env|input):)?([A-Za-z_][\w-]*?|\/)(?::-([^}]*))?\}/g;
@@ -60,6 +63,7 @@ function remoteTarget(address: string, config: McpServerConfig, environment: Too
   return {
     transport: transport === 'http' || transport === 'sse' ? transport : 'either',
     url,
+    dispatcher: dispatcherFor(environment.env),
     headers: typeof config.headers === 'function' ? config.headers : expandValues(config.headers, environment),
   };
 }
