@@ -4,14 +4,25 @@ import type { Tool } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { calculator } from './calculator.ts';
 import { currentTime } from './current-time.ts';
+import { webFetch } from './fetch/tool.ts';
+import { runJavascript } from './javascript/tool.ts';
+import { webSearch } from './search/tool.ts';
+import type { Env } from './settings.ts';
 
-const BUILTINS = new Map([calculator, currentTime].map((tool) => [tool.name, tool]));
+/** Functions, so that a tool's settings are read only when it is switched on. */
+const BUILTINS = new Map<string, (env: Env) => Tool>([
+  ['calculator', () => calculator],
+  ['current_time', () => currentTime],
+  ['run_javascript', runJavascript],
+  ['web_fetch', webFetch],
+  ['web_search', webSearch],
+]);
 
-export function builtinTools(names: string[], _environment: ToolEnvironment): Tool[] {
+export function builtinTools(names: string[], { env }: ToolEnvironment): Tool[] {
   return [...new Set(names)].map((name) => {
-    const tool = BUILTINS.get(name);
-    if (!tool)
+    const create = BUILTINS.get(name);
+    if (!create)
       throw new ConfigError(`BUILTIN_TOOLS: there is no tool ${quote(name)}.${suggestion(name, BUILTINS.keys())}`);
-    return tool;
+    return create(env);
   });
 }

@@ -1,0 +1,77 @@
+import type { Dispatcher } from 'undici';
+import { readStart, reasonOf } from '../responses.ts';
+import { Workers } from '../workers.ts';
+import { decodePage, kindOfBytes, kindOfType, mediaTypeOf } from './content.ts';
+import { openPage } from './download.ts';
+import type { HtmlPage } from './worker.ts';
+
+export interface Page {
+  /** Where the redirects ended. */
+  url: string;
+  text: string;
+  failed?: true;
+}
+
+export interface PageLimits {
+  maxBytes: number;
+  timeoutMs: number;
+}
+
+const CONVERSIONS_AT_ONCE = 2;
+const CONVERSION_TIMEOUT_MS = 10_000;
+const CONVERSION_MEMORY_MB = 256;
+
+/** Turns addresses into text that a model can read. */
+export class PageReader {
+  private readonly dispatcher: Dispatcher;
+  private readonly limits: PageLimits;
+  private readonly converters = new Workers<HtmlPage, string>(
+    new URL('./worker.js', import.meta.url),
+    CONVERSIONS_AT_ONCE,
+    { maxOldGenerationSizeMb: CONVERSION_MEMORY_MB },
+  );
+
+  constructor(dispatcher: Dispatcher, limits: PageLimits) {
+    this.dispatcher = dispatcher;
+    this.limits = limits;
+  }
+
+  /** Never rejects: a page that fails says why. */
+  async read(url: string, cancel: AbortSignal): Promise<Page> {
+    const { timeoutMs } = this.limits;
+    const timeout = AbortSignal.timeout(timeoutMs);
+    try {
+      return await this.load(url, AbortSignal.any([cancel, timeout]));
+    } catch (error) {
+      const reason = timeout.aborted ? `The page took more than ${timeoutMs} ms.` : reasonOf(error);
+      return { url, text: `Failed: ${reason}`, failed: true };
+    }
+  }
+
+  private async load(address: string, signal: AbortSignal): Promise<Page> {
+    const response = await openPage(address, this.dispatcher, signal);
+    const { url, headers } = response;
+    const contentType = headers.get('content-type') ?? '';
+    const type = mediaTypeOf(contentType);
+    const declared = kindOfType(type);
+    const { maxBytes } = this.limits;
+    const { bytes, complete } = await readStart(response, declared === 'binary' ? 0 : maxBytes);
+    const kind = declared ?? kindOfBytes(bytes);
+    if (kind === 'binary') return { url, text: describeBinary(type, headers.get('content-length')) };
+
+    const source = decodePage(bytes, contentType, kind);
+    const text = kind === 'html' ? await this.convert({ html: source, url }, signal) : source;
+    const note = complete ? '' : `[Only the first ${maxBytes} bytes were read.]\n\n`;
+    return { url, text: note + (text || '[The page has no text. It may need JavaScript.]') };
+  }
+
+  private convert(page: HtmlPage, signal: AbortSignal): Promise<string> {
+    return this.converters.run(page, CONVERSION_TIMEOUT_MS, signal).catch((cause: unknown) => {
+      throw new Error('The page is too large or too deeply nested to convert.', { cause });
+    });
+  }
+}
+
+function describeBinary(type: string, length: string | null): string {
+  return `[A binary file (${type || 'of unknown type'}${length ? `, ${length} bytes` : ''}). It cannot be read as text.]`;
+}

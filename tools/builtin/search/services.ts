@@ -1,0 +1,97 @@
+import { unescape as percentDecode } from 'node:querystring';
+import { z } from 'zod';
+import { ConfigError } from '../../../src/support/errors.ts';
+import { type Env, textSetting, urlSetting } from '../settings.ts';
+
+export interface Hit {
+  url: string;
+  title?: string | null;
+  snippet?: string | null;
+  date?: string | null;
+}
+
+export interface SearchService {
+  name: string;
+  headers: Record<string, string>;
+  /** What must not appear in a result, should the service repeat it. */
+  secret?: string;
+  /** What an HTTP status means to the operator. */
+  hints: Record<number, string>;
+  url(query: string, count: number): URL;
+  /** `undefined` where the body is not this service's answer. */
+  hits(body: unknown): Hit[] | undefined;
+}
+
+export function chooseService(env: Env): SearchService {
+  const searxngUrl = urlSetting(env, 'SEARXNG_URL');
+  if (searxngUrl) return searxng(searxngUrl);
+  const key = textSetting(env, 'BRAVE_API_KEY');
+  if (!key) throw new ConfigError('BUILTIN_TOOLS: web_search needs SEARXNG_URL or BRAVE_API_KEY');
+  if (!/^[!-~]+$/.test(key)) throw new ConfigError('BRAVE_API_KEY: has a space, or a character that no key has');
+  return brave(urlSetting(env, 'BRAVE_BASE_URL') ?? new URL('https://api.search.brave.com/res/v1'), key);
+}
+
+const text = z.string().nullish().catch(undefined);
+
+/** One odd entry does not spoil the rest. */
+const listOf = (hit: z.ZodType<Hit>) =>
+  z.array(z.unknown()).transform((entries) => entries.flatMap((entry) => hit.safeParse(entry).data ?? []));
+
+const searxngAnswer = z.object({
+  results: listOf(
+    z
+      .object({ url: z.string(), title: text, content: text, publishedDate: text })
+      .transform(({ content, publishedDate, ...hit }) => ({ ...hit, snippet: content, date: publishedDate })),
+  ),
+  unresponsive_engines: z.array(z.array(z.unknown())).catch([]),
+});
+
+function searxng(base: URL): SearchService {
+  const { username, password } = base;
+  const login = (username || password) && Buffer.from(percentDecode(`${username}:${password}`)).toString('base64');
+  return {
+    name: 'SearXNG',
+    headers: login ? { authorization: `Basic ${login}` } : {},
+    secret: login,
+    hints: { 403: 'Its settings.yml must list json under search.formats.', 429: 'Its limiter refused the request.' },
+    url: (q) => endpoint(base, '/search', { q, format: 'json' }),
+    hits(body) {
+      const answer = searxngAnswer.safeParse(body).data;
+      const failures = answer?.unresponsive_engines.map((engine) => engine.join(': ')).join(', ');
+      if (answer?.results.length === 0 && failures) throw new Error(`no results, and engines failed (${failures}).`);
+      return answer?.results;
+    },
+  };
+}
+
+const braveHits = listOf(
+  z
+    .object({ url: z.string(), title: text, description: text, age: text })
+    .transform(({ description, age, ...hit }) => ({ ...hit, snippet: description, date: age })),
+);
+
+// `web` is absent when nothing was found.
+const braveAnswer = z.union([
+  z.object({ web: z.object({ results: braveHits }) }).transform(({ web }) => web.results),
+  z.object({ type: z.literal('search') }).transform(() => []),
+]);
+
+function brave(base: URL, key: string): SearchService {
+  const checkKey = 'Check BRAVE_API_KEY.';
+  return {
+    name: 'Brave Search',
+    headers: { 'x-subscription-token': key },
+    secret: key,
+    hints: { 401: checkKey, 403: checkKey, 422: checkKey, 429: 'The rate limit or the quota is used up.' },
+    url: (q, count) => endpoint(base, '/web/search', { q, count: String(count), text_decorations: 'false' }),
+    hits: (body) => braveAnswer.safeParse(body).data,
+  };
+}
+
+/** `base` may or may not end in `path` already, and keeps its own query. */
+function endpoint(base: URL, path: string, query: Record<string, string>): URL {
+  const folder = base.pathname.replace(/\/$/, '');
+  const url = new URL(base.origin + (folder.endsWith(path) ? folder : folder + path) + base.search);
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+  return url;
+}
