@@ -19,9 +19,15 @@ test('a page is its main content as Markdown, with links from where the redirect
     <main><nav>Menu</nav><h1>Tea</h1><script>track()</script><p hidden>Secret</p>
     <p>See <a href="cake">cake</a>.<img src="data:image/png;base64,AAAA"></p><pre>a  b</pre>
     <table><tr><th>Kind<th>Price<tr><td><b>A|B</b><td>3</table></main>`;
-  const { read, web } = await browsing({ '/old': redirect('/menu/tea'), '/menu/tea': answer(page) });
+  const { read, web } = await browsing({
+    '/old': (response) =>
+      response.socket.end(
+        'HTTP/1.1 301 Moved\r\nlocation: /menu/thé\r\ncontent-length: 0\r\nconnection: close\r\n\r\n',
+      ),
+    '/menu/th%C3%A9': answer(page),
+  });
   expect((await read('/old')).content.split('\n\n')).toEqual([
-    `URL: ${web.url}/menu/tea\nTitle: Tea & cake`,
+    `URL: ${web.url}/menu/th%C3%A9\nTitle: Tea & cake`,
     '# Tea',
     `See [cake](${web.url}/menu/cake).`,
     '```\na  b\n```',

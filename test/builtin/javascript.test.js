@@ -65,7 +65,7 @@ test('calls wait for a worker, and share nothing', async () => {
 test('endless loops delay no other stream, and a cancel frees their worker', async () => {
   const { api, start, use } = await sandbox({ JAVASCRIPT_WORKERS: '1', JAVASCRIPT_TIMEOUT_MS: '600000' });
   const looping = await start({ code: 'for (;;);' }, { code: 'for (;;);' });
-  await looping.untilStep((step) => step.type === 'tool_call' && step.status === 'running');
+  await looping.untilStep((step) => step.type === 'tool_call' && step.status !== 'streaming');
   for (let chats = 0; chats < 20; chats++) await api.chat();
   expect(looping.steps.filter((step) => step.type === 'tool_result')).toEqual([]);
 

@@ -1,7 +1,8 @@
 import type { Dispatcher } from 'undici';
-import { readStart, reasonOf } from '../responses.ts';
+import { type Body, readBody } from '../../http/read-body.ts';
+import { reasonOf } from '../reason.ts';
 import { Workers } from '../workers.ts';
-import { decodePage, kindOfBytes, kindOfType, mediaTypeOf } from './content.ts';
+import { contentOf } from './content.ts';
 import { openPage } from './download.ts';
 import type { HtmlPage } from './worker.ts';
 
@@ -49,19 +50,13 @@ export class PageReader {
   }
 
   private async load(address: string, signal: AbortSignal): Promise<Page> {
-    const response = await openPage(address, this.dispatcher, signal);
-    const { url, headers } = response;
-    const contentType = headers.get('content-type') ?? '';
-    const type = mediaTypeOf(contentType);
-    const declared = kindOfType(type);
     const { maxBytes } = this.limits;
-    const { bytes, complete } = await readStart(response, declared === 'binary' ? 0 : maxBytes);
-    const kind = declared ?? kindOfBytes(bytes);
-    if (kind === 'binary') return { url, text: describeBinary(type, headers.get('content-length')) };
-
-    const source = decodePage(bytes, contentType, kind);
-    const text = kind === 'html' ? await this.convert({ html: source, url }, signal) : source;
-    const note = complete ? '' : `[Only the first ${maxBytes} bytes were read.]\n\n`;
+    const { url, response } = await openPage(address, this.dispatcher, signal);
+    const body = await readBody(response, maxBytes);
+    const content = contentOf(body);
+    if (!content) return { url, text: describeBinary(body) };
+    const text = content.isHtml ? await this.convert({ html: content.source, url }, signal) : content.source;
+    const note = body.truncated ? `[Only the first ${maxBytes} bytes were read.]\n\n` : '';
     return { url, text: note + (text || '[The page has no text. It may need JavaScript.]') };
   }
 
@@ -72,6 +67,7 @@ export class PageReader {
   }
 }
 
-function describeBinary(type: string, length: string | null): string {
-  return `[A binary file (${type || 'of unknown type'}${length ? `, ${length} bytes` : ''}). It cannot be read as text.]`;
+function describeBinary({ mediaType, bytes, truncated }: Body): string {
+  const size = `${truncated ? 'over ' : ''}${bytes.length} bytes`;
+  return `[A binary file (${mediaType || 'of unknown type'}, ${size}). It cannot be read as text.]`;
 }

@@ -1,11 +1,13 @@
-import { type Dispatcher, EnvHttpProxyAgent, fetch } from 'undici';
+import { type Dispatcher, request } from 'undici';
 import { z } from 'zod';
 import { tryParseJson } from '../../../src/support/json.ts';
 import { head } from '../../../src/support/text.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
 import { functionTool } from '../../function-tool.ts';
-import { readStart, reasonOf } from '../responses.ts';
-import { type Env, textSetting } from '../settings.ts';
+import { dispatcherFor } from '../../http/dispatcher.ts';
+import { ACCEPTED_ENCODINGS, discard, readBody } from '../../http/read-body.ts';
+import { reasonOf } from '../reason.ts';
+import type { Env } from '../settings.ts';
 import { chooseService, type Hit, type SearchService } from './services.ts';
 
 const DEFAULT_COUNT = 8;
@@ -14,7 +16,7 @@ const MAX_FIELD_CHARS = 1000;
 
 export function webSearch(env: Env): Tool {
   const service = chooseService(env);
-  const dispatcher = proxyAgent(env);
+  const dispatcher = dispatcherFor(env);
   const redact = (text: string) => (service.secret ? text.replaceAll(service.secret, '[secret]') : text);
   const line = (text: string) => head(redact(text), MAX_FIELD_CHARS).replace(/\s+/g, ' ').trim();
   const describe = ({ title, url, date, snippet }: Hit) =>
@@ -40,27 +42,21 @@ export function webSearch(env: Env): Tool {
 }
 
 async function ask(service: SearchService, url: URL, dispatcher: Dispatcher, signal: AbortSignal): Promise<Hit[]> {
-  const headers = { accept: 'application/json', ...service.headers };
-  // A redirect would take the key to another host.
-  const response = await fetch(url, { headers, dispatcher, signal, redirect: 'manual' });
-  if (!response.ok) {
-    await response.body?.cancel();
-    throw new Error(`it answered ${response.status}. ${service.hints[response.status] ?? ''}`);
+  const headers = {
+    accept: 'application/json',
+    'accept-encoding': ACCEPTED_ENCODINGS,
+    'user-agent': 'Stepstream',
+    ...service.headers,
+  };
+  // No redirect is followed, because it could take the key to another host.
+  const response = await request(url, { headers, dispatcher, signal });
+  if (response.statusCode !== 200) {
+    discard(response.body);
+    throw new Error(`it answered ${response.statusCode}. ${service.hints[response.statusCode] ?? ''}`);
   }
-  const { bytes, complete } = await readStart(response, MAX_ANSWER_BYTES);
-  if (!complete) throw new Error(`its answer is over ${MAX_ANSWER_BYTES} bytes.`);
+  const { bytes, truncated } = await readBody(response, MAX_ANSWER_BYTES);
+  if (truncated) throw new Error(`its answer is over ${MAX_ANSWER_BYTES} bytes.`);
   const hits = service.hits(tryParseJson(bytes.toString()));
   if (!hits) throw new Error('its answer is not a list of results. Check its address.');
   return hits;
-}
-
-function proxyAgent(env: Env): Dispatcher {
-  // Empty strings, because for `undefined` undici would look in `process.env`.
-  const read = (name: string) => textSetting(env, name) ?? textSetting(env, name.toUpperCase()) ?? '';
-  const proxy = (name: string) => read(name).replace(/^(?!.*:\/\/)(?=.)/, 'http://');
-  return new EnvHttpProxyAgent({
-    httpProxy: proxy('http_proxy'),
-    httpsProxy: proxy('https_proxy'),
-    noProxy: read('no_proxy'),
-  });
 }
