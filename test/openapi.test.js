@@ -136,6 +136,13 @@ describe('schemas', () => {
     expect(await tools[0].validate({ body: bad })).toMatchObject({ valid: false });
   });
 
+  test('a chain of references too long to compile leaves the tool usable', async () => {
+    const chain = Array.from({ length: 2000 }, (_, at) => [at, { properties: { next: ref((at + 1) % 2000) } }]);
+    const { tools } = await loadText(specOf(withBody(ref(0)), { components: { schemas: Object.fromEntries(chain) } }));
+    expect(await tools[0].validate({ body: { next: {} } })).toMatchObject({ valid: true });
+    expect(await tools[0].validate({})).toMatchObject({ valid: false });
+  });
+
   test('references lead through other files, saved with a byte-order mark and CRLF', async () => {
     const { tools } = await load(
       { spec: 'api.json' },

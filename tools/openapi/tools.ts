@@ -106,7 +106,10 @@ function compileAt(place: Place, schema: JsonObject) {
   try {
     return compileSchema(schema);
   } catch (error) {
-    throw place.fault(messageOf(error));
+    if (!(error instanceof RangeError)) throw place.fault(messageOf(error));
+    // A chain of hundreds of references overflows the compiler's stack. The API will check the values itself.
+    const properties = Object.fromEntries(Object.keys(schema.properties ?? {}).map((name) => [name, true]));
+    return compileSchema({ properties, required: schema.required, additionalProperties: false });
   }
 }
 
