@@ -1,16 +1,19 @@
 #!/usr/bin/env node
 import { dirname, resolve } from 'node:path';
 import { ConfigError } from '../src/support/errors.ts';
+import { check } from './check.ts';
 import { checkConfig } from './config.ts';
 import { findConfigFile, loadDotEnv, readConfigFile } from './config-file.ts';
 import type { Setup } from './runtime.ts';
 import { serve } from './serve.ts';
 import { readSettings } from './settings.ts';
 
-const USAGE = `Usage: stepstream
+const USAGE = `Usage:
+  stepstream          serves on HOST and PORT
+  stepstream check    loads the config, connects every tool source, and says what works
 
-Serves on HOST and PORT. Settings come from the environment and from .env;
-tools and providers from stepstream.config.mjs in the working directory.`;
+Settings come from the environment and from .env; tools and providers from
+stepstream.config.mjs in the working directory.`;
 
 async function readSetup(): Promise<Setup> {
   loadDotEnv();
@@ -27,6 +30,7 @@ async function readSetup(): Promise<Setup> {
 
 async function main([command]: string[]): Promise<void> {
   if (command === undefined) return serve(await readSetup());
+  if (command === 'check') process.exit((await check(await readSetup())) ? 0 : 1);
   if (['help', '--help', '-h'].includes(command)) return console.log(USAGE);
   throw new ConfigError(`Unknown command "${command}".\n\n${USAGE}`);
 }

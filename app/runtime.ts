@@ -60,7 +60,7 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
   }
 }
 
-function catalogOf(providers: Provider[], defaultModel: string | undefined): ModelCatalog {
+export function catalogOf(providers: Provider[], defaultModel: string | undefined): ModelCatalog {
   const provider = providers.find(({ name }) => defaultModel?.startsWith(`${name}/`)) ?? providers[0];
   const model = defaultModel ?? (provider?.models[0] && `${provider.name}/${provider.models[0]}`);
   try {

@@ -15,16 +15,18 @@ export class AnswerWriter implements ModelSink {
   /** How many real events have come. The stall timer watches it. */
   events = 0;
   private readonly run: ActiveRun;
-  private readonly naming: Pick<Prompt, 'aliases' | 'usedCallIds'>;
+  private readonly naming: Omit<Prompt, 'request'>;
+  /** The text of every open step. Readers get the same arrays through the feed, except a hidden call's. */
+  private readonly drafts = new Map<number, string[]>();
   private readonly startedAt = performance.now();
   private openText: { kind: 'thinking' | 'text'; step: number; draft: string[] } | undefined;
   private counts: TokenCounts | undefined;
   private countsAreFinal = false;
   private providerRequestId: string | undefined;
 
-  constructor(run: ActiveRun, { aliases, usedCallIds }: Prompt) {
+  constructor(run: ActiveRun, { request, ...naming }: Prompt) {
     this.run = run;
-    this.naming = { aliases, usedCallIds };
+    this.naming = naming;
   }
 
   thinking(delta: string): void {
@@ -36,19 +38,21 @@ export class AnswerWriter implements ModelSink {
   }
 
   // Calls stay open until the answer ends, because providers may interleave their fragments.
-  openCall(id: string, name: string): number {
+  openCall(id: string, alias: string): number {
     this.closeText();
-    const { aliases, usedCallIds } = this.naming;
+    const { aliases, usedCallIds, isHidden } = this.naming;
+    const name = aliases.originalOf(alias);
+    const hidden = isHidden(name) || undefined;
     const step = this.run.state.steps.length;
-    this.run.append({ type: 'call.opened', id: unusedId(id, usedCallIds), name: aliases.originalOf(name) });
-    this.run.feed.drafts.set(step, []);
+    this.run.append({ type: 'call.opened', id: unusedId(id, usedCallIds), name, hidden });
+    this.startDraft(step, hidden);
     this.events++;
     return step;
   }
 
   callArguments(call: number, delta: string): void {
     if (!delta) return;
-    this.run.feed.drafts.get(call)?.push(delta);
+    this.drafts.get(call)?.push(delta);
     this.events++;
     this.run.feed.wake();
   }
@@ -72,23 +76,21 @@ export class AnswerWriter implements ModelSink {
 
   /** What to log of the attempt. `estimatePrompt` is absent where the provider turned it away, and so charged nothing. */
   close(model: string, estimatePrompt?: () => number): Attempt {
-    const { feed } = this.run;
     const durationMs = Math.round(performance.now() - this.startedAt);
-    const open = [...feed.drafts].map(([step, draft]) => ({ step, content: draft.join('') }));
-    const cost = this.cost(estimatePrompt);
-    feed.drafts.clear();
+    const open = [...this.drafts].map(([step, draft]) => ({ step, content: draft.join('') }));
+    const cost = this.cost(open, estimatePrompt);
+    this.run.feed.drafts.clear();
     return { model, ...cost, requestId: this.providerRequestId, durationMs, open };
   }
 
-  private cost(estimatePrompt?: () => number): Pick<Attempt, 'tokens' | 'estimated'> {
+  private cost(open: Attempt['open'], estimatePrompt?: () => number): Pick<Attempt, 'tokens' | 'estimated'> {
     const { counts } = this;
     if (counts && this.countsAreFinal) return { tokens: counts };
     if (!estimatePrompt) return { tokens: { prompt: 0, completion: 0 } };
-    const steps = this.run.feed.steps().filter(({ index }) => this.run.state.answer.steps.includes(index));
-    const completion = Math.max(
-      counts?.completion ?? 0,
-      sum(steps, (step) => estimateText(streamedText(step))),
-    );
+    const { steps, answer } = this.run.state;
+    const closed = answer.steps.flatMap((index) => steps[index] ?? []).map(streamedText);
+    const written = sum([...closed, ...open.map(({ content }) => content)], estimateText);
+    const completion = Math.max(counts?.completion ?? 0, written);
     return { tokens: { ...counts, prompt: counts?.prompt || estimatePrompt(), completion }, estimated: true };
   }
 
@@ -102,16 +104,24 @@ export class AnswerWriter implements ModelSink {
 
   private startText(kind: 'thinking' | 'text') {
     this.closeText();
-    this.openText = { kind, step: this.run.state.steps.length, draft: [] };
+    const step = this.run.state.steps.length;
     this.run.append({ type: 'text.opened', kind });
-    this.run.feed.drafts.set(this.openText.step, this.openText.draft);
+    this.openText = { kind, step, draft: this.startDraft(step) };
     return this.openText;
+  }
+
+  private startDraft(step: number, hidden = false): string[] {
+    const draft: string[] = [];
+    this.drafts.set(step, draft);
+    if (!hidden) this.run.feed.drafts.set(step, draft);
+    return draft;
   }
 
   private closeText(): void {
     if (!this.openText) return;
     const { step, draft } = this.openText;
     this.openText = undefined;
+    this.drafts.delete(step);
     this.run.feed.drafts.delete(step);
     this.run.append({ type: 'text.closed', step, content: draft.join('') });
   }

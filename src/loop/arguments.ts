@@ -1,26 +1,45 @@
-import type { Call, RunState } from '../runs/state.ts';
+import { type Call, historyOf, type RunState } from '../runs/state.ts';
 import { messageOf } from '../support/errors.ts';
 import { isObject, type JsonObject, MAX_JSON_DEPTH, nestsTooDeep } from '../support/json.ts';
+import { withBindings } from '../tools/policy.ts';
+import type { Tool } from '../tools/tool.ts';
+import { resolveReferences } from './references.ts';
 
-/** Why a call's arguments cannot be used, in words for the model. */
-export class InvalidArguments extends Error {}
+// What is thrown here is worded for the model, which reads it as the call's result.
 
-export function parseArguments(state: RunState, call: Call): JsonObject {
+/** What the model asked for, with its references resolved. */
+export function requestedArguments(state: RunState, call: Call, tool: Tool): JsonObject {
+  const { references, context = {} } = state.spec;
+  const args = parseArguments(state, call);
+  return references ? resolveReferences(args, tool, { history: historyOf(state), context }) : args;
+}
+
+/** What the tool is given: the arguments with the bound ones added, checked against its own schema. */
+export async function validatedArguments(
+  { owner, claims, spec }: RunState,
+  tool: Tool,
+  args: JsonObject,
+): Promise<unknown> {
+  const checked = await tool.validate(withBindings(args, tool.policy, { owner, claims, context: spec.context ?? {} }));
+  if (!checked.valid) throw new Error(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
+  return checked.value;
+}
+
+function parseArguments(state: RunState, call: Call): JsonObject {
   const iteration = state.iterations.at(-1);
   const mayBeCut = iteration?.finish === 'length' && iteration.calls.at(-1) === call;
-  if (nestsTooDeep(call.arguments))
-    throw new InvalidArguments(`The arguments nest deeper than ${MAX_JSON_DEPTH} levels.`);
+  if (nestsTooDeep(call.arguments)) throw new Error(`The arguments nest deeper than ${MAX_JSON_DEPTH} levels.`);
   let value: unknown;
   try {
     // Models call a tool that takes no arguments with nothing at all, or with `null`.
     value = /\S/.test(call.arguments) || mayBeCut ? (JSON.parse(call.arguments) ?? {}) : {};
   } catch (error) {
-    throw new InvalidArguments(
+    throw new Error(
       mayBeCut
         ? 'The arguments were cut short by the output limit. Send shorter ones.'
         : `The arguments are not valid JSON: ${messageOf(error)}.`,
     );
   }
-  if (!isObject(value)) throw new InvalidArguments('The arguments must be a JSON object.');
+  if (!isObject(value)) throw new Error('The arguments must be a JSON object.');
   return value;
 }

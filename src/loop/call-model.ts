@@ -1,8 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ProviderError } from '../model/provider.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import type { RunFailure } from '../runs/entries.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
-import type { Tool } from '../tools/tool.ts';
 import { attemptCall } from './attempt.ts';
 import { noticeOnce } from './notice.ts';
 import { buildPrompt } from './prompt.ts';
@@ -23,10 +23,10 @@ export async function callModel(run: ActiveRun, { models, tools, limits }: Servi
       retryable: false,
     });
   }
-  const offered = toolsOnOffer(run, tools);
+  reportMissingTools(run, tools);
 
   for (let retries = 0; !run.interrupted; retries++) {
-    const result = await attemptCall(run, model, () => buildPrompt(state, model, offered), limits.stallTimeoutMs);
+    const result = await attemptCall(run, model, () => buildPrompt(state, model, tools), limits.stallTimeoutMs);
     const { attempt, outcome } = result;
     if (outcome) {
       const providerState =
@@ -52,19 +52,15 @@ export async function callModel(run: ActiveRun, { models, tools, limits }: Servi
       code: 'retry',
       content: `Trying again in ${(waitMs / 1000).toFixed(1)} s: ${error.message}`,
     });
-    await pause(run, waitMs);
+    await run.unlessInterrupted(sleep(waitMs, undefined, { ref: false }));
   }
 }
 
-function toolsOnOffer(run: ActiveRun, registry: ToolRegistry): Tool[] {
+function reportMissingTools(run: ActiveRun, registry: ToolRegistry): void {
   const { tools, unavailable = [] } = run.state.spec;
-  for (const source of unavailable)
-    noticeOnce(run, 'tool_unavailable', `The tools of ${source} cannot be reached just now.`);
-  return tools.flatMap((name) => {
-    const tool = registry.get(name);
-    if (!tool) noticeOnce(run, 'tool_unavailable', `The tool ${name} is no longer there.`);
-    return tool ?? [];
-  });
+  const report = (content: string) => noticeOnce(run, 'tool_unavailable', content);
+  for (const source of unavailable) report(`The tools of ${source} cannot be reached just now.`);
+  for (const name of tools) if (!registry.get(name)) report(`The tool ${name} is no longer there.`);
 }
 
 function fail(run: ActiveRun, failure: RunFailure): void {
@@ -75,15 +71,4 @@ function backoff({ retryAfterMs }: ProviderError, retries: number): number {
   if (retryAfterMs !== undefined) return Math.min(retryAfterMs, MAX_RETRY_AFTER_MS);
   // Jitter, so that runs which failed together do not come back together.
   return Math.min(FIRST_BACKOFF_MS * 2 ** retries, MAX_BACKOFF_MS) * (0.75 + Math.random() / 4);
-}
-
-async function pause(run: ActiveRun, ms: number): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  let stopListening = () => {};
-  await new Promise<void>((resolve) => {
-    timer = setTimeout(resolve, ms);
-    stopListening = run.onInterrupt(resolve);
-  });
-  clearTimeout(timer);
-  stopListening();
 }

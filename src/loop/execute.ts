@@ -44,7 +44,7 @@ export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unkn
   clearTimeout(timer);
   stopListening();
   progress.close();
-  return { ...result, durationMs: Math.round(performance.now() - startedAt) };
+  return { ...result, maxChars: tool.policy.maxResultChars, durationMs: Math.round(performance.now() - startedAt) };
 }
 
 async function invoke(tool: Tool, args: unknown, context: ToolContext): Promise<CallResult> {
@@ -68,7 +68,7 @@ function progressReporter(run: ActiveRun, call: Call) {
   };
   return {
     report(report: string | Progress) {
-      if (closed) return;
+      if (closed || call.hidden) return;
       const { message, progress, total }: Progress = typeof report === 'string' ? { message: report } : report;
       const finite = (value?: number) => (Number.isFinite(value) ? value : undefined);
       unsent = {

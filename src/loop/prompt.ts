@@ -3,22 +3,31 @@ import { modelView } from '../model/history.ts';
 import type { ModelRequest } from '../model/provider.ts';
 import { ToolAliases } from '../model/tool-aliases.ts';
 import type { Message } from '../protocol/messages.ts';
-import type { RunState } from '../runs/state.ts';
+import { historyOf, type RunState } from '../runs/state.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
 import type { Tool } from '../tools/tool.ts';
 import { mustAnswer } from './decide.ts';
+import { referenceInstructions, withReferenceLabel } from './references.ts';
 
 export interface Prompt {
   request: ModelRequest;
   aliases: ToolAliases;
   /** A new call must not take the id of an earlier one. */
   usedCallIds: Set<string>;
+  /** Whether callers may see only the name of a call to this tool. */
+  isHidden(name: string): boolean;
 }
 
 /** The run's next request to a model. */
-export function buildPrompt(state: RunState, model: Model, tools: Tool[]): Prompt {
+export function buildPrompt(state: RunState, model: Model, registry: ToolRegistry): Prompt {
   const { spec } = state;
+  const tools = spec.tools.flatMap((name) => registry.get(name) ?? []);
   const aliases = new ToolAliases(spec.tools);
-  const history: Message[] = [{ role: 'system', content: spec.system ?? '' }, ...state.input, ...state.messages];
+  const instructions = [spec.system, spec.references && referenceInstructions(spec.context)];
+  const history: Message[] = [
+    ...instructions.map((content): Message => ({ role: 'system', content: content || '' })),
+    ...(spec.references ? historyOf(state).map(withReferenceLabel) : historyOf(state)),
+  ];
   const { system, messages } = modelView(history, model.provider.name, aliases);
   const request: ModelRequest = {
     model: model.name,
@@ -31,8 +40,10 @@ export function buildPrompt(state: RunState, model: Model, tools: Tool[]): Promp
     thinking: spec.thinking,
   };
   const calls = history.flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
-  return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)) };
+  return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)), isHidden: hiddenIn(registry) };
 }
+
+const hiddenIn = (registry: ToolRegistry) => (name: string) => registry.get(name)?.policy.visibility === 'name';
 
 function toolChoiceFor(state: RunState, tools: Tool[], aliases: ToolAliases): ModelRequest['toolChoice'] {
   const choice = state.spec.toolChoice;

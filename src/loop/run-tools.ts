@@ -3,7 +3,7 @@ import { type Call, openCalls } from '../runs/state.ts';
 import { messageOf } from '../support/errors.ts';
 import { quote } from '../support/text.ts';
 import { type CallResult, failure } from '../tools/result.ts';
-import { InvalidArguments, parseArguments } from './arguments.ts';
+import { requestedArguments, validatedArguments } from './arguments.ts';
 import { execute } from './execute.ts';
 import type { Services } from './services.ts';
 
@@ -35,14 +35,17 @@ async function runCall(run: ActiveRun, call: Call, { tools }: Services): Promise
   if (state.spec.toolChoice === 'none') return failure('not_run', 'Tools are switched off. Answer without them.');
   let args: unknown;
   try {
-    const checked = await tool.validate(parseArguments(state, call));
-    if (!checked.valid)
-      throw new InvalidArguments(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
-    args = checked.value;
+    args = await validatedArguments(state, tool, requestedArguments(state, call, tool));
   } catch (error) {
     return failure('invalid_arguments', `The tool was not run. ${messageOf(error)}`);
   }
-  return run.interrupted ? undefined : execute(run, call, tool, args);
+  const turn = tool.policy.concurrency && tools.turnstile.join(tool.name, tool.policy.concurrency);
+  try {
+    if (turn) await run.unlessInterrupted(turn.admitted);
+    return run.interrupted ? undefined : await execute(run, call, tool, args);
+  } finally {
+    if (turn) turn.leave();
+  }
 }
 
 /** Only a crash leaves a call started and not finished. */

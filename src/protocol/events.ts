@@ -35,6 +35,7 @@ export const stepSchema = z.discriminatedUnion('type', [
     name: z.string(),
     arguments: z.string(),
     progress: progress.optional(),
+    hidden: z.literal(true).optional(),
   }),
   stepBase.extend({
     type: z.literal('tool_result'),
@@ -42,6 +43,8 @@ export const stepSchema = z.discriminatedUnion('type', [
     id_ref: z.string(),
     name: z.string(),
     content: z.string(),
+    images: z.array(z.string()).optional(),
+    hidden: z.literal(true).optional(),
     success: z.boolean(),
     duration_ms: z.int(),
     code: resultCode.optional(),

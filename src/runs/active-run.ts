@@ -36,6 +36,14 @@ export class ActiveRun {
     return () => this.interrupts.delete(listener);
   }
 
+  /** Waits for the work, but not past an interrupt. */
+  unlessInterrupted<T>(work: Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      const stopListening = this.onInterrupt(() => resolve(undefined));
+      work.then(resolve, reject).finally(stopListening);
+    });
+  }
+
   append(entry: Entry): void {
     this.journal.append(entry);
     if (this.state.stopping) this.interrupt();

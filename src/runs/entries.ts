@@ -60,7 +60,7 @@ export type Entry =
   | { type: 'notice'; code: string; content: string }
   | { type: 'text.opened'; kind: 'thinking' | 'text' }
   | { type: 'text.closed'; step: number; content: string }
-  | { type: 'call.opened'; id: string; name: string }
+  | { type: 'call.opened'; id: string; name: string; hidden?: true }
   | { type: 'model.finished'; attempt: Attempt; finish: ModelOutcome['finish']; state?: ProviderState }
   | { type: 'model.stopped'; attempt: Attempt }
   | { type: 'model.discarded'; attempt: Attempt }

@@ -37,7 +37,7 @@ export function apply(state: RunState, entry: Logged): void {
       closeStep(state, entry.step, entry.content, 'done');
       break;
     case 'call.opened': {
-      const { id, name } = entry;
+      const { id, name, hidden } = entry;
       const step = addStep(state, entry.at, {
         type: 'tool_call',
         status: 'streaming',
@@ -45,10 +45,11 @@ export function apply(state: RunState, entry: Logged): void {
         id_ref: id,
         name,
         arguments: '',
+        ...(hidden && { hidden }),
         iteration,
       });
       state.answer.steps.push(step);
-      state.answer.calls.push({ step, id, name, arguments: '' });
+      state.answer.calls.push({ step, id, name, hidden, arguments: '' });
       break;
     }
     case 'model.finished':
@@ -92,7 +93,7 @@ function record(state: RunState, { open, ...attempt }: Attempt): Attempt['open']
 function closeStep(state: RunState, index: number, content: string, status: Step['status']): void {
   const call = state.answer.calls.find((made) => made.step === index);
   if (call) call.arguments = content;
-  changeStep(state, index, call ? { status, arguments: content } : { status, content });
+  changeStep(state, index, call ? { status, arguments: call.hidden ? '{}' : content } : { status, content });
 }
 
 function keepAnswer(
@@ -136,7 +137,9 @@ function finishCall(state: RunState, call: Call, result: CallResult, at: number)
     tool_call_id: call.id,
     id_ref: stepId(call.step),
     name: call.name,
-    content: result.content,
+    ...(call.hidden
+      ? { content: '', hidden: true }
+      : { content: result.content, ...(result.images && { images: result.images }) }),
     success: !result.code,
     duration_ms: result.durationMs ?? 0,
     ...(result.code && { code: result.code }),
@@ -145,5 +148,5 @@ function finishCall(state: RunState, call: Call, result: CallResult, at: number)
   });
   const iteration = state.iterations.at(-1);
   iteration?.steps.push(step);
-  if (iteration && openCalls(state).length === 0) state.messages.push(...resultMessages(iteration.calls));
+  if (iteration && openCalls(state).length === 0) state.messages.push(...resultMessages(state, iteration.calls));
 }

@@ -1,10 +1,22 @@
 import { objectJson } from '../model/history.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
-import { cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
-import type { Call } from './state.ts';
+import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
+import type { Call, RunState } from './state.ts';
 
-export function assistantMessage(text: string, calls: Call[], state: ProviderState | undefined): Message {
-  const message: Message = { role: 'assistant', content: text };
+/** A message with what only the server may know of it. Conversations store it so. */
+export type KeptMessage = Message & {
+  private?: {
+    /** Ids of the calls whose arguments, or result, callers may not see. */
+    hidden?: string[];
+    /** A result before it was cut, for references to it. */
+    whole?: string;
+  };
+};
+
+export const HIDDEN_RESULT = '[This result is hidden.]';
+
+export function assistantMessage(text: string, calls: Call[], state: ProviderState | undefined): KeptMessage {
+  const message: KeptMessage = { role: 'assistant', content: text };
   if (calls.length > 0) {
     message.content = text || null;
     message.tool_calls = calls.map(({ id, name, arguments: json }) => ({
@@ -14,16 +26,45 @@ export function assistantMessage(text: string, calls: Call[], state: ProviderSta
     }));
   }
   if (state) message.provider_state = state;
+  const hidden = calls.filter((call) => call.hidden).map(({ id }) => id);
+  if (hidden.length > 0) message.private = { hidden };
   return message;
 }
 
 /** The results that are in, in call order, cut to what the model may read. */
-export function resultMessages(calls: Call[]): Message[] {
-  const lengths = calls.map(({ result }) => Math.min(result?.content.length ?? 0, MAX_RESULT_CHARS));
-  const limit = Math.min(MAX_RESULT_CHARS, fairShare(lengths, MAX_ITERATION_CHARS));
-  return calls.flatMap(({ id, result }) => {
+export function resultMessages({ spec }: RunState, calls: Call[]): KeptMessage[] {
+  const usual = calls.map(({ result }) =>
+    result && !result.maxChars ? Math.min(result.content.length, MAX_RESULT_CHARS) : 0,
+  );
+  const usualLimit = Math.min(MAX_RESULT_CHARS, fairShare(usual, MAX_ITERATION_CHARS));
+  return calls.flatMap(({ id, hidden, result }) => {
     if (!result) return [];
-    const content = cut(result.content, limit);
-    return { role: 'tool', tool_call_id: id, content: result.code ? `Error (${result.code}): ${content}` : content };
+    const limit = result.maxChars ?? usualLimit;
+    const message: KeptMessage = { role: 'tool', tool_call_id: id, content: contentOf(result, limit) };
+    if (hidden) message.private = { hidden: [id] };
+    if (spec.references && !result.code && result.content.length > limit)
+      message.private = { ...message.private, whole: result.content };
+    return message;
   });
+}
+
+function contentOf({ content, code, images }: CallResult, limit: number) {
+  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}`;
+  if (!images) return text;
+  return [
+    { type: 'text' as const, text },
+    ...images.map((url) => ({ type: 'image_url' as const, image_url: { url } })),
+  ];
+}
+
+/** Every message that leaves the server for a caller goes through here. */
+export function forCaller(kept: KeptMessage): Message {
+  if (!kept.private) return kept;
+  const { private: { hidden = [] } = {}, ...message } = kept;
+  if (message.role === 'tool' && hidden.length > 0) return { ...message, content: HIDDEN_RESULT };
+  if (message.role !== 'assistant') return message;
+  const calls = message.tool_calls?.map((call) =>
+    hidden.includes(call.id) ? { ...call, function: { ...call.function, arguments: '{}' } } : call,
+  );
+  return { ...message, tool_calls: calls };
 }

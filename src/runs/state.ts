@@ -4,6 +4,7 @@ import type { Message } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 import { type Attempt, LOG_FORMAT, type Logged, type Outcome, type RunSpec, type RunStart } from './entries.ts';
+import type { KeptMessage } from './messages.ts';
 
 /** Everything that is known about a run. Only `apply` changes it. */
 export interface RunState {
@@ -19,7 +20,7 @@ export interface RunState {
   readonly changes: (Step | 'ending')[];
   readonly iterations: Iteration[];
   /** What the run has added to the history. An iteration's results join it when the last one is in. */
-  readonly messages: Message[];
+  readonly messages: KeptMessage[];
   readonly attempts: Omit<Attempt, 'open'>[];
   /** The answer that the model is giving now. */
   answer: Answer;
@@ -47,6 +48,8 @@ export interface Call {
   readonly step: number;
   readonly id: string;
   readonly name: string;
+  /** Callers see its name alone. */
+  readonly hidden?: true;
   arguments: string;
   started?: { repeatable: boolean };
   result?: CallResult;
@@ -71,6 +74,9 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     recoveries: 0,
   };
 }
+
+/** The whole history, as the model is to read it. */
+export const historyOf = (state: RunState): KeptMessage[] => [...state.input, ...state.messages];
 
 /** The calls that have no result yet. Only the last iteration can have any. */
 export function openCalls(state: RunState): Call[] {

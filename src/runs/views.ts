@@ -1,6 +1,7 @@
 import { sum } from '../model/tokens.ts';
 import type { Ending, RunStatus, RunSummary, Usage } from '../protocol/events.ts';
 import type { Outcome } from './entries.ts';
+import { forCaller } from './messages.ts';
 import type { RunState } from './state.ts';
 
 // What callers see of a run's state.
@@ -28,7 +29,7 @@ export function summaryOf(state: RunState): RunSummary {
     iterations: state.iterations.length,
     token_count: usage.completion_tokens,
     usage,
-    messages: state.messages,
+    messages: state.messages.map(forCaller),
   };
 }
 

@@ -3,6 +3,7 @@ import { ConfigError } from '../support/errors.ts';
 import { matcher, quote, suggestion } from '../support/text.ts';
 import { withPolicy } from './policy.ts';
 import type { Tool, ToolPolicy, ToolSource } from './tool.ts';
+import { Turnstile } from './turnstile.ts';
 
 // A server that is slower than this does not hold up the start: its tools come when it is ready.
 const START_WAIT_MS = 5000;
@@ -21,19 +22,25 @@ interface Shelf {
 /** Every tool of this server, with the operator's policy applied. */
 export class ToolRegistry {
   readonly sources: readonly ToolSource[];
-  private readonly policies: { matches(name: string): boolean; policy: ToolPolicy }[];
+  /** Holds each tool to its `concurrency`. */
+  readonly turnstile = new Turnstile();
+  private readonly policies: { pattern: string; matches(name: string): boolean; policy: ToolPolicy }[];
   /** By the part of a name before its first dot, so that `shop.*` looks at one shelf however many tools there are. */
   private readonly shelves = new Map<string, Shelf>();
 
   constructor(tools: Tool[], sources: ToolSource[], policies: Record<string, ToolPolicy>) {
     this.sources = sources;
-    this.policies = Object.entries(policies).map(([pattern, policy]) => ({ matches: matcher(pattern), policy }));
+    this.policies = Object.entries(policies).map(([pattern, policy]) => ({
+      pattern,
+      matches: matcher(pattern),
+      policy,
+    }));
     for (const source of sources) {
       if (this.shelves.has(source.name)) throw new ConfigError(`Two tool sources are named ${quote(source.name)}.`);
       this.shelves.set(source.name, { source, tools: new Map() });
     }
     for (const tool of tools) {
-      const shelf = this.shelves.get(prefixOf(tool.name)) ?? { tools: new Map() };
+      const shelf: Shelf = this.shelves.get(prefixOf(tool.name)) ?? { tools: new Map() };
       if (shelf.source)
         throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(shelf.source.name)}.`);
       if (shelf.tools.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
@@ -71,6 +78,14 @@ export class ToolRegistry {
 
   list(): Tool[] {
     return [...this.shelves.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
+  }
+
+  /** The policy patterns that match no tool. */
+  idlePolicies(): string[] {
+    const tools = this.list();
+    return this.policies
+      .filter(({ matches }) => !tools.some(({ name }) => matches(name)))
+      .map(({ pattern }) => pattern);
   }
 
   /** What a request's `tools` stand for. */

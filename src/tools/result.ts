@@ -10,6 +10,8 @@ export interface CallResult {
   code?: ResultCode;
   mayHaveRun?: true;
   durationMs?: number;
+  /** The tool's own limit on what the model reads. */
+  maxChars?: number;
 }
 
 /** What is stored and shown to the caller. */
@@ -71,6 +73,9 @@ export function cut(text: string, limit: number): string {
   if (text.length <= limit) return text;
   return `${head(text, limit)}\n[Cut: this is the first ${limit} of ${text.length} characters.]`;
 }
+
+export const wasCut = (text: string): boolean =>
+  /\[Cut: this is the first \d+ of \d+ characters\.\]$/.test(text.slice(-80));
 
 /** The longest that any text may be for all to fit the total. Short texts leave their unused share to long ones. */
 export function fairShare(lengths: number[], total: number): number {
