@@ -47,7 +47,9 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       store: keep(await openStore(settings.DATABASE_URL)),
       logger,
       leaseMs: settings.LEASE_MS,
+      retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
       limits: {
+        waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
         providerRetries: settings.PROVIDER_RETRIES,
         stallTimeoutMs: settings.STALL_TIMEOUT_MS,
         maxParallelTools: settings.MAX_PARALLEL_TOOLS,

@@ -6,6 +6,8 @@ import { ConfigError } from '../src/support/errors.ts';
 export type Env = Record<string, string | undefined>;
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
+const DAY_MS = 86_400_000;
+const CENTURY_MS = 36_500 * DAY_MS;
 
 function whole(min: number, max: number) {
   const error = ({ input }: { input: unknown }) => `must be a whole number from ${min} to ${max}, not "${input}"`;
@@ -46,6 +48,9 @@ export const settingsSchema = z.object({
   LEASE_MS: whole(100, MAX_TIMER_MS).default(10_000),
   PROVIDER_RETRIES: whole(0, 20).default(2),
   MAX_PARALLEL_TOOLS: whole(1, 1000).default(8),
+  WAIT_TIMEOUT_MS: whole(1, CENTURY_MS).default(7 * DAY_MS),
+  RUN_RETENTION_MS: whole(0, CENTURY_MS).default(DAY_MS),
+  CONVERSATION_RETENTION_MS: whole(0, CENTURY_MS).default(0),
   LOG_LEVEL: z.enum(['silent', 'error', 'warn', 'info', 'debug']).default('info'),
 });
 

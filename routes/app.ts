@@ -7,6 +7,7 @@ import { MAX_BODY_BYTES, readBodiesAsJson } from './body.ts';
 import { catalogRoutes } from './catalog.ts';
 import { chatRoutes } from './chat.ts';
 import type { RouteContext } from './context.ts';
+import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
 import { guardOrigins } from './origins.ts';
 import { runRoutes } from './runs.ts';
@@ -37,6 +38,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
   app.get('/health', async () => ({ status: 'ok' }));
   chatRoutes(app, context);
   runRoutes(app, context);
+  conversationRoutes(app, context);
   catalogRoutes(app, context);
   return app;
 }

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Engine } from '../src/engine.ts';
 import type { StreamMode } from '../src/protocol/chat-request.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
-import type { Caller } from '../src/runs/runs.ts';
+import type { Caller } from '../src/runs/caller.ts';
 
 export interface HttpSettings {
   corsOrigins: string[];

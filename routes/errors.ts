@@ -12,7 +12,7 @@ export function errorHandler(logger: Logger) {
     if (status >= 500 && !(error instanceof Refusal))
       logger.error({ err: error, request_id: request.id }, 'request failed');
     if (status === 503) reply.header('retry-after', 1);
-    reply.code(status).send({ error: { code, message, details } });
+    reply.code(status).send({ error: { code, message, details, ...(code === 'conversation_busy' && details) } });
   };
 }
 

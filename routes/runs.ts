@@ -1,34 +1,73 @@
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { streamModeSchema } from '../src/protocol/chat-request.ts';
+import { runStatusSchema } from '../src/protocol/events.ts';
+import { pageQuery } from '../src/protocol/pages.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
+import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { parseEventId } from '../src/runs/event-id.ts';
 import { type ById, header, type RouteContext } from './context.ts';
-import { deliver } from './deliver.ts';
+import { deliver, waitForEnding } from './deliver.ts';
 
-const eventsQuery = z.object({ stream_mode: streamModeSchema.optional() });
+export const runsQuery = pageQuery(20, 100).extend({
+  status: runStatusSchema.optional(),
+  conversation_id: z.string().optional(),
+});
+export const eventsQuery = z.object({ stream_mode: streamModeSchema.optional(), wait: z.stringbool().optional() });
 
 export function runRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { engine, settings } = context;
+  const { runs, pauses } = context.engine;
+  const { streamMode } = context.settings;
 
-  app.get<ById>('/runs/:id', ({ caller, params }) => engine.runs.read(caller, params.id));
+  app.get('/runs', ({ caller, query }) => runs.list(caller, parseRequest(runsQuery, query)));
+
+  app.get<ById>('/runs/:id', ({ caller, params }) => runs.read(caller, params.id));
+
+  app.delete<ById>('/runs/:id', async ({ caller, params }, reply) => {
+    await runs.delete(caller, params.id);
+    return reply.code(204).send();
+  });
 
   app.get<ById>('/runs/:id/events', { exposeHeadRoute: false }, async (request, reply) => {
-    const { id } = request.params;
-    const { stream_mode: mode = settings.streamMode } = parseRequest(eventsQuery, request.query);
-    const lastEventId = header(request, 'Last-Event-ID');
-    const last = lastEventId ? parseEventId(lastEventId) : undefined;
-    if (last && last.runId !== id) throw new Refusal('invalid_request', 'Last-Event-ID belongs to another run.');
-    const reader = await engine.runs.follow(request.caller, id, { mode, after: last?.position });
+    const { stream_mode: mode = streamMode, wait } = parseRequest(eventsQuery, request.query);
+    const reader = await runs.follow(request.caller, request.params.id, { mode, wait, after: positionIn(request) });
     if (!reader.isUpToDate) return deliver(context, reply, reader, {});
     // Nothing else stops an EventSource from reconnecting.
     reader.close();
     return reply.code(204).send();
   });
 
-  app.post<ById>('/runs/:id/cancel', async ({ caller, params }) => {
-    await engine.runs.cancel(caller, params.id);
-    return { run_id: params.id };
+  app.post<ById>('/runs/:id/cancel', async ({ caller, params: { id } }) => ({
+    run_id: id,
+    status: await runs.cancel(caller, id),
+  }));
+
+  app.post<ById>('/runs/:id/resume', async (request, reply) => {
+    const { caller, params } = request;
+    const body = parseRequest(resumeRequestSchema, request.body ?? {});
+    const options = { mode: body.stream_mode ?? streamMode, idempotencyKey: header(request, 'Idempotency-Key') };
+    const after = positionIn(request);
+    const reader =
+      after === undefined
+        ? await pauses.resume(caller, params.id, body, options)
+        : await runs.follow(caller, params.id, { ...options, after });
+    return deliver(context, reply, reader, body);
   });
+
+  app.post<ById>('/runs/:id/undo', async (request, reply) => {
+    const { reader, effects } = await pauses.undo(request.caller, request.params.id, {
+      idempotencyKey: header(request, 'Idempotency-Key'),
+    });
+    const { data } = await waitForEnding(reply, reader);
+    return { ...data, steps: reader.feed.steps(), effects: effects() };
+  });
+}
+
+function positionIn(request: FastifyRequest<ById>): number | undefined {
+  const id = header(request, 'Last-Event-ID');
+  const last = id === undefined ? undefined : parseEventId(id);
+  if (last && last.runId !== request.params.id)
+    throw new Refusal('invalid_request', 'Last-Event-ID belongs to another run.');
+  return last?.position;
 }

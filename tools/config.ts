@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_STORED_CHARS } from '../src/tools/result.ts';
+import type { Approval, ToolPolicy } from '../src/tools/tool.ts';
 
 // Pieces that the config schemas of all kinds of tool share.
 
@@ -15,6 +16,11 @@ export const functionSchema = <Signature>() =>
 
 export const policySchema = z
   .strictObject({
+    approval: z.union([
+      z.boolean(),
+      z.strictObject({ role: z.string().min(1) }),
+      functionSchema<Exclude<ToolPolicy['approval'], Approval | undefined>>(),
+    ]),
     repeatable: z.boolean(),
     timeoutMs: millisecondsSchema,
     concurrency: z.int().positive(),

@@ -1,4 +1,5 @@
-import { type Call, historyOf, type RunState } from '../runs/state.ts';
+import type { ActiveRun } from '../runs/active-run.ts';
+import type { Call, RunState } from '../runs/state.ts';
 import { messageOf } from '../support/errors.ts';
 import { isObject, type JsonObject, MAX_JSON_DEPTH, nestsTooDeep } from '../support/json.ts';
 import { withBindings } from '../tools/policy.ts';
@@ -8,10 +9,12 @@ import { resolveReferences } from './references.ts';
 // What is thrown here is worded for the model, which reads it as the call's result.
 
 /** What the model asked for, with its references resolved. */
-export function requestedArguments(state: RunState, call: Call, tool: Tool): JsonObject {
+export function requestedArguments(run: ActiveRun, call: Call, tool: Tool): JsonObject {
+  if (call.revised !== undefined) return JSON.parse(call.revised);
+  const { state } = run;
   const { references, context = {} } = state.spec;
   const args = parseArguments(state, call);
-  return references ? resolveReferences(args, tool, { history: historyOf(state), context }) : args;
+  return references ? resolveReferences(args, tool, { history: run.history(), context }) : args;
 }
 
 /** What the tool is given: the arguments with the bound ones added, checked against its own schema. */

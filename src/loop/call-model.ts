@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ProviderError } from '../model/provider.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import type { RunFailure } from '../runs/entries.ts';
+import { toolOf } from '../tools/client-tool.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import { attemptCall } from './attempt.ts';
 import { noticeOnce } from './notice.ts';
@@ -26,7 +27,7 @@ export async function callModel(run: ActiveRun, { models, tools, limits }: Servi
   reportMissingTools(run, tools);
 
   for (let retries = 0; !run.interrupted; retries++) {
-    const result = await attemptCall(run, model, () => buildPrompt(state, model, tools), limits.stallTimeoutMs);
+    const result = await attemptCall(run, model, () => buildPrompt(run, model, tools), limits.stallTimeoutMs);
     const { attempt, outcome } = result;
     if (outcome) {
       const providerState =
@@ -60,7 +61,7 @@ function reportMissingTools(run: ActiveRun, registry: ToolRegistry): void {
   const { tools, unavailable = [] } = run.state.spec;
   const report = (content: string) => noticeOnce(run, 'tool_unavailable', content);
   for (const source of unavailable) report(`The tools of ${source} cannot be reached just now.`);
-  for (const name of tools) if (!registry.get(name)) report(`The tool ${name} is no longer there.`);
+  for (const name of tools) if (!toolOf(run.state.spec, registry, name)) report(`The tool ${name} is no longer there.`);
 }
 
 function fail(run: ActiveRun, failure: RunFailure): void {

@@ -1,27 +1,28 @@
 import type { Outcome } from '../runs/entries.ts';
-import { type Call, type Iteration, openCalls, type RunState } from '../runs/state.ts';
+import { type Call, type Iteration, isWaiting, openCalls, type RunState } from '../runs/state.ts';
 
 export type Action =
   | { type: 'call_model' }
   | { type: 'run_tools' }
   | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }
+  | { type: 'join_messages' }
+  | { type: 'pause' }
   | { type: 'end'; outcome: Outcome };
 
 /** What a run does next. It follows from the state alone, so any process that reads the log can carry on. */
 export function decide(state: RunState): Action {
-  const last = state.iterations.at(-1);
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
-  // An answer that was complete stands, even if a cancel has come since.
-  if (last?.finish && (last.calls.length === 0 || last.finish === 'refusal')) {
-    return { type: 'end', outcome: outcomeOfAnswer(state, last) };
-  }
-  if (state.stopping) return { type: 'end', outcome: state.stopping };
-  if (iterationsLeft(state) <= 0) return { type: 'end', outcome: outcomeAtCap(state) };
-  return { type: 'call_model' };
+  const outcome = outcomeOf(state);
+  if (state.held && !outcome && !state.steered) return { type: 'pause' };
+  // Also when the run is stopping: a message that was acknowledged is never lost.
+  if (state.joining.length > 0) return { type: 'join_messages' };
+  return outcome ? { type: 'end', outcome } : { type: 'call_model' };
 }
 
-const iterationsLeft = (state: RunState) => state.spec.maxIterations - state.iterations.length;
+/** A message that has joined gets its answer even at the cap. */
+const iterationsLeft = (state: RunState) =>
+  Math.max(state.spec.maxIterations - state.iterations.length, state.owesAnswer ? 1 : 0);
 
 /** Whether the next model call is the last, and is to be made with tools switched off. */
 export const mustAnswer = (state: RunState): boolean =>
@@ -35,19 +36,30 @@ function decideCalls(state: RunState, calls: Call[]): Action {
     why,
   });
   const { stopping } = state;
+  const last = state.iterations.at(-1);
   if (stopping && 'reason' in stopping && stopping.reason === 'cancelled')
     return skip('the run was cancelled', 'cancelled');
   if (stopping) return skip('the run ended early');
-  if (state.iterations.at(-1)?.finish === 'refusal') return skip('the model refused the request');
-  if (iterationsLeft(state) <= 0) return skip('the run reached its limit of iterations');
-  return { type: 'run_tools' };
+  if (last?.finish === 'refusal') return skip('the model refused the request');
+  if (last?.toolChoice === 'none') return skip('tools are switched off, so answer without them');
+  if (iterationsLeft(state) === 0) return skip('the run reached its limit of iterations');
+  return calls.every(isWaiting) ? { type: 'pause' } : { type: 'run_tools' };
+}
+
+/** How the run would end now, if it has no reason to go on. */
+function outcomeOf(state: RunState): Outcome | undefined {
+  const last = state.iterations.at(-1);
+  // An answer that was complete stands, even if a cancel has come since.
+  if (last?.finish && !state.owesAnswer && (last.calls.length === 0 || last.finish === 'refusal'))
+    return outcomeOfAnswer(state, last);
+  return state.stopping ?? (iterationsLeft(state) === 0 ? outcomeAtCap(state) : undefined);
 }
 
 function outcomeOfAnswer(state: RunState, { finish, text }: Iteration): Outcome {
   if (finish === 'length' || finish === 'refusal') return { reason: finish };
-  const toolsWereOff =
-    state.spec.onMaxIterations === 'answer' && iterationsLeft(state) <= 0 && state.spec.tools.length > 0;
-  if (toolsWereOff) return { reason: 'max_iterations' };
+  const { onMaxIterations, tools } = state.spec;
+  if (onMaxIterations === 'answer' && iterationsLeft(state) === 0 && tools.length > 0)
+    return { reason: 'max_iterations' };
   return { reason: /\S/.test(text) ? 'stop' : 'empty' };
 }
 

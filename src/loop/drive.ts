@@ -1,5 +1,6 @@
 import type { ActiveRun } from '../runs/active-run.ts';
 import { RunLost } from '../runs/journal.ts';
+import { openCalls } from '../runs/state.ts';
 import { StoreError } from '../store/database.ts';
 import { unreachable } from '../support/errors.ts';
 import { callModel } from './call-model.ts';
@@ -11,8 +12,11 @@ import type { Services } from './services.ts';
 const MAX_RECOVERIES = 5;
 
 /** The loop: ask what comes next, do it, append what happened, ask again. */
-export async function drive(run: ActiveRun, services: Services, recovered: boolean): Promise<void> {
-  if (recovered) await recover(run);
+export async function drive(run: ActiveRun, services: Services): Promise<void> {
+  if (run.claim.recovered) await recover(run);
+  if (run.state.conversation) await run.loadHistory();
+  // Nobody knew of a run before its first claim, so nobody can have posted to it.
+  if (run.claim.epoch > 1) await run.readInbox();
   for (let settled = false; !settled; ) {
     run.throwIfLost();
     try {
@@ -37,6 +41,14 @@ async function perform(action: Action, run: ActiveRun, services: Services): Prom
     case 'skip_calls':
       for (const call of action.calls) skipCall(run, call, action.code, action.why);
       return false;
+    case 'join_messages':
+      run.append({ type: 'messages.joined' });
+      return false;
+    case 'pause': {
+      const deadlines = openCalls(run.state).flatMap(({ wait }) => wait?.expiresAt ?? []);
+      const expiresAt = deadlines.length > 0 ? Math.min(...deadlines) : Date.now() + services.limits.waitTimeoutMs;
+      return run.settle({ type: 'run.paused', expiresAt });
+    }
     case 'end':
       return run.settle({ type: 'run.ended', outcome: action.outcome });
     default:
@@ -52,7 +64,6 @@ async function recover(run: ActiveRun): Promise<void> {
   }
   // The count must be stored before the next try has a chance to crash.
   await run.commit();
-  await run.readInbox();
 }
 
 function fail(run: ActiveRun, message: string): void {

@@ -1,5 +1,6 @@
 import type { Progress } from '../protocol/events.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
+import { inheritedKey, keyOf } from '../runs/call-keys.ts';
 import type { Call } from '../runs/state.ts';
 import { messageOf } from '../support/errors.ts';
 import { head } from '../support/text.ts';
@@ -12,8 +13,9 @@ const MAX_PROGRESS_CHARS = 1000;
 /** Runs one checked call. It ends on time whether or not the tool heeds its signal. */
 export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unknown): Promise<CallResult> {
   const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
+  const inherited = call.started ? call.started.inheritedKey : inheritedKey(run.state, run.history(), call);
   // Log first: after a crash, this entry is all that tells us the tool may have had its effect.
-  run.append({ type: 'call.started', step: call.step, repeatable });
+  run.append({ type: 'call.started', step: call.step, repeatable, inheritedKey: inherited });
   await run.commit({ durable: !repeatable });
   if (run.interrupted) return failure('cancelled', 'The tool was not run: the run was stopped.');
 
@@ -26,7 +28,7 @@ export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unkn
     owner: run.state.owner,
     claims: run.state.claims,
     context: run.state.spec.context ?? {},
-    idempotencyKey: `${run.state.id}-${call.step}`,
+    idempotencyKey: keyOf(run.state, call),
     progress: progress.report,
   };
   const startedAt = performance.now();

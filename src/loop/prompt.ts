@@ -3,7 +3,9 @@ import { modelView } from '../model/history.ts';
 import type { ModelRequest } from '../model/provider.ts';
 import { ToolAliases } from '../model/tool-aliases.ts';
 import type { Message } from '../protocol/messages.ts';
-import { historyOf, type RunState } from '../runs/state.ts';
+import type { ActiveRun } from '../runs/active-run.ts';
+import type { RunState } from '../runs/state.ts';
+import { toolOf } from '../tools/client-tool.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Tool } from '../tools/tool.ts';
 import { mustAnswer } from './decide.ts';
@@ -19,14 +21,15 @@ export interface Prompt {
 }
 
 /** The run's next request to a model. */
-export function buildPrompt(state: RunState, model: Model, registry: ToolRegistry): Prompt {
+export function buildPrompt(run: ActiveRun, model: Model, registry: ToolRegistry): Prompt {
+  const { state } = run;
   const { spec } = state;
-  const tools = spec.tools.flatMap((name) => registry.get(name) ?? []);
+  const tools = spec.tools.flatMap((name) => toolOf(spec, registry, name) ?? []);
   const aliases = new ToolAliases(spec.tools);
   const instructions = [spec.system, spec.references && referenceInstructions(spec.context)];
   const history: Message[] = [
     ...instructions.map((content): Message => ({ role: 'system', content: content || '' })),
-    ...(spec.references ? historyOf(state).map(withReferenceLabel) : historyOf(state)),
+    ...(spec.references ? run.history().map(withReferenceLabel) : run.history()),
   ];
   const { system, messages } = modelView(history, model.provider.name, aliases);
   const request: ModelRequest = {
@@ -40,16 +43,19 @@ export function buildPrompt(state: RunState, model: Model, registry: ToolRegistr
     thinking: spec.thinking,
   };
   const calls = history.flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
-  return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)), isHidden: hiddenIn(registry) };
+  return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)), isHidden: hiddenIn(state, registry) };
 }
 
-const hiddenIn = (registry: ToolRegistry) => (name: string) => registry.get(name)?.policy.visibility === 'name';
+// A call to a hidden tool is hidden even where the run was not given that tool.
+const hiddenIn =
+  ({ spec }: RunState, registry: ToolRegistry) =>
+  (name: string) =>
+    (toolOf(spec, registry, name) ?? registry.get(name))?.policy.visibility === 'name';
 
 function toolChoiceFor(state: RunState, tools: Tool[], aliases: ToolAliases): ModelRequest['toolChoice'] {
-  const choice = state.spec.toolChoice;
+  const choice = state.toolChoice;
   if (tools.length === 0) return 'auto';
   if (choice === 'none' || mustAnswer(state)) return 'none';
-  if (state.iterations.length > 0) return 'auto';
   if (typeof choice === 'string') return choice;
   return tools.some(({ name }) => name === choice.name) ? { name: aliases.aliasOf(choice.name) } : 'auto';
 }

@@ -6,6 +6,7 @@ export interface LoopLimits {
   providerRetries: number;
   stallTimeoutMs: number;
   maxParallelTools: number;
+  waitTimeoutMs: number;
 }
 
 /** What the loop needs of the world, apart from the run itself. */

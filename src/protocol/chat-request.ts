@@ -3,6 +3,7 @@ import { messageSchema } from './messages.ts';
 
 export const MAX_MESSAGES = 10_000;
 export const MAX_TOOLS = 512;
+const MAX_METADATA_CHARS = 16_384;
 
 /** Counts before it looks inside, so that an endless list is refused at once. */
 export function listOf<Item extends z.ZodType>(item: Item, max: number) {
@@ -21,13 +22,22 @@ export const toolChoiceSchema = z.union([
   z.object({ type: z.literal('function'), function: z.object({ name }) }).transform((choice) => choice.function),
 ]);
 
+const object = z.record(z.string(), z.unknown());
+
+const clientToolSchema = z.object({
+  type: z.literal('function'),
+  function: z.object({ name, description: z.string().nullish(), parameters: object.nullish() }),
+});
+
+const ifBusySchema = z.enum(['reject', 'queue', 'interrupt', 'steer']);
+
 export const streamModeSchema = z.enum(['delta', 'snapshot']);
 
 /** The fields that say how a run behaves. */
 export const runSettingsSchema = z
   .strictObject({
     model: name,
-    tools: listOf(name, MAX_TOOLS),
+    tools: listOf(z.union([name, clientToolSchema]), MAX_TOOLS),
     tool_choice: toolChoiceSchema,
     system: z.string(),
     temperature: z.number().min(0).max(2),
@@ -35,8 +45,9 @@ export const runSettingsSchema = z
     thinking: z.union([z.boolean(), z.enum(['low', 'medium', 'high'])]),
     max_iterations: z.int().min(1).max(1000),
     on_max_iterations: z.enum(['error', 'answer']),
-    context: z.record(z.string(), z.unknown()),
+    context: object,
     references: z.boolean(),
+    step_mode: z.boolean(),
   })
   .partial();
 
@@ -54,6 +65,23 @@ export const userText = z.string().regex(/\S/, 'must not be blank');
 export const chatRequestSchema = z.strictObject({
   messages: listOf(messageSchema, MAX_MESSAGES).optional(),
   message: userText.optional(),
+  conversation_id: z
+    .string()
+    .min(1)
+    .max(200)
+    .refine((id) => id.isWellFormed() && !/^\.\.?$/.test(id), 'must be usable in a URL')
+    .optional(),
+  parent_message_id: z
+    .string()
+    .regex(/^[\w-]{1,64}$/, 'must be the id of a message, or "root"')
+    .optional(),
+  if_busy: ifBusySchema.optional(),
+  metadata: object
+    .refine(
+      (value) => JSON.stringify(value).length <= MAX_METADATA_CHARS,
+      `may have ${MAX_METADATA_CHARS} characters as JSON`,
+    )
+    .optional(),
   ...runSettingsSchema.shape,
   ...deliverySchema.shape,
 });
@@ -62,3 +90,4 @@ export type ChatRequest = z.output<typeof chatRequestSchema>;
 export type RunSettings = z.output<typeof runSettingsSchema>;
 export type Delivery = z.output<typeof deliverySchema>;
 export type StreamMode = z.output<typeof streamModeSchema>;
+export type IfBusy = z.output<typeof ifBusySchema>;

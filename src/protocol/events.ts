@@ -35,6 +35,7 @@ export const stepSchema = z.discriminatedUnion('type', [
     name: z.string(),
     arguments: z.string(),
     progress: progress.optional(),
+    answered_by: z.string().optional(),
     hidden: z.literal(true).optional(),
   }),
   stepBase.extend({
@@ -70,6 +71,9 @@ export const usageSchema = z.object({
 const runSummary = z.object({
   run_id: z.string(),
   message_id: z.string(),
+  conversation_id: z.string().optional(),
+  user_message_id: z.string().optional(),
+  metadata: z.record(z.string(), z.unknown()).optional(),
   model: z.string(),
   iterations: z.int(),
   token_count: z.int(),
@@ -77,9 +81,16 @@ const runSummary = z.object({
   messages: z.array(messageSchema),
 });
 
+const pendingSchema = z.object({
+  step_id: z.string(),
+  kind: z.enum(['approval', 'client_tool']),
+  expires_at: z.iso.datetime(),
+});
+
 export const doneSchema = runSummary.extend({
   stop_reason: z.enum(['stop', 'length', 'refusal', 'empty', 'max_iterations', 'budget', 'cancelled', 'paused']),
   content: z.string(),
+  pending: z.array(pendingSchema).optional(),
 });
 
 export const runErrorSchema = runSummary.extend({
@@ -105,6 +116,7 @@ export type Step = z.infer<typeof stepSchema>;
 export type StepDelta = z.infer<typeof stepDeltaSchema>;
 export type ResultCode = z.infer<typeof resultCode>;
 export type Progress = z.infer<typeof progress>;
+export type Pending = z.infer<typeof pendingSchema>;
 export type Usage = z.infer<typeof usageSchema>;
 export type RunSummary = z.infer<typeof runSummary>;
 export type Done = z.infer<typeof doneSchema>;

@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { doneSchema, runErrorSchema, runStatusSchema, stepSchema, usageSchema } from './events.ts';
 import { messageSchema } from './messages.ts';
 
+const object = z.record(z.string(), z.unknown());
+
 export const runRecordSchema = doneSchema.partial({ stop_reason: true, content: true }).extend({
   id: z.string(),
   status: runStatusSchema,
@@ -15,4 +17,41 @@ export const runRecordSchema = doneSchema.partial({ stop_reason: true, content: 
   error: z.object({ code: runErrorSchema.shape.code, message: z.string(), retryable: z.boolean() }).optional(),
 });
 
+export const runListingSchema = runRecordSchema.omit({
+  input: true,
+  steps: true,
+  messages: true,
+  model_calls: true,
+  content: true,
+});
+
+/** A call that had started when its iteration was undone. */
+export const effectSchema = z.object({
+  step_id: z.string(),
+  tool_call_id: z.string(),
+  name: z.string(),
+  arguments: z.string(),
+  success: z.boolean(),
+});
+
+export const conversationSchema = z.object({
+  id: z.string(),
+  title: z.string(),
+  settings: object,
+  active_run_id: z.string().nullable(),
+  created_at: z.iso.datetime(),
+  updated_at: z.iso.datetime(),
+});
+
+export const conversationPatchSchema = z.strictObject({ title: z.string().max(500), settings: object }).partial();
+
+export const storedMessageSchema = messageSchema.and(
+  z.object({ id: z.string(), parent_id: z.string().nullable(), sibling_ids: z.array(z.string()), run_id: z.string() }),
+);
+
 export type RunRecord = z.infer<typeof runRecordSchema>;
+export type RunListing = z.infer<typeof runListingSchema>;
+export type Effect = z.infer<typeof effectSchema>;
+export type Conversation = z.infer<typeof conversationSchema>;
+export type ConversationPatch = z.infer<typeof conversationPatchSchema>;
+export type StoredMessage = z.infer<typeof storedMessageSchema>;

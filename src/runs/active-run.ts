@@ -1,27 +1,37 @@
-import type { RunStore } from '../store/run-store.ts';
+import type { Claim } from '../store/lease-store.ts';
+import type { Store } from '../store/store.ts';
 import type { Entry, Settlement } from './entries.ts';
 import type { Feed } from './feed.ts';
-import { Journal, type JournalOptions, RunLost } from './journal.ts';
+import { Journal, RunLost } from './journal.ts';
+import type { KeptMessage } from './messages.ts';
 import type { RunState } from './state.ts';
 
 /** A run that this process has claimed: what the loop works with. */
 export class ActiveRun {
   readonly feed: Feed;
   readonly state: RunState;
-  readonly epoch: number;
-  private readonly store: RunStore;
+  readonly claim: Claim;
+  private readonly store: Store;
   private readonly journal: Journal;
   private readonly interrupts = new Set<() => void>();
+  /** The conversation before this run. */
+  private earlier: KeptMessage[] = [];
+  private onPost = () => {};
   private settling = false;
   /** Why this process has given the run up. */
   private lost: { error: unknown } | undefined;
 
-  constructor(feed: Feed, options: Omit<JournalOptions, 'onFailure'>) {
+  constructor(feed: Feed, store: Store, claim: Claim, patienceMs: number) {
     this.feed = feed;
     this.state = feed.state;
-    this.epoch = options.epoch;
-    this.store = options.store;
-    this.journal = new Journal(feed, { ...options, onFailure: (error) => this.abandon(error) });
+    this.claim = claim;
+    this.store = store;
+    this.journal = new Journal(feed, {
+      store: store.runs,
+      epoch: claim.epoch,
+      patienceMs,
+      onFailure: (error) => this.abandon(error),
+    });
   }
 
   /** Whatever is under way should stop, and nothing new should start. */
@@ -64,10 +74,27 @@ export class ActiveRun {
 
   async readInbox(): Promise<void> {
     const from = this.state.inboxRead;
-    const items = await this.store.readInbox(this.state.id, from);
+    const items = await this.store.inbox.read(this.state.id, from);
     // A settlement finds these items for itself.
     if (this.settling) return;
     for (const item of items.slice(this.state.inboxRead - from)) this.append({ type: 'inbox.read', item });
+    this.onPost();
+  }
+
+  /** Resolves when the inbox has next been read. Only the latest caller hears of it. */
+  nextPost(): Promise<void> {
+    return new Promise((resolve) => {
+      this.onPost = resolve;
+    });
+  }
+
+  async loadHistory(): Promise<void> {
+    this.earlier = await this.store.conversations.historyBefore(this.state.id);
+  }
+
+  /** Every message so far, as the model is to read them. */
+  history(): KeptMessage[] {
+    return [...this.earlier, ...this.state.input, ...this.state.messages];
   }
 
   /** Stops all work and all writing. The run stays as the store has it, for whoever claims it next. */

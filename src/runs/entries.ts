@@ -1,5 +1,5 @@
-import type { ModelOutcome, ModelRequest, TokenCounts } from '../model/provider.ts';
-import type { Done, Progress, RunError } from '../protocol/events.ts';
+import type { ModelOutcome, ModelRequest, ModelTool, TokenCounts } from '../model/provider.ts';
+import type { Done, Pending, Progress, RunError } from '../protocol/events.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
@@ -11,7 +11,10 @@ export const LOG_FORMAT = 1;
 export interface RunSpec
   extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice'> {
   model: string;
+  /** The names of all the run's tools, the caller's own included. */
   tools: string[];
+  clientTools?: ModelTool[];
+  stepMode?: boolean;
   /** Tool sources that were asked for while they were down. */
   unavailable?: string[];
   context?: JsonObject;
@@ -27,6 +30,9 @@ export interface RunStart {
   claims?: JsonObject;
   spec: RunSpec;
   input: Message[];
+  /** The run refers to its history there, and does not copy it. */
+  conversation?: { id: string; parentId?: string };
+  metadata?: JsonObject;
 }
 
 export interface RunFailure {
@@ -50,13 +56,14 @@ export interface Attempt {
 }
 
 /** The entries that end a driver's work. They are written only if the inbox is empty. */
-export type Settlement = { type: 'run.ended'; outcome: Outcome };
+export type Settlement = { type: 'run.paused'; expiresAt: number } | { type: 'run.ended'; outcome: Outcome };
 
 export type Entry =
   | RunStart
   | { type: 'run.recovered' }
   | { type: 'run.stopping'; outcome: Outcome }
   | { type: 'inbox.read'; item: InboxItem }
+  | { type: 'messages.joined' }
   | { type: 'notice'; code: string; content: string }
   | { type: 'text.opened'; kind: 'thinking' | 'text' }
   | { type: 'text.closed'; step: number; content: string }
@@ -64,7 +71,8 @@ export type Entry =
   | { type: 'model.finished'; attempt: Attempt; finish: ModelOutcome['finish']; state?: ProviderState }
   | { type: 'model.stopped'; attempt: Attempt }
   | { type: 'model.discarded'; attempt: Attempt }
-  | { type: 'call.started'; step: number; repeatable: boolean }
+  | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
+  | { type: 'call.started'; step: number; repeatable: boolean; inheritedKey?: string }
   | { type: 'call.progressed'; step: number; progress: Progress }
   | { type: 'call.finished'; step: number; result: CallResult }
   | Settlement;
@@ -72,5 +80,27 @@ export type Entry =
 /** An entry with the time at which it was made. */
 export type Logged<Kind = Entry> = Kind & { at: number };
 
+export type LoggedAs<Type extends Entry['type']> = Logged<Extract<Entry, { type: Type }>>;
+
 /** What anyone but the run's driver has to say to it. */
-export type InboxItem = { type: 'cancel' };
+export type InboxItem =
+  | { type: 'cancel' }
+  | { type: 'answer'; step: number; reply: Reply; by?: string }
+  | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice'] }
+  | { type: 'steer'; messages: Message[] }
+  | { type: 'undo' };
+
+/** What a call needs from outside. */
+export interface Wait {
+  kind: Pending['kind'];
+  expiresAt: number;
+  /** Who may approve, if not the owner. */
+  role?: string;
+}
+
+/** How a wait ended. */
+export type Reply =
+  | { type: 'approved'; arguments?: string }
+  | { type: 'denied'; reason?: string }
+  | { type: 'result'; result: unknown; success: boolean }
+  | { type: 'expired' };

@@ -14,6 +14,10 @@ export class Feed {
   readonly drafts = new Map<number, string[]>();
   /** Whether this process writes the run. If not, the feed follows the store. */
   driven = false;
+  /** Whether the run still waits for its turn in a conversation. */
+  queued = false;
+  /** How many items its inbox is known to have had. */
+  posted = 0;
   /** Set when the state can no longer be trusted. Readers report the failure if there is one, and leave. */
   broken: { failure?: RunFailure } | undefined;
 
@@ -25,6 +29,16 @@ export class Feed {
   constructor(state: RunState, onUnused: (feed: Feed) => void) {
     this.state = state;
     this.onUnused = onUnused;
+  }
+
+  /** The run has ended, or is at a pause that nothing has been posted to. */
+  get standsStill(): boolean {
+    const { ended, paused, inboxRead } = this.state;
+    return ended !== undefined || (paused !== undefined && inboxRead >= this.posted);
+  }
+
+  notePosted(count: number): void {
+    this.posted = Math.max(this.posted, count);
   }
 
   /** A feed stays in memory for as long as anyone holds it. */

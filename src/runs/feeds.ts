@@ -1,8 +1,7 @@
 import { Refusal } from '../protocol/refusal.ts';
-import type { RunStore } from '../store/run-store.ts';
+import type { RunStore, StoredLog } from '../store/run-store.ts';
 import { isId } from '../support/ids.ts';
 import { quote } from '../support/text.ts';
-import type { Logged } from './entries.ts';
 import { Feed } from './feed.ts';
 import { apply } from './fold.ts';
 import { initialState, type RunState } from './state.ts';
@@ -22,17 +21,30 @@ export class Feeds {
   async use<T>(id: string, work: (feed: Feed) => T | Promise<T>): Promise<T> {
     const known = this.feeds.get(id);
     const stored = known || !isId(id) ? undefined : await this.store.readLog(id, 0);
-    const start = stored?.[0]?.[0];
+    const start = stored?.rows[0]?.[0];
     const feed = known ?? (start?.type === 'run.started' ? this.adopt(initialState(id, start)) : undefined);
     if (!feed) throw noSuchRun(id);
     feed.hold();
     try {
-      if (stored) this.absorb(feed, stored, 0);
+      if (stored) absorb(feed, stored, 0);
       else if (!(await this.refresh(feed))) throw noSuchRun(id);
       return await work(feed);
     } finally {
       feed.release();
     }
+  }
+
+  /** A view of each of these runs that is still there. */
+  async viewEach<View>(ids: string[], view: (feed: Feed) => View): Promise<View[]> {
+    const views: View[] = [];
+    for (const id of ids) {
+      try {
+        views.push(await this.use(id, view));
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+      }
+    }
+    return views;
   }
 
   /** The feed for a state that holds just its first entry. The caller must hold it. */
@@ -42,15 +54,19 @@ export class Feeds {
     return feed;
   }
 
+  /** A run's feed, if it is in memory. */
+  peek(id: string): Feed | undefined {
+    return this.feeds.get(id);
+  }
+
   /** Reads what other processes have written since. False if the run is gone. */
   async refresh(feed: Feed): Promise<boolean> {
     if (feed.driven) return true;
-    // Starting at the last known row tells a deleted run from an unchanged one.
-    const from = feed.rows - 1;
-    const rows = await this.store.readLog(feed.state.id, from);
-    if (rows.length === 0) feed.break();
-    else this.absorb(feed, rows, from);
-    return rows.length > 0;
+    const from = feed.rows;
+    const stored = await this.store.readLog(feed.state.id, from);
+    if (stored) absorb(feed, stored, from);
+    else feed.break();
+    return stored !== undefined;
   }
 
   async refreshAll(): Promise<void> {
@@ -62,17 +78,20 @@ export class Feeds {
     for (const feed of this.feeds.values()) feed.break();
   }
 
-  private absorb(feed: Feed, rows: Logged[][], from: number): void {
-    if (feed.driven || feed.broken) return;
-    for (const entries of rows.slice(feed.rows - from)) {
-      for (const entry of entries) apply(feed.state, entry);
-      feed.rows++;
-    }
-    feed.committed = feed.state.changes.length;
-    feed.wake();
-  }
-
   private readonly forget = (feed: Feed): void => {
     if (this.feeds.get(feed.state.id) === feed) this.feeds.delete(feed.state.id);
   };
+}
+
+/** Another read may have got in first, so rows that the feed has by now are passed over. */
+function absorb(feed: Feed, { rows, queued, posted }: StoredLog, from: number): void {
+  feed.notePosted(posted);
+  if (feed.driven || feed.broken) return;
+  for (const entries of rows.slice(feed.rows - from)) {
+    for (const entry of entries) apply(feed.state, entry);
+    feed.rows++;
+  }
+  feed.queued = queued;
+  feed.committed = feed.state.changes.length;
+  feed.wake();
 }

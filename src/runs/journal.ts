@@ -5,7 +5,7 @@ import { atEndOfTurn } from '../support/turn.ts';
 import type { Entry, Logged, Settlement } from './entries.ts';
 import type { Feed } from './feed.ts';
 import { apply } from './fold.ts';
-import { statusAfter } from './views.ts';
+import { settlingOf } from './settling.ts';
 
 const RETRY_INTERVAL_MS = 200;
 
@@ -88,7 +88,7 @@ export class Journal {
     const changes = state.changes.length;
     const append: Append = { runId: state.id, epoch: this.options.epoch, row: feed.rows, entries };
     if (settlement) {
-      const settles = { status: statusAfter(settlement.outcome), inboxRead: state.inboxRead };
+      const settles = settlingOf(state, settlement);
       if ((await this.send({ ...append, entries: [...entries, settlement], settles })) === 'written') {
         apply(state, settlement);
         this.closed = true;

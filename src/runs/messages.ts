@@ -1,6 +1,7 @@
 import { objectJson } from '../model/history.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
 import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
+import { type KeyTrace, traceOf } from './call-keys.ts';
 import type { Call, RunState } from './state.ts';
 
 /** A message with what only the server may know of it. Conversations store it so. */
@@ -10,8 +11,12 @@ export type KeptMessage = Message & {
     hidden?: string[];
     /** A result before it was cut, for references to it. */
     whole?: string;
+    trace?: KeyTrace;
   };
 };
+
+/** Messages are numbered through a run, its input first. */
+export const messageId = (runId: string, position: number): string => `${runId}-${position}`;
 
 export const HIDDEN_RESULT = '[This result is hidden.]';
 
@@ -32,24 +37,32 @@ export function assistantMessage(text: string, calls: Call[], state: ProviderSta
 }
 
 /** The results that are in, in call order, cut to what the model may read. */
-export function resultMessages({ spec }: RunState, calls: Call[]): KeptMessage[] {
+export function resultMessages(state: RunState, calls: Call[]): KeptMessage[] {
   const usual = calls.map(({ result }) =>
     result && !result.maxChars ? Math.min(result.content.length, MAX_RESULT_CHARS) : 0,
   );
   const usualLimit = Math.min(MAX_RESULT_CHARS, fairShare(usual, MAX_ITERATION_CHARS));
-  return calls.flatMap(({ id, hidden, result }) => {
+  return calls.flatMap((call) => {
+    const { id, result } = call;
     if (!result) return [];
     const limit = result.maxChars ?? usualLimit;
-    const message: KeptMessage = { role: 'tool', tool_call_id: id, content: contentOf(result, limit) };
-    if (hidden) message.private = { hidden: [id] };
-    if (spec.references && !result.code && result.content.length > limit)
-      message.private = { ...message.private, whole: result.content };
+    const message: KeptMessage = { role: 'tool', tool_call_id: id, content: contentOf(call, result, limit) };
+    const hidden = call.hidden && [id];
+    const whole =
+      state.spec.references && !result.code && (wasEdited(call) || result.content.length > limit)
+        ? result.content
+        : undefined;
+    const trace = traceOf(state, call);
+    if (hidden || whole || trace) message.private = { hidden, whole, trace };
     return message;
   });
 }
 
-function contentOf({ content, code, images }: CallResult, limit: number) {
-  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}`;
+const wasEdited = ({ reply }: Call) => reply?.type === 'approved' && reply.arguments !== undefined;
+
+function contentOf(call: Call, { content, code, images }: CallResult, limit: number) {
+  const edit = wasEdited(call) ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
+  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}`;
   if (!images) return text;
   return [
     { type: 'text' as const, text },

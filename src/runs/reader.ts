@@ -13,6 +13,8 @@ export interface ReadOptions {
   /** The position of the last event that the client has. */
   after?: number;
   mode?: StreamMode;
+  /** Stay through pauses. */
+  wait?: boolean;
 }
 
 /** How much of an open step the client has. */
@@ -28,14 +30,15 @@ interface Place {
  */
 export class Reader {
   readonly feed: Feed;
+  readonly after: number;
   /** No more events will come. Without an ending, that means that the client should reconnect. */
   finished = false;
   /** The ending has been read. */
   hasEnded = false;
 
   private readonly snapshots: boolean;
+  private readonly waits: boolean;
   private readonly places: Place[] = [];
-  private readonly after: number;
   /** Positions of the changes to catch up on, the next one last. */
   private readonly backlog: number[];
   private position: number;
@@ -43,9 +46,10 @@ export class Reader {
   private snapshotTimer: NodeJS.Timeout | undefined;
   private closed = false;
 
-  constructor(feed: Feed, { after = 0, mode }: ReadOptions) {
+  constructor(feed: Feed, { after = 0, mode, wait = false }: ReadOptions) {
     this.feed = feed;
     this.after = after;
+    this.waits = wait;
     this.snapshots = mode === 'snapshot';
     this.backlog = backlogOf(feed, after);
     // An ending is left to the live path, which knows whether it still stands.
@@ -56,7 +60,7 @@ export class Reader {
 
   /** Whether the client already has the run's last event. */
   get isUpToDate(): boolean {
-    return this.feed.state.ended !== undefined && this.after === this.feed.committed;
+    return this.endsAt(this.after);
   }
 
   /** The listener is called whenever `next` may have more. */
@@ -122,9 +126,15 @@ export class Reader {
   private nextEnding(): RunEvent | undefined {
     const { state } = this.feed;
     this.position++;
-    if (!state.ended) return this.nextChange();
+    if (!this.endsAt(this.position)) return this.nextChange();
     this.finished = this.hasEnded = true;
-    return { ...endingOf(state, state.ended.outcome), id: eventId(state.id, this.position) };
+    return { ...endingOf(state), id: eventId(state.id, this.position) };
+  }
+
+  /** A pause that has since been resumed is no ending. */
+  private endsAt(position: number): boolean {
+    const { state, standsStill } = this.feed;
+    return standsStill && position === state.changes.length && (state.ended !== undefined || !this.waits);
   }
 
   private nextFromDrafts(): RunEvent | undefined {

@@ -1,17 +1,25 @@
-import type { RunRecord } from '../protocol/resources.ts';
+import type { RunStatus } from '../protocol/events.ts';
+import type { RunListing, RunRecord } from '../protocol/resources.ts';
 import type { Feed } from './feed.ts';
 import type { RunState } from './state.ts';
-import { endingOf, statusAfter, summaryOf, usageOf } from './views.ts';
+import { endingOf, pendingOf, statusAfter, summaryOf, usageOf } from './views.ts';
+
+export function statusOf({ state, queued, standsStill }: Feed): RunStatus {
+  if (state.ended) return statusAfter(state.ended.outcome);
+  if (queued) return 'queued';
+  return standsStill ? 'paused' : 'running';
+}
 
 /** A whole run in one object. */
 export function recordOf(feed: Feed): RunRecord {
   const { state } = feed;
   return {
     id: state.id,
-    status: state.ended ? statusAfter(state.ended.outcome) : 'running',
+    status: statusOf(feed),
     created_at: new Date(state.createdAt).toISOString(),
     ended_at: state.ended && new Date(state.ended.at).toISOString(),
-    ...outcomeFields(state),
+    ...(feed.standsStill ? endingFields(state) : summaryOf(state)),
+    pending: pendingOf(state),
     input: state.input,
     steps: feed.steps(),
     model_calls: state.attempts.map((attempt) => ({
@@ -23,9 +31,13 @@ export function recordOf(feed: Feed): RunRecord {
   };
 }
 
-function outcomeFields(state: RunState) {
-  const ending = state.ended && endingOf(state, state.ended.outcome);
-  if (ending?.event !== 'error') return ending?.data ?? summaryOf(state);
-  const { code, content, retryable } = ending.data;
-  return { ...summaryOf(state), error: { code, message: content, retryable } };
+export function listingOf(feed: Feed): RunListing {
+  const { input, steps, messages, model_calls, content, ...listing } = recordOf(feed);
+  return listing;
+}
+
+function endingFields(state: RunState) {
+  const { event, data } = endingOf(state);
+  if (event === 'done') return data;
+  return { ...summaryOf(state), error: { code: data.code, message: data.content, retryable: data.retryable } };
 }

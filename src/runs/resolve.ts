@@ -1,24 +1,47 @@
 import type { ModelCatalog } from '../model/catalog.ts';
+import type { ModelTool } from '../model/provider.ts';
 import { type ChatRequest, MAX_TOOLS, type RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
+import { ROOT } from '../store/turns.ts';
 import { quote } from '../support/text.ts';
+import { checkSchema } from '../tools/caller-schema.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { RunSpec } from './entries.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
 
-export function resolveInput({ message, messages }: ChatRequest): Message[] {
-  if (message !== undefined && messages) throw new Refusal('invalid_request', 'Give message or messages, not both.');
+export function resolveInput({
+  message,
+  messages,
+  conversation_id,
+  parent_message_id: parent,
+  if_busy,
+}: ChatRequest): Message[] {
+  const refuse = (why: string) => new Refusal('invalid_request', why);
+  if (message !== undefined && messages) throw refuse('Give message or messages, not both.');
+  if (conversation_id === undefined && (parent || if_busy))
+    throw refuse(`${parent ? 'parent_message_id' : 'if_busy'} needs a conversation_id.`);
+  if (parent && if_busy === 'steer')
+    throw refuse('A message that steers a run joins its branch, and cannot have a parent_message_id.');
   const input: Message[] = message === undefined ? (messages ?? []) : [{ role: 'user', content: message }];
-  if (input.length === 0) throw new Refusal('invalid_request', 'Give a message, or messages with at least one entry.');
+  const regenerates = parent !== undefined && parent !== ROOT;
+  if (input.length === 0 && !regenerates) throw refuse('Give a message, or messages with at least one entry.');
   return input;
 }
 
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
-export function resolveSpec(settings: RunSettings, models: ModelCatalog, registry: ToolRegistry): RunSpec {
+export async function resolveSpec(
+  settings: RunSettings,
+  models: ModelCatalog,
+  registry: ToolRegistry,
+): Promise<RunSpec> {
   const model = models.resolve(settings.model);
-  const { names: tools, unavailable } = registry.select(settings.tools);
+  const { names, unavailable } = registry.select(settings.tools?.filter((entry) => typeof entry === 'string'));
+  const clientTools = clientToolsOf(settings, names);
+  for (const { name, parameters } of clientTools)
+    await checkSchema(parameters, `tools: the parameters of ${quote(name)}`);
+  const tools = [...names, ...clientTools.map(({ name }) => name)];
   const maxTools = model.provider.maxTools ?? MAX_TOOLS;
   if (tools.length > maxTools) {
     throw new Refusal(
@@ -32,6 +55,8 @@ export function resolveSpec(settings: RunSettings, models: ModelCatalog, registr
   return {
     model: model.id,
     tools,
+    clientTools: clientTools.length > 0 ? clientTools : undefined,
+    stepMode: settings.step_mode,
     unavailable: unavailable.length > 0 ? unavailable : undefined,
     context: settings.context,
     references: settings.references,
@@ -43,6 +68,20 @@ export function resolveSpec(settings: RunSettings, models: ModelCatalog, registr
     maxIterations: settings.max_iterations ?? DEFAULT_MAX_ITERATIONS,
     onMaxIterations: settings.on_max_iterations ?? 'error',
   };
+}
+
+function clientToolsOf({ tools = [] }: RunSettings, serverTools: string[]): ModelTool[] {
+  const declared = tools.flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
+  const taken = new Set(declared.length > 0 ? serverTools : []);
+  return declared.map(({ name, description, parameters }) => {
+    if (taken.has(name)) throw new Refusal('invalid_request', `tools: two of them are named ${quote(name)}.`);
+    taken.add(name);
+    return {
+      name,
+      description: description?.toWellFormed() ?? '',
+      parameters: parameters ?? { type: 'object', properties: {} },
+    };
+  });
 }
 
 export function checkToolChoice(choice: RunSpec['toolChoice'], tools: string[]): void {

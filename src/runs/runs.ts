@@ -1,58 +1,50 @@
-import { createHash } from 'node:crypto';
-import type { ModelCatalog } from '../model/catalog.ts';
+import { titleOf } from '../conversations/title.ts';
 import type { ChatRequest } from '../protocol/chat-request.ts';
+import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
+import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import type { RunRecord } from '../protocol/resources.ts';
-import type { RunStore } from '../store/run-store.ts';
+import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import { CANCEL } from '../store/inbox-store.ts';
 import { newId } from '../support/ids.ts';
-import { canonicalJson } from '../support/json.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
+import { type Caller, idempotencyKey, useRun } from './caller.ts';
 import { LOG_FORMAT, type Logged, type RunStart } from './entries.ts';
-import type { Feed } from './feed.ts';
-import { type Feeds, noSuchRun } from './feeds.ts';
+import type { Parts } from './parts.ts';
 import { Reader, type ReadOptions } from './reader.ts';
-import { recordOf } from './record.ts';
+import { listingOf, recordOf, statusOf } from './record.ts';
 import { resolveInput, resolveSpec } from './resolve.ts';
 import { initialState } from './state.ts';
-import type { Worker } from './worker.ts';
 
-export interface Caller {
-  owner: string;
-}
+/** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
+const CANCEL_WAIT_MS = 2000;
 
-export interface RunsOptions {
-  store: RunStore;
-  feeds: Feeds;
-  worker: Worker;
-  models: ModelCatalog;
-  tools: ToolRegistry;
-}
+export type RequestOptions = ReadOptions & { idempotencyKey?: string };
 
-/** What a caller can do with runs. */
+/** Starting, reading and stopping runs. */
 export class Runs {
-  private readonly parts: RunsOptions;
+  private readonly parts: Parts;
 
-  constructor(parts: RunsOptions) {
+  constructor(parts: Parts) {
     this.parts = parts;
   }
 
-  async start(
-    caller: Caller,
-    request: ChatRequest,
-    options: ReadOptions & { idempotencyKey?: string },
-  ): Promise<Reader> {
-    const { store, feeds, worker, models, tools } = this.parts;
-    const { owner } = caller;
+  async start(caller: Caller, request: ChatRequest, options: RequestOptions): Promise<Reader> {
+    const { store, feeds, worker } = this.parts;
     const id = newId();
-    const input = resolveInput(request);
-    const spec = resolveSpec(request, models, tools);
-    const start: Logged<RunStart> = { type: 'run.started', format: LOG_FORMAT, owner, spec, input, at: Date.now() };
-    const key =
-      options.idempotencyKey === undefined ? undefined : { key: options.idempotencyKey, hash: hashOf(request) };
-    const earlier = await store.create({ id, node: worker.node, start, key });
-    if (earlier) {
-      if (earlier.hash === key?.hash) return this.follow(caller, earlier.runId, options);
-      throw new Refusal('idempotency_mismatch', 'This Idempotency-Key was used for a request with another body.');
+    const start = await this.firstEntry(caller, request);
+    const {
+      runId,
+      claimed,
+      posted = 0,
+    } = await store.runs.create({
+      id,
+      node: worker.node,
+      start,
+      key: idempotencyKey(caller, options.idempotencyKey, request),
+      turn: start.conversation && { ifBusy: request.if_busy ?? 'reject', title: titleOf(start.input) },
+    });
+    if (!claimed) {
+      feeds.peek(runId)?.notePosted(posted);
+      return this.follow(caller, runId, options);
     }
     const feed = feeds.adopt(initialState(id, start));
     const reader = new Reader(feed, options);
@@ -61,7 +53,7 @@ export class Runs {
   }
 
   follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
-    return this.use(caller, id, (feed) => {
+    return useRun(this.parts.feeds, caller, id, (feed) => {
       if ((options.after ?? 0) > feed.state.changes.length) {
         throw new Refusal(
           'invalid_request',
@@ -73,24 +65,56 @@ export class Runs {
   }
 
   read(caller: Caller, id: string): Promise<RunRecord> {
-    return this.use(caller, id, recordOf);
+    return useRun(this.parts.feeds, caller, id, recordOf);
   }
 
-  /** Returns once the cancel is stored. The run's stream tells when it has taken effect. */
-  cancel(caller: Caller, id: string): Promise<void> {
-    return this.use(caller, id, async ({ state }) => {
-      if (state.ended) return;
-      await this.parts.store.post(id, [{ item: { type: 'cancel' }, key: 'cancel' }]);
-      await this.parts.worker.wake(id);
+  async list(
+    caller: Caller,
+    query: PageQuery & { status?: RunStatus; conversation_id?: string },
+  ): Promise<Page<RunListing>> {
+    const { store, feeds } = this.parts;
+    const { owner } = caller;
+    const { limit, cursor, status, conversation_id } = query;
+    const conversation =
+      conversation_id === undefined ? undefined : await store.conversations.find(owner, conversation_id);
+    if (conversation_id !== undefined && !conversation) return { data: [], next_cursor: null };
+    const statuses = status ? [status] : runStatusSchema.options;
+    const ids = await store.runs.list({
+      owner,
+      statuses,
+      conversation: conversation?.key,
+      before: cursor,
+      limit: limit + 1,
+    });
+    const page = pageOf(ids, limit, (id) => id);
+    return { ...page, data: await feeds.viewEach(page.data, listingOf) };
+  }
+
+  /** Returns the run's status once it has ended, so that its conversation is free by then. */
+  cancel(caller: Caller, id: string): Promise<RunStatus> {
+    return useRun(this.parts.feeds, caller, id, async (feed) => {
+      if (feed.state.ended) return statusOf(feed);
+      feed.notePosted(await this.parts.store.inbox.post(id, [CANCEL]));
+      const reader = new Reader(feed, { after: feed.committed });
+      const timer = setTimeout(() => reader.close(), CANCEL_WAIT_MS);
+      await reader.ending();
+      clearTimeout(timer);
+      return statusOf(feed);
     });
   }
 
-  private use<T>(caller: Caller, id: string, work: (feed: Feed) => T | Promise<T>): Promise<T> {
-    return this.parts.feeds.use(id, (feed) => {
-      if (feed.state.owner !== caller.owner) throw noSuchRun(id);
-      return work(feed);
-    });
+  async delete(caller: Caller, id: string): Promise<void> {
+    await this.cancel(caller, id);
+    await this.parts.store.eraser.deleteRun(id);
+  }
+
+  private async firstEntry({ owner }: Caller, request: ChatRequest): Promise<Logged<RunStart>> {
+    const { store, models, tools } = this.parts;
+    const { conversation_id: id, parent_message_id: parentId, metadata } = request;
+    const input = resolveInput(request);
+    const stored = id === undefined ? undefined : await store.conversations.find(owner, id);
+    const spec = await resolveSpec({ ...stored?.settings, ...request }, models, tools);
+    const conversation = id === undefined ? undefined : { id, parentId };
+    return { type: 'run.started', format: LOG_FORMAT, owner, spec, input, conversation, metadata, at: Date.now() };
   }
 }
-
-const hashOf = (body: unknown) => createHash('sha256').update(canonicalJson(body)).digest('base64');

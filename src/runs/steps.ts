@@ -1,13 +1,15 @@
 import type { Step } from '../protocol/events.ts';
-import type { RunState } from './state.ts';
+import type { Call, RunState } from './state.ts';
 
-type Own<Kind> = Kind extends unknown ? Omit<Kind, 'id' | 'index' | 'created_at'> : never;
+type Own<Kind> = Kind extends unknown ? Omit<Kind, 'id' | 'index' | 'iteration' | 'created_at'> : never;
 
 export const stepId = (index: number): string => `step-${index}`;
 
 export function addStep(state: RunState, at: number, fields: Own<Step>): number {
   const index = state.steps.length;
-  const step = { id: stepId(index), index, ...fields, created_at: new Date(at).toISOString() };
+  // A result belongs to the iteration that asked for it; anything else to the one that is starting.
+  const iteration = state.iterations.length + (fields.type === 'tool_result' ? 0 : 1);
+  const step = { id: stepId(index), index, ...fields, iteration, created_at: new Date(at).toISOString() };
   state.steps.push(step);
   state.changes.push(step);
   return index;
@@ -18,6 +20,8 @@ export function changeStep(state: RunState, index: number, fields: Partial<Own<S
   state.steps[index] = step;
   state.changes.push(step);
 }
+
+export const shownArguments = (call: Call): string => (call.hidden ? '{}' : (call.revised ?? call.arguments));
 
 /** The text that a step streams: a call's arguments, or any other step's content. */
 export const streamedText = (step: Step): string => (step.type === 'tool_call' ? step.arguments : step.content);

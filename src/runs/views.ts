@@ -1,8 +1,9 @@
 import { sum } from '../model/tokens.ts';
-import type { Ending, RunStatus, RunSummary, Usage } from '../protocol/events.ts';
+import type { Ending, Pending, RunStatus, RunSummary, Usage } from '../protocol/events.ts';
 import type { Outcome } from './entries.ts';
-import { forCaller } from './messages.ts';
-import type { RunState } from './state.ts';
+import { forCaller, messageId, resultMessages } from './messages.ts';
+import { openCalls, type RunState } from './state.ts';
+import { stepId } from './steps.ts';
 
 // What callers see of a run's state.
 
@@ -17,27 +18,43 @@ export function usageOf(attempts: RunState['attempts']): Usage {
   return usage;
 }
 
-/** Messages are numbered through a run, its input first. */
-export const messageId = (runId: string, position: number): string => `${runId}-${position}`;
-
 export function summaryOf(state: RunState): RunSummary {
+  const { id, input, conversation, metadata } = state;
   const usage = usageOf(state.attempts);
+  const unfinished = openCalls(state).length > 0 ? resultMessages(state, state.iterations.at(-1)?.calls ?? []) : [];
+  const lastPosition = input.length + state.messages.length - 1;
+  const userPosition = input.findLastIndex(({ role }) => role === 'user');
   return {
-    run_id: state.id,
-    message_id: messageId(state.id, state.input.length + state.messages.length - 1),
+    run_id: id,
+    message_id: lastPosition < 0 ? (conversation?.parentId ?? id) : messageId(id, lastPosition),
+    ...(conversation && {
+      conversation_id: conversation.id,
+      user_message_id: userPosition < 0 ? conversation.parentId : messageId(id, userPosition),
+    }),
+    ...(metadata && { metadata }),
     model: state.spec.model,
     iterations: state.iterations.length,
     token_count: usage.completion_tokens,
     usage,
-    messages: state.messages.map(forCaller),
+    messages: [...state.messages, ...unfinished].map(forCaller),
   };
 }
 
-export function endingOf(state: RunState, outcome: Outcome): Ending {
-  if ('reason' in outcome) {
-    const content = state.iterations.at(-1)?.text ?? '';
+export function pendingOf(state: RunState): Pending[] {
+  return openCalls(state).flatMap(({ step, wait, reply }) =>
+    wait && !reply
+      ? { step_id: stepId(step), kind: wait.kind, expires_at: new Date(wait.expiresAt).toISOString() }
+      : [],
+  );
+}
+
+/** The event with which a stream ends. Without an outcome, it is that of a pause. */
+export function endingOf(state: RunState, outcome = state.ended?.outcome): Ending {
+  const content = state.iterations.at(-1)?.text ?? '';
+  if (!outcome)
+    return { event: 'done', data: { ...summaryOf(state), stop_reason: 'paused', content, pending: pendingOf(state) } };
+  if ('reason' in outcome)
     return { event: 'done', data: { ...summaryOf(state), stop_reason: outcome.reason, content } };
-  }
   const { code, message, retryable, requestId } = outcome.failure;
   const data = { content: message, code, retryable, ...(requestId && { provider_request_id: requestId }) };
   return { event: 'error', data: { ...data, ...summaryOf(state) } };

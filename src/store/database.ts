@@ -2,18 +2,20 @@ export type Value = string | number | null;
 
 /** Statements are written once for both databases, with `?` for parameters and `now_ms()` for the database's clock. */
 export interface Sql {
+  /** Locks the rows that a SELECT reads until its transaction ends. Empty where writers take turns anyway. */
+  readonly forUpdate: string;
   all<Row>(statement: string, ...values: Value[]): Promise<Row[]>;
   /** Returns how many rows it changed. */
   run(statement: string, ...values: Value[]): Promise<number>;
 }
 
 export interface Database extends Sql {
-  /** Locks the rows that a SELECT reads until its transaction ends. Empty where writers take turns anyway. */
-  readonly forUpdate: string;
   /** The work may be run more than once, so it must touch nothing but the database. It has committed when this resolves. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
   /** Resolves when everything committed so far would outlast a power cut. */
   sync(): Promise<void>;
+  /** Removes what has been deleted from the database's own files too, as far as it can. */
+  scrub(): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -39,6 +39,38 @@ const MIGRATIONS = [
      id TEXT PRIMARY KEY,
      lease_until BIGINT NOT NULL
    ) WITHOUT ROWID`,
+
+  `ALTER TABLE runs ADD COLUMN conversation TEXT;
+   ALTER TABLE runs ADD COLUMN parent_id TEXT;
+   ALTER TABLE runs ADD COLUMN wake_at BIGINT;
+   CREATE INDEX runs_by_owner ON runs (owner, status, id);
+   CREATE INDEX runs_by_conversation ON runs (conversation, status, id) WHERE conversation IS NOT NULL;
+   CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at IS NOT NULL;
+   CREATE INDEX runs_by_end ON runs (ended_at) WHERE conversation IS NULL AND ended_at IS NOT NULL;
+   ALTER TABLE idempotency_keys ADD COLUMN position INTEGER NOT NULL DEFAULT 0;
+   CREATE INDEX idempotency_keys_by_run ON idempotency_keys (run_id);
+   CREATE TABLE conversations (
+     key TEXT PRIMARY KEY,
+     owner TEXT NOT NULL,
+     id TEXT NOT NULL,
+     head TEXT,
+     active_run_id TEXT,
+     created_at BIGINT NOT NULL,
+     updated_at BIGINT NOT NULL,
+     title TEXT NOT NULL,
+     settings TEXT NOT NULL,
+     UNIQUE (owner, id)
+   );
+   CREATE INDEX conversations_by_owner ON conversations (owner, updated_at, key);
+   CREATE INDEX conversations_by_age ON conversations (updated_at);
+   CREATE TABLE messages (
+     id TEXT PRIMARY KEY,
+     conversation TEXT NOT NULL,
+     parent_id TEXT,
+     run_id TEXT NOT NULL,
+     body TEXT NOT NULL
+   );
+   CREATE INDEX messages_by_conversation ON messages (conversation, run_id)`,
 ];
 
 export function migrate(database: Database): Promise<void> {

@@ -1,13 +1,9 @@
 import type { RunStatus } from '../protocol/events.ts';
-import type { InboxItem, Logged, RunStart } from '../runs/entries.ts';
-import type { Database, Sql } from './database.ts';
-
-export interface NewRun {
-  id: string;
-  node: string;
-  start: Logged<RunStart>;
-  key?: { key: string; hash: string };
-}
+import type { Logged } from '../runs/entries.ts';
+import { type Admission, admit, type NewRun } from './admission.ts';
+import type { Database } from './database.ts';
+import type { Signals } from './signals.ts';
+import { endTurn, lockConversationOf, type TurnEnd } from './turns.ts';
 
 /** Entries that were made together are one row of the log. */
 export interface Append {
@@ -16,129 +12,147 @@ export interface Append {
   row: number;
   entries: Logged[];
   /** With this, the append also ends the claim, provided that the inbox holds nothing unread. */
-  settles?: { status: RunStatus; inboxRead: number };
+  settles?: Settling;
+}
+
+export interface Settling {
+  status: RunStatus;
+  inboxRead: number;
+  /** When a pause expires. */
+  wakeAt?: number;
+  /** What a run that ends leaves to its conversation. */
+  turn?: TurnEnd;
 }
 
 export type AppendResult = 'written' | 'fenced' | 'unread_inbox';
 
-export interface Posting {
-  item: InboxItem;
-  /** Of the items with one key, only the first is taken. */
-  key?: string;
+export interface StoredLog {
+  rows: Logged[][];
+  queued: boolean;
+  posted: number;
 }
 
-/** Runs, their logs and their inboxes. */
+export interface RunFilter {
+  owner: string;
+  statuses: readonly RunStatus[];
+  /** The conversation's key. */
+  conversation?: string;
+  /** Only ids below this. */
+  before?: string;
+  limit: number;
+}
+
+/** Runs and their logs. */
 export class RunStore {
   private readonly database: Database;
+  private readonly signals: Signals;
 
-  constructor(database: Database) {
+  constructor(database: Database, signals: Signals) {
     this.database = database;
+    this.signals = signals;
   }
 
-  /** Where the idempotency key is taken, stores nothing and returns what it was taken for. */
-  create({ id, node, start, key }: NewRun): Promise<{ runId: string; hash: string } | undefined> {
-    return this.database.transaction(async (sql) => {
-      const owner = JSON.stringify(start.owner);
-      if (key) {
-        const [holder] = await sql.all<{ run_id: string; hash: string }>(
-          `INSERT INTO idempotency_keys (owner, key, hash, run_id) VALUES (?, ?, ?, ?)
-           ON CONFLICT (owner, key) DO UPDATE SET key = excluded.key RETURNING run_id, hash`,
-          owner,
-          key.key,
-          key.hash,
-          id,
-        );
-        if (holder && holder.run_id !== id) return { runId: holder.run_id, hash: holder.hash };
-      }
-      await sql.run(
-        `INSERT INTO runs (id, owner, status, node, epoch, created_at) VALUES (?, ?, 'running', ?, 1, ?)`,
-        id,
-        owner,
-        node,
-        start.at,
-      );
-      await insertRow(sql, id, 0, [start]);
-      return undefined;
-    });
+  async create(run: NewRun): Promise<Admission> {
+    const admission = await this.database.transaction((sql) => admit(sql, run));
+    for (const signal of admission.signals) this.signals.send(signal);
+    return admission;
   }
 
   /** Safe to repeat when its outcome is unknown. */
-  async append({ runId, epoch, row, entries, settles }: Append): Promise<AppendResult> {
-    if (!settles) {
-      const written = await this.database.run(
-        `INSERT INTO log (run_id, position, entries)
-         SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.database.forUpdate}
-         ON CONFLICT (run_id, position) DO UPDATE SET entries = excluded.entries`,
-        row,
-        JSON.stringify(entries),
-        runId,
-        epoch,
-      );
-      return written ? 'written' : 'fenced';
-    }
-    return this.database.transaction(async (sql) => {
-      const settled = await sql.run(
-        `UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, ended_at = now_ms()
-         WHERE id = ? AND epoch = ? AND inbox_count = ?`,
-        settles.status,
-        runId,
-        epoch,
-        settles.inboxRead,
-      );
-      if (!settled) {
-        const [held] = await sql.all('SELECT 1 FROM runs WHERE id = ? AND epoch = ?', runId, epoch);
-        return held ? 'unread_inbox' : 'fenced';
-      }
-      await insertRow(sql, runId, row, entries);
-      return 'written';
-    });
+  async append(append: Append): Promise<AppendResult> {
+    if (append.settles) return this.settle(append, append.settles);
+    const written = await this.database.run(
+      `INSERT INTO log (run_id, position, entries)
+       SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.database.forUpdate}
+       ON CONFLICT (run_id, position) DO UPDATE SET entries = excluded.entries`,
+      append.row,
+      JSON.stringify(append.entries),
+      append.runId,
+      append.epoch,
+    );
+    return written ? 'written' : 'fenced';
   }
 
-  async readLog(runId: string, fromRow: number): Promise<Logged[][]> {
-    const rows = await this.database.all<{ entries: string }>(
-      'SELECT entries FROM log WHERE run_id = ? AND position >= ? ORDER BY position',
-      runId,
+  /** `undefined` if there is no such run. */
+  async readLog(runId: string, fromRow: number): Promise<StoredLog | undefined> {
+    const rows = await this.database.all<{ status: RunStatus; inbox_count: number; entries: string | null }>(
+      `SELECT status, inbox_count, entries FROM runs LEFT JOIN log ON run_id = id AND position >= ?
+       WHERE id = ? ORDER BY position`,
       fromRow,
-    );
-    return rows.map(({ entries }) => JSON.parse(entries));
-  }
-
-  post(runId: string, postings: Posting[]): Promise<void> {
-    return this.database.transaction(async (sql) => {
-      const [run] = await sql.all<{ inbox_count: number }>(
-        `SELECT inbox_count FROM runs WHERE id = ? AND ended_at IS NULL ${this.database.forUpdate}`,
-        runId,
-      );
-      if (!run) return;
-      let count = run.inbox_count;
-      for (const { item, key = null } of postings) {
-        if ((await sql.all('SELECT 1 FROM inbox WHERE run_id = ? AND key = ?', runId, key)).length > 0) continue;
-        await sql.run(
-          'INSERT INTO inbox (run_id, position, key, item) VALUES (?, ?, ?, ?)',
-          runId,
-          count++,
-          key,
-          JSON.stringify(item),
-        );
-      }
-      await sql.run('UPDATE runs SET inbox_count = ? WHERE id = ?', count, runId);
-    });
-  }
-
-  async readInbox(runId: string, from: number): Promise<InboxItem[]> {
-    const rows = await this.database.all<{ item: string }>(
-      'SELECT item FROM inbox WHERE run_id = ? AND position >= ? ORDER BY position',
       runId,
-      from,
     );
-    return rows.map(({ item }) => JSON.parse(item));
+    const [run] = rows;
+    const log = rows.flatMap(({ entries }) => entries ?? []);
+    return (
+      run && {
+        rows: log.map((entries) => JSON.parse(entries)),
+        queued: run.status === 'queued',
+        posted: run.inbox_count,
+      }
+    );
+  }
+
+  /** Ids, newest first. */
+  async list({ owner, statuses, conversation, before = 'Z', limit }: RunFilter): Promise<string[]> {
+    // One short index scan for each status spares every run a second index.
+    const [column, value] = conversation ? ['conversation', conversation] : ['owner', JSON.stringify(owner)];
+    const found = await Promise.all(
+      statuses.map((status) =>
+        this.database.all<{ id: string }>(
+          `SELECT id FROM runs WHERE ${column} = ? AND status = ? AND id < ? ORDER BY id DESC LIMIT ?`,
+          value,
+          status,
+          before,
+          limit,
+        ),
+      ),
+    );
+    return [...new Set(found.flat().map(({ id }) => id))].sort().reverse().slice(0, limit);
+  }
+
+  /** Paused runs whose wait is over. */
+  async overdue(): Promise<string[]> {
+    const rows = await this.database.all<{ id: string }>(
+      'SELECT id FROM runs WHERE wake_at <= ? LIMIT 100',
+      Date.now(),
+    );
+    return rows.map(({ id }) => id);
   }
 
   sync(): Promise<void> {
     return this.database.sync();
   }
-}
 
-function insertRow(sql: Sql, runId: string, row: number, entries: Logged[]): Promise<number> {
-  return sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, JSON.stringify(entries));
+  private async settle(
+    { runId, epoch, row, entries }: Append,
+    { status, inboxRead, wakeAt, turn }: Settling,
+  ): Promise<AppendResult> {
+    const { result, next } = await this.database.transaction<{ result: AppendResult; next?: string }>(async (sql) => {
+      // Always the conversation before the run, so that two transactions cannot wait for each other.
+      const conversation = turn && (await lockConversationOf(sql, runId));
+      const settled = await sql.run(
+        `UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?
+         WHERE id = ? AND epoch = ? AND inbox_count = ?`,
+        status,
+        wakeAt ?? null,
+        status === 'paused' ? null : Date.now(),
+        runId,
+        epoch,
+        inboxRead,
+      );
+      if (!settled) {
+        const [held] = await sql.all('SELECT 1 FROM runs WHERE id = ? AND epoch = ?', runId, epoch);
+        return { result: held ? 'unread_inbox' : 'fenced' };
+      }
+      await sql.run(
+        'INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)',
+        runId,
+        row,
+        JSON.stringify(entries),
+      );
+      return { result: 'written', next: conversation && turn && (await endTurn(sql, conversation, runId, turn)) };
+    });
+    if (next) this.signals.send({ type: 'runnable', runId: next });
+    return result;
+  }
 }

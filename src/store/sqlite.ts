@@ -22,6 +22,7 @@ export class SqliteDatabase implements Database {
   private readonly statements = new Map<string, Sqlite.Statement<Value[]>>();
   private queue: Job[] = [];
   private committing = false;
+  private writes = 0;
   private wal: Promise<FileHandle> | undefined;
 
   constructor(path: string) {
@@ -31,6 +32,7 @@ export class SqliteDatabase implements Database {
     this.connection.pragma('journal_mode = WAL');
     // A commit outlasts a crash of the process; `sync` makes it outlast a power cut.
     this.connection.pragma('synchronous = NORMAL');
+    this.connection.pragma('secure_delete = ON');
     // SQLite's own wait for a lock would stop every stream, so `begin` waits instead.
     this.connection.pragma('busy_timeout = 0');
   }
@@ -66,6 +68,11 @@ export class SqliteDatabase implements Database {
     }
   }
 
+  /** Deleted rows are overwritten in the database, but older copies of their pages stay in the write-ahead log. */
+  async scrub(): Promise<void> {
+    await this.all('PRAGMA wal_checkpoint(TRUNCATE)');
+  }
+
   async close(): Promise<void> {
     while (this.committing || this.queue.length > 0) await sleep(1);
     await this.wal?.then((file) => file.close());
@@ -78,11 +85,11 @@ export class SqliteDatabase implements Database {
   }
 
   private readonly commitQueue = async (): Promise<void> => {
-    const jobs = this.queue;
+    const jobs = new Set(this.queue);
     this.queue = [];
     this.committing = true;
     try {
-      while (jobs.length > 0) await this.commit(jobs);
+      while (jobs.size > 0) await this.commit(jobs);
     } catch (error) {
       for (const job of jobs) job.reject(explain(error));
     }
@@ -90,21 +97,27 @@ export class SqliteDatabase implements Database {
     if (this.queue.length > 0) atEndOfTurn(this.commitQueue);
   };
 
-  /** Empties the list, or takes out the one job that failed, so that the rest can go again without it. */
-  private async commit(jobs: Job[]): Promise<void> {
+  /** Empties the list, unless a job fails half-way: then the others are left in it, to go again without that one. */
+  private async commit(jobs: Set<Job>): Promise<void> {
     await this.begin();
-    const results: unknown[] = [];
+    const results = new Map<Job, unknown>();
     try {
-      for (const job of jobs) results.push(await job.work(this.inTransaction));
+      for (const job of jobs) {
+        const writesBefore = this.writes;
+        try {
+          results.set(job, await job.work(this.inTransaction));
+        } catch (error) {
+          jobs.delete(job);
+          job.reject(explain(error));
+          if (this.writes > writesBefore || !this.connection.inTransaction) return;
+        }
+      }
       this.prepare('COMMIT').run();
-    } catch (error) {
+    } finally {
       if (this.connection.inTransaction) this.prepare('ROLLBACK').run();
-      const [failed] = jobs.splice(results.length, 1);
-      if (!failed) throw error;
-      failed.reject(explain(error));
-      return;
     }
-    for (const [at, job] of jobs.splice(0).entries()) job.resolve(results[at]);
+    jobs.clear();
+    for (const [job, result] of results) job.resolve(result);
   }
 
   private async begin(): Promise<void> {
@@ -119,8 +132,12 @@ export class SqliteDatabase implements Database {
   }
 
   private readonly inTransaction: Sql = {
+    forUpdate: '',
     all: async <Row>(statement: string, ...values: Value[]) => this.prepare(statement).all(...values) as Row[],
-    run: async (statement, ...values) => this.prepare(statement).run(...values).changes,
+    run: async (statement, ...values) => {
+      this.writes++;
+      return this.prepare(statement).run(...values).changes;
+    },
   };
 
   private prepare(text: string): Sqlite.Statement<Value[]> {

@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+
 export type JsonObject = Record<string, unknown>;
 
 export function isObject(value: unknown): value is JsonObject {
@@ -19,6 +21,8 @@ export function canonicalJson(value: unknown): string {
     isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
   );
 }
+
+export const hashOf = (value: unknown): string => createHash('sha256').update(canonicalJson(value)).digest('base64url');
 
 export const MAX_JSON_DEPTH = 64;
 

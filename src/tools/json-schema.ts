@@ -28,6 +28,11 @@ lenientRegExp.code = 'lenientRegExp';
 let draft7: Ajv | undefined;
 let draft2020: Ajv2020 | undefined;
 
+/** Frees all that the compilers have made. */
+export function resetCompilers(): void {
+  draft7 = draft2020 = undefined;
+}
+
 function compilerFor(dialect: unknown): Ajv | Ajv2020 {
   if (/draft-0|2019/.test(String(dialect))) {
     draft7 ??= formats.default(new Ajv(OPTIONS)) as Ajv;

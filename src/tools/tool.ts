@@ -8,6 +8,8 @@ export interface Tool {
   /** A JSON Schema for the arguments. */
   readonly parameters: JsonObject;
   readonly policy: ToolPolicy;
+  /** The run pauses, and the caller supplies the result. */
+  readonly runsOnClient?: true;
   validate(args: JsonObject): Validation | Promise<Validation>;
   /** Gets the value that `validate` returned. Whatever it returns or throws becomes the call's result. */
   execute(args: unknown, context: ToolContext): unknown;
@@ -15,7 +17,17 @@ export interface Tool {
 
 export type Validation = { valid: true; value: unknown } | { valid: false; problems: string[] };
 
+/** `true`: the run's owner confirms. With a role, someone who has that role does. */
+export type Approval = boolean | { role: string };
+
+/** A call that is about to run. `args` has the bound arguments too. */
+export interface CallInfo extends Pick<ToolContext, 'owner' | 'claims' | 'context'> {
+  name: string;
+  args: JsonObject;
+}
+
 export interface ToolPolicy {
+  approval?: Approval | ((call: CallInfo) => Approval | Promise<Approval>);
   /** Safe to run again after a crash. */
   repeatable?: boolean;
   timeoutMs?: number;

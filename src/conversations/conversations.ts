@@ -1,0 +1,84 @@
+import { runSettingsSchema } from '../protocol/chat-request.ts';
+import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
+import { parseRequest } from '../protocol/problems.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import type { Conversation, ConversationPatch } from '../protocol/resources.ts';
+import type { Caller } from '../runs/caller.ts';
+import type { Parts } from '../runs/parts.ts';
+import { resolveSpec } from '../runs/resolve.ts';
+import type { Runs } from '../runs/runs.ts';
+import type { StoredConversation } from '../store/conversation-store.ts';
+import { quote } from '../support/text.ts';
+import { Branch } from './branch.ts';
+
+/** What a caller can do with conversations, apart from talking in them. */
+export class Conversations {
+  private readonly parts: Parts;
+  private readonly runs: Runs;
+
+  constructor(parts: Parts, runs: Runs) {
+    this.parts = parts;
+    this.runs = runs;
+  }
+
+  async list({ owner }: Caller, { limit, cursor }: PageQuery): Promise<Page<Conversation>> {
+    const [, updatedAt, key = ''] = /^(\d{1,15})-(\w+)$/.exec(cursor ?? '') ?? [];
+    if (cursor && !updatedAt) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
+    const found = await this.parts.store.conversations.list(
+      owner,
+      limit + 1,
+      cursor ? { updatedAt: Number(updatedAt), key } : undefined,
+    );
+    const page = pageOf(found, limit, (last) => `${last.updated_at}-${last.key}`);
+    return { ...page, data: page.data.map(viewOf) };
+  }
+
+  async read(caller: Caller, id: string): Promise<Conversation> {
+    return viewOf(await this.find(caller, id));
+  }
+
+  /** Settings are merged, and a `null` removes one. */
+  async update(caller: Caller, id: string, { title, settings: changes }: ConversationPatch): Promise<Conversation> {
+    const { store, models, tools } = this.parts;
+    const stored = await this.find(caller, id);
+    const settings = changes && parseRequest(runSettingsSchema, { ...stored.settings, ...changes });
+    // Settings that no run could start with would break every later request.
+    if (settings) await resolveSpec(settings, models, tools);
+    await store.conversations.update(stored.key, { title, settings });
+    return this.read(caller, id);
+  }
+
+  async branch(caller: Caller, id: string, leaf: string | undefined): Promise<Branch> {
+    return Branch.load(this.parts, await this.find(caller, id), leaf);
+  }
+
+  /** Stops the active run and all that are queued, and returns their ids. */
+  async cancel(caller: Caller, id: string): Promise<string[]> {
+    const ids = await this.parts.store.conversations.unfinishedRuns((await this.find(caller, id)).key);
+    // The newest first, so that none gets its turn when the one ahead of it ends.
+    for (const runId of ids) await this.runs.cancel(caller, runId);
+    return ids;
+  }
+
+  async delete(caller: Caller, id: string): Promise<void> {
+    await this.cancel(caller, id);
+    await this.parts.store.eraser.deleteConversation((await this.find(caller, id)).key);
+  }
+
+  private async find({ owner }: Caller, id: string): Promise<StoredConversation> {
+    const conversation = await this.parts.store.conversations.find(owner, id);
+    if (!conversation) throw new Refusal('not_found', `There is no conversation ${quote(id)}.`);
+    return conversation;
+  }
+}
+
+function viewOf({ id, title, settings, active_run_id, created_at, updated_at }: StoredConversation): Conversation {
+  return {
+    id,
+    title,
+    settings,
+    active_run_id,
+    created_at: new Date(created_at).toISOString(),
+    updated_at: new Date(updated_at).toISOString(),
+  };
+}

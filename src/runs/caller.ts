@@ -1,0 +1,20 @@
+import type { IdempotencyKey } from '../store/idempotency.ts';
+import { hashOf } from '../support/json.ts';
+import type { Feed } from './feed.ts';
+import { type Feeds, noSuchRun } from './feeds.ts';
+
+export interface Caller {
+  owner: string;
+}
+
+/** Lends out a run of the caller's. Anyone else's does not exist. */
+export function useRun<T>(feeds: Feeds, caller: Caller, id: string, work: (feed: Feed) => T | Promise<T>): Promise<T> {
+  return feeds.use(id, (feed) => {
+    if (feed.state.owner !== caller.owner) throw noSuchRun(id);
+    return work(feed);
+  });
+}
+
+export function idempotencyKey({ owner }: Caller, key: string | undefined, asked: unknown): IdempotencyKey | undefined {
+  return key === undefined ? undefined : { owner, key, hash: hashOf(asked) };
+}

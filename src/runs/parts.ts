@@ -1,0 +1,14 @@
+import type { ModelCatalog } from '../model/catalog.ts';
+import type { Store } from '../store/store.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+import type { Feeds } from './feeds.ts';
+import type { Worker } from './worker.ts';
+
+/** What the services that callers reach are made of. */
+export interface Parts {
+  store: Store;
+  feeds: Feeds;
+  worker: Worker;
+  models: ModelCatalog;
+  tools: ToolRegistry;
+}

@@ -1,0 +1,107 @@
+import type { RunSettings } from '../protocol/chat-request.ts';
+import type { KeptMessage } from '../runs/messages.ts';
+import type { Database } from './database.ts';
+import { type TurnTaking, unfinishedRuns } from './turns.ts';
+
+export interface StoredConversation extends TurnTaking {
+  /** The caller's name for it, unique only to its owner. `key` is ours. */
+  id: string;
+  title: string;
+  settings: RunSettings;
+  created_at: number;
+  updated_at: number;
+}
+
+export interface MessageLink {
+  id: string;
+  parent_id: string | null;
+  run_id: string;
+}
+
+type Row = Omit<StoredConversation, 'settings'> & { settings: string };
+
+const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at';
+
+export class ConversationStore {
+  private readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  async find(owner: string, id: string): Promise<StoredConversation | undefined> {
+    const [row] = await this.database.all<Row>(
+      `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND id = ?`,
+      JSON.stringify(owner),
+      JSON.stringify(id),
+    );
+    return row && parse(row);
+  }
+
+  /** The most recently used first. */
+  async list(
+    owner: string,
+    limit: number,
+    before = { updatedAt: Number.MAX_SAFE_INTEGER, key: '' },
+  ): Promise<StoredConversation[]> {
+    const rows = await this.database.all<Row>(
+      `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND (updated_at, key) < (?, ?)
+       ORDER BY updated_at DESC, key DESC LIMIT ?`,
+      JSON.stringify(owner),
+      before.updatedAt,
+      before.key,
+      limit,
+    );
+    return rows.map(parse);
+  }
+
+  async update(key: string, { title, settings }: { title?: string; settings?: RunSettings }): Promise<void> {
+    await this.database.run(
+      'UPDATE conversations SET title = COALESCE(?, title), settings = COALESCE(?, settings) WHERE key = ?',
+      JSON.stringify(title) ?? null,
+      JSON.stringify(settings) ?? null,
+      key,
+    );
+  }
+
+  /** Newest first. */
+  unfinishedRuns(key: string): Promise<string[]> {
+    return unfinishedRuns(this.database, key);
+  }
+
+  /** The shape of the whole tree, without its text. Siblings come oldest first. */
+  links(key: string): Promise<MessageLink[]> {
+    return this.database.all('SELECT id, parent_id, run_id FROM messages WHERE conversation = ? ORDER BY run_id', key);
+  }
+
+  /** Up to `count` messages that end with this one, oldest first. */
+  async messagesUpTo(id: string, count: number): Promise<KeptMessage[]> {
+    const rows = await this.database.all<{ body: string }>(
+      `WITH RECURSIVE branch (id, parent_id, depth) AS (
+         SELECT id, parent_id, 1 FROM messages WHERE id = ?
+         UNION ALL
+         SELECT messages.id, messages.parent_id, depth + 1 FROM branch JOIN messages ON messages.id = branch.parent_id WHERE depth < ?
+       )
+       SELECT (SELECT body FROM messages WHERE messages.id = branch.id) AS body FROM branch ORDER BY depth DESC`,
+      id,
+      count,
+    );
+    return rows.map(({ body }) => JSON.parse(body));
+  }
+
+  /** What came before a run. */
+  async historyBefore(runId: string): Promise<KeptMessage[]> {
+    const [run] = await this.database.all<{ parent_id: string | null }>(
+      'SELECT parent_id FROM runs WHERE id = ?',
+      runId,
+    );
+    return run?.parent_id ? this.messagesUpTo(run.parent_id, 2 ** 31 - 1) : [];
+  }
+}
+
+const parse = (row: Row): StoredConversation => ({
+  ...row,
+  id: JSON.parse(row.id),
+  title: JSON.parse(row.title),
+  settings: JSON.parse(row.settings),
+});

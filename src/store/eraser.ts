@@ -1,0 +1,119 @@
+import { Refusal } from '../protocol/refusal.ts';
+import { messageId } from '../runs/messages.ts';
+import type { Database, Sql } from './database.ts';
+import type { Signals } from './signals.ts';
+import { lockConversationOf } from './turns.ts';
+
+/** Small enough that streams go on between two batches. */
+const BATCH = 100;
+
+/** Deletes, at a caller's wish or by age. */
+export class Eraser {
+  private readonly database: Database;
+  private readonly signals: Signals;
+
+  constructor(database: Database, signals: Signals) {
+    this.database = database;
+    this.signals = signals;
+  }
+
+  /** In a conversation, the run's messages go too, and what followed them closes up. */
+  async deleteRun(id: string): Promise<void> {
+    await this.erase(async (sql) => {
+      const conversation = await lockConversationOf(sql, id);
+      if (conversation?.active_run_id) {
+        throw new Refusal(
+          'conversation_busy',
+          'The conversation has a run going. Delete this one when that has ended.',
+          { active_run_id: conversation.active_run_id },
+        );
+      }
+      if (conversation) await cutOut(sql, conversation.key, id);
+      return deleteRuns(sql, [{ id }]);
+    });
+    await this.database.scrub();
+  }
+
+  async deleteConversation(key: string): Promise<void> {
+    await this.erase(async (sql) => {
+      await sql.run('DELETE FROM conversations WHERE key = ?', key);
+      return emptyConversation(sql, key);
+    });
+    await this.database.scrub();
+  }
+
+  /** One batch of the runs outside a conversation that ended before this time. False when none were left. */
+  expireRuns(before: number): Promise<boolean> {
+    return this.erase(async (sql) =>
+      deleteRuns(
+        sql,
+        await sql.all(
+          'SELECT id FROM runs WHERE conversation IS NULL AND ended_at < ? ORDER BY ended_at LIMIT ?',
+          before,
+          BATCH,
+        ),
+      ),
+    );
+  }
+
+  /** One conversation that has been idle since before this time. False when none was left. */
+  async expireConversation(before: number): Promise<boolean> {
+    let found = false;
+    await this.erase(async (sql) => {
+      const [idle] = await sql.all<{ key: string }>(
+        `SELECT key FROM conversations WHERE updated_at < ? AND active_run_id IS NULL LIMIT 1 ${sql.forUpdate}`,
+        before,
+      );
+      found = idle !== undefined;
+      if (!idle) return [];
+      await sql.run('DELETE FROM conversations WHERE key = ?', idle.key);
+      return emptyConversation(sql, idle.key);
+    });
+    return found;
+  }
+
+  private async erase(work: (sql: Sql) => Promise<string[]>): Promise<boolean> {
+    const deleted = await this.database.transaction(work);
+    for (const runId of deleted) this.signals.send({ type: 'deleted', runId });
+    return deleted.length > 0;
+  }
+}
+
+async function emptyConversation(sql: Sql, key: string): Promise<string[]> {
+  await sql.run('DELETE FROM messages WHERE conversation = ?', key);
+  return deleteRuns(sql, await sql.all('SELECT id FROM runs WHERE conversation = ?', key));
+}
+
+async function deleteRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
+  for (const { id } of runs) {
+    // The run's own row first: without it, no append can add to what is deleted next.
+    await sql.run('DELETE FROM runs WHERE id = ?', id);
+    for (const table of ['log', 'inbox', 'idempotency_keys'])
+      await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
+  }
+  return runs.map(({ id }) => id);
+}
+
+async function cutOut(sql: Sql, key: string, runId: string): Promise<void> {
+  const own = 'SELECT id FROM messages WHERE conversation = ? AND run_id = ?';
+  const [first] = await sql.all<{ parent_id: string | null }>(
+    'SELECT parent_id FROM messages WHERE id = ?',
+    messageId(runId, 0),
+  );
+  if (!first) return;
+  await sql.run(
+    `UPDATE messages SET parent_id = ? WHERE conversation = ? AND parent_id IN (${own})`,
+    first.parent_id,
+    key,
+    key,
+    runId,
+  );
+  await sql.run(
+    `UPDATE conversations SET head = ? WHERE key = ? AND head IN (${own})`,
+    first.parent_id,
+    key,
+    key,
+    runId,
+  );
+  await sql.run('DELETE FROM messages WHERE conversation = ? AND run_id = ?', key, runId);
+}

@@ -1,0 +1,107 @@
+import type { RunStatus } from '../protocol/events.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import type { InboxItem } from '../runs/entries.ts';
+import { canonicalJson } from '../support/json.ts';
+import type { Database, Sql } from './database.ts';
+import { type Earlier, findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
+import type { Signal, Signals } from './signals.ts';
+
+export interface Posting {
+  item: InboxItem;
+  /** Of the items with one key the first wins. The same again is passed over, and another is refused. */
+  key?: string;
+  /** The item is meant for one pause, and is refused unless the run still stands there: paused, with this much posted. */
+  atPause?: number;
+}
+
+export interface Receipt {
+  /** How many items the inbox has had. */
+  posted: number;
+  signal?: Signal;
+}
+
+/** Where everyone but a run's driver leaves word for it. */
+export class InboxStore {
+  private readonly database: Database;
+  private readonly signals: Signals;
+
+  constructor(database: Database, signals: Signals) {
+    this.database = database;
+    this.signals = signals;
+  }
+
+  /** Takes all of the postings or none, and returns how many items the inbox has had. */
+  async post(
+    runId: string,
+    postings: Posting[],
+    remember?: { key?: IdempotencyKey; position: number },
+  ): Promise<number> {
+    const { posted, signal } = await this.database.transaction(async (sql) => {
+      const repeated = await findEarlier(sql, remember?.key);
+      const receipt = await post(sql, runId, repeated ? [] : postings);
+      if (remember && !repeated) await rememberKey(sql, remember.key, { runId, position: remember.position });
+      return receipt;
+    });
+    if (signal) this.signals.send(signal);
+    return posted;
+  }
+
+  earlier(key: IdempotencyKey | undefined): Promise<Earlier | undefined> {
+    return findEarlier(this.database, key);
+  }
+
+  async read(runId: string, from: number): Promise<InboxItem[]> {
+    const rows = await this.database.all<{ item: string }>(
+      'SELECT item FROM inbox WHERE run_id = ? AND position >= ? ORDER BY position',
+      runId,
+      from,
+    );
+    return rows.map(({ item }) => JSON.parse(item));
+  }
+}
+
+export const CANCEL: Posting = { item: { type: 'cancel' }, key: 'cancel' };
+
+export async function post(sql: Sql, runId: string, postings: Posting[]): Promise<Receipt> {
+  const [run] = await sql.all<{ status: RunStatus; node: string | null; inbox_count: number; ended_at: number | null }>(
+    `SELECT status, node, inbox_count, ended_at FROM runs WHERE id = ? ${sql.forUpdate}`,
+    runId,
+  );
+  if (!run) throw new Refusal('not_found', 'The run has been deleted.');
+  const fresh: Posting[] = [];
+  for (const posting of postings) {
+    if (await isRepeat(sql, runId, posting)) continue;
+    if (run.ended_at !== null && posting === CANCEL) continue;
+    if (
+      run.ended_at !== null ||
+      (posting.atPause !== undefined && (run.status !== 'paused' || run.inbox_count !== posting.atPause))
+    ) {
+      throw new Refusal('run_not_paused', `The run has moved on: it is ${run.status}.`);
+    }
+    fresh.push(posting);
+  }
+  let posted = run.inbox_count;
+  if (fresh.length === 0) return { posted };
+  for (const { item, key = null } of fresh) {
+    await sql.run(
+      'INSERT INTO inbox (run_id, position, key, item) VALUES (?, ?, ?, ?)',
+      runId,
+      posted++,
+      key,
+      JSON.stringify(item),
+    );
+  }
+  // In the same transaction, so that a run with post is never left asleep, whoever dies next.
+  await sql.run(`UPDATE runs SET inbox_count = ?, status = 'running', wake_at = NULL WHERE id = ?`, posted, runId);
+  return { posted, signal: { type: run.node === null ? 'runnable' : 'posted', runId } };
+}
+
+async function isRepeat(sql: Sql, runId: string, { item, key }: Posting): Promise<boolean> {
+  const [first] = key
+    ? await sql.all<{ item: string }>('SELECT item FROM inbox WHERE run_id = ? AND key = ?', runId, key)
+    : [];
+  if (!first) return false;
+  const gist = (value: InboxItem) => canonicalJson({ ...value, by: undefined });
+  if (gist(JSON.parse(first.item)) === gist(item)) return true;
+  throw new Refusal('already_answered', 'This has had another answer already, or its wait has expired.');
+}

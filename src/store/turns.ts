@@ -1,0 +1,103 @@
+import type { RunStart } from '../runs/entries.ts';
+import { type KeptMessage, messageId } from '../runs/messages.ts';
+import type { Sql } from './database.ts';
+
+// How runs take turns in a conversation. Everything here needs the conversation's row locked.
+
+/** The `parent_message_id` of a branch that starts from nothing. */
+export const ROOT = 'root';
+
+export interface TurnTaking {
+  key: string;
+  /** The newest message of the current branch. */
+  head: string | null;
+  active_run_id: string | null;
+}
+
+export interface TurnEnd {
+  messages: KeptMessage[];
+  /** The position in the run of the first of them. */
+  from: number;
+}
+
+export async function lockConversationOf(sql: Sql, runId: string): Promise<TurnTaking | undefined> {
+  const [row] = await sql.all<TurnTaking>(
+    `SELECT key, head, active_run_id FROM conversations WHERE key = (SELECT conversation FROM runs WHERE id = ?) ${sql.forUpdate}`,
+    runId,
+  );
+  return row;
+}
+
+export async function unfinishedRuns(sql: Sql, conversation: string): Promise<string[]> {
+  const rows = await sql.all<{ id: string }>(
+    `SELECT id FROM runs WHERE conversation = ? AND status IN ('queued', 'running', 'paused') ORDER BY id DESC`,
+    conversation,
+  );
+  return rows.map(({ id }) => id);
+}
+
+/** Makes a run the active one. Only now does it take its parent, and its input join the tree. */
+export async function beginTurn(
+  sql: Sql,
+  { key, head }: TurnTaking,
+  runId: string,
+  { conversation, input }: RunStart,
+): Promise<void> {
+  const parent = conversation?.parentId === ROOT ? null : (conversation?.parentId ?? head);
+  await sql.run(`UPDATE runs SET parent_id = ?, status = 'running' WHERE id = ?`, parent, runId);
+  const newHead = await addMessages(sql, key, parent, runId, { messages: input, from: 0 });
+  await moveOn(sql, { key, head: newHead, active_run_id: runId });
+}
+
+/** Stores what a run added, and gives the turn to the next in the queue, whose id it returns. */
+export async function endTurn(
+  sql: Sql,
+  conversation: TurnTaking,
+  runId: string,
+  end: TurnEnd,
+): Promise<string | undefined> {
+  // A run that was cancelled in the queue never had its turn.
+  if (conversation.active_run_id !== runId) return undefined;
+  const { key } = conversation;
+  const idle = { key, head: await addMessages(sql, key, conversation.head, runId, end), active_run_id: null };
+  const [next] = await sql.all<{ id: string; entries: string }>(
+    `SELECT id, entries FROM runs JOIN log ON run_id = id AND position = 0
+     WHERE conversation = ? AND status = 'queued' ORDER BY id LIMIT 1 ${sql.forUpdate}`,
+    key,
+  );
+  await (next ? beginTurn(sql, idle, next.id, JSON.parse(next.entries)[0]) : moveOn(sql, idle));
+  return next?.id;
+}
+
+async function addMessages(
+  sql: Sql,
+  conversation: string,
+  parent: string | null,
+  runId: string,
+  { messages, from }: TurnEnd,
+): Promise<string | null> {
+  let last = parent;
+  for (const [at, message] of messages.entries()) {
+    const id = messageId(runId, from + at);
+    await sql.run(
+      'INSERT INTO messages (id, conversation, parent_id, run_id, body) VALUES (?, ?, ?, ?, ?)',
+      id,
+      conversation,
+      last,
+      runId,
+      JSON.stringify(message),
+    );
+    last = id;
+  }
+  return last;
+}
+
+async function moveOn(sql: Sql, { key, head, active_run_id }: TurnTaking): Promise<void> {
+  await sql.run(
+    'UPDATE conversations SET head = ?, active_run_id = ?, updated_at = ? WHERE key = ?',
+    head,
+    active_run_id,
+    Date.now(),
+    key,
+  );
+}

@@ -1,0 +1,24 @@
+import type { ModelTool } from '../model/provider.ts';
+import type { RunSpec } from '../runs/entries.ts';
+import { checkAgainst } from './caller-schema.ts';
+import type { ToolRegistry } from './registry.ts';
+import type { Tool } from './tool.ts';
+
+/** One of a run's tools: the caller's own, or the server's. */
+export function toolOf(spec: RunSpec, registry: ToolRegistry, name: string): Tool | undefined {
+  const declared = spec.clientTools?.find((tool) => tool.name === name);
+  if (declared) return clientTool(declared);
+  return spec.tools.includes(name) ? registry.get(name) : undefined;
+}
+
+function clientTool(declared: ModelTool): Tool {
+  return {
+    ...declared,
+    runsOnClient: true,
+    policy: {},
+    validate: (args) => checkAgainst(declared.parameters, args),
+    execute() {
+      throw new Error('Only the caller can run this tool.');
+    },
+  };
+}
