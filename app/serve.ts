@@ -14,7 +14,12 @@ export async function serve(setup: Setup): Promise<void> {
   });
   // A promise that a tool forgot to await must not end everyone's runs.
   process.on('unhandledRejection', (error) => runtime.logger.error({ err: error }, 'unhandled rejection'));
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => server.close().then(() => process.exit(0)));
+  let closing: Promise<void> | undefined;
+  const close = () => {
+    // Under npm, one Ctrl-C arrives twice.
+    closing ??= server.close().then(() => process.exit(0));
+  };
+  process.on('SIGINT', close).on('SIGTERM', close);
 
   const model = runtime.engine.models.defaultModel;
   // Standard output is kept for the log's JSON lines.

@@ -237,3 +237,9 @@ test.each([
   const env = { DATABASE_URL: 'sqlite::memory:', LOG_LEVEL: 'silent' };
   await expect(createServer({ env, mcpServers: { bad } })).rejects.toThrow(message);
 });
+
+test.each(['chat/m', 'responses/m', 'anthropic/m'])("a tool's image reaches the caller and %s", async (name) => {
+  const { model, use } = await mcpWorld({ all: node(realServer('everything')) }, { env: { DEFAULT_MODEL: name } });
+  const [image] = (await use('all.get-tiny-image', {})).images;
+  expect(model.sent(-1)).toContain(image.split(',')[1]);
+});

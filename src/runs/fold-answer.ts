@@ -37,6 +37,11 @@ export function record(state: RunState, { open, ...attempt }: Attempt): Attempt[
   return open;
 }
 
+/** A model call that died with its process. What it cost is not known. */
+export function lostAttempt({ spec }: RunState): Attempt {
+  return { model: spec.model, tokens: { prompt: 0, completion: 0 }, estimated: true, durationMs: 0, open: [] };
+}
+
 export function keepAnswer(
   state: RunState,
   open: Attempt['open'],

@@ -1,7 +1,16 @@
 import { textOf } from '../protocol/messages.ts';
 import { unreachable } from '../support/errors.ts';
 import type { InboxItem, Logged } from './entries.ts';
-import { closeStep, discardAnswer, keepAnswer, openCall, openText, record, undoIteration } from './fold-answer.ts';
+import {
+  closeStep,
+  discardAnswer,
+  keepAnswer,
+  lostAttempt,
+  openCall,
+  openText,
+  record,
+  undoIteration,
+} from './fold-answer.ts';
 import { answerCall, awaitCaller, callAt, finishCall } from './fold-calls.ts';
 import { openCalls, type RunState } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
@@ -14,7 +23,7 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'run.recovered':
       state.recoveries++;
-      discardAnswer(state, []);
+      discardAnswer(state, state.answer.steps.length > 0 ? record(state, lostAttempt(state)) : []);
       break;
     case 'run.stopping':
       state.stopping ??= entry.outcome;

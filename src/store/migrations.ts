@@ -76,7 +76,8 @@ const MIGRATIONS = [
 export function migrate(database: Database): Promise<void> {
   return database.transaction(async (sql) => {
     await sql.run('CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)');
-    const applied = (await sql.all('SELECT version FROM migrations')).length;
+    const [latest] = await sql.all<{ version: number }>('SELECT version FROM migrations ORDER BY version DESC LIMIT 1');
+    const applied = latest?.version ?? 0;
     if (applied > MIGRATIONS.length) {
       throw new ConfigError(
         `The database has version ${applied}, from a newer release; this one reads up to ${MIGRATIONS.length}.`,

@@ -62,8 +62,9 @@ export async function world(script, options) {
 }
 
 /** The command line, as a process. */
-export function launch(cwd, { env, args = [], nodeArgs = [] } = {}) {
-  const child = spawn(process.execPath, [...nodeArgs, CLI, ...args], {
+export function launch(cwd, { env, args = [], nodeArgs = [], wrapper = [] } = {}) {
+  const [command, ...rest] = [...wrapper, process.execPath, ...nodeArgs, CLI, ...args];
+  const child = spawn(command, rest, {
     cwd,
     env: { PATH: process.env.PATH, PORT: '0', ...env },
   });

@@ -22,7 +22,7 @@ export async function mcpWorld(mcpServers, options) {
     model.script = ({ body }) =>
       model.requests.length > first + 1 || !body.tools?.length
         ? { text: 'ok' }
-        : { calls: [call(body.tools[0].function.name, args)] };
+        : { calls: [call((body.tools[0].function ?? body.tools[0]).name, args)] };
     return api.open({ tools: [name] });
   };
   const use = async (name, args) => resultsIn((await (await open(name, args)).end()).steps)[0];
