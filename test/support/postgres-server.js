@@ -1,0 +1,94 @@
+// A private PostgreSQL server. The benchmark uses this too, so it imports nothing of vitest's.
+import { execFile, execFileSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
+
+const DEBIAN_VERSIONS = '/usr/lib/postgresql';
+
+/** The folder of PostgreSQL's server programs, if it is installed. Debian keeps them off the PATH. */
+export function findPostgres() {
+  const versions = existsSync(DEBIAN_VERSIONS) ? readdirSync(DEBIAN_VERSIONS).sort((a, b) => b - a) : [];
+  const folders = versions.map((version) => join(DEBIAN_VERSIONS, version, 'bin'));
+  return [...folders, ...(process.env.PATH ?? '').split(delimiter)].find((path) => existsSync(join(path, 'postgres')));
+}
+
+/**
+ * Starts a server with PostgreSQL's own defaults, in a temporary folder and on a free loopback port.
+ * `restart` cuts every connection, and keeps the data and the port. `stop` deletes the data.
+ *
+ * @returns {Promise<{url: string, stop(): Promise<void>, restart(): Promise<void>, createDatabase(): Promise<string>}>}
+ */
+export async function startPostgres() {
+  const programs = findPostgres();
+  if (!programs) throw new Error('PostgreSQL is missing. Install it: apt-get install postgresql');
+  const port = await freePort();
+  const password = randomUUID();
+  const account = serverAccount();
+  const folder = mkdtempSync(join(tmpdir(), 'stepstream-postgres-'));
+  if (account) chownSync(folder, account.uid, account.gid);
+
+  // None of the caller's PG… variables is passed on, so that no other server is ever touched.
+  const env = { PGDATA: join(folder, 'data'), PGPORT: String(port), PGPASSWORD: password, LC_ALL: 'C' };
+  const options = { ...account, cwd: folder, env };
+  const run = (program, ...args) => promisify(execFile)(join(programs, program), args, options);
+  const urlOf = (database) => `postgres://postgres:${password}@127.0.0.1:${port}/${database}`;
+
+  async function control(action) {
+    const flags = '--listen_addresses=127.0.0.1 --unix_socket_directories=';
+    await run('pg_ctl', action, '--wait', '--mode=fast', '--log=server.log', `--options=${flags}`).catch((cause) => {
+      const log = readFileSync(join(folder, 'server.log'), { encoding: 'utf8', flag: 'a+' });
+      throw new Error(`PostgreSQL did not ${action}:\n${log}`, { cause });
+    });
+  }
+
+  // Synchronous, because it also runs as the process exits.
+  function discard() {
+    process.off('exit', discard);
+    if (existsSync(join(env.PGDATA, 'postmaster.pid'))) {
+      execFileSync(join(programs, 'pg_ctl'), ['stop', '--wait', '--mode=immediate'], options);
+    }
+    rmSync(folder, { recursive: true, force: true });
+  }
+
+  process.on('exit', discard);
+  try {
+    writeFileSync(join(folder, 'password'), password);
+    await run('initdb', '--username=postgres', '--auth=scram-sha-256', '--pwfile=password', '--encoding=UTF8', '-N');
+    await control('start');
+  } catch (error) {
+    discard();
+    throw error;
+  }
+
+  let databases = 0;
+  return {
+    url: urlOf('postgres'),
+    stop: async () => discard(),
+    restart: () => control('restart'),
+    async createDatabase() {
+      const name = `stepstream_${++databases}`;
+      await run('createdb', '--host=127.0.0.1', '--username=postgres', name);
+      return urlOf(name);
+    },
+  };
+}
+
+/** PostgreSQL refuses to run as root. */
+function serverAccount() {
+  if (process.getuid?.() !== 0) return undefined;
+  const id = (flag) => Number(execFileSync('id', [flag, 'postgres'], { encoding: 'utf8' }));
+  return { uid: id('-u'), gid: id('-g') };
+}
+
+async function freePort() {
+  const listener = createServer().listen(0, '127.0.0.1');
+  await once(listener, 'listening');
+  const { port } = listener.address();
+  await once(listener.close(), 'close');
+  return port;
+}
