@@ -14,10 +14,11 @@ export async function serve(setup: Setup): Promise<void> {
   });
   // A promise that a tool forgot to await must not end everyone's runs.
   process.on('unhandledRejection', (error) => runtime.logger.error({ err: error }, 'unhandled rejection'));
-  let closing: Promise<void> | undefined;
+  let closing = false;
   const close = () => {
     // Under npm, one Ctrl-C arrives twice.
-    closing ??= server.close().then(() => process.exit(0));
+    if (!closing) server.close().then(() => process.exit(0));
+    closing = true;
   };
   process.on('SIGINT', close).on('SIGTERM', close);
 

@@ -8,6 +8,8 @@ export interface Provider {
   readonly models: readonly string[];
   /** The most tools that one request may carry, where the API has such a limit. */
   readonly maxTools?: number;
+  /** How many tokens a prompt for this model may have, where that is known. */
+  contextWindow?(model: string): number | undefined;
   /**
    * Makes one attempt at a model call; retries are the loop's business.
    * Resolves when the answer is complete, and otherwise rejects with a `ProviderError`.
@@ -27,6 +29,11 @@ export interface ModelRequest {
   temperature?: number;
   maxTokens?: number;
   thinking?: boolean | 'low' | 'medium' | 'high';
+  /**
+   * The final answer is to be JSON that fits this schema of the caller's. The provider asks for that by its API's own
+   * means where it can, and otherwise in words. The loop checks what comes.
+   */
+  responseSchema?: JsonObject;
 }
 
 export interface ModelTool {
@@ -123,11 +130,18 @@ export class ProviderError extends Error {
   readonly code: ProviderErrorCode;
   readonly retryable: boolean;
   readonly retryAfterMs: number | undefined;
+  /** The model's window, where a `context_overflow` named it. */
+  readonly contextWindow: number | undefined;
 
-  constructor(code: ProviderErrorCode, message: string, options: { retryable?: boolean; retryAfterMs?: number } = {}) {
+  constructor(
+    code: ProviderErrorCode,
+    message: string,
+    options: { retryable?: boolean; retryAfterMs?: number; contextWindow?: number } = {},
+  ) {
     super(message);
     this.code = code;
     this.retryable = options.retryable ?? (code === 'rate_limited' || code === 'provider_unavailable');
     this.retryAfterMs = options.retryAfterMs;
+    this.contextWindow = options.contextWindow;
   }
 }
