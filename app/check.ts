@@ -1,7 +1,8 @@
 import { pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
+import { checkAgents } from '../src/engine.ts';
 import type { ToolRegistry } from '../src/tools/registry.ts';
-import { catalogOf, type Setup } from './runtime.ts';
+import { agentsOf, catalogOf, type Setup } from './runtime.ts';
 import { createRegistry } from './tools.ts';
 
 const CONNECT_WAIT_MS = 60_000;
@@ -10,14 +11,16 @@ const CONNECT_WAIT_MS = 60_000;
 export async function check(setup: Setup): Promise<boolean> {
   const { providers, close } = createProviders(setup.env, setup.config.providers);
   await close();
-  const models = catalogOf(providers, setup.settings.DEFAULT_MODEL);
+  const models = catalogOf(providers, setup);
   report(true, `providers: ${providers.map(({ name }) => name).join(', ')} (not called)`);
   report(true, `default model: ${models.defaultModel ?? 'none, so each request must name one'}`);
 
   const registry = createRegistry(setup, pino({ level: 'warn' }, process.stderr));
   try {
     await registry.start(CONNECT_WAIT_MS);
-    return reportTools(registry);
+    const works = reportTools(registry);
+    await checkAgents({ agents: agentsOf(setup), models, tools: registry });
+    return works;
   } finally {
     await registry.close();
   }

@@ -1,9 +1,12 @@
 import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
+import { type AgentConfig, agentSchema } from '../src/agents/agent.ts';
+import type { Hooks } from '../src/hooks/hooks.ts';
+import type { ModelFacts } from '../src/model/catalog.ts';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
-import { policySchema, sourceNameSchema } from '../tools/config.ts';
+import { functionSchema, policySchema, sourceNameSchema } from '../tools/config.ts';
 import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
 import { type HttpToolDefinition, httpToolSchema } from '../tools/http/index.ts';
 import { type McpServerConfig, mcpServersSchema } from '../tools/mcp/index.ts';
@@ -17,12 +20,38 @@ export interface Config {
   openapi?: Record<string, OpenApiConfig>;
   mcpServers?: Record<string, McpServerConfig>;
   toolPolicy?: Record<string, ToolPolicy>;
+  /** By `provider/model`, or a pattern. */
+  models?: Record<string, ModelFacts>;
+  agents?: Record<string, AgentConfig>;
+  hooks?: Hooks;
 }
 
 /** Returns its argument. It exists to give an editor the types. */
 export function defineConfig(config: Config): Config {
   return config;
 }
+
+const price = z.number().nonnegative();
+
+const modelFactsSchema = z.strictObject({
+  contextWindow: z.int().min(512).optional(),
+  price: z.strictObject({ input: price, output: price, cachedInput: price.optional() }).optional(),
+});
+
+const HOOK_NAMES = [
+  'onRunStart',
+  'onModelCall',
+  'onToolCall',
+  'onIteration',
+  'onPause',
+  'onRunEnd',
+  'beforeToolCall',
+  'beforeCompaction',
+] satisfies (keyof Hooks)[];
+
+const hooksSchema: z.ZodType<Hooks> = z.strictObject(
+  Object.fromEntries(HOOK_NAMES.map((name) => [name, functionSchema().optional()])),
+);
 
 const configSchema = z.strictObject({
   providers: z.record(z.string(), providerConfigSchema).default({}),
@@ -31,6 +60,9 @@ const configSchema = z.strictObject({
   openapi: z.record(sourceNameSchema, openApiSchema).default({}),
   mcpServers: mcpServersSchema.default({}),
   toolPolicy: z.record(z.string(), policySchema).default({}),
+  models: z.record(z.string(), modelFactsSchema).default({}),
+  agents: z.record(z.string(), agentSchema).default({}),
+  hooks: hooksSchema.default({}),
 });
 
 export type CheckedConfig = z.output<typeof configSchema>;

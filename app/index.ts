@@ -1,4 +1,6 @@
+export type { RunEvent, Step } from '../src/protocol/events.ts';
 export type { ToolContext } from '../src/tools/tool.ts';
 export { defineTool, type ToolDefinition } from '../tools/function-tool.ts';
 export { type Config, defineConfig } from './config.ts';
+export { createEngine, type Engine } from './library.ts';
 export { createServer, type Options, type Server } from './server.ts';

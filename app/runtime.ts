@@ -1,5 +1,6 @@
 import { type Logger, pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
+import { Agents } from '../src/agents/agents.ts';
 import { type Engine, startEngine } from '../src/engine.ts';
 import { ModelCatalog } from '../src/model/catalog.ts';
 import type { Provider } from '../src/model/provider.ts';
@@ -42,13 +43,17 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
     const tools = keep(createRegistry(setup, logger));
     await tools.start();
     const engine = await startEngine({
-      models: catalogOf(providers, settings.DEFAULT_MODEL),
+      models: catalogOf(providers, setup),
+      agents: agentsOf(setup),
+      hooks: config.hooks,
+      observers: [],
       tools,
       store: keep(await openStore(settings.DATABASE_URL)),
       logger,
       leaseMs: settings.LEASE_MS,
       retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
       limits: {
+        runTimeoutMs: settings.RUN_TIMEOUT_MS,
         waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
         providerRetries: settings.PROVIDER_RETRIES,
         stallTimeoutMs: settings.STALL_TIMEOUT_MS,
@@ -62,12 +67,23 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
   }
 }
 
-export function catalogOf(providers: Provider[], defaultModel: string | undefined): ModelCatalog {
+export function agentsOf({ settings, config }: Setup): Agents {
+  if (settings.AGENTS_ONLY && Object.keys(config.agents).length === 0)
+    throw new ConfigError('AGENTS_ONLY: the config has no agents.');
+  return new Agents(config.agents, settings.AGENTS_ONLY);
+}
+
+export function catalogOf(providers: Provider[], { settings, config }: Setup): ModelCatalog {
+  const defaultModel = settings.DEFAULT_MODEL;
   const provider = providers.find(({ name }) => defaultModel?.startsWith(`${name}/`)) ?? providers[0];
   const model = defaultModel ?? (provider?.models[0] && `${provider.name}/${provider.models[0]}`);
   try {
     // The demo must not answer for a model whose key is missing.
-    return new ModelCatalog(providers, { provider: provider?.name === 'demo' ? undefined : provider, model });
+    return new ModelCatalog(
+      providers,
+      { provider: provider?.name === 'demo' ? undefined : provider, model },
+      config.models,
+    );
   } catch (error) {
     throw new ConfigError(`DEFAULT_MODEL: ${messageOf(error)} Is that provider's key set?`);
   }

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { streamModeSchema } from '../src/protocol/chat-request.ts';
 import { describeIssues } from '../src/protocol/problems.ts';
+import { MAX_TIMER_MS } from '../src/support/deadline.ts';
 import { ConfigError } from '../src/support/errors.ts';
 
 export type Env = Record<string, string | undefined>;
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const DAY_MS = 86_400_000;
 const CENTURY_MS = 36_500 * DAY_MS;
 
@@ -48,6 +48,8 @@ export const settingsSchema = z.object({
   LEASE_MS: whole(100, MAX_TIMER_MS).default(10_000),
   PROVIDER_RETRIES: whole(0, 20).default(2),
   MAX_PARALLEL_TOOLS: whole(1, 1000).default(8),
+  AGENTS_ONLY: z.stringbool().default(false),
+  RUN_TIMEOUT_MS: whole(0, MAX_TIMER_MS).default(3_600_000),
   WAIT_TIMEOUT_MS: whole(1, CENTURY_MS).default(7 * DAY_MS),
   RUN_RETENTION_MS: whole(0, CENTURY_MS).default(DAY_MS),
   CONVERSATION_RETENTION_MS: whole(0, CENTURY_MS).default(0),

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { Refusal } from '../src/protocol/refusal.ts';
+import { LOCAL_OWNER } from '../src/runs/caller.ts';
 import { newId } from '../src/support/ids.ts';
 import { quote } from '../src/support/text.ts';
 import { MAX_BODY_BYTES, readBodiesAsJson } from './body.ts';
@@ -29,7 +30,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
   app.decorateRequest('caller');
   app.addHook('onRequest', (request, reply, done) => {
     reply.header('x-request-id', request.id);
-    request.caller = { owner: 'local' };
+    request.caller = { owner: LOCAL_OWNER };
     done();
   });
   guardOrigins(app, context.settings.corsOrigins);

@@ -1,4 +1,6 @@
 import type { FastifyInstance } from 'fastify';
+import { variablesIn } from '../src/agents/template.ts';
+import { valueAt } from '../src/support/json.ts';
 import type { RouteContext } from './context.ts';
 
 const wholeList = <Item>(data: Item[]) => ({ data, next_cursor: null });
@@ -16,11 +18,29 @@ export function catalogRoutes(app: FastifyInstance, { engine }: RouteContext): v
     ),
   );
 
+  // An agent's prompt and context are the operator's, and are not shown.
+  app.get('/agents', async () =>
+    wholeList(
+      engine.agents.list().map(([name, agent]) => ({
+        name,
+        description: agent.description ?? '',
+        model: agent.model,
+        tools: agent.tools,
+        locked: engine.agents.lockedIn(agent),
+        variables: variablesIn(agent.system).filter(
+          (variable) => valueAt(agent.context, variable.split('.')) === undefined,
+        ),
+      })),
+    ),
+  );
+
   app.get('/models', async () =>
     wholeList(
-      engine.models
-        .list()
-        .map((id) => ({ id, provider: id.slice(0, id.indexOf('/')), default: id === engine.models.defaultModel })),
+      (engine.agents.required ? [] : engine.models.list()).map((id) => ({
+        id,
+        provider: id.slice(0, id.indexOf('/')),
+        default: id === engine.models.defaultModel,
+      })),
     ),
   );
 }

@@ -4,13 +4,16 @@ import { pageQuery } from '../src/protocol/pages.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
 import { conversationPatchSchema } from '../src/protocol/resources.ts';
 import type { ById, RouteContext } from './context.ts';
+import { deliver } from './deliver.ts';
 
 const leaf = z.string().optional();
 export const conversationsQuery = pageQuery(50, 200);
 export const branchMessagesQuery = pageQuery(200, 1000).extend({ leaf });
 export const branchRunsQuery = pageQuery(20, 100).extend({ leaf });
 
-export function conversationRoutes(app: FastifyInstance, { engine: { conversations } }: RouteContext): void {
+export function conversationRoutes(app: FastifyInstance, context: RouteContext): void {
+  const { conversations } = context.engine;
+
   app.get('/conversations', ({ caller, query }) => conversations.list(caller, parseRequest(conversationsQuery, query)));
 
   app.get<ById>('/conversations/:id', ({ caller, params }) => conversations.read(caller, params.id));
@@ -33,6 +36,10 @@ export function conversationRoutes(app: FastifyInstance, { engine: { conversatio
     const page = parseRequest(branchRunsQuery, query);
     return (await conversations.branch(caller, params.id, page.leaf)).runs(page);
   });
+
+  app.post<ById>('/conversations/:id/compact', async ({ caller, params }, reply) =>
+    deliver(context, reply, await conversations.compact(caller, params.id), { stream: false }),
+  );
 
   app.post<ById>('/conversations/:id/cancel', async ({ caller, params }) => ({
     run_ids: await conversations.cancel(caller, params.id),

@@ -8,6 +8,8 @@ import { EventStream } from './sse.ts';
 
 export const STATUS_OF_FAILURE: Record<RunError['code'], number> = {
   max_iterations: 422,
+  invalid_output: 422,
+  timeout: 504,
   context_overflow: 400,
   provider_rejected: 400,
   rate_limited: 429,

@@ -4,7 +4,6 @@ import { streamModeSchema } from '../src/protocol/chat-request.ts';
 import { runStatusSchema } from '../src/protocol/events.ts';
 import { pageQuery } from '../src/protocol/pages.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
-import { Refusal } from '../src/protocol/refusal.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { parseEventId } from '../src/runs/event-id.ts';
 import { type ById, header, type RouteContext } from './context.ts';
@@ -66,8 +65,5 @@ export function runRoutes(app: FastifyInstance, context: RouteContext): void {
 
 function positionIn(request: FastifyRequest<ById>): number | undefined {
   const id = header(request, 'Last-Event-ID');
-  const last = id === undefined ? undefined : parseEventId(id);
-  if (last && last.runId !== request.params.id)
-    throw new Refusal('invalid_request', 'Last-Event-ID belongs to another run.');
-  return last?.position;
+  return id === undefined ? undefined : parseEventId(id, request.params.id).position;
 }

@@ -1,11 +1,9 @@
 import { z } from 'zod';
+import { MAX_TIMER_MS } from '../src/support/deadline.ts';
 import { MAX_STORED_CHARS } from '../src/tools/result.ts';
 import type { Approval, ToolPolicy } from '../src/tools/tool.ts';
 
 // Pieces that the config schemas of all kinds of tool share.
-
-/** Node's timers fire at once beyond this. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export const millisecondsSchema = z.int().positive().max(MAX_TIMER_MS);
 

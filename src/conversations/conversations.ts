@@ -4,7 +4,10 @@ import { parseRequest } from '../protocol/problems.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Conversation, ConversationPatch } from '../protocol/resources.ts';
 import type { Caller } from '../runs/caller.ts';
+import type { RunSpec } from '../runs/entries.ts';
+import { runIdOf } from '../runs/messages.ts';
 import type { Parts } from '../runs/parts.ts';
+import type { Reader } from '../runs/reader.ts';
 import { resolveSpec } from '../runs/resolve.ts';
 import type { Runs } from '../runs/runs.ts';
 import type { StoredConversation } from '../store/conversation-store.ts';
@@ -39,17 +42,26 @@ export class Conversations {
 
   /** Settings are merged, and a `null` removes one. */
   async update(caller: Caller, id: string, { title, settings: changes }: ConversationPatch): Promise<Conversation> {
-    const { store, models, tools } = this.parts;
+    const { store, agents } = this.parts;
     const stored = await this.find(caller, id);
     const settings = changes && parseRequest(runSettingsSchema, { ...stored.settings, ...changes });
     // Settings that no run could start with would break every later request.
-    if (settings) await resolveSpec(settings, models, tools);
+    if (settings) await resolveSpec(agents.check(settings), this.parts);
     await store.conversations.update(stored.key, { title, settings });
     return this.read(caller, id);
   }
 
   async branch(caller: Caller, id: string, leaf: string | undefined): Promise<Branch> {
     return Branch.load(this.parts, await this.find(caller, id), leaf);
+  }
+
+  /** Summarises now, in a run of its own, with the model and the limits of the last turn. */
+  async compact(caller: Caller, id: string): Promise<Reader> {
+    const { head } = await this.find(caller, id);
+    if (!head) throw new Refusal('invalid_request', 'The conversation has no messages to summarise.');
+    const last = await this.parts.feeds.use(runIdOf(head), ({ state }) => state.spec);
+    const spec: RunSpec = { ...last, tools: [], clientTools: undefined, onlyCompacts: true };
+    return this.runs.launch(caller, { spec, input: [], conversation: { id } }, {});
   }
 
   /** Stops the active run and all that are queued, and returns their ids. */

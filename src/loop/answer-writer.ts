@@ -1,9 +1,7 @@
 import { unusedId } from '../model/history.ts';
-import type { ModelSink, TokenCounts } from '../model/provider.ts';
-import { estimateText, sum } from '../model/tokens.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
-import type { Attempt } from '../runs/entries.ts';
 import { streamedText } from '../runs/steps.ts';
+import { Meter } from './meter.ts';
 import { noticeOnce } from './notice.ts';
 import type { Prompt } from './prompt.ts';
 
@@ -11,20 +9,15 @@ import type { Prompt } from './prompt.ts';
  * Turns one attempt's deltas into steps. This is the token path: a delta is pushed onto its step's draft,
  * and only the opening and closing of steps reach the log.
  */
-export class AnswerWriter implements ModelSink {
-  /** How many real events have come. The stall timer watches it. */
-  events = 0;
+export class AnswerWriter extends Meter {
   private readonly run: ActiveRun;
   private readonly naming: Omit<Prompt, 'request'>;
   /** The text of every open step. Readers get the same arrays through the feed, except a hidden call's. */
   private readonly drafts = new Map<number, string[]>();
-  private readonly startedAt = performance.now();
   private openText: { kind: 'thinking' | 'text'; step: number; draft: string[] } | undefined;
-  private counts: TokenCounts | undefined;
-  private countsAreFinal = false;
-  private providerRequestId: string | undefined;
 
   constructor(run: ActiveRun, { request, ...naming }: Prompt) {
+    super();
     this.run = run;
     this.naming = naming;
   }
@@ -57,41 +50,16 @@ export class AnswerWriter implements ModelSink {
     this.run.feed.wake();
   }
 
-  usage(counts: TokenCounts, final: boolean): void {
-    this.counts = counts;
-    this.countsAreFinal = final;
-  }
-
-  requestId(id: string): void {
-    this.providerRequestId = id;
-  }
-
   settingIgnored(setting: string, reason: string): void {
     noticeOnce(this.run, 'setting_ignored', reason.includes(setting) ? reason : `${setting}: ${reason}`);
   }
 
-  alive(): void {
-    this.events++;
-  }
-
-  /** What to log of the attempt. `estimatePrompt` is absent where the provider turned it away, and so charged nothing. */
-  close(model: string, estimatePrompt?: () => number): Attempt {
-    const durationMs = Math.round(performance.now() - this.startedAt);
+  protected finish() {
+    const { feed, state } = this.run;
     const open = [...this.drafts].map(([step, draft]) => ({ step, content: draft.join('') }));
-    const cost = this.cost(open, estimatePrompt);
-    this.run.feed.drafts.clear();
-    return { model, ...cost, requestId: this.providerRequestId, durationMs, open };
-  }
-
-  private cost(open: Attempt['open'], estimatePrompt?: () => number): Pick<Attempt, 'tokens' | 'estimated'> {
-    const { counts } = this;
-    if (counts && this.countsAreFinal) return { tokens: counts };
-    if (!estimatePrompt) return { tokens: { prompt: 0, completion: 0 } };
-    const { steps, answer } = this.run.state;
-    const closed = answer.steps.flatMap((index) => steps[index] ?? []).map(streamedText);
-    const written = sum([...closed, ...open.map(({ content }) => content)], estimateText);
-    const completion = Math.max(counts?.completion ?? 0, written);
-    return { tokens: { ...counts, prompt: counts?.prompt || estimatePrompt(), completion }, estimated: true };
+    const closed = state.answer.steps.flatMap((index) => state.steps[index] ?? []).map(streamedText);
+    feed.drafts.clear();
+    return { open, written: [...closed, ...open.map(({ content }) => content)] };
   }
 
   private write(kind: 'thinking' | 'text', delta: string): void {
@@ -111,6 +79,7 @@ export class AnswerWriter implements ModelSink {
   }
 
   private startDraft(step: number, hidden = false): string[] {
+    this.noteFirstToken();
     const draft: string[] = [];
     this.drafts.set(step, draft);
     if (!hidden) this.run.feed.drafts.set(step, draft);

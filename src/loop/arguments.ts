@@ -1,9 +1,10 @@
 import type { ActiveRun } from '../runs/active-run.ts';
 import type { Call, RunState } from '../runs/state.ts';
+import { withinTime } from '../support/deadline.ts';
 import { messageOf } from '../support/errors.ts';
 import { isObject, type JsonObject, MAX_JSON_DEPTH, nestsTooDeep } from '../support/json.ts';
 import { withBindings } from '../tools/policy.ts';
-import type { Tool } from '../tools/tool.ts';
+import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../tools/tool.ts';
 import { resolveReferences } from './references.ts';
 
 // What is thrown here is worded for the model, which reads it as the call's result.
@@ -14,7 +15,7 @@ export function requestedArguments(run: ActiveRun, call: Call, tool: Tool): Json
   const { state } = run;
   const { references, context = {} } = state.spec;
   const args = parseArguments(state, call);
-  return references ? resolveReferences(args, tool, { history: run.history(), context }) : args;
+  return references ? resolveReferences(args, tool, { history: run.wholeHistory(), context }) : args;
 }
 
 /** What the tool is given: the arguments with the bound ones added, checked against its own schema. */
@@ -23,7 +24,8 @@ export async function validatedArguments(
   tool: Tool,
   args: JsonObject,
 ): Promise<unknown> {
-  const checked = await tool.validate(withBindings(args, tool.policy, { owner, claims, context: spec.context ?? {} }));
+  const bound = withBindings(args, tool.policy, { owner, claims, context: spec.context ?? {} });
+  const checked = await withinTime(tool.validate(bound), tool.policy.timeoutMs ?? DEFAULT_TOOL_TIMEOUT_MS);
   if (!checked.valid) throw new Error(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
   return checked.value;
 }

@@ -1,58 +1,62 @@
-import type { Model } from '../model/catalog.ts';
-import { type ModelOutcome, ProviderError } from '../model/provider.ts';
+import { costOf, type Model } from '../model/catalog.ts';
+import { type ModelOutcome, type ModelRequest, ProviderError } from '../model/provider.ts';
 import { estimatePrompt } from '../model/tokens.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import type { Attempt } from '../runs/entries.ts';
-import { AnswerWriter } from './answer-writer.ts';
-import type { Prompt } from './prompt.ts';
+import type { Meter } from './meter.ts';
 
 /** How often within its timeout a stream is looked at. A timer that was reset by every delta would cost more. */
 const STALL_CHECKS = 10;
 
-export type AttemptResult = { attempt: Attempt } & (
+/** Makes a request and the sink for its answer. It is called again rather than kept, so no prompt stays in memory. */
+export type Question<Sink extends Meter> = (model: Model) => { request: ModelRequest; sink: Sink };
+
+export type AttemptResult<Sink> = { attempt: Attempt; sink: Sink } & (
   | { outcome: ModelOutcome }
   | { outcome?: undefined; error: unknown }
 );
 
 /** One try at a model call, ended early by an interrupt or by silence. */
-export async function attemptCall(
+export async function attemptCall<Sink extends Meter>(
   run: ActiveRun,
   model: Model,
-  prompt: () => Prompt,
+  question: Question<Sink>,
   stallTimeoutMs: number,
-): Promise<AttemptResult> {
+): Promise<AttemptResult<Sink>> {
   const controller = new AbortController();
-  const { writer, answered } = send(run, model, prompt(), controller.signal);
-  const watch = watchForStall(writer, stallTimeoutMs, () => {
+  const { sink, answered } = send(model, question, controller.signal);
+  const watch = watchForStall(sink, stallTimeoutMs, () => {
     const message = `${model.provider.name} sent nothing for ${stallTimeoutMs / 1000} s. Try again, or raise STALL_TIMEOUT_MS.`;
     controller.abort(new ProviderError('provider_unavailable', message));
   });
   const stopListening = run.onInterrupt(() => controller.abort());
-  const estimate = () => estimatePrompt(prompt().request);
+  const close = (charged: boolean): Attempt => {
+    const attempt = sink.close(model.id, charged ? () => estimatePrompt(question(model).request) : undefined);
+    attempt.cost = costOf(model, attempt.tokens);
+    return attempt;
+  };
   try {
-    return { outcome: await answered, attempt: writer.close(model.id, estimate) };
+    return { outcome: await answered, sink, attempt: close(true) };
   } catch (error) {
     const { aborted, reason } = controller.signal;
-    const charged = aborted || writer.events > 0;
-    return { error: aborted ? reason : error, attempt: writer.close(model.id, charged ? estimate : undefined) };
+    return { error: aborted ? reason : error, sink, attempt: close(aborted || sink.events > 0) };
   } finally {
     clearInterval(watch);
     stopListening();
   }
 }
 
-/** Apart from `attemptCall`, so that the prompt is not kept in memory while the answer streams. */
-function send(run: ActiveRun, model: Model, prompt: Prompt, signal: AbortSignal) {
-  const writer = new AnswerWriter(run, prompt);
-  return { writer, answered: model.provider.call(prompt.request, writer, signal) };
+function send<Sink extends Meter>(model: Model, question: Question<Sink>, signal: AbortSignal) {
+  const { request, sink } = question(model);
+  return { sink, answered: model.provider.call(request, sink, signal) };
 }
 
-function watchForStall(writer: AnswerWriter, timeoutMs: number, onStall: () => void): NodeJS.Timeout {
+function watchForStall(meter: Meter, timeoutMs: number, onStall: () => void): NodeJS.Timeout {
   let events = 0;
   let quietChecks = 0;
   return setInterval(() => {
-    quietChecks = writer.events === events ? quietChecks + 1 : 0;
-    events = writer.events;
+    quietChecks = meter.events === events ? quietChecks + 1 : 0;
+    events = meter.events;
     if (quietChecks === STALL_CHECKS) onStall();
   }, timeoutMs / STALL_CHECKS);
 }

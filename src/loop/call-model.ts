@@ -1,75 +1,71 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { compact, isDue, mayShrink } from '../compaction/compact.ts';
+import type { Model } from '../model/catalog.ts';
 import { ProviderError } from '../model/provider.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
-import type { RunFailure } from '../runs/entries.ts';
+import type { Attempt } from '../runs/entries.ts';
 import { toolOf } from '../tools/client-tool.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
-import { attemptCall } from './attempt.ts';
+import { AnswerWriter } from './answer-writer.ts';
+import { currentModel, fallbackModel, switchTo } from './fallback.ts';
 import { noticeOnce } from './notice.ts';
-import { buildPrompt } from './prompt.ts';
+import { buildPrompt, promptSize } from './prompt.ts';
+import { askWithRetries } from './retry.ts';
 import type { Services } from './services.ts';
 
-const FIRST_BACKOFF_MS = 500;
-const MAX_BACKOFF_MS = 8000;
-const MAX_RETRY_AFTER_MS = 30_000;
+/** Where an overflow does not name the window, it is taken to be this much of the prompt that did not fit. */
+const GUESSED_WINDOW_SHARE = 0.7;
 
-/** One model call, with its retries. It leaves the run with one more iteration, or stopping. */
-export async function callModel(run: ActiveRun, { models, tools, limits }: Services): Promise<void> {
+/** Takes one step toward the next iteration: the model's answer, or what has to come before it can be had. */
+export async function callModel(run: ActiveRun, services: Services): Promise<void> {
   const { state } = run;
-  const model = models.find(state.spec.model);
-  if (!model) {
-    return fail(run, {
+  const model = currentModel(run, services);
+  if (!model)
+    return run.fail({
       code: 'provider_rejected',
-      message: `The provider of ${state.spec.model} is no longer configured.`,
+      message: `The provider of ${state.model} is no longer configured.`,
       retryable: false,
     });
-  }
-  reportMissingTools(run, tools);
+  if (isDue(run, model, services)) return compact(run, model, services);
+  reportMissingTools(run, services);
 
-  for (let retries = 0; !run.interrupted; retries++) {
-    const result = await attemptCall(run, model, () => buildPrompt(run, model, tools), limits.stallTimeoutMs);
-    const { attempt, outcome } = result;
-    if (outcome) {
-      const providerState =
-        outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state };
-      return run.append({ type: 'model.finished', attempt, finish: outcome.finish, state: providerState });
-    }
-    const { error } = result;
-    if (run.interrupted || !(error instanceof ProviderError && error.retryable && retries < limits.providerRetries)) {
-      run.append({ type: 'model.stopped', attempt });
-      if (run.interrupted) return;
-      if (!(error instanceof ProviderError)) throw error;
-      return fail(run, {
-        code: error.code,
-        message: error.message,
-        retryable: error.retryable,
-        requestId: attempt.requestId,
-      });
-    }
-    const waitMs = backoff(error, retries);
-    run.append({ type: 'model.discarded', attempt });
-    run.append({
-      type: 'notice',
-      code: 'retry',
-      content: `Trying again in ${(waitMs / 1000).toFixed(1)} s: ${error.message}`,
-    });
-    await run.unlessInterrupted(sleep(waitMs, undefined, { ref: false }));
+  const question = () => {
+    const prompt = buildPrompt(run, model, services.tools);
+    return { request: prompt.request, sink: new AnswerWriter(run, prompt) };
+  };
+  const result = await askWithRetries(run, model, question, services);
+  if (!result) return;
+  const { attempt, outcome } = result;
+  if (outcome) {
+    const providerState =
+      outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state };
+    const summaryId = run.history()[0]?.private?.summaryId;
+    return run.append({ type: 'model.finished', attempt, finish: outcome.finish, state: providerState, summaryId });
   }
+  const { error } = result;
+  if (!run.interrupted && error instanceof ProviderError)
+    return recoverFrom(error, { ...attempt, error: error.code }, run, model, services);
+  run.append({ type: 'model.stopped', attempt });
+  if (!run.interrupted) throw error;
 }
 
-function reportMissingTools(run: ActiveRun, registry: ToolRegistry): void {
-  const { tools, unavailable = [] } = run.state.spec;
+/** A smaller prompt, another model, or else the end of the run. */
+function recoverFrom(error: ProviderError, attempt: Attempt, run: ActiveRun, model: Model, services: Services): void {
+  if (error.code === 'context_overflow' && !run.state.overflowed) {
+    const window = error.contextWindow ?? Math.floor(promptSize(run, model, services.tools) * GUESSED_WINDOW_SHARE);
+    if (mayShrink(run, model, window)) {
+      run.append({ type: 'model.discarded', attempt });
+      run.append({ type: 'context.overflowed', window });
+      return;
+    }
+  }
+  const next = fallbackModel(run.state, services);
+  run.append({ type: next ? 'model.discarded' : 'model.stopped', attempt });
+  if (next) switchTo(run, next, true, error.message);
+  else run.fail({ code: error.code, message: error.message, retryable: error.retryable, requestId: attempt.requestId });
+}
+
+function reportMissingTools(run: ActiveRun, { tools }: Services): void {
+  const { spec } = run.state;
   const report = (content: string) => noticeOnce(run, 'tool_unavailable', content);
-  for (const source of unavailable) report(`The tools of ${source} cannot be reached just now.`);
-  for (const name of tools) if (!toolOf(run.state.spec, registry, name)) report(`The tool ${name} is no longer there.`);
-}
-
-function fail(run: ActiveRun, failure: RunFailure): void {
-  run.append({ type: 'run.stopping', outcome: { failure } });
-}
-
-function backoff({ retryAfterMs }: ProviderError, retries: number): number {
-  if (retryAfterMs !== undefined) return Math.min(retryAfterMs, MAX_RETRY_AFTER_MS);
-  // Jitter, so that runs which failed together do not come back together.
-  return Math.min(FIRST_BACKOFF_MS * 2 ** retries, MAX_BACKOFF_MS) * (0.75 + Math.random() / 4);
+  for (const source of spec.unavailable ?? []) report(`The tools of ${source} cannot be reached just now.`);
+  for (const name of spec.tools) if (!toolOf(spec, tools, name)) report(`The tool ${name} is no longer there.`);
 }

@@ -1,10 +1,12 @@
 import type { Outcome } from '../runs/entries.ts';
 import { type Call, type Iteration, isWaiting, openCalls, type RunState } from '../runs/state.ts';
+import type { JsonObject } from '../support/json.ts';
 
 export type Action =
   | { type: 'call_model' }
   | { type: 'run_tools' }
   | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }
+  | { type: 'check_output'; schema: JsonObject }
   | { type: 'join_messages' }
   | { type: 'pause' }
   | { type: 'end'; outcome: Outcome };
@@ -13,12 +15,19 @@ export type Action =
 export function decide(state: RunState): Action {
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
+  const { responseSchema } = state.spec;
+  if (responseSchema && awaitsCheck(state.iterations.at(-1))) return { type: 'check_output', schema: responseSchema };
   const outcome = outcomeOf(state);
   if (state.held && !outcome && !state.steered) return { type: 'pause' };
   // Also when the run is stopping: a message that was acknowledged is never lost.
   if (state.joining.length > 0) return { type: 'join_messages' };
   return outcome ? { type: 'end', outcome } : { type: 'call_model' };
 }
+
+const awaitsCheck = (last?: Iteration) =>
+  last?.finish && last.finish !== 'refusal' && last.calls.length === 0 && !last.isOutput;
+
+const isOverBudget = ({ spec, tokensUsed }: RunState) => tokensUsed >= (spec.maxTotalTokens ?? Infinity);
 
 /** A message that has joined gets its answer even at the cap. */
 const iterationsLeft = (state: RunState) =>
@@ -43,6 +52,7 @@ function decideCalls(state: RunState, calls: Call[]): Action {
   if (last?.finish === 'refusal') return skip('the model refused the request');
   if (last?.toolChoice === 'none') return skip('tools are switched off, so answer without them');
   if (iterationsLeft(state) === 0) return skip('the run reached its limit of iterations');
+  if (isOverBudget(state)) return skip('the run has spent its budget of tokens');
   return calls.every(isWaiting) ? { type: 'pause' } : { type: 'run_tools' };
 }
 
@@ -52,7 +62,9 @@ function outcomeOf(state: RunState): Outcome | undefined {
   // An answer that was complete stands, even if a cancel has come since.
   if (last?.finish && !state.owesAnswer && (last.calls.length === 0 || last.finish === 'refusal'))
     return outcomeOfAnswer(state, last);
-  return state.stopping ?? (iterationsLeft(state) === 0 ? outcomeAtCap(state) : undefined);
+  if (state.stopping) return state.stopping;
+  if (isOverBudget(state)) return { reason: 'budget' };
+  return iterationsLeft(state) === 0 ? outcomeAtCap(state) : undefined;
 }
 
 function outcomeOfAnswer(state: RunState, { finish, text }: Iteration): Outcome {

@@ -5,6 +5,8 @@ import { StoreError } from '../store/database.ts';
 import { unreachable } from '../support/errors.ts';
 import { callModel } from './call-model.ts';
 import { type Action, decide } from './decide.ts';
+import { notice } from './notice.ts';
+import { checkOutput } from './output.ts';
 import { runTools, skipCall } from './run-tools.ts';
 import type { Services } from './services.ts';
 
@@ -17,15 +19,27 @@ export async function drive(run: ActiveRun, services: Services): Promise<void> {
   if (run.state.conversation) await run.loadHistory();
   // Nobody knew of a run before its first claim, so nobody can have posted to it.
   if (run.claim.epoch > 1) await run.readInbox();
-  for (let settled = false; !settled; ) {
-    run.throwIfLost();
-    try {
-      settled = await perform(decide(run.state), run, services);
-    } catch (error) {
-      if (error instanceof RunLost || error instanceof StoreError || run.state.stopping) throw error;
-      services.logger.error({ err: error, run_id: run.state.id }, 'run hit a bug');
-      fail(run, "The server hit a fault of its own. The operator's log has the details.");
-    }
+  const deadline = startClock(run, services);
+  try {
+    for (let settled = false; !settled; ) settled = await advance(run, services);
+  } finally {
+    clearTimeout(deadline);
+  }
+}
+
+async function advance(run: ActiveRun, services: Services): Promise<boolean> {
+  run.throwIfLost();
+  try {
+    return await perform(decide(run.state), run, services);
+  } catch (error) {
+    if (error instanceof RunLost || error instanceof StoreError || run.state.stopping) throw error;
+    services.logger.error({ err: error, run_id: run.state.id }, 'run hit a bug');
+    run.fail({
+      code: 'internal',
+      message: "The server hit a fault of its own. The operator's log has the details.",
+      retryable: false,
+    });
+    return false;
   }
 }
 
@@ -40,6 +54,9 @@ async function perform(action: Action, run: ActiveRun, services: Services): Prom
       return false;
     case 'skip_calls':
       for (const call of action.calls) skipCall(run, call, action.code, action.why);
+      return false;
+    case 'check_output':
+      await checkOutput(run, action.schema);
       return false;
     case 'join_messages':
       run.append({ type: 'messages.joined' });
@@ -58,14 +75,20 @@ async function perform(action: Action, run: ActiveRun, services: Services): Prom
 
 async function recover(run: ActiveRun): Promise<void> {
   run.append({ type: 'run.recovered' });
-  run.append({ type: 'notice', code: 'recovered', content: 'The run was interrupted, and has been picked up again.' });
+  notice(run, 'recovered', 'The run was interrupted, and has been picked up again.');
   if (run.state.recoveries > MAX_RECOVERIES) {
-    fail(run, `The run was interrupted ${MAX_RECOVERIES + 1} times without getting any further, and was given up.`);
+    const message = `The run was interrupted ${MAX_RECOVERIES + 1} times without getting any further, and was given up.`;
+    run.fail({ code: 'internal', message, retryable: false });
   }
   // The count must be stored before the next try has a chance to crash.
   await run.commit();
 }
 
-function fail(run: ActiveRun, message: string): void {
-  run.append({ type: 'run.stopping', outcome: { failure: { code: 'internal', message, retryable: false } } });
+/** The clock stands still while a run is queued, paused or without a driver. */
+function startClock(run: ActiveRun, { limits }: Services): NodeJS.Timeout | undefined {
+  const { spec, activeMs } = run.state;
+  const limit = Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
+  if (limit === Infinity) return undefined;
+  const message = `The run did not finish within ${limit} ms.`;
+  return setTimeout(() => run.fail({ code: 'timeout', message, retryable: false }), Math.max(0, limit - activeMs));
 }

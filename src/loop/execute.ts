@@ -13,7 +13,7 @@ const MAX_PROGRESS_CHARS = 1000;
 /** Runs one checked call. It ends on time whether or not the tool heeds its signal. */
 export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unknown): Promise<CallResult> {
   const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
-  const inherited = call.started ? call.started.inheritedKey : inheritedKey(run.state, run.history(), call);
+  const inherited = call.started ? call.started.inheritedKey : inheritedKey(run.state, run.wholeHistory(), call);
   // Log first: after a crash, this entry is all that tells us the tool may have had its effect.
   run.append({ type: 'call.started', step: call.step, repeatable, inheritedKey: inherited });
   await run.commit({ durable: !repeatable });
@@ -27,6 +27,7 @@ export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unkn
     },
     owner: run.state.owner,
     claims: run.state.claims,
+    agent: run.state.spec.agent,
     context: run.state.spec.context ?? {},
     idempotencyKey: keyOf(run.state, call),
     progress: progress.report,

@@ -1,9 +1,12 @@
+import { fitResults, roomFor } from '../compaction/room.ts';
 import type { Model } from '../model/catalog.ts';
 import { modelView } from '../model/history.ts';
 import type { ModelRequest } from '../model/provider.ts';
+import { estimateMessage, estimateTool, sum } from '../model/tokens.ts';
 import { ToolAliases } from '../model/tool-aliases.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
+import type { KeptMessage } from '../runs/messages.ts';
 import type { RunState } from '../runs/state.ts';
 import { toolOf } from '../tools/client-tool.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
@@ -24,14 +27,18 @@ export interface Prompt {
 export function buildPrompt(run: ActiveRun, model: Model, registry: ToolRegistry): Prompt {
   const { state } = run;
   const { spec } = state;
-  const tools = spec.tools.flatMap((name) => toolOf(spec, registry, name) ?? []);
+  const tools = toolsOf(state, registry);
   const aliases = new ToolAliases(spec.tools);
-  const instructions = [spec.system, spec.references && referenceInstructions(spec.context)];
-  const history: Message[] = [
-    ...instructions.map((content): Message => ({ role: 'system', content: content || '' })),
-    ...(spec.references ? run.history().map(withReferenceLabel) : run.history()),
-  ];
-  const { system, messages } = modelView(history, model.provider.name, aliases);
+  const history = fitResults(run.history(), roomFor(state, model));
+  const { system, messages } = modelView(
+    [
+      ...instructionsOf(state),
+      ...(spec.references ? history.map(withReferenceLabel) : history),
+      ...correctionOf(state),
+    ],
+    model.provider.name,
+    aliases,
+  );
   const request: ModelRequest = {
     model: model.name,
     system,
@@ -41,9 +48,43 @@ export function buildPrompt(run: ActiveRun, model: Model, registry: ToolRegistry
     temperature: spec.temperature,
     maxTokens: spec.maxTokens,
     thinking: spec.thinking,
+    responseSchema: spec.responseSchema,
   };
-  const calls = history.flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
+  const calls = run.wholeHistory().flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
   return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)), isHidden: hiddenIn(state, registry) };
+}
+
+/** What the provider last counted, plus an estimate of what has come since. */
+export function promptSize(run: ActiveRun, model: Model, registry: ToolRegistry): number {
+  const { state } = run;
+  const history = run.history();
+  const estimate = (messages: KeptMessage[]) => sum(fitResults(messages, roomFor(state, model)), estimateMessage);
+  const at = history.findLastIndex((message) => message.private?.size);
+  const counted = history[at]?.private?.size;
+  // A count from before the last summary was of another prompt.
+  if (counted && counted.summaryId === history[0]?.private?.summaryId)
+    return counted.tokens + estimate(history.slice(at + 1));
+  return sum(toolsOf(state, registry), estimateTool) + estimate([...instructionsOf(state), ...history]);
+}
+
+const toolsOf = ({ spec }: RunState, registry: ToolRegistry) =>
+  spec.tools.flatMap((name) => toolOf(spec, registry, name) ?? []);
+
+function instructionsOf({ spec }: RunState): Message[] {
+  const texts = [spec.system, spec.references && referenceInstructions(spec.context)];
+  return texts.flatMap((content) => (content ? { role: 'system', content } : []));
+}
+
+/** A wrong answer and what was wrong with it. The model reads them once, and they never join the history. */
+function correctionOf({ correction }: RunState): Message[] {
+  if (!correction) return [];
+  return [
+    { role: 'assistant', content: correction.answer },
+    {
+      role: 'user',
+      content: `That answer does not fit the JSON Schema: ${correction.problems}. Answer again, with the JSON alone.`,
+    },
+  ];
 }
 
 // A call to a hidden tool is hidden even where the run was not given that tool.

@@ -51,6 +51,7 @@ async function runCall(run: ActiveRun, call: Call, services: Services): Promise<
     run.append({ type: 'call.waiting', step: call.step, wait: verdict.wait, arguments: verdict.arguments });
     return undefined;
   }
+  if (verdict.rewritten) run.append({ type: 'call.rewritten', step: call.step, arguments: verdict.rewritten });
   const turn = tool.policy.concurrency && services.tools.turnstile.join(tool.name, tool.policy.concurrency);
   try {
     if (turn) await run.unlessInterrupted(turn.admitted);

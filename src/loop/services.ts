@@ -1,5 +1,7 @@
 import type { Logger } from 'pino';
+import type { Hooks } from '../hooks/hooks.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
+import type { ProviderHealth } from '../model/health.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 
 export interface LoopLimits {
@@ -7,12 +9,16 @@ export interface LoopLimits {
   stallTimeoutMs: number;
   maxParallelTools: number;
   waitTimeoutMs: number;
+  /** 0 is none. */
+  runTimeoutMs: number;
 }
 
 /** What the loop needs of the world, apart from the run itself. */
 export interface Services {
   models: ModelCatalog;
   tools: ToolRegistry;
+  health: ProviderHealth;
+  hooks: Hooks;
   limits: LoopLimits;
   logger: Logger;
 }

@@ -1,21 +1,41 @@
 import { Refusal } from '../protocol/refusal.ts';
-import { quote } from '../support/text.ts';
-import type { Provider } from './provider.ts';
+import { matcher, quote } from '../support/text.ts';
+import type { Provider, TokenCounts } from './provider.ts';
 
-export interface Model {
+/** What the operator knows of a model. */
+export interface ModelFacts {
+  contextWindow?: number;
+  /** Per million tokens. Cached input costs as much as other input unless it has a price of its own. */
+  price?: { input: number; output: number; cachedInput?: number };
+}
+
+export interface Model extends ModelFacts {
   /** `provider/model`. */
   id: string;
   provider: Provider;
   name: string;
 }
 
+export function costOf({ price }: Model, { prompt, completion, cached = 0 }: TokenCounts): number | undefined {
+  if (!price) return undefined;
+  return (
+    ((prompt - cached) * price.input + cached * (price.cachedInput ?? price.input) + completion * price.output) / 1e6
+  );
+}
+
 /** Turns the names that callers give into providers. */
 export class ModelCatalog {
   private readonly providers: Map<string, Provider>;
   private readonly defaultProvider: Provider | undefined;
+  private readonly facts: { matches(id: string): boolean; facts: ModelFacts }[];
   readonly defaultModel: string | undefined;
 
-  constructor(providers: Provider[], defaults: { provider: Provider | undefined; model: string | undefined }) {
+  constructor(
+    providers: Provider[],
+    defaults: { provider: Provider | undefined; model: string | undefined },
+    facts: Record<string, ModelFacts>,
+  ) {
+    this.facts = Object.entries(facts).map(([pattern, known]) => ({ matches: matcher(pattern), facts: known }));
     this.providers = new Map(providers.map((provider) => [provider.name, provider]));
     this.defaultProvider = defaults.provider;
     this.defaultModel = defaults.model && this.resolve(defaults.model).id;
@@ -25,7 +45,10 @@ export class ModelCatalog {
   find(id: string): Model | undefined {
     const slash = id.indexOf('/');
     const provider = slash > 0 ? this.providers.get(id.slice(0, slash)) : undefined;
-    return provider && { id, provider, name: id.slice(slash + 1) };
+    if (!provider) return undefined;
+    const name = id.slice(slash + 1);
+    const facts = this.facts.filter(({ matches }) => matches(id)).map((entry) => entry.facts);
+    return Object.assign({ id, provider, name, contextWindow: provider.contextWindow?.(name) }, ...facts);
   }
 
   resolve(name = this.defaultModel): Model {

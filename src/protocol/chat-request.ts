@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MAX_TIMER_MS } from '../support/deadline.ts';
 import { messageSchema } from './messages.ts';
 
 export const MAX_MESSAGES = 10_000;
@@ -7,7 +8,7 @@ const MAX_METADATA_CHARS = 16_384;
 
 /** Counts before it looks inside, so that an endless list is refused at once. */
 export function listOf<Item extends z.ZodType>(item: Item, max: number) {
-  return z.preprocess((value, context) => {
+  return z.preprocess((value: z.input<Item>[], context) => {
     if (Array.isArray(value) && value.length > max) context.addIssue(`at most ${max} entries are allowed`);
     return value;
   }, z.array(item));
@@ -48,6 +49,12 @@ export const runSettingsSchema = z
     context: object,
     references: z.boolean(),
     step_mode: z.boolean(),
+    agent: name,
+    response_schema: object,
+    fallback_models: listOf(name, 8),
+    max_total_tokens: z.int().positive(),
+    compact_at_tokens: z.int().positive(),
+    timeout_ms: z.int().positive().max(MAX_TIMER_MS),
   })
   .partial();
 
@@ -91,3 +98,4 @@ export type RunSettings = z.output<typeof runSettingsSchema>;
 export type Delivery = z.output<typeof deliverySchema>;
 export type StreamMode = z.output<typeof streamModeSchema>;
 export type IfBusy = z.output<typeof ifBusySchema>;
+export type ChatRequestInput = z.input<typeof chatRequestSchema>;

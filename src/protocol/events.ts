@@ -65,6 +65,7 @@ export const usageSchema = z.object({
   total_tokens: z.int(),
   cached_tokens: z.int().optional(),
   reasoning_tokens: z.int().optional(),
+  cost: z.number().optional(),
   estimated: z.literal(true).optional(),
 });
 
@@ -79,6 +80,7 @@ const runSummary = z.object({
   token_count: z.int(),
   usage: usageSchema,
   messages: z.array(messageSchema),
+  history: z.array(messageSchema).optional(),
 });
 
 const pendingSchema = z.object({
@@ -90,6 +92,7 @@ const pendingSchema = z.object({
 export const doneSchema = runSummary.extend({
   stop_reason: z.enum(['stop', 'length', 'refusal', 'empty', 'max_iterations', 'budget', 'cancelled', 'paused']),
   content: z.string(),
+  output: z.unknown().optional(),
   pending: z.array(pendingSchema).optional(),
 });
 
@@ -102,6 +105,8 @@ export const runErrorSchema = runSummary.extend({
     'provider_rejected',
     'provider_unavailable',
     'context_overflow',
+    'invalid_output',
+    'timeout',
     'store_unavailable',
     'internal',
   ]),

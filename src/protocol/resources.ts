@@ -23,6 +23,8 @@ export const runListingSchema = runRecordSchema.omit({
   messages: true,
   model_calls: true,
   content: true,
+  history: true,
+  output: true,
 });
 
 /** A call that had started when its iteration was undone. */

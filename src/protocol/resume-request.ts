@@ -32,3 +32,4 @@ export const resumeRequestSchema = z.strictObject({
 
 export type ResumeRequest = z.output<typeof resumeRequestSchema>;
 export type Answer = z.output<typeof answerSchema>;
+export type ResumeRequestInput = z.input<typeof resumeRequestSchema>;

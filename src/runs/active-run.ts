@@ -1,10 +1,11 @@
+import type { Observers } from '../hooks/observe.ts';
 import type { Claim } from '../store/lease-store.ts';
 import type { Store } from '../store/store.ts';
-import type { Entry, Settlement } from './entries.ts';
+import type { Entry, Outcome, RunFailure, Settlement } from './entries.ts';
 import type { Feed } from './feed.ts';
 import { Journal, RunLost } from './journal.ts';
 import type { KeptMessage } from './messages.ts';
-import type { RunState } from './state.ts';
+import { compacted, type RunState } from './state.ts';
 
 /** A run that this process has claimed: what the loop works with. */
 export class ActiveRun {
@@ -12,16 +13,24 @@ export class ActiveRun {
   readonly state: RunState;
   readonly claim: Claim;
   private readonly store: Store;
+  private readonly observers: Observers;
   private readonly journal: Journal;
   private readonly interrupts = new Set<() => void>();
   /** The conversation before this run. */
   private earlier: KeptMessage[] = [];
   private onPost = () => {};
   private settling = false;
+  /** A stop that came while the run was settling. */
+  private lateStop: Outcome | undefined;
   /** Why this process has given the run up. */
   private lost: { error: unknown } | undefined;
 
-  constructor(feed: Feed, store: Store, claim: Claim, patienceMs: number) {
+  constructor(
+    feed: Feed,
+    claim: Claim,
+    { store, observers, leaseMs }: { store: Store; observers: Observers; leaseMs: number },
+  ) {
+    this.observers = observers;
     this.feed = feed;
     this.state = feed.state;
     this.claim = claim;
@@ -29,7 +38,7 @@ export class ActiveRun {
     this.journal = new Journal(feed, {
       store: store.runs,
       epoch: claim.epoch,
-      patienceMs,
+      patienceMs: leaseMs,
       onFailure: (error) => this.abandon(error),
     });
   }
@@ -55,8 +64,20 @@ export class ActiveRun {
   }
 
   append(entry: Entry): void {
+    if (this.lost) return;
     this.journal.append(entry);
+    this.observers.applied(this.state, entry);
     if (this.state.stopping) this.interrupt();
+  }
+
+  /** Interrupts the run, which then ends this way unless it was already stopping. */
+  stop(outcome: Outcome): void {
+    if (this.settling) this.lateStop = outcome;
+    else this.append({ type: 'run.stopping', outcome });
+  }
+
+  fail(failure: RunFailure): void {
+    this.stop({ failure });
   }
 
   commit(options?: { durable?: boolean }): Promise<void> {
@@ -66,8 +87,12 @@ export class ActiveRun {
   /** False if the inbox had news, which the state then holds. */
   async settle(entry: Settlement): Promise<boolean> {
     this.settling = true;
-    if (await this.journal.settle(entry)) return true;
+    if (await this.journal.settle(entry)) {
+      this.observers.applied(this.state, entry);
+      return true;
+    }
     this.settling = false;
+    if (this.lateStop) this.stop(this.lateStop);
     await this.readInbox();
     return false;
   }
@@ -92,8 +117,13 @@ export class ActiveRun {
     this.earlier = await this.store.conversations.historyBefore(this.state.id);
   }
 
-  /** Every message so far, as the model is to read them. */
+  /** The messages so far, as the model is to read them. */
   history(): KeptMessage[] {
+    return compacted(this.state, this.wholeHistory());
+  }
+
+  /** Also those that this run has summarised. */
+  wholeHistory(): KeptMessage[] {
     return [...this.earlier, ...this.state.input, ...this.state.messages];
   }
 

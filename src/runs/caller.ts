@@ -1,10 +1,14 @@
 import type { IdempotencyKey } from '../store/idempotency.ts';
-import { hashOf } from '../support/json.ts';
+import { hashOf, type JsonObject } from '../support/json.ts';
 import type { Feed } from './feed.ts';
 import { type Feeds, noSuchRun } from './feeds.ts';
 
+/** Who owns everything where nobody has to say who they are. */
+export const LOCAL_OWNER = 'local';
+
 export interface Caller {
   owner: string;
+  claims?: JsonObject;
 }
 
 /** Lends out a run of the caller's. Anyone else's does not exist. */

@@ -1,16 +1,19 @@
-import type { ModelOutcome, ModelRequest, ModelTool, TokenCounts } from '../model/provider.ts';
+import type { ModelOutcome, ModelRequest, ModelTool, ProviderErrorCode, TokenCounts } from '../model/provider.ts';
 import type { Done, Pending, Progress, RunError } from '../protocol/events.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
+import type { KeptMessage } from './messages.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
 export const LOG_FORMAT = 1;
 
 /** A request with its defaults filled in and its names resolved. It holds no secret. */
 export interface RunSpec
-  extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice'> {
+  extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice' | 'responseSchema'> {
+  agent?: string;
   model: string;
+  fallbackModels?: string[];
   /** The names of all the run's tools, the caller's own included. */
   tools: string[];
   clientTools?: ModelTool[];
@@ -19,6 +22,11 @@ export interface RunSpec
   unavailable?: string[];
   context?: JsonObject;
   references?: boolean;
+  maxTotalTokens?: number;
+  compactAtTokens?: number;
+  timeoutMs?: number;
+  /** The run summarises its conversation, and does nothing else. */
+  onlyCompacts?: true;
   maxIterations: number;
   onMaxIterations: 'error' | 'answer';
 }
@@ -50,7 +58,10 @@ export interface Attempt {
   tokens: TokenCounts;
   estimated?: true;
   requestId?: string;
+  cost?: number;
+  error?: ProviderErrorCode;
   durationMs: number;
+  firstTokenMs?: number;
   /** The steps that were still open, and what they held. */
   open: { step: number; content: string }[];
 }
@@ -68,9 +79,23 @@ export type Entry =
   | { type: 'text.opened'; kind: 'thinking' | 'text' }
   | { type: 'text.closed'; step: number; content: string }
   | { type: 'call.opened'; id: string; name: string; hidden?: true }
-  | { type: 'model.finished'; attempt: Attempt; finish: ModelOutcome['finish']; state?: ProviderState }
+  | {
+      type: 'model.finished';
+      attempt: Attempt;
+      finish: ModelOutcome['finish'];
+      state?: ProviderState;
+      summaryId?: string;
+    }
   | { type: 'model.stopped'; attempt: Attempt }
   | { type: 'model.discarded'; attempt: Attempt }
+  | { type: 'model.switched'; model: string; failed: boolean }
+  | { type: 'context.overflowed'; window: number }
+  | { type: 'summary.attempted'; attempt: Attempt }
+  | { type: 'summary.failed' }
+  | { type: 'history.compacted'; replacement: KeptMessage[]; keeps: number }
+  | { type: 'output.accepted' }
+  | { type: 'output.rejected'; problems: string }
+  | { type: 'call.rewritten'; step: number; arguments: string }
   | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
   | { type: 'call.started'; step: number; repeatable: boolean; inheritedKey?: string }
   | { type: 'call.progressed'; step: number; progress: Progress }

@@ -1,9 +1,7 @@
-import type { ModelOutcome } from '../model/provider.ts';
 import type { Step } from '../protocol/events.ts';
-import type { ProviderState } from '../protocol/messages.ts';
 import type { Attempt, LoggedAs } from './entries.ts';
 import { assistantMessage } from './messages.ts';
-import type { RunState } from './state.ts';
+import { type Iteration, messageCount, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
@@ -34,21 +32,20 @@ export function closeStep(state: RunState, index: number, content: string, statu
 
 export function record(state: RunState, { open, ...attempt }: Attempt): Attempt['open'] {
   state.attempts.push(attempt);
+  state.tokensUsed += attempt.tokens.prompt + attempt.tokens.completion;
   return open;
 }
 
 /** A model call that died with its process. What it cost is not known. */
-export function lostAttempt({ spec }: RunState): Attempt {
-  return { model: spec.model, tokens: { prompt: 0, completion: 0 }, estimated: true, durationMs: 0, open: [] };
+export function lostAttempt({ model }: RunState): Attempt {
+  return { model, tokens: { prompt: 0, completion: 0 }, estimated: true, durationMs: 0, open: [] };
 }
 
-export function keepAnswer(
-  state: RunState,
-  open: Attempt['open'],
-  finish?: ModelOutcome['finish'],
-  providerState?: ProviderState,
-): void {
-  for (const { step, content } of open) closeStep(state, step, content, finish ? 'done' : 'stopped');
+export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | 'model.stopped'>): void {
+  const finished = entry.type === 'model.finished' ? entry : undefined;
+  const finish = finished?.finish;
+  for (const { step, content } of record(state, entry.attempt))
+    closeStep(state, step, content, finish ? 'done' : 'stopped');
   const { steps, calls } = state.answer;
   if (!finish && steps.length === 0) return;
   const text = steps
@@ -63,11 +60,17 @@ export function keepAnswer(
     toolChoice: state.toolChoice,
     firstMessage: state.messages.length,
   });
-  if (finish || text || calls.length > 0) state.messages.push(assistantMessage(text, calls, providerState));
+  if (finish || text || calls.length > 0)
+    state.messages.push(assistantMessage(text, calls, finished?.state, finished && sizeOf(finished)));
   state.answer = { steps: [], calls: [] };
-  state.owesAnswer = false;
+  state.owesAnswer = state.overflowed = state.summaryTried = false;
+  state.correction = undefined;
   state.held = state.spec.stepMode === true;
   state.toolChoice = state.spec.toolChoice === 'none' ? 'none' : 'auto';
+}
+
+function sizeOf({ attempt: { tokens, estimated }, summaryId }: LoggedAs<'model.finished'>) {
+  return estimated || tokens.prompt === 0 ? undefined : { tokens: tokens.prompt + tokens.completion, summaryId };
 }
 
 export function discardAnswer(state: RunState, open: Attempt['open']): void {
@@ -80,12 +83,32 @@ export function discardAnswer(state: RunState, open: Attempt['open']): void {
 }
 
 export function undoIteration(state: RunState): void {
+  const position = state.changes.length;
+  state.undone.push({ position, calls: withdrawIteration(state)?.calls ?? [] });
+  state.held = true;
+  state.steered = false;
+}
+
+export function acceptOutput(state: RunState): void {
+  const iteration = state.iterations.at(-1);
+  if (iteration) iteration.isOutput = true;
+  state.wrongAnswers = 0;
+}
+
+export function rejectOutput(state: RunState, problems: string): void {
+  state.correction = { answer: withdrawIteration(state)?.text ?? '', problems };
+  state.wrongAnswers++;
+  state.held = false;
+}
+
+function withdrawIteration(state: RunState): Iteration | undefined {
   const iteration = state.iterations.pop();
-  if (!iteration) return;
-  state.undone.push({ position: state.changes.length, calls: iteration.calls });
+  if (!iteration) return undefined;
   for (const index of iteration.steps) changeStep(state, index, { status: 'discarded' });
   state.messages.length = iteration.firstMessage;
+  // A summary that speaks of the iteration goes with it.
+  while ((state.compactions.at(-1)?.from ?? 0) > messageCount(state)) state.compactions.pop();
   state.toolChoice = iteration.toolChoice;
-  state.held = state.owesAnswer = true;
-  state.steered = false;
+  state.owesAnswer = true;
+  return iteration;
 }

@@ -11,6 +11,12 @@ export function callAt(state: RunState, step: number): Call {
   return call;
 }
 
+export function rewriteCall(state: RunState, { step, arguments: revised }: LoggedAs<'call.rewritten'>): void {
+  const call = callAt(state, step);
+  call.revised = revised;
+  changeStep(state, step, { arguments: shownArguments(call) });
+}
+
 export function awaitCaller(state: RunState, { step, wait, arguments: revised }: LoggedAs<'call.waiting'>): void {
   const call = callAt(state, step);
   call.wait = wait;

@@ -2,6 +2,7 @@ import { textOf } from '../protocol/messages.ts';
 import { unreachable } from '../support/errors.ts';
 import type { InboxItem, Logged } from './entries.ts';
 import {
+  acceptOutput,
   closeStep,
   discardAnswer,
   keepAnswer,
@@ -9,14 +10,16 @@ import {
   openCall,
   openText,
   record,
+  rejectOutput,
   undoIteration,
 } from './fold-answer.ts';
-import { answerCall, awaitCaller, callAt, finishCall } from './fold-calls.ts';
-import { openCalls, type RunState } from './state.ts';
+import { answerCall, awaitCaller, callAt, finishCall, rewriteCall } from './fold-calls.ts';
+import { messageCount, openCalls, type RunState } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
 export function apply(state: RunState, entry: Logged): void {
+  keepTime(state, entry);
   state.paused = undefined;
   switch (entry.type) {
     case 'run.started':
@@ -49,13 +52,44 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'model.finished':
       state.recoveries = 0;
-      keepAnswer(state, record(state, entry.attempt), entry.finish, entry.state);
+      keepAnswer(state, entry);
       break;
     case 'model.stopped':
-      keepAnswer(state, record(state, entry.attempt));
+      keepAnswer(state, entry);
       break;
     case 'model.discarded':
       discardAnswer(state, record(state, entry.attempt));
+      break;
+    case 'model.switched':
+      if (entry.failed) state.failedModels.push(state.model);
+      state.model = entry.model;
+      state.learnedWindow = undefined;
+      state.overflowed = state.summaryTried = state.summaryFailed = false;
+      break;
+    case 'context.overflowed':
+      state.learnedWindow = entry.window;
+      state.overflowed = true;
+      state.summaryTried = false;
+      break;
+    case 'summary.attempted':
+      record(state, entry.attempt);
+      break;
+    case 'summary.failed':
+      state.summaryTried = state.summaryFailed = true;
+      break;
+    case 'history.compacted':
+      state.compactions.push({ replacement: entry.replacement, from: messageCount(state) - entry.keeps });
+      state.summaryTried = true;
+      state.summaryFailed = false;
+      break;
+    case 'output.accepted':
+      acceptOutput(state);
+      break;
+    case 'output.rejected':
+      rejectOutput(state, entry.problems);
+      break;
+    case 'call.rewritten':
+      rewriteCall(state, entry);
       break;
     case 'call.waiting':
       awaitCaller(state, entry);
@@ -81,6 +115,12 @@ export function apply(state: RunState, entry: Logged): void {
     default:
       unreachable(entry);
   }
+}
+
+function keepTime(state: RunState, entry: Logged): void {
+  const since = entry.type === 'run.recovered' ? undefined : state.activeAt;
+  state.activeMs += Math.max(0, entry.at - (since ?? entry.at));
+  state.activeAt = entry.type === 'run.paused' || entry.type === 'run.started' ? undefined : entry.at;
 }
 
 function receive(state: RunState, item: InboxItem): void {

@@ -2,7 +2,7 @@ import { objectJson } from '../model/history.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
 import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
 import { type KeyTrace, traceOf } from './call-keys.ts';
-import type { Call, RunState } from './state.ts';
+import { type Call, type RunState, wasEdited } from './state.ts';
 
 /** A message with what only the server may know of it. Conversations store it so. */
 export type KeptMessage = Message & {
@@ -12,15 +12,26 @@ export type KeptMessage = Message & {
     /** A result before it was cut, for references to it. */
     whole?: string;
     trace?: KeyTrace;
+    /** The message is part of what this summary put in place of older ones. */
+    summaryId?: string;
+    /** The provider's count of the prompt up to and with this answer, under this summary. */
+    size?: { tokens: number; summaryId?: string };
   };
 };
 
 /** Messages are numbered through a run, its input first. */
 export const messageId = (runId: string, position: number): string => `${runId}-${position}`;
 
+export const runIdOf = (id: string): string => id.slice(0, id.indexOf('-'));
+
 export const HIDDEN_RESULT = '[This result is hidden.]';
 
-export function assistantMessage(text: string, calls: Call[], state: ProviderState | undefined): KeptMessage {
+export function assistantMessage(
+  text: string,
+  calls: Call[],
+  state?: ProviderState,
+  size?: NonNullable<KeptMessage['private']>['size'],
+): KeptMessage {
   const message: KeptMessage = { role: 'assistant', content: text };
   if (calls.length > 0) {
     message.content = text || null;
@@ -32,7 +43,7 @@ export function assistantMessage(text: string, calls: Call[], state: ProviderSta
   }
   if (state) message.provider_state = state;
   const hidden = calls.filter((call) => call.hidden).map(({ id }) => id);
-  if (hidden.length > 0) message.private = { hidden };
+  if (hidden.length > 0 || size) message.private = { hidden: hidden.length > 0 ? hidden : undefined, size };
   return message;
 }
 
@@ -58,8 +69,6 @@ export function resultMessages(state: RunState, calls: Call[]): KeptMessage[] {
   });
 }
 
-const wasEdited = ({ reply }: Call) => reply?.type === 'approved' && reply.arguments !== undefined;
-
 function contentOf(call: Call, { content, code, images }: CallResult, limit: number) {
   const edit = wasEdited(call) ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
   const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}`;
@@ -75,7 +84,7 @@ export function forCaller(kept: KeptMessage): Message {
   if (!kept.private) return kept;
   const { private: { hidden = [] } = {}, ...message } = kept;
   if (message.role === 'tool' && hidden.length > 0) return { ...message, content: HIDDEN_RESULT };
-  if (message.role !== 'assistant') return message;
+  if (message.role !== 'assistant' || hidden.length === 0) return message;
   const calls = message.tool_calls?.map((call) =>
     hidden.includes(call.id) ? { ...call, function: { ...call.function, arguments: '{}' } } : call,
   );

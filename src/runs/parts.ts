@@ -1,3 +1,4 @@
+import type { Agents } from '../agents/agents.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import type { Store } from '../store/store.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
@@ -9,6 +10,7 @@ export interface Parts {
   store: Store;
   feeds: Feeds;
   worker: Worker;
+  agents: Agents;
   models: ModelCatalog;
   tools: ToolRegistry;
 }

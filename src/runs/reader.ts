@@ -75,18 +75,23 @@ export class Reader {
     return this.nextFromBacklog() ?? this.nextChange() ?? this.nextFromDrafts() ?? this.nextFromBreak();
   }
 
+  /** For those who can afford a promise per event. It closes the reader when it is left. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<RunEvent> {
+    try {
+      while (!this.finished) {
+        const event = this.next();
+        if (event) yield event;
+        else if (!this.finished) await new Promise<void>((resolve) => this.onReadable(resolve));
+      }
+    } finally {
+      this.close();
+    }
+  }
+
   /** Skips to the end, and closes. Nothing comes of it if the reader is let go first. */
-  ending(): Promise<Ending | undefined> {
-    return new Promise((resolve) => {
-      const read = () => {
-        for (let event = this.next(); event; event = this.next()) if (event.event !== 'process_step') resolve(event);
-        if (!this.finished) return;
-        this.close();
-        resolve(undefined);
-      };
-      this.onReadable(read);
-      read();
-    });
+  async ending(): Promise<Ending | undefined> {
+    for await (const event of this) if (event.event !== 'process_step') return event;
+    return undefined;
   }
 
   /** The listener hears of it, so that nothing waits on a closed reader. */

@@ -32,7 +32,7 @@ export function recordOf(feed: Feed): RunRecord {
 }
 
 export function listingOf(feed: Feed): RunListing {
-  const { input, steps, messages, model_calls, content, ...listing } = recordOf(feed);
+  const { input, steps, messages, model_calls, content, history, output, ...listing } = recordOf(feed);
   return listing;
 }
 

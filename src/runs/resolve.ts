@@ -1,13 +1,13 @@
-import type { ModelCatalog } from '../model/catalog.ts';
+import type { Merged } from '../agents/agents.ts';
 import type { ModelTool } from '../model/provider.ts';
 import { type ChatRequest, MAX_TOOLS, type RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ROOT } from '../store/turns.ts';
-import { quote } from '../support/text.ts';
+import { anyOf, quote } from '../support/text.ts';
 import { checkSchema } from '../tools/caller-schema.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
 import type { RunSpec } from './entries.ts';
+import type { Parts } from './parts.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
 
@@ -32,12 +32,14 @@ export function resolveInput({
 
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export async function resolveSpec(
-  settings: RunSettings,
-  models: ModelCatalog,
-  registry: ToolRegistry,
+  { settings, ceiling }: Merged,
+  { models, tools: registry }: Pick<Parts, 'models' | 'tools'>,
 ): Promise<RunSpec> {
   const model = models.resolve(settings.model);
-  const { names, unavailable } = registry.select(settings.tools?.filter((entry) => typeof entry === 'string'));
+  const { names, unavailable } = registry.select(
+    settings.tools?.filter((entry) => typeof entry === 'string'),
+    ceiling && anyOf(ceiling),
+  );
   const clientTools = clientToolsOf(settings, names);
   for (const { name, parameters } of clientTools)
     await checkSchema(parameters, `tools: the parameters of ${quote(name)}`);
@@ -49,11 +51,14 @@ export async function resolveSpec(
       `${tools.length} tools are selected, and ${model.id} takes at most ${maxTools}. Name fewer in tools.`,
     );
   }
+  if (settings.response_schema) await checkSchema(settings.response_schema, 'response_schema');
   const toolChoice = settings.tool_choice ?? 'auto';
   // A source that is down is no fault of the request's.
   if (unavailable.length === 0) checkToolChoice(toolChoice, tools);
   return {
+    agent: settings.agent,
     model: model.id,
+    fallbackModels: settings.fallback_models?.map((name) => models.resolve(name).id),
     tools,
     clientTools: clientTools.length > 0 ? clientTools : undefined,
     stepMode: settings.step_mode,
@@ -65,6 +70,10 @@ export async function resolveSpec(
     temperature: settings.temperature,
     maxTokens: settings.max_tokens,
     thinking: settings.thinking,
+    responseSchema: settings.response_schema,
+    maxTotalTokens: settings.max_total_tokens,
+    compactAtTokens: settings.compact_at_tokens,
+    timeoutMs: settings.timeout_ms,
     maxIterations: settings.max_iterations ?? DEFAULT_MAX_ITERATIONS,
     onMaxIterations: settings.on_max_iterations ?? 'error',
   };

@@ -1,9 +1,10 @@
 import { titleOf } from '../conversations/title.ts';
-import type { ChatRequest } from '../protocol/chat-request.ts';
+import type { ChatRequest, IfBusy } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import type { IdempotencyKey } from '../store/idempotency.ts';
 import { CANCEL } from '../store/inbox-store.ts';
 import { newId } from '../support/ids.ts';
 import { type Caller, idempotencyKey, useRun } from './caller.ts';
@@ -28,20 +29,32 @@ export class Runs {
   }
 
   async start(caller: Caller, request: ChatRequest, options: RequestOptions): Promise<Reader> {
+    const { store, agents } = this.parts;
+    const { conversation_id: id, parent_message_id: parentId, metadata } = request;
+    const input = resolveInput(request);
+    const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
+    const spec = await resolveSpec(agents.merge(request, stored?.settings ?? {}, input, caller), this.parts);
+    const conversation = id === undefined ? undefined : { id, parentId };
+    const key = idempotencyKey(caller, options.idempotencyKey, request);
+    return this.launch(caller, { spec, input, conversation, metadata }, { ...options, key, ifBusy: request.if_busy });
+  }
+
+  /** Starts a run whose request has been resolved. */
+  async launch(
+    caller: Caller,
+    plan: Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'>,
+    options: ReadOptions & { key?: IdempotencyKey; ifBusy?: IfBusy },
+  ): Promise<Reader> {
     const { store, feeds, worker } = this.parts;
+    const { owner, claims } = caller;
     const id = newId();
-    const start = await this.firstEntry(caller, request);
+    const start: Logged<RunStart> = { type: 'run.started', format: LOG_FORMAT, owner, claims, ...plan, at: Date.now() };
+    const turn = plan.conversation && { ifBusy: options.ifBusy ?? 'reject', title: titleOf(plan.input) };
     const {
       runId,
       claimed,
       posted = 0,
-    } = await store.runs.create({
-      id,
-      node: worker.node,
-      start,
-      key: idempotencyKey(caller, options.idempotencyKey, request),
-      turn: start.conversation && { ifBusy: request.if_busy ?? 'reject', title: titleOf(start.input) },
-    });
+    } = await store.runs.create({ id, node: worker.node, start, key: options.key, turn });
     if (!claimed) {
       feeds.peek(runId)?.notePosted(posted);
       return this.follow(caller, runId, options);
@@ -106,15 +119,5 @@ export class Runs {
   async delete(caller: Caller, id: string): Promise<void> {
     await this.cancel(caller, id);
     await this.parts.store.eraser.deleteRun(id);
-  }
-
-  private async firstEntry({ owner }: Caller, request: ChatRequest): Promise<Logged<RunStart>> {
-    const { store, models, tools } = this.parts;
-    const { conversation_id: id, parent_message_id: parentId, metadata } = request;
-    const input = resolveInput(request);
-    const stored = id === undefined ? undefined : await store.conversations.find(owner, id);
-    const spec = await resolveSpec({ ...stored?.settings, ...request }, models, tools);
-    const conversation = id === undefined ? undefined : { id, parentId };
-    return { type: 'run.started', format: LOG_FORMAT, owner, spec, input, conversation, metadata, at: Date.now() };
   }
 }

@@ -1,11 +1,17 @@
 import type { Settling } from '../store/run-store.ts';
 import type { Settlement } from './entries.ts';
-import type { RunState } from './state.ts';
+import { messageCount, type RunState } from './state.ts';
 import { statusAfter } from './views.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
 export function settlingOf(state: RunState, settlement: Settlement): Settling {
   const { inboxRead, conversation, messages, input } = state;
   if (settlement.type === 'run.paused') return { status: 'paused', inboxRead, wakeAt: settlement.expiresAt };
-  return { status: statusAfter(settlement.outcome), inboxRead, turn: conversation && { messages, from: input.length } };
+  const last = state.compactions.at(-1);
+  const summary = last && { replacement: last.replacement, keeps: messageCount(state) - last.from };
+  return {
+    status: statusAfter(settlement.outcome),
+    inboxRead,
+    turn: conversation && { messages, from: input.length, summary },
+  };
 }

@@ -35,6 +35,24 @@ export interface RunState {
   readonly attempts: Omit<Attempt, 'open'>[];
   /** The calls of each undone iteration, and the event at which it was undone. */
   readonly undone: { position: number; calls: Call[] }[];
+  /** Each replaces, in the model's view, all before `from`. That counts the run's messages, input first, and may be negative. */
+  readonly compactions: { replacement: KeptMessage[]; from: number }[];
+  readonly failedModels: string[];
+  /** The model in use: the request's, or a fallback. */
+  model: string;
+  /** Its window, as an overflow has shown it. */
+  learnedWindow?: number;
+  /** Since the model last answered: the prompt did not fit; a summary was tried. */
+  overflowed: boolean;
+  summaryTried: boolean;
+  summaryFailed: boolean;
+  /** The last answer that did not fit `response_schema`, and how many have not, in a row. */
+  correction?: { answer: string; problems: string };
+  wrongAnswers: number;
+  tokensUsed: number;
+  /** How long the run has been worked on, and when it last was, unless it has stood still since. */
+  activeMs: number;
+  activeAt?: number;
   /** The answer that the model is giving now. */
   answer: Answer;
   /** For the next model call. */
@@ -66,6 +84,8 @@ export interface Iteration extends Answer {
   toolChoice: RunSpec['toolChoice'];
   /** Where its part of `messages` starts. */
   firstMessage: number;
+  /** Its text fits `response_schema`. */
+  isOutput?: true;
   /** Absent where the answer was stopped. */
   finish?: ModelOutcome['finish'];
 }
@@ -105,6 +125,15 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     attempts: [],
     answer: { steps: [], calls: [] },
     undone: [],
+    compactions: [],
+    failedModels: [],
+    model: start.spec.model,
+    overflowed: false,
+    summaryTried: false,
+    summaryFailed: false,
+    wrongAnswers: 0,
+    tokensUsed: 0,
+    activeMs: 0,
     toolChoice: start.spec.toolChoice,
     joining: [],
     steered: false,
@@ -114,6 +143,16 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     recoveries: 0,
   };
 }
+
+export const messageCount = ({ input, messages }: RunState): number => input.length + messages.length;
+
+/** A history that ends with the run's own messages, after the run's last compaction. */
+export function compacted(state: RunState, history: KeptMessage[]): KeptMessage[] {
+  const last = state.compactions.at(-1);
+  return last ? [...last.replacement, ...history.slice(history.length - messageCount(state) + last.from)] : history;
+}
+
+export const wasEdited = ({ reply }: Call): boolean => reply?.type === 'approved' && reply.arguments !== undefined;
 
 export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== undefined && !reply && !result;
 

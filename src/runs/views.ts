@@ -2,7 +2,8 @@ import { sum } from '../model/tokens.ts';
 import type { Ending, Pending, RunStatus, RunSummary, Usage } from '../protocol/events.ts';
 import type { Outcome } from './entries.ts';
 import { forCaller, messageId, resultMessages } from './messages.ts';
-import { openCalls, type RunState } from './state.ts';
+import { parseOutput } from './output.ts';
+import { compacted, openCalls, type RunState } from './state.ts';
 import { stepId } from './steps.ts';
 
 // What callers see of a run's state.
@@ -14,6 +15,9 @@ export function usageOf(attempts: RunState['attempts']): Usage {
   const usage: Usage = { prompt_tokens: prompt, completion_tokens: completion, total_tokens: prompt + completion };
   if (attempts.some(({ tokens }) => tokens.cached !== undefined)) usage.cached_tokens = total('cached');
   if (attempts.some(({ tokens }) => tokens.reasoning !== undefined)) usage.reasoning_tokens = total('reasoning');
+  const spent = attempts.filter(({ tokens }) => tokens.prompt + tokens.completion > 0);
+  if (spent.length > 0 && spent.every(({ cost }) => cost !== undefined))
+    usage.cost = Number(sum(spent, ({ cost = 0 }) => cost).toFixed(10));
   if (attempts.some(({ estimated }) => estimated)) usage.estimated = true;
   return usage;
 }
@@ -32,11 +36,13 @@ export function summaryOf(state: RunState): RunSummary {
       user_message_id: userPosition < 0 ? conversation.parentId : messageId(id, userPosition),
     }),
     ...(metadata && { metadata }),
-    model: state.spec.model,
+    model: state.model,
     iterations: state.iterations.length,
     token_count: usage.completion_tokens,
     usage,
     messages: [...state.messages, ...unfinished].map(forCaller),
+    ...(state.compactions.length > 0 &&
+      !conversation && { history: compacted(state, [...input, ...state.messages, ...unfinished]).map(forCaller) }),
   };
 }
 
@@ -53,8 +59,18 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
   const content = state.iterations.at(-1)?.text ?? '';
   if (!outcome)
     return { event: 'done', data: { ...summaryOf(state), stop_reason: 'paused', content, pending: pendingOf(state) } };
-  if ('reason' in outcome)
-    return { event: 'done', data: { ...summaryOf(state), stop_reason: outcome.reason, content } };
+  if ('reason' in outcome) {
+    const hasOutput = state.iterations.at(-1)?.isOutput && !state.owesAnswer;
+    return {
+      event: 'done',
+      data: {
+        ...summaryOf(state),
+        stop_reason: outcome.reason,
+        content,
+        ...(hasOutput && { output: parseOutput(content) }),
+      },
+    };
+  }
   const { code, message, retryable, requestId } = outcome.failure;
   const data = { content: message, code, retryable, ...(requestId && { provider_request_id: requestId }) };
   return { event: 'error', data: { ...data, ...summaryOf(state) } };

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Observers } from '../hooks/observe.ts';
 import { StoreError } from '../store/database.ts';
 import type { Claim } from '../store/lease-store.ts';
 import type { Signal } from '../store/signals.ts';
@@ -19,6 +20,7 @@ const MAX_ROUND_MS = 1000;
 export interface WorkerOptions {
   store: Store;
   feeds: Feeds;
+  observers: Observers;
   logger: Logger;
   leaseMs: number;
   /** Takes a run as far as it can go. */
@@ -52,8 +54,8 @@ export class Worker {
 
   /** Drives a run that the store says is this node's. */
   drive(feed: Feed, claim: Claim): void {
-    const { store, leaseMs } = this.options;
-    const run = new ActiveRun(feed, store, claim, leaseMs);
+    const run = new ActiveRun(feed, claim, this.options);
+    if (feed.rows === 1 && !claim.recovered) this.options.observers.started(feed.state);
     feed.hold();
     feed.driven = true;
     feed.queued = false;

@@ -55,6 +55,9 @@ async function admitToBusy(sql: Sql, run: NewRun, conversation: TurnTaking, acti
   const busy = (message: string) => new Refusal('conversation_busy', message, { active_run_id: activeRunId });
   if (ifBusy === 'reject') throw busy('The conversation has a run going. Wait for it, cancel it, or set if_busy.');
   if (ifBusy === 'steer') {
+    // The active run's agent has had no say in this request.
+    if (run.start.input.some(({ role }) => role !== 'user'))
+      throw new Refusal('invalid_request', 'Only user messages can steer a run.');
     const { posted, signal } = await post(sql, activeRunId, [{ item: { type: 'steer', messages: run.start.input } }]);
     return { runId: activeRunId, claimed: false, posted, signals: signal ? [signal] : [] };
   }

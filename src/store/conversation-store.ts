@@ -1,7 +1,7 @@
 import type { RunSettings } from '../protocol/chat-request.ts';
 import type { KeptMessage } from '../runs/messages.ts';
 import type { Database } from './database.ts';
-import { type TurnTaking, unfinishedRuns } from './turns.ts';
+import { branchUpTo, type TurnTaking, unfinishedRuns } from './turns.ts';
 
 export interface StoredConversation extends TurnTaking {
   /** The caller's name for it, unique only to its owner. `key` is ours. */
@@ -20,6 +20,7 @@ export interface MessageLink {
 
 type Row = Omit<StoredConversation, 'settings'> & { settings: string };
 
+const BODY = '(SELECT body FROM messages WHERE messages.id = branch.id)';
 const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at';
 
 export class ConversationStore {
@@ -77,25 +78,25 @@ export class ConversationStore {
   /** Up to `count` messages that end with this one, oldest first. */
   async messagesUpTo(id: string, count: number): Promise<KeptMessage[]> {
     const rows = await this.database.all<{ body: string }>(
-      `WITH RECURSIVE branch (id, parent_id, depth) AS (
-         SELECT id, parent_id, 1 FROM messages WHERE id = ?
-         UNION ALL
-         SELECT messages.id, messages.parent_id, depth + 1 FROM branch JOIN messages ON messages.id = branch.parent_id WHERE depth < ?
-       )
-       SELECT (SELECT body FROM messages WHERE messages.id = branch.id) AS body FROM branch ORDER BY depth DESC`,
+      `${branchUpTo('depth < ?')} SELECT ${BODY} AS body FROM branch ORDER BY depth DESC`,
       id,
       count,
     );
     return rows.map(({ body }) => JSON.parse(body));
   }
 
-  /** What came before a run. */
+  /** What came before a run, as a model is to read it: from the last summary on. */
   async historyBefore(runId: string): Promise<KeptMessage[]> {
     const [run] = await this.database.all<{ parent_id: string | null }>(
       'SELECT parent_id FROM runs WHERE id = ?',
       runId,
     );
-    return run?.parent_id ? this.messagesUpTo(run.parent_id, 2 ** 31 - 1) : [];
+    if (!run?.parent_id) return [];
+    const rows = await this.database.all<{ json: string }>(
+      `${branchUpTo('branch.summary IS NULL')} SELECT COALESCE(summary, ${BODY}) AS json FROM branch ORDER BY depth DESC`,
+      run.parent_id,
+    );
+    return rows.flatMap(({ json }) => JSON.parse(json));
   }
 }
 

@@ -100,6 +100,8 @@ async function cutOut(sql: Sql, key: string, runId: string): Promise<void> {
     'SELECT parent_id FROM messages WHERE id = ?',
     messageId(runId, 0),
   );
+  // A summary may repeat what is being deleted.
+  await sql.run('UPDATE messages SET summary = NULL WHERE conversation = ? AND summary IS NOT NULL', key);
   if (!first) return;
   await sql.run(
     `UPDATE messages SET parent_id = ? WHERE conversation = ? AND parent_id IN (${own})`,

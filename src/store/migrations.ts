@@ -71,6 +71,8 @@ const MIGRATIONS = [
      body TEXT NOT NULL
    );
    CREATE INDEX messages_by_conversation ON messages (conversation, run_id)`,
+
+  'ALTER TABLE messages ADD COLUMN summary TEXT',
 ];
 
 export function migrate(database: Database): Promise<void> {

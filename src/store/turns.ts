@@ -18,6 +18,8 @@ export interface TurnEnd {
   messages: KeptMessage[];
   /** The position in the run of the first of them. */
   from: number;
+  /** What models read from now on, in place of all but the branch's last `keeps` messages. */
+  summary?: { replacement: KeptMessage[]; keeps: number };
 }
 
 export async function lockConversationOf(sql: Sql, runId: string): Promise<TurnTaking | undefined> {
@@ -60,6 +62,7 @@ export async function endTurn(
   if (conversation.active_run_id !== runId) return undefined;
   const { key } = conversation;
   const idle = { key, head: await addMessages(sql, key, conversation.head, runId, end), active_run_id: null };
+  if (end.summary && idle.head) await storeSummary(sql, idle.head, end.summary);
   const [next] = await sql.all<{ id: string; entries: string }>(
     `SELECT id, entries FROM runs JOIN log ON run_id = id AND position = 0
      WHERE conversation = ? AND status = 'queued' ORDER BY id LIMIT 1 ${sql.forUpdate}`,
@@ -91,6 +94,30 @@ async function addMessages(
   }
   return last;
 }
+
+/** It goes on the last message that it covers, where every branch through that message finds it. */
+async function storeSummary(
+  sql: Sql,
+  head: string,
+  { replacement, keeps }: NonNullable<TurnEnd['summary']>,
+): Promise<void> {
+  await sql.run(
+    `${branchUpTo('depth < ?')} UPDATE messages SET summary = ? WHERE id = (SELECT id FROM branch WHERE depth = ?)`,
+    head,
+    keeps + 1,
+    JSON.stringify(replacement),
+    keeps + 1,
+  );
+}
+
+/** Defines `branch`: a message, which is the first parameter, and its ancestors for as long as the condition holds. */
+export const branchUpTo = (condition: string): string => `
+  WITH RECURSIVE branch (id, parent_id, summary, depth) AS (
+    SELECT id, parent_id, summary, 1 FROM messages WHERE id = ?
+    UNION ALL
+    SELECT parent.id, parent.parent_id, parent.summary, depth + 1
+    FROM branch JOIN messages AS parent ON parent.id = branch.parent_id WHERE ${condition}
+  )`;
 
 async function moveOn(sql: Sql, { key, head, active_run_id }: TurnTaking): Promise<void> {
   await sql.run(

@@ -39,3 +39,8 @@ export function suggestion(typed: string, known: Iterable<string>): string {
   }
   return nearest === undefined ? '' : ` The nearest is ${quote(nearest)}.`;
 }
+
+export function anyOf(patterns: readonly string[]): (name: string) => boolean {
+  const matchers = patterns.map(matcher);
+  return (name) => matchers.some((matches) => matches(name));
+}

@@ -88,15 +88,15 @@ export class ToolRegistry {
       .map(({ pattern }) => pattern);
   }
 
-  /** What a request's `tools` stand for. */
-  select(patterns: readonly string[] = ['*']): Selection {
+  /** What a request's `tools` stand for. A tool that is not allowed does not exist. */
+  select(patterns: readonly string[] = ['*'], allows: (name: string) => boolean = () => true): Selection {
     const names = new Set<string>();
     const unavailable = new Set<string>();
     for (const pattern of patterns) {
       const matches = matcher(pattern);
       let known = pattern === '*';
       for (const { source, tools } of this.shelvesFor(pattern)) {
-        const found = tools.has(pattern) ? [pattern] : [...tools.keys()].filter(matches);
+        const found = (tools.has(pattern) ? [pattern] : [...tools.keys()].filter(matches)).filter(allows);
         // A source that has never been up may have any tool under its name.
         known ||= found.length > 0 || (source !== undefined && tools.size === 0);
         if (!source?.problem) for (const name of found) names.add(name);
@@ -105,7 +105,9 @@ export class ToolRegistry {
       if (!known) {
         const nearest = suggestion(
           pattern,
-          this.list().map(({ name }) => name),
+          this.list()
+            .map(({ name }) => name)
+            .filter(allows),
         );
         throw new Refusal('unknown_tool', `Unknown tool ${quote(pattern)}.${nearest}`);
       }

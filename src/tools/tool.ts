@@ -1,3 +1,4 @@
+import type { RunInfo } from '../hooks/hooks.ts';
 import type { Progress } from '../protocol/events.ts';
 import type { JsonObject } from '../support/json.ts';
 
@@ -21,7 +22,7 @@ export type Validation = { valid: true; value: unknown } | { valid: false; probl
 export type Approval = boolean | { role: string };
 
 /** A call that is about to run. `args` has the bound arguments too. */
-export interface CallInfo extends Pick<ToolContext, 'owner' | 'claims' | 'context'> {
+export interface CallInfo extends RunInfo {
   name: string;
   args: JsonObject;
 }
@@ -75,6 +76,8 @@ export interface ToolContext {
   owner: string;
   /** What the owner's token says, verified. */
   claims: JsonObject;
+  /** The agent that the request named. */
+  agent?: string;
   /** The request's `context`: the caller's word only. */
   context: JsonObject;
   /** The same on every attempt at this call. Pass it on to whatever has the side effect. */

@@ -95,7 +95,7 @@ test('the command serves, with a TypeScript config that imports the package, and
 test('the package exports three functions', async () => {
   await write('exports.js', "console.log(JSON.stringify(Object.keys(await import('stepstream'))));");
   const { stdout } = await run('node', ['exports.js']);
-  expect(JSON.parse(stdout)).toEqual(['createServer', 'defineConfig', 'defineTool']);
+  expect(JSON.parse(stdout)).toEqual(['createEngine', 'createServer', 'defineConfig', 'defineTool']);
 });
 
 test('its inner modules cannot be imported', async () => {

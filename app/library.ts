@@ -1,0 +1,92 @@
+import { type ChatRequestInput, chatRequestSchema, type Delivery } from '../src/protocol/chat-request.ts';
+import type { RunEvent } from '../src/protocol/events.ts';
+import { parseRequest } from '../src/protocol/problems.ts';
+import { type ResumeRequestInput, resumeRequestSchema } from '../src/protocol/resume-request.ts';
+import { type Caller, LOCAL_OWNER } from '../src/runs/caller.ts';
+import { parseEventId } from '../src/runs/event-id.ts';
+import type { Reader } from '../src/runs/reader.ts';
+import { startRuntime } from './runtime.ts';
+import { type Options, setupOf } from './server.ts';
+
+export interface CallOptions {
+  /** Whose run it is. */
+  owner?: string;
+  claims?: Record<string, unknown>;
+  /** Cancels the run. The events go on to its ending. */
+  signal?: AbortSignal;
+  idempotencyKey?: string;
+}
+
+/** A run's events, as the SSE stream has them. Leaving the loop early is a disconnect. */
+export interface RunStream extends AsyncIterable<RunEvent> {
+  runId: string;
+}
+
+export interface Engine {
+  /** Takes the body of `POST /chat`. What that would refuse, this throws, with the same `code`. */
+  chat(request: ChatRequestInput, options?: CallOptions): Promise<RunStream>;
+  resume(runId: string, request?: ResumeRequestInput, options?: CallOptions): Promise<RunStream>;
+  follow(runId: string, options?: CallOptions & { lastEventId?: string }): Promise<RunStream>;
+  cancel(runId: string, options?: CallOptions): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** The loop, without an HTTP server. */
+export async function createEngine(options: Options = {}): Promise<Engine> {
+  const setup = setupOf({ ...options, env: { LOG_LEVEL: 'warn', ...(options.env ?? process.env) } });
+  const { engine, logger, close } = await startRuntime(setup);
+  const { runs, pauses } = engine;
+
+  function streamOf(reader: Reader, { on_disconnect }: Delivery, { signal, ...who }: CallOptions): RunStream {
+    const runId = reader.feed.state.id;
+    const cancel = () =>
+      runs.cancel(callerOf(who), runId).catch((error) => logger.warn({ err: error }, 'cancel failed'));
+    if (signal?.aborted) cancel();
+    signal?.addEventListener('abort', cancel);
+    async function* events(): AsyncGenerator<RunEvent> {
+      try {
+        // Copies, because the program may change what it is given.
+        for await (const event of reader) yield structuredClone(event);
+      } finally {
+        signal?.removeEventListener('abort', cancel);
+        if (on_disconnect === 'cancel' && !reader.hasEnded && !reader.feed.broken) await cancel();
+      }
+    }
+    return { runId, [Symbol.asyncIterator]: events };
+  }
+
+  return {
+    async chat(request, call = {}) {
+      const body = parseRequest(chatRequestSchema, asSent(request));
+      return streamOf(
+        await runs.start(callerOf(call), body, { mode: body.stream_mode, idempotencyKey: call.idempotencyKey }),
+        body,
+        call,
+      );
+    },
+    async resume(runId, request = {}, call = {}) {
+      const body = parseRequest(resumeRequestSchema, asSent(request));
+      return streamOf(
+        await pauses.resume(callerOf(call), runId, body, {
+          mode: body.stream_mode,
+          idempotencyKey: call.idempotencyKey,
+        }),
+        body,
+        call,
+      );
+    },
+    async follow(runId, { lastEventId, ...call } = {}) {
+      const after = lastEventId ? parseEventId(lastEventId, runId).position : 0;
+      return streamOf(await runs.follow(callerOf(call), runId, { after }), {}, call);
+    },
+    async cancel(runId, call = {}) {
+      await runs.cancel(callerOf(call), runId);
+    },
+    close,
+  };
+}
+
+const callerOf = ({ owner = LOCAL_OWNER, claims }: CallOptions): Caller => ({ owner, claims });
+
+/** A run must be the same before and after it is read back from its log. */
+const asSent = (value: unknown): unknown => JSON.parse(JSON.stringify(value));

@@ -1,0 +1,97 @@
+import type { RunSettings } from '../protocol/chat-request.ts';
+import type { Message } from '../protocol/messages.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import { canonicalJson } from '../support/json.ts';
+import { quote, suggestion } from '../support/text.ts';
+import { type Agent, FIELDS, type Field } from './agent.ts';
+import { fillTemplate, type Identity } from './template.ts';
+
+/** What lets a caller choose the model or the prompt. */
+const OPERATOR_FIELDS: Field[] = ['model', 'fallback_models', 'system'];
+
+/** A request's settings after its conversation and its agent have had their say. */
+export interface Merged {
+  settings: RunSettings;
+  /** Patterns that the server's tools must match. */
+  ceiling?: string[];
+}
+
+export class Agents {
+  private readonly agents: Map<string, Agent>;
+  /** Whether a request must name an agent. */
+  readonly required: boolean;
+
+  constructor(agents: Record<string, Agent>, required: boolean) {
+    this.agents = new Map(Object.entries(agents));
+    this.required = required;
+  }
+
+  list(): [name: string, agent: Agent][] {
+    return [...this.agents];
+  }
+
+  has(name: string): boolean {
+    return this.agents.has(name);
+  }
+
+  lockedIn({ locked = [] }: Agent): Field[] {
+    if (locked === true) return FIELDS.filter((field) => field !== 'context');
+    return this.required ? [...new Set([...locked, ...OPERATOR_FIELDS])] : locked;
+  }
+
+  /** The request wins over the conversation's settings, and those over the agent's, except where that has locked a field. */
+  merge(request: RunSettings, stored: RunSettings, input: Message[], who: Identity): Merged {
+    const name = request.agent ?? stored.agent;
+    if (name === undefined && this.required)
+      throw new Refusal('agent_required', 'This server runs only agents. Name one in agent; GET /agents lists them.');
+    const agent = this.find(name);
+    const context = (agent?.context ?? stored.context ?? request.context) && {
+      ...agent?.context,
+      ...stored.context,
+      ...request.context,
+    };
+    const settings: RunSettings = { ...agent, ...stored, ...request, context };
+    if (!agent) return { settings };
+
+    const locked = this.lockedIn(agent);
+    for (const field of locked) {
+      if (request[field] !== undefined && canonicalJson(request[field]) !== canonicalJson(agent[field])) {
+        throw new Refusal('field_locked', `${field} cannot be set: the agent ${quote(name ?? '')} has locked it.`, {
+          field,
+        });
+      }
+      Object.assign(settings, { [field]: agent[field] });
+    }
+    checkRoles(input, [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])]);
+    if (agent.system && settings.system === agent.system)
+      settings.system = fillTemplate(agent.system, who, settings.context);
+    return { settings, ceiling: ceilingOf(agent) };
+  }
+
+  /** Settings that are not yet a request's, in the form in which they can be tried out. */
+  check(settings: RunSettings): Merged {
+    const agent = this.find(settings.agent);
+    return { settings: { ...agent, ...settings }, ceiling: ceilingOf(agent) };
+  }
+
+  private find(name: string | undefined): Agent | undefined {
+    const agent = name === undefined ? undefined : this.agents.get(name);
+    if (name !== undefined && !agent)
+      throw new Refusal('unknown_agent', `Unknown agent ${quote(name)}.${suggestion(name, this.agents.keys())}`);
+    return agent;
+  }
+}
+
+const ceilingOf = (agent?: Agent) => agent?.tools?.filter((entry) => typeof entry === 'string');
+
+function checkRoles(input: Message[], refused: string[]): void {
+  for (const [at, message] of input.entries()) {
+    const roles = [message.role === 'developer' ? 'system' : message.role];
+    if (message.role === 'assistant' && message.tool_calls?.length) roles.push('tool');
+    const role = roles.find((each) => refused.includes(each));
+    if (role)
+      throw new Refusal('field_locked', `messages[${at}]: this agent takes no ${role} messages from a caller.`, {
+        field: 'messages',
+      });
+  }
+}

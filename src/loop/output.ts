@@ -1,0 +1,31 @@
+import type { ActiveRun } from '../runs/active-run.ts';
+import { parseOutput } from '../runs/output.ts';
+import { messageOf } from '../support/errors.ts';
+import type { JsonObject } from '../support/json.ts';
+import { checkAgainst } from '../tools/caller-schema.ts';
+import { notice } from './notice.ts';
+
+const MAX_ANSWERS = 3;
+
+/** Holds the last answer against the request's `response_schema`. A wrong one is withdrawn. */
+export async function checkOutput(run: ActiveRun, schema: JsonObject): Promise<void> {
+  const { state } = run;
+  const last = state.iterations.at(-1);
+  const problems = await problemsOf(last?.text ?? '', last?.finish === 'length', schema);
+  if (!problems) return run.append({ type: 'output.accepted' });
+  run.append({ type: 'output.rejected', problems });
+  if (state.wrongAnswers < MAX_ANSWERS)
+    return notice(run, 'retry', `The answer did not fit response_schema: ${problems}`);
+  const message = `${MAX_ANSWERS} answers in a row did not fit response_schema. The last: ${problems}`;
+  run.fail({ code: 'invalid_output', message, retryable: true });
+}
+
+async function problemsOf(text: string, wasCut: boolean, schema: JsonObject): Promise<string | undefined> {
+  if (wasCut) return 'it was cut short by the output limit';
+  try {
+    const checked = await checkAgainst(schema, parseOutput(text));
+    return checked.valid ? undefined : checked.problems.join('; ');
+  } catch (error) {
+    return messageOf(error);
+  }
+}

@@ -1,0 +1,41 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Model } from '../model/catalog.ts';
+import { ProviderError } from '../model/provider.ts';
+import type { ActiveRun } from '../runs/active-run.ts';
+import { type AttemptResult, attemptCall, type Question } from './attempt.ts';
+import type { Meter } from './meter.ts';
+import { notice } from './notice.ts';
+import type { Services } from './services.ts';
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 8000;
+const MAX_RETRY_AFTER_MS = 30_000;
+
+/** Asks one model, again where that may help. The last attempt is the caller's to log; there is none after an interrupt in between. */
+export async function askWithRetries<Sink extends Meter>(
+  run: ActiveRun,
+  model: Model,
+  question: Question<Sink>,
+  { limits, health }: Services,
+): Promise<AttemptResult<Sink> | undefined> {
+  for (let retries = 0; !run.interrupted; retries++) {
+    const result = await attemptCall(run, model, question, limits.stallTimeoutMs);
+    const error = result.outcome ? undefined : result.error;
+    if (run.interrupted) return result;
+    if (!(error instanceof ProviderError && error.retryable && retries < limits.providerRetries)) {
+      health.note(model.provider.name, error);
+      return result;
+    }
+    const waitMs = backoff(error, retries);
+    run.append({ type: 'model.discarded', attempt: { ...result.attempt, error: error.code } });
+    notice(run, 'retry', `Trying again in ${(waitMs / 1000).toFixed(1)} s: ${error.message}`);
+    await run.unlessInterrupted(sleep(waitMs, undefined, { ref: false }));
+  }
+  return undefined;
+}
+
+function backoff({ retryAfterMs }: ProviderError, retries: number): number {
+  if (retryAfterMs !== undefined) return Math.min(retryAfterMs, MAX_RETRY_AFTER_MS);
+  // Jitter, so that runs which failed together do not come back together.
+  return Math.min(FIRST_BACKOFF_MS * 2 ** retries, MAX_BACKOFF_MS) * (0.75 + Math.random() / 4);
+}
