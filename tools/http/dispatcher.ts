@@ -1,5 +1,5 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
-import { ConfigError } from '../../src/support/errors.ts';
+import { readProxySettings } from '../../src/support/proxy.ts';
 import type { ToolEnvironment } from '../environment.ts';
 
 type Env = ToolEnvironment['env'];
@@ -17,18 +17,6 @@ export function dispatcherFor(env: Env): Dispatcher {
 }
 
 function createPool(env: Env): Dispatcher {
-  const httpProxy = proxyIn(env, 'http_proxy');
-  const httpsProxy = proxyIn(env, 'https_proxy');
-  if (!httpProxy && !httpsProxy) return new Agent(OPTIONS);
-  // Empty strings, because for `undefined` undici would look in `process.env`.
-  return new EnvHttpProxyAgent({ ...OPTIONS, httpProxy, httpsProxy, noProxy: env.no_proxy || env.NO_PROXY || '' });
-}
-
-function proxyIn(env: Env, lowercase: string): string {
-  const name = env[lowercase] ? lowercase : lowercase.toUpperCase();
-  const value = env[name]?.trim();
-  if (!value) return '';
-  const address = value.includes('://') ? value : `http://${value}`;
-  if (URL.canParse(address) && /^(https?|socks5?):/i.test(address)) return address;
-  throw new ConfigError(`${name}: must be the address of a proxy, such as http://proxy.example:3128`);
+  const proxy = readProxySettings(env);
+  return proxy ? new EnvHttpProxyAgent({ ...OPTIONS, ...proxy }) : new Agent(OPTIONS);
 }
