@@ -9,7 +9,14 @@ export type Api = (typeof APIS)[number];
 export interface Dialect {
   /** Below the base URL. */
   path: string;
-  prepare(request: ModelRequest, quirks: Quirks, sink: ModelSink): { body: JsonObject; reader: AnswerReader };
+  /** The API's own way to ask for the request's `responseSchema`, where it has one that is safe to use. */
+  formatFor(request: ModelRequest, quirks: Quirks): JsonObject | undefined;
+  prepare(
+    request: ModelRequest,
+    quirks: Quirks,
+    sink: ModelSink,
+    format?: JsonObject,
+  ): { body: JsonObject; reader: AnswerReader };
 }
 
 /** Turns the events of one answer into calls on the sink. */

@@ -22,6 +22,7 @@ export interface Endpoint {
   keySetting: string;
   headers: Record<string, string>;
   models: string[];
+  toolCalling: 'native' | 'prompt';
   quirks: Quirks;
 }
 
@@ -80,6 +81,7 @@ function resolve(name: string, entry: ProviderConfig, env: Env): Endpoint {
     keySetting,
     headers: entry.headers ?? {},
     models: entry.models ?? (vendor ?? named)?.models ?? [],
+    toolCalling: entry.toolCalling ?? 'native',
     quirks: vendor?.quirks ?? { maxTools: named?.quirks.maxTools },
   };
 }

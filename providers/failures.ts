@@ -24,6 +24,15 @@ const OVERFLOW_MESSAGE =
 const BAD_GENERATION = /tool_use_failed|output_parse_failed|schema_enforcement_failed/;
 const STALE_REASONING =
   /signature|bound to a different conversation|encrypted.content|(thinking|reasoning)\W{1,3}(block|item)|type 'reasoning'|reasoning_details|'rs_/i;
+const REFUSED_FORMAT = /response.?(format|mime)|text\.format|output_(config|format)|structured.output|schema|grammar/i;
+/** As OpenAI, DeepSeek, vLLM and xAI; llama.cpp; Anthropic; Gemini; and Mistral word it. */
+const NAMED_WINDOW = [
+  /maximum (?:context|prompt|model) length (?:is|of) (\d[\d,]*)/i,
+  /context size \((\d+) tokens/i,
+  /tokens > (\d+) maximum/i,
+  /maximum number of tokens allowed \(?(\d+)/i,
+  /model with (\d+) maximum context length/i,
+];
 
 /**
  * A `ProviderError` from the transport lacks its subject, which is added here.
@@ -45,6 +54,7 @@ export function toProviderError(error: unknown, endpoint: Endpoint): unknown {
   return new ProviderError(code, `Provider ${name} ${said}. ${advice}`, {
     retryable: isBadGeneration || (error.headers?.get('x-should-retry') === 'false' ? false : undefined),
     retryAfterMs: error.headers && readRetryAfter(error.headers),
+    contextWindow: code === 'context_overflow' ? readWindow(report) : undefined,
   });
 }
 
@@ -52,6 +62,17 @@ export function isAboutStaleReasoning(error: unknown): boolean {
   if (!(error instanceof ReportedFailure) || error.status !== 400) return false;
   const { labels, message } = readReport(error);
   return STALE_REASONING.test(`${labels} ${message}`);
+}
+
+export function isAboutFormat(error: unknown): boolean {
+  if (!(error instanceof ReportedFailure) || (error.status !== 400 && error.status !== 422)) return false;
+  const { labels, message } = readReport(error);
+  return REFUSED_FORMAT.test(`${labels} ${message}`);
+}
+
+function readWindow({ message }: Report): number | undefined {
+  const digits = NAMED_WINDOW.map((wording) => wording.exec(message)?.[1]).find(Boolean);
+  return asCount(Number(digits?.replaceAll(',', ''))) || undefined;
 }
 
 function readReport({ body, status }: ReportedFailure): Report {

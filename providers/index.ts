@@ -2,6 +2,7 @@ import type { Provider } from '../src/model/provider.ts';
 import { demoProvider } from './demo.ts';
 import { resolveEndpoints } from './endpoints.ts';
 import { createDispatcher } from './http/dispatcher.ts';
+import { withPromptTools } from './prompt-tools/index.ts';
 import { createRemoteProvider } from './remote-provider.ts';
 import type { Env, ProviderConfig } from './settings.ts';
 
@@ -16,8 +17,9 @@ export function createProviders(
   if (endpoints.length === 0) return { providers: [demoProvider], close: async () => {} };
 
   const dispatcher = createDispatcher(env);
-  return {
-    providers: [...endpoints.map((endpoint) => createRemoteProvider(endpoint, dispatcher)), demoProvider],
-    close: () => dispatcher.destroy(),
-  };
+  const remote = endpoints.map((endpoint) => {
+    const provider = createRemoteProvider(endpoint, dispatcher);
+    return endpoint.toolCalling === 'prompt' ? withPromptTools(provider) : provider;
+  });
+  return { providers: [...remote, demoProvider], close: () => dispatcher.destroy() };
 }

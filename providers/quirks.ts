@@ -26,6 +26,10 @@ export interface Quirks {
   /** `unnamed`: it takes `required`, but no tool's name. */
   toolChoice?: 'ignored' | 'unnamed';
   maxTools?: number;
+  /** `openai`: it takes an answer's schema beside tools, and has strict mode. By default, only without tools. */
+  responseFormat?: 'openai' | 'refused';
+  /** The most tokens in a prompt, by model. The first match applies. */
+  contextWindows?: [models: RegExp, tokens: number][];
   /** It takes only an OpenAPI-like subset of JSON Schema, without references. */
   plainSchemas?: boolean;
   maxTokensField?: 'max_completion_tokens';

@@ -25,6 +25,7 @@ export const providerConfigSchema = z.strictObject({
   apiKey: key.optional(),
   headers: z.record(headerName, z.string().regex(/^[\t -~]*$/, 'must be printable ASCII on one line')).optional(),
   models: z.array(z.string().min(1)).optional(),
+  toolCalling: z.enum(['native', 'prompt'], 'must be native or prompt').optional(),
 });
 
 export type ProviderConfig = z.input<typeof providerConfigSchema>;
@@ -44,7 +45,7 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, setting: string
 }
 
 /** A blank variable counts as unset. */
-export const variable = (env: Env, name: string | undefined) => (name && env[name]?.trim()) || undefined;
+const variable = (env: Env, name: string | undefined) => (name && env[name]?.trim()) || undefined;
 
 function read<T>(schema: z.ZodType<T>, env: Env, name: string | undefined): T | undefined {
   const value = variable(env, name);

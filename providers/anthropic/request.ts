@@ -1,7 +1,10 @@
 import type { ModelRequest } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
+import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
+import { claudeFormat } from '../schema/response-format.ts';
+import { asObject } from '../shared/loose-json.ts';
 import { type Message, toMessages } from './messages.ts';
 import { type ModelTraits, traitsOf } from './models.ts';
 import { AnthropicReader } from './reader.ts';
@@ -12,7 +15,8 @@ const SMALLEST_BUDGET = 1024;
 
 export const anthropicDialect: Dialect = {
   path: '/v1/messages',
-  prepare(request, quirks, sink) {
+  formatFor: claudeFormat,
+  prepare(request, quirks, sink, format) {
     const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
     const traits = traitsOf(request.model);
     const maxTokens = request.maxTokens ?? traits.defaultMaxTokens;
@@ -23,10 +27,10 @@ export const anthropicDialect: Dialect = {
     const tools = request.tools.map((tool) => ({
       name: tool.name,
       description: tool.description,
-      input_schema: parametersFor(tool, quirks, ignore),
+      input_schema: withKeysForClaude(parametersFor(tool, quirks, ignore)),
     }));
     const { messages, prefix } = toMessages(request.messages, [system, tools]);
-    const body = {
+    const body: JsonObject = {
       model: request.model,
       max_tokens: maxTokens,
       stream: true,
@@ -38,6 +42,7 @@ export const anthropicDialect: Dialect = {
         ? budgetedThinking(request, maxTokens, messages, ignore)
         : adaptiveThinking(request, traits, ignore)),
     };
+    if (format) body.output_config = { ...asObject(body.output_config), format };
     return { body, reader: new AnthropicReader(sink, prefix) };
   },
 };

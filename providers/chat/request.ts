@@ -2,14 +2,17 @@ import type { ModelRequest } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
+import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
+import { openAiFormat } from '../schema/response-format.ts';
 import { chatReasoningEffort, isReasoningModel, temperatureFor } from '../shared/openai-models.ts';
 import { toMessages } from './messages.ts';
 import { ChatReader } from './reader.ts';
 
 export const chatDialect: Dialect = {
   path: '/chat/completions',
-  prepare(request, quirks, sink) {
+  formatFor: openAiFormat,
+  prepare(request, quirks, sink, format) {
     const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
     const capField =
       quirks.maxTokensField ?? (isReasoningModel(request.model) ? 'max_completion_tokens' : 'max_tokens');
@@ -19,6 +22,7 @@ export const chatDialect: Dialect = {
       stream: true,
       stream_options: quirks.refusesStreamOptions ? undefined : { include_usage: true },
       [capField]: request.maxTokens,
+      response_format: format && { type: 'json_schema', json_schema: format },
       ...toolFields(request, quirks, ignore),
       ...(quirks.thinking ? vendorSettings(request, quirks, ignore) : openAiSettings(request, ignore)),
     };
@@ -44,10 +48,12 @@ function toolFields(request: ModelRequest, quirks: Quirks, ignore: Ignore): Json
   }
   const toolChoice = typeof choice === 'object' ? { type: 'function', function: { name: choice.name } } : choice;
   return {
-    tools: tools.map((tool) => ({
-      type: 'function',
-      function: { name: tool.name, description: tool.description, parameters: parametersFor(tool, quirks, ignore) },
-    })),
+    tools: tools.map((tool) => {
+      const schema = parametersFor(tool, quirks, ignore);
+      // Gateways pass the schema on to Anthropic as it is.
+      const parameters = request.model.includes('claude') ? withKeysForClaude(schema) : schema;
+      return { type: 'function', function: { name: tool.name, description: tool.description, parameters } };
+    }),
     tool_choice: toolChoice === 'auto' ? undefined : toolChoice,
   };
 }

@@ -3,6 +3,7 @@ import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { parametersFor } from '../schema/parameters.ts';
+import { openAiFormat } from '../schema/response-format.ts';
 import { isReasoningModel, reasoningEffort, temperatureFor } from '../shared/openai-models.ts';
 import { toItems } from './items.ts';
 import { ResponsesReader } from './reader.ts';
@@ -11,7 +12,8 @@ const SMALLEST_OUTPUT_CAP = 16;
 
 export const responsesDialect: Dialect = {
   path: '/responses',
-  prepare(request, quirks, sink) {
+  formatFor: openAiFormat,
+  prepare(request, quirks, sink, format) {
     const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
     const { model, maxTokens } = request;
     const effort = reasoningEffort(request, ignore);
@@ -30,6 +32,7 @@ export const responsesDialect: Dialect = {
       reasoning: effort && { effort, summary: effort === 'none' ? undefined : 'auto' },
       temperature: temperatureFor(request, effort, ignore),
       max_output_tokens: maxTokens && Math.max(maxTokens, SMALLEST_OUTPUT_CAP),
+      text: format && { format: { type: 'json_schema', strict: false, ...format } },
       ...toolFields(request, quirks, ignore),
     };
     return { body, reader: new ResponsesReader(sink) };

@@ -18,14 +18,16 @@ const caches = { standard: new WeakMap<JsonObject, Adapted>(), plain: new WeakMa
  * It may allow more than the original, against which the loop still checks every call.
  */
 export function parametersFor(tool: ModelTool, { plainSchemas = false }: Quirks, ignore: Ignore): JsonObject {
-  const cache = plainSchemas ? caches.plain : caches.standard;
-  let adapted = cache.get(tool.parameters);
-  if (!adapted) {
-    adapted = adapt(tool.parameters, plainSchemas);
-    cache.set(tool.parameters, adapted);
-  }
+  const adapted = adaptSchema(tool.parameters, plainSchemas);
   if (adapted.loss) ignore(`tools.${tool.name}`, `The schema of tool ${tool.name} ${adapted.loss}.`);
   return adapted.schema;
+}
+
+export function adaptSchema(original: JsonObject, isPlain: boolean): Adapted {
+  const cache = isPlain ? caches.plain : caches.standard;
+  const adapted = cache.get(original) ?? adapt(original, isPlain);
+  cache.set(original, adapted);
+  return adapted;
 }
 
 function adapt(original: JsonObject, isPlain: boolean): Adapted {

@@ -98,3 +98,22 @@ test('a 200 that is no event stream says so, or gives its own error', async () =
   const turn = { raw: JSON.stringify(error({ code: 402 })), headers: { 'content-type': 'application/json' } };
   expect((await failureOf('chat', turn)).code).toBe('provider_quota');
 });
+
+test.each([
+  ["This model's maximum context length is 1048565 tokens. However, you requested 1250025 tokens", 1_048_565],
+  ['request (2009 tokens) exceeds the available context size (512 tokens), try increasing it', 512],
+  ['prompt is too long: 3333404 tokens > 200000 maximum', 200_000],
+  ['The input token count (9) exceeds the maximum number of tokens allowed (8).', 8],
+  ['Your input exceeds the context window of this model.', undefined],
+])('"%s" names a window of %s', async (message, contextWindow) => {
+  const failure = await failureOf('chat', { status: 400, body: error({ message }) });
+  expect(failure).toMatchObject({ code: 'context_overflow', contextWindow });
+});
+
+test.each([
+  ['anthropic', 'claude-haiku-4-5-20251001', 200_000],
+  ['anthropic', 'm', undefined],
+  ['chat', 'gpt-4', undefined],
+])('at %s, %s is known to have a window of %s', async (kind, model, tokens) => {
+  expect((await connect(kind)).provider.contextWindow(model)).toBe(tokens);
+});

@@ -98,3 +98,11 @@ test.each([
 ])('a schema that %s becomes an open object, and is named', async (_, kind, parameters) => {
   expect(await adapted(kind, parameters)).toEqual({ schema: object({}), ignored: ['tools.work'] });
 });
+
+test('property names that Anthropic refuses move into the description', async () => {
+  const properties = { id: string, 'filter[name]': string, $top: string };
+  const rest = { required: ['id', '$top'], additionalProperties: false };
+  const { schema } = await adapted('anthropic', object(properties, rest));
+  const description = expect.stringContaining('"filter[name]" (optional): {"type":"string"}\n"$top" (required)');
+  expect(schema).toEqual(object({ id: string }, { required: ['id'], additionalProperties: true, description }));
+});

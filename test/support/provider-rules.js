@@ -1,10 +1,11 @@
+import { formatFaults } from './provider-formats.js';
 import { sealReasoning, signThinking } from './provider-signatures.js';
 
 /** Why the real API would answer 400 to this request body; `undefined` if it would not. */
 export function whyInvalid(dialect, body) {
   if (!body.model) return 'model is required';
   if (hasLoneSurrogate(body)) return 'the body has a lone surrogate';
-  return rules[dialect](body).next().value;
+  return rules[dialect](body).next().value ?? formatFaults[dialect](body).next().value;
 }
 
 const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -111,6 +112,8 @@ function* anthropic(body) {
   const { messages, tools = [], tool_choice: choice, thinking, max_tokens: cap } = body;
   const functions = tools.map(({ name, input_schema }) => ({ name, parameters: input_schema }));
   yield* toolFaults(functions, { choice, forced: choice?.name, longestName: 128 });
+  const keys = tools.flatMap(({ input_schema }) => Object.keys(input_schema.properties ?? {}));
+  if (keys.some((key) => !/^[\w.-]{1,64}$/.test(key))) yield 'Property keys should match pattern';
   if (!(cap >= 1)) yield 'max_tokens is required';
   if ('temperature' in body) yield 'temperature is not in this version of the API';
   if (thinking?.type === 'enabled') {
