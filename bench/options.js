@@ -1,25 +1,31 @@
 import { parseArgs } from 'node:util';
 import { contestants } from './contestants/index.js';
 import { stepstream } from './contestants/stepstream.js';
+import { scalingCases } from './scaling/index.js';
 import { workloads } from './workloads.js';
 
+const DEFAULT_ROUNDS = 3;
 const MAX_ROUNDS = 50;
 const namesOf = (items) => items.map(({ name }) => name).join(',');
 
 export const USAGE = `Usage: npm run bench -- [options]
 
-  --workloads    any of ${namesOf(workloads)}
-  --contestants  any of ${namesOf(contestants)}; ratios are of the first to the others
-  --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default 5)
-  --cpu-prof     write Stepstream's CPU profile to bench/profiles/WORKLOAD.cpuprofile`;
+  --workloads    all, or any of ${namesOf(workloads)}
+  --contestants  all, or any of ${namesOf(contestants)}; ratios are of the first to the others
+  --scaling      all, or any of ${namesOf(scalingCases)}
+  --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS})
+  --cpu-prof     write Stepstream's CPU profile to bench/profiles/NAME.cpuprofile
+
+--workloads and --contestants select the comparison, --scaling the table of scaling. With none, both run.`;
 
 export function parseOptions(args) {
   const { values } = parseArgs({
     args,
     options: {
-      workloads: { type: 'string', default: namesOf(workloads) },
-      contestants: { type: 'string', default: namesOf(contestants) },
-      rounds: { type: 'string', default: '5' },
+      workloads: { type: 'string' },
+      contestants: { type: 'string' },
+      scaling: { type: 'string' },
+      rounds: { type: 'string', default: String(DEFAULT_ROUNDS) },
       'cpu-prof': { type: 'boolean', default: false },
     },
   });
@@ -27,15 +33,19 @@ export function parseOptions(args) {
   if (!Number.isInteger(rounds) || rounds < 1 || rounds > MAX_ROUNDS) {
     throw new Error(`Cannot run ${values.rounds} rounds`);
   }
+  const compares = values.workloads !== undefined || values.contestants !== undefined;
+  const scales = values.scaling !== undefined;
   return {
-    workloads: pick(workloads, values.workloads),
+    workloads: compares || !scales ? pick(workloads, values.workloads) : [],
+    scalingCases: scales || !compares ? pick(scalingCases, values.scaling) : [],
     contestants: pick(contestants, values.contestants),
     rounds,
     profiled: values['cpu-prof'] ? stepstream : undefined,
   };
 }
 
-function pick(items, names) {
+function pick(items, names = 'all') {
+  if (names === 'all') return items;
   return [...new Set(names.split(','))].map((name) => {
     const item = items.find((candidate) => candidate.name === name);
     if (!item) throw new Error(`Unknown name "${name}"`);

@@ -1,8 +1,9 @@
-// `npm run bench`. Progress goes to stderr and the table to stdout; docs/performance.md explains the method.
-import { describeMachine, formatTable } from './harness/report.js';
+// `npm run bench`. Progress goes to stderr and the tables to stdout; docs/performance.md explains the method.
+import { describeMachine, formatComparison, formatScaling } from './harness/report.js';
 import { runWorkload } from './harness/rounds.js';
 import { startServer } from './harness/server-process.js';
 import { parseOptions, USAGE } from './options.js';
+import { runScalingCase } from './scaling/trial.js';
 
 let options;
 try {
@@ -12,14 +13,23 @@ try {
   process.exit(2);
 }
 
+const wanted = options.workloads.length > 0 ? options.contestants : [];
+const contestants = wanted.filter(({ unavailable }) => !unavailable);
+const skipped = wanted.flatMap(({ title, unavailable }) => (unavailable ? `${title} is skipped: ${unavailable}.` : []));
+for (const line of skipped) console.error(line);
+for (const contestant of contestants) contestant.install?.();
+
 const provider = await startServer(new URL('./provider/server.js', import.meta.url));
+const setup = { ...options, contestants, providerUrl: provider.url };
 const results = [];
+const scalingRows = [];
 try {
-  for (const workload of options.workloads) {
-    results.push({ workload, samples: await runWorkload(workload, { ...options, providerUrl: provider.url }) });
-  }
+  for (const workload of options.workloads) results.push({ workload, samples: await runWorkload(workload, setup) });
+  for (const scalingCase of options.scalingCases) scalingRows.push(...(await runScalingCase(scalingCase, setup)));
 } finally {
   await provider.stop();
   // What was measured before a failure is still worth seeing.
-  if (results.length > 0) console.log(`\n${formatTable(results, options.contestants)}\n\n${describeMachine()}`);
+  if (results.some(({ samples }) => samples.length > 0)) console.log(`\n${formatComparison(results, contestants)}`);
+  if (scalingRows.length > 0) console.log(`\n${formatScaling(scalingRows)}`);
+  console.log(`\n${[describeMachine(), ...skipped].join(' ')}`);
 }

@@ -12,6 +12,7 @@ import {
  * @property {string} title As in the table.
  * @property {Function} measure Puts `load` on a server, and returns the figures of one round.
  * @property {object} load The provider's `script`, and how many `clients` and `runs`, or `streams`.
+ *   With `withinMs`, no run starts later than that.
  * @property {object} [warmUp] What differs from `load` in the unmeasured first round.
  * @property {boolean} [restarts] Each round gets a new process, which has no memory left over to reuse.
  * @property {number} [maxRounds]
@@ -24,27 +25,27 @@ export const workloads = [
     title: '50 streams of 200 deltas, 20 ms apart',
     measure: cpuPerDelta,
     load: { clients: 50, runs: 50, script: { deltas: 200, pauseMs: 20 } },
-    warmUp: { runs: 200, script: { deltas: 200, pauseMs: 2 } },
+    warmUp: { runs: 200, script: { deltas: 200, pauseMs: 2 }, withinMs: 3000 },
   },
   {
     name: 'burst',
     title: '4 clients, answers of 2,000 deltas with no pause',
     measure: cpuPerDelta,
-    load: { clients: 4, runs: 24, script: { deltas: 2000 } },
+    load: { clients: 4, runs: 24, script: { deltas: 2000 }, withinMs: 2000 },
   },
   {
     name: 'tools',
     title: '16 clients; two parallel tool calls, then 30 deltas',
     measure: cpuPerRun,
-    load: { clients: 16, runs: 480, script: { deltas: 30, callsTools: true } },
-    warmUp: { runs: 1600 },
+    load: { clients: 16, runs: 480, script: { deltas: 30, toolRounds: 1 }, withinMs: 2000 },
+    warmUp: { runs: 1600, withinMs: 8000 },
   },
   {
     name: 'first-token',
     title: 'One client',
     measure: timeToFirstToken,
-    load: { clients: 1, runs: 150, script: { deltas: 1, pauseMs: 3 } },
-    warmUp: { clients: 16, runs: 3000 },
+    load: { clients: 1, runs: 150, script: { deltas: 1, pauseMs: 3 }, withinMs: 1500 },
+    warmUp: { clients: 16, runs: 3000, withinMs: 6000 },
   },
   {
     name: 'memory',

@@ -2,7 +2,6 @@ export const bareLoop = {
   name: 'bare-loop',
   title: 'Bare loop',
   entry: new URL('../servers/bare-loop.js', import.meta.url),
-  runsTools: true,
   body: (messages, tools) => ({ model: 'scripted', messages, tools }),
   read(answer, event, data) {
     if (event === 'error') throw new Error(data);

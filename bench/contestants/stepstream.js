@@ -9,7 +9,6 @@ export const stepstream = {
     RATE_LIMIT_PER_MINUTE: '0',
     STEPSTREAM_CONFIG: fileURLToPath(new URL('../servers/stepstream.config.mjs', import.meta.url)),
   },
-  runsTools: true,
   body: (messages, tools) => ({ messages, tools }),
   read(answer, event, data) {
     if (event === 'error') throw new Error(data);

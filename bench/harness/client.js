@@ -5,7 +5,7 @@ import { TOOL_CALLS, textOf } from '../provider/script.js';
 async function send(url, options, body) {
   // The listener stays, because a connection can also fail after the response has begun.
   const response = await new Promise((resolve, reject) => request(url, options, resolve).on('error', reject).end(body));
-  if (response.statusCode !== 200) throw new Error(`${url} answered ${response.statusCode}: ${await text(response)}`);
+  if (response.statusCode >= 300) throw new Error(`${url} answered ${response.statusCode}: ${await text(response)}`);
   return response;
 }
 
@@ -14,13 +14,21 @@ export async function get(url) {
   return text(await send(url, { agent: false }));
 }
 
+/** Calls one of a server's JSON routes. */
+export async function call({ url, agent }, method, path, body) {
+  const reply = await text(await send(url + path, { method, agent }, JSON.stringify(body)));
+  return reply ? JSON.parse(reply) : undefined;
+}
+
 /**
  * Streams one answer, and fails unless it is the script's whole text and ends properly.
+ * `history` follows the script's message, and `fields` are added to the request.
  * `onText` gets the text so far, whenever it has grown.
  */
-export async function chat({ url, contestant, agent }, script, onText) {
-  const toolNames = script.callsTools ? TOOL_CALLS.map(({ name }) => name) : [];
-  const body = JSON.stringify(contestant.body([{ role: 'user', content: JSON.stringify(script) }], toolNames));
+export async function chat({ url, contestant, agent }, { script, history = [], fields }, onText) {
+  const toolNames = script.toolRounds ? TOOL_CALLS.map(({ name }) => name) : [];
+  const messages = [{ role: 'user', content: JSON.stringify(script) }, ...history];
+  const body = JSON.stringify({ ...contestant.body(messages, toolNames), ...fields });
   const headers = { 'content-type': 'application/json' };
   const response = await send(`${url}/chat`, { method: 'POST', headers, agent }, body);
 
@@ -31,7 +39,7 @@ export async function chat({ url, contestant, agent }, script, onText) {
     if (answer.text.length > lengthBefore) onText?.(answer.text);
   });
   if (!answer.finished) throw new Error('A stream ended without its final event');
-  if (answer.text !== textOf(script.deltas)) throw new Error(`A stream had the wrong text: ${answer.text}`);
+  if (answer.text !== textOf(script)) throw new Error(`A stream had the wrong text: ${answer.text}`);
 }
 
 async function readEvents(response, onEvent) {

@@ -8,19 +8,24 @@ import { median } from './median.js';
 const OPENING_AT_ONCE = 100;
 const HEALTH_INTERVAL_MS = 50;
 
-/** Calls `task` `runs` times in all, from clients that each start the next when the last has ended. */
-async function repeat({ clients, runs }, task) {
+/**
+ * Calls `task` `runs` times in all, from clients that each start the next when the last has ended.
+ * None starts after `withinMs`, so that a slow server gets fewer. Returns how many there were.
+ */
+export async function repeat({ clients, runs, withinMs = Number.POSITIVE_INFINITY }, task) {
+  const deadline = performance.now() + withinMs;
   let started = 0;
   const client = async () => {
-    while (started++ < runs) await task();
+    while (started < runs && performance.now() < deadline) await task(started++);
   };
   await Promise.all(Array.from({ length: clients }, client));
+  return started;
 }
 
 export async function cpuPerRun(server, load) {
   const before = await server.cpuMicroseconds();
-  await repeat(load, () => chat(server, load.script));
-  return { 'CPU per run (µs)': ((await server.cpuMicroseconds()) - before) / load.runs };
+  const runs = await repeat(load, () => chat(server, load));
+  return { 'CPU per run (µs)': ((await server.cpuMicroseconds()) - before) / runs };
 }
 
 export async function cpuPerDelta(server, load) {
@@ -33,7 +38,7 @@ export async function timeToFirstToken(server, load) {
   await repeat(load, async () => {
     const sentAt = performance.now();
     let firstTextAt;
-    await chat(server, load.script, () => {
+    await chat(server, load, () => {
       firstTextAt ??= performance.now();
     });
     waits.push(firstTextAt - sentAt);
@@ -71,11 +76,11 @@ export async function slowestHealthCheck(server, load) {
 
 /** Opens the streams, calls `whileOpen` when the provider holds them all, then lets them finish. */
 async function withOpenStreams(server, { streams, script }, whileOpen) {
-  const heldText = textOf(script.holdAfter);
+  const heldText = textOf({ deltas: script.holdAfter });
   const endings = [];
   const openOne = () =>
     new Promise((resolve, reject) => {
-      const ending = chat(server, script, (text) => text === heldText && resolve());
+      const ending = chat(server, { script }, (text) => text === heldText && resolve());
       ending.catch(reject);
       endings.push(ending);
     });

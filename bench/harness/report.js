@@ -4,23 +4,36 @@ import { median } from './median.js';
 const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const NOT_MEASURED = '–';
 
-/** A Markdown table of each contestant's medians, and of the first contestant's ratio to each of the others. */
-export function formatTable(results, contestants) {
-  const [subject, ...peers] = contestants;
-  const header = [
-    'Workload',
-    'Figure',
-    ...contestants.map(({ title }) => title),
-    ...peers.map(({ title }) => `${subject.title} ÷ ${title}`),
-  ];
-  const alignment = header.map((_, column) => (column < 2 ? '---' : '---:'));
+const markdownTable = (header, alignment, rows) =>
+  [header, alignment, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+
+/** Each contestant's medians, with the first contestant's ratio to each of the others. */
+export function formatComparison(results, contestants) {
+  const titles = contestants.map(({ title }) => title);
   const rows = results.flatMap(({ workload, samples }) =>
     [...new Set(samples.map(({ figure }) => figure))].map((figure) => {
       const medians = contestants.map((contestant) => medianOf(samples, contestant, figure));
       return [workload.title, figure, ...formatCells(medians)];
     }),
   );
-  return [header, alignment, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+  const table = markdownTable(['Workload', 'Figure', ...titles], ['---', '---', ...titles.map(() => '---:')], rows);
+  return titles.length > 1 ? `${table}\n\nIn brackets: the figure of ${titles[0]}, divided by that one.` : table;
+}
+
+/** Stepstream's figures at two sizes, their ratio, and what that ratio should be. */
+export function formatScaling(rows) {
+  return markdownTable(
+    ['Small and large', 'Figure', 'Small', 'Large', 'Ratio', 'Target'],
+    ['---', '---', '---:', '---:', '---:', '---:'],
+    rows.map(({ title, figure, values: [small, large], target }) => [
+      title,
+      figure,
+      threeDigits.format(small),
+      threeDigits.format(large),
+      (large / small).toFixed(2),
+      target,
+    ]),
+  );
 }
 
 function medianOf(samples, contestant, figure) {
@@ -29,11 +42,12 @@ function medianOf(samples, contestant, figure) {
 }
 
 function formatCells(medians) {
-  const ratios = medians.slice(1).map((peer) => medians[0] / peer);
-  return [
-    ...medians.map((value) => (Number.isNaN(value) ? NOT_MEASURED : threeDigits.format(value))),
-    ...ratios.map((ratio) => (Number.isNaN(ratio) ? NOT_MEASURED : ratio.toFixed(2))),
-  ];
+  return medians.map((value, column) => {
+    if (Number.isNaN(value)) return NOT_MEASURED;
+    const ratio = medians[0] / value;
+    const figure = threeDigits.format(value);
+    return column === 0 || Number.isNaN(ratio) ? figure : `${figure} (${ratio.toFixed(ratio < 0.1 ? 3 : 2)})`;
+  });
 }
 
 export function describeMachine() {

@@ -1,13 +1,11 @@
 import { Agent } from 'node:http';
-import { fileURLToPath } from 'node:url';
-import { startServer } from './server-process.js';
+import { startContestant } from './server-process.js';
 
 const ROUND_TIMEOUT_MS = 120_000;
-const PROFILE_FOLDER = fileURLToPath(new URL('../profiles', import.meta.url));
 
 /** Runs one workload, and returns a sample `{contestant, figure, value}` for each figure of each round. */
 export async function runWorkload(workload, { contestants, rounds, profiled, providerUrl }) {
-  const entrants = contestants.filter(({ runsTools }) => runsTools || !workload.load.script.callsTools);
+  const entrants = contestants.filter(({ skips }) => !skips?.includes(workload.name));
   const servers = new Map();
   const samples = [];
 
@@ -18,8 +16,8 @@ export async function runWorkload(workload, { contestants, rounds, profiled, pro
 
   async function warmServer(contestant) {
     if (!servers.has(contestant)) {
-      const nodeFlags = contestant === profiled ? profileFlags(workload) : [];
-      servers.set(contestant, await startContestant(contestant, providerUrl, nodeFlags));
+      const profile = contestant === profiled ? workload.name : undefined;
+      servers.set(contestant, await startContestant(contestant, { providerUrl, profile }));
       await measure(servers.get(contestant), workload, { ...workload.load, ...workload.warmUp });
     }
     return servers.get(contestant);
@@ -43,30 +41,26 @@ export async function runWorkload(workload, { contestants, rounds, profiled, pro
 }
 
 /** Gives every contestant its turn at going first, so that a drift in the machine's speed favours none. */
-const rotate = (items, by) => items.map((_, index) => items[(index + by) % items.length]);
-
-const profileFlags = ({ name }) => [
-  '--cpu-prof',
-  `--cpu-prof-dir=${PROFILE_FOLDER}`,
-  `--cpu-prof-name=${name}.cpuprofile`,
-];
-
-async function startContestant(contestant, providerUrl, nodeFlags) {
-  const env = { OPENAI_API_KEY: 'sk-scripted-provider', OPENAI_BASE_URL: `${providerUrl}/v1`, ...contestant.env };
-  return { ...(await startServer(contestant.entry, { env, nodeFlags })), contestant, providerUrl };
-}
+export const rotate = (items, by) => items.map((_, index) => items[(index + by) % items.length]);
 
 async function measure(server, workload, load) {
+  try {
+    return await inRound(server, (connected) => workload.measure(connected, load));
+  } catch (cause) {
+    throw new Error(`${server.contestant.title} failed the workload "${workload.name}"`, { cause });
+  }
+}
+
+/** Gives `work` the server with connections of its own, and a limited time. */
+export async function inRound(server, work, timeoutMs = ROUND_TIMEOUT_MS) {
   // Connections are kept for one round only: a server may close them while it waits for its next turn.
   const agent = new Agent({ keepAlive: true });
   let timer;
   const timeout = new Promise((_, reject) => {
-    timer = setTimeout(reject, ROUND_TIMEOUT_MS, new Error(`The round took over ${ROUND_TIMEOUT_MS} ms`));
+    timer = setTimeout(reject, timeoutMs, new Error(`The round took over ${timeoutMs} ms`));
   });
   try {
-    return await Promise.race([workload.measure({ ...server, agent }, load), timeout]);
-  } catch (cause) {
-    throw new Error(`${server.contestant.title} failed the workload "${workload.name}"`, { cause });
+    return await Promise.race([work({ ...server, agent }), timeout]);
   } finally {
     clearTimeout(timer);
     agent.destroy();

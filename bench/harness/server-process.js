@@ -5,14 +5,31 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { get } from './client.js';
 
 const PROBE = new URL('./probe.js', import.meta.url).href;
+const PROFILE_FOLDER = fileURLToPath(new URL('../profiles', import.meta.url));
 const START_TIMEOUT_MS = 30_000;
 
 const scratch = mkdtempSync(join(tmpdir(), 'stepstream-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 process.on('SIGINT', () => process.exit(130));
+
+/** Starts a contestant against the provider. With `profile`, it writes a CPU profile of that name as it ends. */
+export async function startContestant(contestant, { providerUrl, profile, env: extraEnv }) {
+  const env = {
+    OPENAI_API_KEY: 'sk-scripted-provider',
+    OPENAI_BASE_URL: `${providerUrl}/v1`,
+    ...contestant.env,
+    ...(await contestant.freshEnv?.()),
+    ...extraEnv,
+  };
+  const nodeFlags = profile
+    ? ['--cpu-prof', `--cpu-prof-dir=${PROFILE_FOLDER}`, `--cpu-prof-name=${profile}.cpuprofile`]
+    : [];
+  return { ...(await startServer(contestant.entry, { env, nodeFlags })), contestant, providerUrl };
+}
 
 /** Starts a server with the probe in it, in an empty folder, and waits until it is healthy. */
 export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
@@ -40,6 +57,7 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
   child.stderr.on('data', (complaint) => process.stderr.write(complaint));
   return {
     url,
+    folder,
     cpuMicroseconds: () => read('cpuMicroseconds'),
     memoryBytes: () => read('memoryBytes'),
     async stop() {

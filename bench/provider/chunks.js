@@ -25,10 +25,13 @@ export function textChunk(content) {
   return textChunks.get(content);
 }
 
-export const toolCallChunks = ({ name, argumentPieces }, index) => [
-  choice({ tool_calls: [{ index, id: `call_${name}`, type: 'function', function: { name, arguments: '' } }] }),
+export const toolCallChunks = ({ name, argumentPieces }, index, round) => [
+  choice({ tool_calls: [{ index, id: `call_${name}_${round}`, type: 'function', function: { name, arguments: '' } }] }),
   ...argumentPieces.map((piece) => choice({ tool_calls: [{ index, function: { arguments: piece } }] })),
 ];
+
+export const toolCallTextChunks = ({ name, argumentPieces }) =>
+  ['<tool', '_call>', `{"name": "${name}", "arguments": `, ...argumentPieces, '}</tool', '_call>'].map(textChunk);
 
 export function closingChunks(finishReason, completionTokens) {
   const usage = {

@@ -5,17 +5,23 @@
  * @property {number} deltas How many pieces of text the answer has.
  * @property {number} [pauseMs] The time between two of them.
  * @property {number} [holdAfter] Goes quiet after this many, until the benchmark releases the provider.
- * @property {boolean} [callsTools] Calls every tool at once first, and answers when it has their results.
+ * @property {number} [toolRounds] Calls every tool at once this many times, and answers when it has the results.
+ * @property {boolean} [callsInText] Writes those calls as markup, like a model without native tool calling.
+ * @property {boolean} [json] Answers with `{"words": […]}`, one word to a delta.
  */
 
 const WORDS = [' The', ' river', ' turns', ' north', ' past', ' the', ' café', ',', ' then', ' widens', '.\n'];
 
-export const deltaAt = (index) => WORDS[index % WORDS.length];
+export function deltaAt(index, { deltas, json }) {
+  const word = WORDS[index % WORDS.length];
+  if (!json) return word;
+  return `${index === 0 ? '{"words":[' : ','}${JSON.stringify(word)}${index === deltas - 1 ? ']}' : ''}`;
+}
 
-export const textOf = (deltas) => Array.from({ length: deltas }, (_, index) => deltaAt(index)).join('');
+export const textOf = (script) => Array.from({ length: script.deltas }, (_, index) => deltaAt(index, script)).join('');
 
-/** The calls of a script that `callsTools`, each with a word that its result must hold. */
+/** The calls of one tool round, each with a word that only its result holds. */
 export const TOOL_CALLS = [
-  { name: 'get_weather', argumentPieces: ['{"', 'city', '":"', 'Lisbon', '"}'], resultHolds: 'Lisbon' },
-  { name: 'get_order', argumentPieces: ['{"', 'id', '":"', 'A1042', '"}'], resultHolds: 'A1042' },
+  { name: 'get_weather', argumentPieces: ['{"', 'city', '":"', 'Lisbon', '"}'], resultHolds: 'celsius' },
+  { name: 'get_order', argumentPieces: ['{"', 'id', '":"', 'A1042', '"}'], resultHolds: 'shipped' },
 ];

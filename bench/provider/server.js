@@ -1,28 +1,32 @@
 // A Chat Completions provider that answers as the script in the user's message says.
 import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { closingChunks, openingChunk, textChunk, toolCallChunks } from './chunks.js';
+import { closingChunks, openingChunk, textChunk, toolCallChunks, toolCallTextChunks } from './chunks.js';
 import { deltaAt, TOOL_CALLS } from './script.js';
 
-const TOOL_CALL_CHUNKS = TOOL_CALLS.flatMap(toolCallChunks);
 const heldStreams = new EventEmitter().setMaxListeners(0);
+let promptBytes = 0;
 
 // Node joins the writes of one turn of the event loop, and a model sends each delta by itself.
 const pause = (ms) => (ms ? sleep(ms) : nextTurn());
 
-async function streamToolCalls(response) {
-  for (const chunk of TOOL_CALL_CHUNKS) {
+async function streamToolCalls(response, { callsInText }, round) {
+  const chunks = TOOL_CALLS.flatMap((call, index) =>
+    callsInText ? toolCallTextChunks(call) : toolCallChunks(call, index, round),
+  );
+  for (const chunk of chunks) {
     response.write(chunk);
     await pause();
   }
-  response.end(closingChunks('tool_calls', TOOL_CALL_CHUNKS.length));
+  response.end(closingChunks(callsInText ? 'stop' : 'tool_calls', chunks.length));
 }
 
-async function streamText(response, { deltas, pauseMs, holdAfter }) {
+async function streamText(response, script) {
+  const { deltas, pauseMs, holdAfter } = script;
   for (let sent = 1; sent <= deltas && !response.destroyed; sent++) {
-    response.write(textChunk(deltaAt(sent - 1)));
+    response.write(textChunk(deltaAt(sent - 1, script)));
     if (sent === holdAfter) await once(heldStreams, 'release');
     await pause(sent > (holdAfter ?? 0) ? pauseMs : 0);
   }
@@ -31,22 +35,33 @@ async function streamText(response, { deltas, pauseMs, holdAfter }) {
 
 const plainText = ({ content }) => (typeof content === 'string' ? content : content.map(({ text }) => text).join(''));
 
+function endsWithToolResults(messages) {
+  const results = messages
+    .slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1)
+    .map(plainText)
+    .join();
+  return TOOL_CALLS.every(({ resultHolds }) => results.includes(resultHolds));
+}
+
 async function complete(request, response) {
-  const { messages } = await json(request);
+  const body = await buffer(request);
+  promptBytes += body.length;
+  const { messages } = JSON.parse(body);
   const script = JSON.parse(plainText(messages.find(({ role }) => role === 'user')));
-  const results = messages.filter(({ role }) => role === 'tool').map(plainText);
-  const toolsRan = TOOL_CALLS.every((call, index) => results[index]?.includes(call.resultHolds));
-  if (results.length > 0 && !toolsRan) {
-    response.writeHead(400).end(JSON.stringify({ error: { message: `Wrong tool results: ${results}` } }));
+  const round = script.toolRounds ? messages.filter(({ role }) => role === 'assistant').length : 0;
+  if (round > 0 && !endsWithToolResults(messages)) {
+    const message = `Wrong tool results: ${JSON.stringify(messages.slice(-TOOL_CALLS.length))}`;
+    response.writeHead(400).end(JSON.stringify({ error: { message } }));
     return;
   }
   response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8' }).write(openingChunk);
-  await (script.callsTools && !toolsRan ? streamToolCalls(response) : streamText(response, script));
+  await (round < script.toolRounds ? streamToolCalls(response, script, round) : streamText(response, script));
 }
 
 createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
   if (request.url === '/v1/chat/completions') return complete(request, response);
   if (request.url === '/release') heldStreams.emit('release');
+  else if (request.url === '/prompt-bytes') response.write(String(promptBytes));
   else if (request.url !== '/health') response.statusCode = 404;
   response.end();
 }).listen({ host: '127.0.0.1', port: Number(process.env.PORT), backlog: 4096 });

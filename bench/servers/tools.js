@@ -16,3 +16,11 @@ export const tools = [
     execute: async ({ id }) => ({ id, state: 'shipped' }),
   },
 ];
+
+/** A tool that is offered but never called. Each has a schema of its own. */
+export const spareTool = (index) => ({
+  name: `find_${index}`,
+  description: `Finds a record in archive ${index}`,
+  parameters: oneString(`key_${index}`),
+  execute: async () => 'none',
+});

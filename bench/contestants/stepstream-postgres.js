@@ -1,0 +1,16 @@
+import { findPostgres, startPostgres } from '../../test/support/postgres-server.js';
+import { stepstream } from './stepstream.js';
+
+// One server for the whole benchmark. It ends with this process.
+let postgres;
+
+export const stepstreamOnPostgres = {
+  ...stepstream,
+  name: 'stepstream-postgres',
+  title: 'Stepstream on PostgreSQL',
+  unavailable: findPostgres() ? undefined : 'PostgreSQL is not installed',
+  async freshEnv() {
+    postgres ??= await startPostgres();
+    return { DATABASE_URL: await postgres.createDatabase() };
+  },
+};

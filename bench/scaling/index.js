@@ -1,0 +1,18 @@
+import { cpuCases } from './cpu.js';
+import { flatMemory, pausedMemory } from './memory.js';
+import { conversationStorage, storedRuns } from './store.js';
+
+/**
+ * @typedef {object} Row
+ * @property {string} title What is small, and what is large.
+ * @property {string} figure
+ * @property {[number, number]} values For the small size and the large.
+ * @property {string} target What their ratio should be.
+ *
+ * @typedef {object} ScalingCase
+ * @property {string} name As on the command line.
+ * @property {(trial: import('./trial.js').Trial) => Promise<Row[]>} run
+ */
+
+/** @type {ScalingCase[]} */
+export const scalingCases = [...cpuCases, pausedMemory, flatMemory, conversationStorage, storedRuns];

@@ -1,0 +1,84 @@
+// How the store grows, and whether a full one is slower.
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { call, chat } from '../harness/client.js';
+import { repeat, timeToFirstToken } from '../harness/measurements.js';
+import { median } from '../harness/median.js';
+import { inRound } from '../harness/rounds.js';
+import { FILL_TIMEOUT_MS, FLAT } from './trial.js';
+
+const SAMPLES = 100;
+
+const databaseOf = ({ folder }) => join(folder, 'data', 'stepstream.db');
+
+/** Asks SQLite, because the file's size leaves out what is still in the write-ahead log. */
+function storedBytes(server) {
+  const database = new Database(databaseOf(server), { readonly: true });
+  const bytes = database.prepare('SELECT sum(pgsize - unused) FROM dbstat').pluck().get();
+  database.close();
+  return bytes;
+}
+
+async function kibForConversation(server, turns) {
+  const before = storedBytes(server);
+  const turn = { script: { deltas: 100 }, fields: { conversation_id: 'long' } };
+  await repeat({ clients: 1, runs: turns }, () => chat(server, turn));
+  return (storedBytes(server) - before) / 1024;
+}
+
+export const conversationStorage = {
+  name: 'conversation',
+  async run(trial) {
+    const values = [];
+    for (const turns of [50, 500]) {
+      values.push(await inRound(await trial.start(turns), (server) => kibForConversation(server, turns)));
+    }
+    return [{ title: 'A conversation of 50 and 500 turns', figure: 'Storage (KiB)', values, target: '≈ 10' }];
+  },
+};
+
+/** A server on a store of real runs, of which every other one is a conversation. */
+async function startOnFilledStore(trial, runs) {
+  const filler = await trial.start(`fill-${runs}`);
+  const runOnce = (server, index) =>
+    chat(server, { script: { deltas: 1 }, fields: index % 2 === 0 ? { conversation_id: `stored-${index}` } : {} });
+  await inRound(filler, (server) => repeat({ clients: 64, runs }, (index) => runOnce(server, index)), FILL_TIMEOUT_MS);
+  await filler.stop();
+  // A new process, or the one that had more to fill would be the better warmed up.
+  return trial.start(runs, { DATABASE_URL: `sqlite:${databaseOf(filler)}` });
+}
+
+async function medianOf(sample) {
+  const values = [];
+  while (values.length < SAMPLES) values.push(await sample());
+  return median(values);
+}
+
+async function timeToList(server, path) {
+  const askedAt = performance.now();
+  const { data } = await call(server, 'GET', `${path}?limit=20`);
+  if (data.length !== 20) throw new Error(`${path} listed ${data.length} instead of 20`);
+  return performance.now() - askedAt;
+}
+
+async function timeToStart(server) {
+  const load = { clients: 1, runs: 1, script: { deltas: 1 }, fields: { conversation_id: 'passing' } };
+  const [wait] = Object.values(await timeToFirstToken(server, load));
+  // Keeps the store at its size.
+  await call(server, 'DELETE', '/conversations/passing');
+  return wait;
+}
+
+export const storedRuns = {
+  name: 'stored',
+  async run(trial) {
+    const servers = [await startOnFilledStore(trial, 100), await startOnFilledStore(trial, 100_000)];
+    const figures = await trial.compare(servers, async (server) => ({
+      'Listing 20 runs (ms)': await medianOf(() => timeToList(server, '/runs')),
+      'Listing 20 conversations (ms)': await medianOf(() => timeToList(server, '/conversations')),
+      'Time to first token (ms)': await medianOf(() => timeToStart(server)),
+    }));
+    const title = '100 and 100,000 stored runs, all really run';
+    return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target: FLAT }));
+  },
+};
