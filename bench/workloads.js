@@ -54,7 +54,7 @@ export const workloads = [
     load: { streams: 1000, script: { deltas: 21, holdAfter: 20 } },
     warmUp: { streams: 20 },
     restarts: true,
-    maxRounds: 3,
+    maxRounds: 2,
   },
   {
     name: 'crowd',

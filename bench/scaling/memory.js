@@ -2,9 +2,11 @@
 import { call, chat } from '../harness/client.js';
 import { repeat } from '../harness/measurements.js';
 import { inRound } from '../harness/rounds.js';
-import { FILL_TIMEOUT_MS, FLAT } from './trial.js';
+import { FLAT } from './trial.js';
 
 const CLIENTS = 32;
+// Tens of thousands of runs need longer than a round.
+const FILL_TIMEOUT_MS = 600_000;
 const MIB = 2 ** 20;
 
 /** One process's memory when it has done `few` runs, and again when it has done `many`. */

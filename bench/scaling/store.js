@@ -1,12 +1,16 @@
 // How the store grows, and whether a full one is slower.
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { call, chat } from '../harness/client.js';
 import { repeat, timeToFirstToken } from '../harness/measurements.js';
 import { median } from '../harness/median.js';
 import { inRound } from '../harness/rounds.js';
-import { FILL_TIMEOUT_MS, FLAT } from './trial.js';
+import { cloneRows } from './clone-rows.js';
+import { FLAT } from './trial.js';
 
+// Really running 100,000 takes minutes.
+const REAL_RUNS = 100;
 const SAMPLES = 100;
 
 const databaseOf = ({ folder }) => join(folder, 'data', 'stepstream.db');
@@ -37,14 +41,13 @@ export const conversationStorage = {
   },
 };
 
-/** A server on a store of real runs, of which every other one is a conversation. */
+/** A server on a store of real runs and their copies. Every other run is a conversation. */
 async function startOnFilledStore(trial, runs) {
   const filler = await trial.start(`fill-${runs}`);
-  const runOnce = (server, index) =>
-    chat(server, { script: { deltas: 1 }, fields: index % 2 === 0 ? { conversation_id: `stored-${index}` } : {} });
-  await inRound(filler, (server) => repeat({ clients: 64, runs }, (index) => runOnce(server, index)), FILL_TIMEOUT_MS);
+  const load = (index) => ({ script: { deltas: 30 }, fields: index % 2 ? { conversation_id: randomUUID() } : {} });
+  await inRound(filler, (server) => repeat({ clients: 4, runs: REAL_RUNS }, (index) => chat(server, load(index))));
   await filler.stop();
-  // A new process, or the one that had more to fill would be the better warmed up.
+  cloneRows(databaseOf(filler), runs / REAL_RUNS);
   return trial.start(runs, { DATABASE_URL: `sqlite:${databaseOf(filler)}` });
 }
 
@@ -78,7 +81,7 @@ export const storedRuns = {
       'Listing 20 conversations (ms)': await medianOf(() => timeToList(server, '/conversations')),
       'Time to first token (ms)': await medianOf(() => timeToStart(server)),
     }));
-    const title = '100 and 100,000 stored runs, all really run';
+    const title = '100 and 100,000 stored runs, cloned from 100 real ones';
     return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target: FLAT }));
   },
 };

@@ -7,9 +7,7 @@ import { startContestant } from '../harness/server-process.js';
 export const FLAT = '≈ 1';
 export const LINEAR = '≤ 10';
 
-/** For tens of thousands of runs, which need longer than a round. */
-export const FILL_TIMEOUT_MS = 600_000;
-
+const WARM_UP_ROUNDS = 2;
 const STEPSTREAM_CONFIG = fileURLToPath(new URL('../servers/scaling.config.mjs', import.meta.url));
 
 /** What a scaling case works with: Stepstream's processes, and rounds. */
@@ -36,9 +34,9 @@ export class Trial {
    * Warms each server up, and then lets them take turns. `measure` gets a server and its position, and returns
    * named figures. The result has, under each name, every server's median.
    */
-  async compare(servers, measure, warmUpRounds = 2) {
+  async compare(servers, measure) {
     const samples = servers.map(() => []);
-    for (let round = -warmUpRounds; round < this.#setup.rounds; round++) {
+    for (let round = -WARM_UP_ROUNDS; round < this.#setup.rounds; round++) {
       for (const side of rotate([...servers.keys()], Math.abs(round))) {
         const figures = await inRound(servers[side], (server) => measure(server, side));
         if (round >= 0) samples[side].push(figures);

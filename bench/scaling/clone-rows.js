@@ -1,0 +1,21 @@
+import Database from 'better-sqlite3';
+
+const TABLES = ['runs', 'log', 'conversations', 'messages'];
+const ID_COLUMNS = ['id', 'key', 'run_id', 'conversation', 'parent_id', 'head'];
+
+// An id begins with its time, so a copy's id is unique and older than any real one.
+const copiedValue = (column) =>
+  ID_COLUMNS.includes(column) ? `printf('%06d', copies.number) || substr(${column}, 7)` : column;
+
+/** Makes a stopped server's database `factor` times as large, with copies of its rows under new ids. */
+export function cloneRows(file, factor) {
+  const database = new Database(file);
+  for (const table of TABLES) {
+    const columns = database.pragma(`table_info(${table})`).map(({ name }) => name);
+    database.exec(`
+      WITH RECURSIVE numbers(number) AS (SELECT 0 UNION ALL SELECT number + 1 FROM numbers LIMIT ${factor}),
+        copies AS (SELECT number FROM numbers WHERE number > 0)
+      INSERT INTO ${table} (${columns}) SELECT ${columns.map(copiedValue)} FROM copies CROSS JOIN ${table}`);
+  }
+  database.close();
+}
