@@ -4,8 +4,9 @@ const TABLES = ['runs', 'log', 'conversations', 'messages'];
 const ID_COLUMNS = ['id', 'key', 'run_id', 'conversation', 'parent_id', 'head'];
 
 // An id begins with its time, so a copy's id is unique and older than any real one.
+// The first character stays, because in a conversation's id it is the opening quote of JSON.
 const copiedValue = (column) =>
-  ID_COLUMNS.includes(column) ? `printf('%06d', copies.number) || substr(${column}, 7)` : column;
+  ID_COLUMNS.includes(column) ? `printf('%.1s%06d', ${column}, copies.number) || substr(${column}, 8)` : column;
 
 /** Makes a stopped server's database `factor` times as large, with copies of its rows under new ids. */
 export function cloneRows(file, factor) {
