@@ -1,18 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { parse as parseDotEnv } from 'dotenv';
-import { type ParseError, parse as parseJsonc, printParseErrorCode } from 'jsonc-parser';
+import { parse as parseJsonc, printParseErrorCode, visit } from 'jsonc-parser';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { readTextFile } from '../src/support/files.ts';
 
 const CONFIG_FILES = ['mjs', 'js', 'ts', 'json'].map((extension) => `stepstream.config.${extension}`);
-
-/** Adds `.env` to the process's environment, where the config file and its tools can see it. What is set already wins. */
-export function loadDotEnv(): void {
-  if (!existsSync('.env')) return;
-  for (const [name, value] of Object.entries(parseDotEnv(readTextFile('.env')))) process.env[name] ??= value;
-}
 
 export function findConfigFile(named: string | undefined): string | undefined {
   if (named) {
@@ -44,13 +37,31 @@ async function importModule(path: string): Promise<{ default?: unknown }> {
 
 function readJson(path: string): unknown {
   const text = readTextFile(path);
-  const errors: ParseError[] = [];
-  const value: unknown = parseJsonc(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  const [first] = errors;
-  if (!first) return value ?? {};
-  const lines = text.slice(0, first.offset).split('\n');
-  const cause = printParseErrorCode(first.error)
-    .replace(/\B[A-Z]/g, ' $&')
-    .toLowerCase();
-  throw new ConfigError(`${path}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}: ${cause}`);
+  const options = { allowTrailingComma: true, allowEmptyContent: true };
+  const refuse = (line: number, column: number, cause: string) => {
+    throw new ConfigError(`${path}:${line + 1}:${column + 1}: ${cause}`);
+  };
+  const keys: Set<string>[] = [];
+  visit(
+    text,
+    {
+      onObjectBegin: () => void keys.push(new Set()),
+      onObjectEnd: () => void keys.pop(),
+      // The second would silently replace the first, approvals and all.
+      onObjectProperty(key, _offset, _length, line, column) {
+        if (keys.at(-1)?.has(key)) refuse(line, column, `"${key}" is given twice`);
+        keys.at(-1)?.add(key);
+      },
+      onError: (error, _offset, _length, line, column) =>
+        refuse(
+          line,
+          column,
+          printParseErrorCode(error)
+            .replace(/\B[A-Z]/g, ' $&')
+            .toLowerCase(),
+        ),
+    },
+    options,
+  );
+  return parseJsonc(text, [], options) ?? {};
 }

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { pageQuery } from '../src/protocol/pages.ts';
-import { parseRequest } from '../src/protocol/problems.ts';
+import { parseQuery, parseRequest } from '../src/protocol/problems.ts';
 import { conversationPatchSchema } from '../src/protocol/resources.ts';
 import type { ById, RouteContext } from './context.ts';
 import { deliver } from './deliver.ts';
@@ -14,7 +14,7 @@ export const branchRunsQuery = pageQuery(20, 100).extend({ leaf });
 export function conversationRoutes(app: FastifyInstance, context: RouteContext): void {
   const { conversations } = context.engine;
 
-  app.get('/conversations', ({ caller, query }) => conversations.list(caller, parseRequest(conversationsQuery, query)));
+  app.get('/conversations', ({ caller, query }) => conversations.list(caller, parseQuery(conversationsQuery, query)));
 
   app.get<ById>('/conversations/:id', ({ caller, params }) => conversations.read(caller, params.id));
 
@@ -28,12 +28,12 @@ export function conversationRoutes(app: FastifyInstance, context: RouteContext):
   });
 
   app.get<ById>('/conversations/:id/messages', async ({ caller, params, query }) => {
-    const page = parseRequest(branchMessagesQuery, query);
+    const page = parseQuery(branchMessagesQuery, query);
     return (await conversations.branch(caller, params.id, page.leaf)).messages(page);
   });
 
   app.get<ById>('/conversations/:id/runs', async ({ caller, params, query }) => {
-    const page = parseRequest(branchRunsQuery, query);
+    const page = parseQuery(branchRunsQuery, query);
     return (await conversations.branch(caller, params.id, page.leaf)).runs(page);
   });
 

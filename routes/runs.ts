@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { streamModeSchema } from '../src/protocol/chat-request.ts';
 import { runStatusSchema } from '../src/protocol/events.ts';
 import { pageQuery } from '../src/protocol/pages.ts';
-import { parseRequest } from '../src/protocol/problems.ts';
+import { parseQuery, parseRequest } from '../src/protocol/problems.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { parseEventId } from '../src/runs/event-id.ts';
 import { type ById, header, type RouteContext } from './context.ts';
@@ -19,7 +19,7 @@ export function runRoutes(app: FastifyInstance, context: RouteContext): void {
   const { runs, pauses } = context.engine;
   const { streamMode } = context.settings;
 
-  app.get('/runs', ({ caller, query }) => runs.list(caller, parseRequest(runsQuery, query)));
+  app.get('/runs', ({ caller, query }) => runs.list(caller, parseQuery(runsQuery, query)));
 
   app.get<ById>('/runs/:id', ({ caller, params }) => runs.read(caller, params.id));
 
@@ -29,7 +29,7 @@ export function runRoutes(app: FastifyInstance, context: RouteContext): void {
   });
 
   app.get<ById>('/runs/:id/events', { exposeHeadRoute: false }, async (request, reply) => {
-    const { stream_mode: mode = streamMode, wait } = parseRequest(eventsQuery, request.query);
+    const { stream_mode: mode = streamMode, wait } = parseQuery(eventsQuery, request.query);
     const reader = await runs.follow(request.caller, request.params.id, { mode, wait, after: positionIn(request) });
     if (!reader.isUpToDate) return deliver(context, reply, reader, {});
     // Nothing else stops an EventSource from reconnecting.

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { resultsIn, until, visible } from './support/stream.js';
 import { call, gate, spyTool } from './support/tools.js';
 import { folder, MODELS, scriptedModel, serve, world } from './support/world.js';
@@ -162,4 +163,26 @@ describe('client tools', () => {
       content: expect.stringContaining('longer than'),
     });
   });
+});
+
+test('an approval rule sees the arguments as the tool would get them', async () => {
+  const { tool, calls } = refundTool({
+    parameters: z.object({ amount: z.number().default(500) }),
+    approval: ({ args }) => args.amount > 100,
+  });
+  const { api } = await world([{ calls: [call('refund')] }], { tools: [tool] });
+  expect([(await api.chat()).stop_reason, calls]).toEqual(['paused', []]);
+});
+
+test('a repeated answer does not repeat its message, and hidden arguments cannot be edited', async () => {
+  const { api, model } = await world([{ calls: [refund(1), refund(2)] }, { text: 'ok' }], {
+    tools: [refundTool({ visibility: 'name' }).tool],
+  });
+  const { run_id } = await api.chat();
+  const first = { ...approve('step-0'), message: 'ONCE' };
+  for (const _ of ['once', 'again'])
+    expect((await api.resume(run_id, first)).joining).toEqual([{ role: 'user', content: 'ONCE' }]);
+  expect((await api.post(`/runs/${run_id}/resume`, approve('step-1', { arguments: { amount: 0 } }))).status).toBe(400);
+  await api.resume(run_id, approve('step-1'));
+  expect([model.sent(1).match(/ONCE/g), (await api.resume(run_id, first)).stop_reason]).toEqual([['ONCE'], 'stop']);
 });

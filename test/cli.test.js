@@ -28,6 +28,14 @@ test.each([
   ],
   [{ STEPSTREAM_CONFIG: 'gone.mjs' }, {}, /STEPSTREAM_CONFIG.*gone\.mjs/],
   [{}, { 'stepstream.config.json': '{\n  "tools": [}' }, /stepstream\.config\.json:2:13: /],
+  [{}, { 'stepstream.config.json': '{"toolPolicy": {}, "toolPolicy": {}}' }, /json:1:20: "toolPolicy" is given twice/],
+  [
+    {},
+    { '.env': 'A="two\nlines" # it\'s fine\n\n# B="\nset OPENAI_API_KEY=abc' },
+    /\.env:5: write each setting as NAME=value/,
+  ],
+  [{}, { '.env': 'OPENAI_API_KEY=ab#cd' }, /\.env:1: .*needs quotes/],
+  [{}, { '.env': 'OPENAI_API_KEY=“abc”' }, /\.env:1: .*straight quotes/],
   [{}, { 'stepstream.config.json': '{"tool": []}' }, /stepstream\.config\.json: Unknown field "tool".*"tools"/],
   [
     {},

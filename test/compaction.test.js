@@ -118,7 +118,7 @@ test('a conversation stays whole, and later runs and branches reuse its summary'
       .body.messages.map(({ content }) => content)
       .join(),
   ).toMatch(/SUMMARY 2\W+Now,ok,Last$/);
-  expect((await api.get('/conversations/c/runs')).data).toHaveLength(3);
+  expect((await api.get('/conversations/c/runs')).data).toHaveLength(2);
 });
 
 test('a summary that fails is not tried again and again', async () => {

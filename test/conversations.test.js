@@ -273,3 +273,30 @@ test('old runs are deleted, and conversations only where the operator says so', 
     await expect.poll(async () => [await statusOf(loose), await statusOf(kept)]).toEqual([404, statusOfConversation]);
   }
 });
+
+test('a regenerate that fails leaves the old answer in place', async () => {
+  const { api } = await world([{ text: 'Good' }, { status: 401 }]);
+  const { user_message_id } = await say(api, 'Q');
+  await api.chat({ conversation_id: 'c', message: undefined, parent_message_id: user_message_id }, 'error');
+  expect(await branchOf(api, '?leaf=&cursor=')).toEqual(['Q', 'Good']);
+});
+
+test.each(MODELS)('%s: an attachment that the provider refuses fails its own turn, and no later one', async (name) => {
+  const { api } = await world(({ body }) => (JSON.stringify(body).includes('QkFE') ? { status: 400 } : { text: 'ok' }));
+  const messages = [
+    { role: 'user', content: [{ type: 'image_url', image_url: { url: 'data:image/png;base64,QkFE' } }] },
+  ];
+  expect((await api.chat({ conversation_id: 'c', model: name, messages }, 'error')).code).toBe('provider_rejected');
+  expect((await say(api, 'Never mind', { model: name })).content).toBe('ok');
+});
+
+test('a delete that is refused cancels nothing, and a queued run can be deleted', async () => {
+  const { api } = await world([{ text: 'a', end: 'hang' }]);
+  const [active, queued] = [
+    await api.open({ conversation_id: 'c' }),
+    await api.open({ conversation_id: 'c', if_busy: 'queue' }),
+  ];
+  const remove = async ({ runId }) => (await api.request('DELETE', `/runs/${runId}`)).status;
+  expect([await remove(active), (await api.get(`/runs/${active.runId}`)).status]).toEqual([409, 'running']);
+  expect([await remove(queued), await remove(active)]).toEqual([204, 204]);
+});

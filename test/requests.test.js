@@ -27,6 +27,18 @@ test('bad requests are refused with their cause, and reach no model', async () =
     [{ message: 'a', tool_choice: { name: 'nope' } }, 'unknown_tool', /nope/],
     [{ messages: Array(10_001).fill(0) }, 'invalid_request', /^messages: at most 10000 entries are allowed$/],
     [{ message: 'a', tools: Array(513).fill('a') }, 'invalid_request', /at most 512/],
+    [{ messages: [{ role: 'user', content: Array(300_000).fill(1) }] }, 'invalid_request', /more than 250000 values/],
+    [{ messages: [{ role: 'user', content: Array(1001).fill(1) }] }, 'invalid_request', /content: at most 1000/],
+    [{ messages: [...Array(99).fill(hello), 1, 1] }, 'invalid_request', /^messages\[99\][^;]*$/],
+    [
+      {
+        messages: [
+          { role: 'user', content: [{ type: 'image_url', image_url: { url: 'data:image/png;base64,not base64!' } }] },
+        ],
+      },
+      'invalid_request',
+      /plain base64/,
+    ],
     ['['.repeat(1_000_000), 'invalid_request', /deeper than 64/],
   ];
   for (const [body, code, message] of cases) {

@@ -68,3 +68,12 @@ test('a pause that nobody comes back to ends the run', async () => {
   const { run_id } = await api.chat({ step_mode: true });
   expect((await (await api.follow(run_id, undefined, '?wait=true')).end()).stop_reason).toBe('cancelled');
 });
+
+test("undoing past a caller's message keeps the message", async () => {
+  const { api, model } = await world([doing('again')], { tools: [spyTool('work').tool] });
+  const { run_id } = await api.chat({ step_mode: true });
+  await api.resume(run_id, { message: 'In euros' });
+  for (const _ of ['second', 'first']) await api.post(`/runs/${run_id}/undo`);
+  await api.resume(run_id);
+  expect(model.requests[2].body.messages.map(({ content }) => content)).toEqual(['Hello', 'In euros']);
+});

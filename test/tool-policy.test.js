@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { resultsIn, until, visible } from './support/stream.js';
 import { call, gate, spyTool } from './support/tools.js';
 import { folder, launch, MODELS, world } from './support/world.js';
@@ -169,4 +170,29 @@ test('the example of function tools runs', async () => {
   const api = await launch(example, { env: { DATABASE_URL: 'sqlite::memory:' } }).listening();
   const run = await api.chat({ message: 'call orders.list {}', context: { customer: 'c1' } });
   expect(JSON.parse(resultsIn(run.steps)[0].content)).toMatchObject([{ item: 'Kettle' }]);
+});
+
+test('a hidden tool stays hidden when a later turn calls it without having it', async () => {
+  const script = (_, n) => thenAnswer(call('shop__margin', { sku: 'SECRET' }))[n % 2];
+  const { api } = await world(script, { tools: [spyTool('shop.margin', { visibility: 'name' }).tool] });
+  await api.chat({ conversation_id: 'c' });
+  expect(JSON.stringify(await api.chat({ conversation_id: 'c', tools: ['calculator'] }))).toMatch(
+    /^(?!.*SECRET).*unknown_tool/,
+  );
+});
+
+test('a bound name never comes from the model, even where the schema does not list it', async () => {
+  const listsOnlyId = { type: 'object', properties: { id: {} } };
+  const spies = [
+    spyTool('named', { parameters: listsOnlyId }),
+    spyTool('matched', { parameters: listsOnlyId }),
+    spyTool('own', { parameters: z.object({}), bind: { user: 'owner' } }),
+  ];
+  const toolPolicy = { named: { bind: { user: 'owner' } }, 'match*': { bind: { user: 'owner' } } };
+  const { api } = await world(thenAnswer(...spies.map(({ tool }) => call(tool.name, { user: 'bob' }))), {
+    tools: spies.map(({ tool }) => tool),
+    toolPolicy,
+  });
+  await api.chat();
+  expect(spies.map(({ calls }) => calls[0].args)).toEqual([{ user: 'local' }, {}, { user: 'local' }]);
 });

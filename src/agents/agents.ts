@@ -71,7 +71,7 @@ export class Agents {
   /** Settings that are not yet a request's, in the form in which they can be tried out. */
   check(settings: RunSettings): Merged {
     const agent = this.find(settings.agent);
-    return { settings: { ...agent, ...settings }, ceiling: ceilingOf(agent) };
+    return { settings: { ...agent, ...settings }, ceiling: settings.tools && ceilingOf(agent) };
   }
 
   private find(name: string | undefined): Agent | undefined {

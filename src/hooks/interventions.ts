@@ -3,7 +3,7 @@ import type { Message } from '../protocol/messages.ts';
 import type { RunState } from '../runs/state.ts';
 import { withinTime } from '../support/deadline.ts';
 import { isObject, type JsonObject } from '../support/json.ts';
-import { withBindings } from '../tools/policy.ts';
+import { withoutBound } from '../tools/policy.ts';
 import type { CallInfo, Tool } from '../tools/tool.ts';
 import { runInfo } from './observe.ts';
 
@@ -11,27 +11,25 @@ import { runInfo } from './observe.ts';
 
 export const HOOK_TIMEOUT_MS = 30_000;
 
-export function callInfo(state: RunState, tool: Tool, requested: JsonObject): CallInfo {
-  const info = runInfo(state);
-  return structuredClone({ ...info, name: tool.name, args: withBindings(requested, tool.policy, info) });
+/** `args` are those that the tool would be given: bound, validated, and with the schema's defaults. */
+export function callInfo(state: RunState, tool: Tool, args: unknown): CallInfo {
+  return structuredClone({ ...runInfo(state), name: tool.name, args: args as JsonObject });
 }
 
 /** Throws where the hook fails, or says something that is neither yes nor no. */
 export async function askBeforeToolCall(
   state: RunState,
   tool: Tool,
-  requested: JsonObject,
+  args: unknown,
   { hooks }: Services,
 ): Promise<{ args?: JsonObject; deny?: string }> {
   if (!hooks.beforeToolCall) return {};
-  const decision: unknown = await withinTime(hooks.beforeToolCall(callInfo(state, tool, requested)), HOOK_TIMEOUT_MS);
+  const decision: unknown = await withinTime(hooks.beforeToolCall(callInfo(state, tool, args)), HOOK_TIMEOUT_MS);
   if (decision === undefined || decision === null) return {};
   if (isObject(decision) && 'deny' in decision) return { deny: typeof decision.deny === 'string' ? decision.deny : '' };
   if (!isObject(decision) || !isObject(decision.args))
     throw new Error('beforeToolCall must return { args }, { deny } or nothing.');
-  // Bound arguments are added again later, and must not show on the step.
-  const unbound = Object.entries(decision.args).filter(([name]) => !Object.hasOwn(tool.policy.bind ?? {}, name));
-  return { args: JSON.parse(JSON.stringify(Object.fromEntries(unbound))) };
+  return { args: JSON.parse(JSON.stringify(withoutBound(decision.args, tool))) };
 }
 
 export async function guidanceForSummary(

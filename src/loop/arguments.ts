@@ -3,7 +3,7 @@ import type { Call, RunState } from '../runs/state.ts';
 import { withinTime } from '../support/deadline.ts';
 import { messageOf } from '../support/errors.ts';
 import { isObject, type JsonObject, MAX_JSON_DEPTH, nestsTooDeep } from '../support/json.ts';
-import { withBindings } from '../tools/policy.ts';
+import { boundArguments, withoutBound } from '../tools/policy.ts';
 import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../tools/tool.ts';
 import { resolveReferences } from './references.ts';
 
@@ -14,7 +14,7 @@ export function requestedArguments(run: ActiveRun, call: Call, tool: Tool): Json
   if (call.revised !== undefined) return JSON.parse(call.revised);
   const { state } = run;
   const { references, context = {} } = state.spec;
-  const args = parseArguments(state, call);
+  const args = withoutBound(parseArguments(state, call), tool);
   return references ? resolveReferences(args, tool, { history: run.wholeHistory(), context }) : args;
 }
 
@@ -24,10 +24,14 @@ export async function validatedArguments(
   tool: Tool,
   args: JsonObject,
 ): Promise<unknown> {
-  const bound = withBindings(args, tool.policy, { owner, claims, context: spec.context ?? {} });
-  const checked = await withinTime(tool.validate(bound), tool.policy.timeoutMs ?? DEFAULT_TOOL_TIMEOUT_MS);
+  const bound = boundArguments(tool.policy, { owner, claims, context: spec.context ?? {} });
+  const checked = await withinTime(
+    tool.validate({ ...withoutBound(args, tool), ...bound }),
+    tool.policy.timeoutMs ?? DEFAULT_TOOL_TIMEOUT_MS,
+  );
   if (!checked.valid) throw new Error(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
-  return checked.value;
+  // A zod schema drops the keys that it does not list.
+  return tool.reserved?.length && isObject(checked.value) ? { ...bound, ...checked.value } : checked.value;
 }
 
 function parseArguments(state: RunState, call: Call): JsonObject {

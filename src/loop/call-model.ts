@@ -1,12 +1,13 @@
 import { compact, isDue, mayShrink } from '../compaction/compact.ts';
 import type { Model } from '../model/catalog.ts';
+import { hasOlderMedia } from '../model/media.ts';
 import { ProviderError } from '../model/provider.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import type { Attempt } from '../runs/entries.ts';
 import { toolOf } from '../tools/client-tool.ts';
 import { AnswerWriter } from './answer-writer.ts';
 import { currentModel, fallbackModel, switchTo } from './fallback.ts';
-import { noticeOnce } from './notice.ts';
+import { notice, noticeOnce } from './notice.ts';
 import { buildPrompt, promptSize } from './prompt.ts';
 import { askWithRetries } from './retry.ts';
 import type { Services } from './services.ts';
@@ -56,6 +57,12 @@ function recoverFrom(error: ProviderError, attempt: Attempt, run: ActiveRun, mod
       run.append({ type: 'context.overflowed', window });
       return;
     }
+  }
+  if (error.code === 'provider_rejected' && !run.state.dropsMedia && hasOlderMedia(run.history())) {
+    run.append({ type: 'model.discarded', attempt });
+    run.append({ type: 'media.dropped' });
+    notice(run, 'retry', `Trying again without the earlier attachments: ${error.message}`);
+    return;
   }
   const next = fallbackModel(run.state, services);
   run.append({ type: next ? 'model.discarded' : 'model.stopped', attempt });

@@ -17,8 +17,8 @@ const MAX_RECOVERIES = 5;
 export async function drive(run: ActiveRun, services: Services): Promise<void> {
   if (run.claim.recovered) await recover(run);
   if (run.state.conversation) await run.loadHistory();
-  // Nobody knew of a run before its first claim, so nobody can have posted to it.
-  if (run.claim.epoch > 1) await run.readInbox();
+  // Before its first claim, a run can be reached only through its conversation.
+  if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
   const deadline = startClock(run, services);
   try {
     for (let settled = false; !settled; ) settled = await advance(run, services);

@@ -1,6 +1,7 @@
 import { fitResults, roomFor } from '../compaction/room.ts';
 import type { Model } from '../model/catalog.ts';
 import { modelView } from '../model/history.ts';
+import { withoutOlderMedia } from '../model/media.ts';
 import type { ModelRequest } from '../model/provider.ts';
 import { estimateMessage, estimateTool, sum } from '../model/tokens.ts';
 import { ToolAliases } from '../model/tool-aliases.ts';
@@ -29,7 +30,10 @@ export function buildPrompt(run: ActiveRun, model: Model, registry: ToolRegistry
   const { spec } = state;
   const tools = toolsOf(state, registry);
   const aliases = new ToolAliases(spec.tools);
-  const history = fitResults(run.history(), roomFor(state, model));
+  const history = fitResults(
+    state.dropsMedia ? withoutOlderMedia(run.history()) : run.history(),
+    roomFor(state, model),
+  );
   const { system, messages } = modelView(
     [
       ...instructionsOf(state),

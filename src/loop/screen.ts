@@ -34,10 +34,10 @@ export async function screen(run: ActiveRun, call: Call, tool: Tool, services: S
   // The hook has seen these very arguments, before a crash or a wait.
   if (call.started || (call.reply && !wasEdited(call))) return { type: 'run', args };
   try {
-    const { deny, args: rewritten } = await askBeforeToolCall(state, tool, requested, services);
+    const { deny, args: rewritten } = await askBeforeToolCall(state, tool, args, services);
     if (deny !== undefined) return refuse('denied', deny);
     if (rewritten) args = await validatedArguments(state, tool, rewritten);
-    const need = call.reply ? undefined : await needOf(state, tool, rewritten ?? requested);
+    const need = call.reply ? undefined : await needOf(state, tool, args);
     if (!need) return { type: 'run', args, rewritten: rewritten && JSON.stringify(rewritten) };
     // The caller is shown the arguments as they will run, and an approval is for exactly those.
     const wait = { ...need, expiresAt: Date.now() + services.limits.waitTimeoutMs };
@@ -49,7 +49,7 @@ export async function screen(run: ActiveRun, call: Call, tool: Tool, services: S
 }
 
 /** What a call needs of someone outside, if anything. */
-async function needOf(state: RunState, tool: Tool, args: JsonObject): Promise<Omit<Wait, 'expiresAt'> | undefined> {
+async function needOf(state: RunState, tool: Tool, args: unknown): Promise<Omit<Wait, 'expiresAt'> | undefined> {
   if (tool.runsOnClient) return { kind: 'client_tool' };
   const { approval } = tool.policy;
   const needed =

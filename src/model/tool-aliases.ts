@@ -13,18 +13,19 @@ export class ToolAliases {
       if (ACCEPTED_EVERYWHERE.test(name)) this.originals.set(name, name);
       else unfit.push(name);
     }
-    for (const name of unfit.sort()) {
-      const alias = this.aliasOf(name);
-      this.aliases.set(name, alias);
-      this.originals.set(alias, name);
-    }
+    for (const name of unfit.sort()) this.aliasOf(name);
   }
 
-  /** Also for a tool that the history mentions and the set does not hold. */
+  /** Also for a tool that only the history mentions, since the model may call it by that name again. */
   aliasOf(name: string): string {
     if (ACCEPTED_EVERYWHERE.test(name)) return name;
-    const known = this.aliases.get(name);
-    if (known) return known;
+    const alias = this.aliases.get(name) ?? this.invent(name);
+    this.aliases.set(name, alias);
+    this.originals.set(alias, name);
+    return alias;
+  }
+
+  private invent(name: string): string {
     const readable = name.replaceAll('.', '__');
     if (ACCEPTED_EVERYWHERE.test(readable) && !this.originals.has(readable)) return readable;
     const stem = name.replace(/[^\w-]+/g, '_').replace(/^(?![A-Za-z_])/, '_');

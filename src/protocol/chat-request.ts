@@ -1,18 +1,11 @@
 import { z } from 'zod';
 import { MAX_TIMER_MS } from '../support/deadline.ts';
+import { listOf } from './list-of.ts';
 import { messageSchema } from './messages.ts';
 
 export const MAX_MESSAGES = 10_000;
 export const MAX_TOOLS = 512;
 const MAX_METADATA_CHARS = 16_384;
-
-/** Counts before it looks inside, so that an endless list is refused at once. */
-export function listOf<Item extends z.ZodType>(item: Item, max: number) {
-  return z.preprocess((value: z.input<Item>[], context) => {
-    if (Array.isArray(value) && value.length > max) context.addIssue(`at most ${max} entries are allowed`);
-    return value;
-  }, z.array(item));
-}
 
 const name = z.string().min(1).max(256);
 

@@ -80,6 +80,7 @@ const runSummary = z.object({
   token_count: z.int(),
   usage: usageSchema,
   messages: z.array(messageSchema),
+  joining: z.array(messageSchema).optional(),
   history: z.array(messageSchema).optional(),
 });
 

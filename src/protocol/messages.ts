@@ -1,6 +1,12 @@
 import { z } from 'zod';
+import { listOf } from './list-of.ts';
 
 // Unknown keys inside a message are dropped: histories come from other SDKs, which add their own.
+
+const MAX_PARTS = 1000;
+
+const isBase64 = (url: string) => !/^data:/i.test(url) || /^[A-Za-z0-9+/]+=*$/.test(url.slice(url.indexOf(',') + 1));
+const NOT_BASE64 = 'must have plain base64 after its comma, without spaces or line breaks';
 
 const textPart = z.object({ type: z.literal('text'), text: z.string() });
 
@@ -12,7 +18,8 @@ const imagePart = z.object({
       .regex(
         /^(https?:\/\/|data:image\/(png|jpe?g|gif|webp);base64,)/i,
         'must be an http(s) address, or a base64 data URL of a PNG, JPEG, GIF or WebP image',
-      ),
+      )
+      .refine(isBase64, NOT_BASE64),
     detail: z.enum(['auto', 'low', 'high']).nullish(),
   }),
 });
@@ -21,17 +28,20 @@ const filePart = z.object({
   type: z.literal('file'),
   file: z.object({
     filename: z.string().nullish(),
-    file_data: z.string().regex(/^data:application\/pdf;base64,/i, 'must start with data:application/pdf;base64,'),
+    file_data: z
+      .string()
+      .regex(/^data:application\/pdf;base64,/i, 'must start with data:application/pdf;base64,')
+      .refine(isBase64, NOT_BASE64),
   }),
 });
 
-const text = z.union([z.string(), z.array(textPart)]);
-const media = z.union([z.string(), z.array(z.discriminatedUnion('type', [textPart, imagePart, filePart]))]);
+const text = z.union([z.string(), listOf(textPart, MAX_PARTS)]);
+const media = z.union([z.string(), listOf(z.discriminatedUnion('type', [textPart, imagePart, filePart]), MAX_PARTS)]);
 
 const toolCall = z.object({
   id: z.string(),
-  type: z.literal('function').default('function'),
-  function: z.object({ name: z.string(), arguments: z.string().default('{}') }),
+  type: z.literal('function').nullish(),
+  function: z.object({ name: z.string(), arguments: z.preprocess((json?: string | null) => json ?? '{}', z.string()) }),
 });
 
 /** Reasoning that a provider wants back. Callers can alter it, so a provider checks `data` before use. */
@@ -43,7 +53,7 @@ export const messageSchema = z.discriminatedUnion('role', [
   z.object({
     role: z.literal('assistant'),
     content: text.nullish(),
-    tool_calls: z.array(toolCall).nullish(),
+    tool_calls: listOf(toolCall, MAX_PARTS).nullish(),
     provider_state: providerState.nullish(),
   }),
   z.object({ role: z.literal('tool'), tool_call_id: z.string(), content: media }),

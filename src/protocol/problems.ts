@@ -55,3 +55,8 @@ export function parseRequest<Schema extends z.ZodType>(schema: Schema, input: un
   const code = issues.some((issue) => issue.code === 'unrecognized_keys') ? 'unknown_field' : 'invalid_request';
   throw new Refusal(code, problems.join('; '), { problems });
 }
+
+/** A parameter that is left empty counts as absent. */
+export function parseQuery<Schema extends z.ZodType>(schema: Schema, query: unknown): z.output<Schema> {
+  return parseRequest(schema, Object.fromEntries(Object.entries(query as object).filter(([, value]) => value !== '')));
+}

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
-import { deliverySchema, listOf, MAX_TOOLS, toolChoiceSchema, userText } from './chat-request.ts';
+import { deliverySchema, MAX_TOOLS, toolChoiceSchema, userText } from './chat-request.ts';
+import { listOf } from './list-of.ts';
 
 /** An object, or its JSON text as a `tool_call` step has it. */
 const editedArguments = z.preprocess(

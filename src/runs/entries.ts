@@ -90,6 +90,7 @@ export type Entry =
   | { type: 'model.discarded'; attempt: Attempt }
   | { type: 'model.switched'; model: string; failed: boolean }
   | { type: 'context.overflowed'; window: number }
+  | { type: 'media.dropped' }
   | { type: 'summary.attempted'; attempt: Attempt }
   | { type: 'summary.failed' }
   | { type: 'history.compacted'; replacement: KeptMessage[]; keeps: number }

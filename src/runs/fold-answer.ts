@@ -1,7 +1,7 @@
 import type { Step } from '../protocol/events.ts';
 import type { Attempt, LoggedAs } from './entries.ts';
 import { assistantMessage } from './messages.ts';
-import { type Iteration, messageCount, type RunState } from './state.ts';
+import type { Iteration, RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
@@ -105,9 +105,10 @@ function withdrawIteration(state: RunState): Iteration | undefined {
   const iteration = state.iterations.pop();
   if (!iteration) return undefined;
   for (const index of iteration.steps) changeStep(state, index, { status: 'discarded' });
-  state.messages.length = iteration.firstMessage;
+  // Messages that joined since are the caller's, and stay.
+  state.messages.splice(iteration.firstMessage, 1 + iteration.calls.length);
   // A summary that speaks of the iteration goes with it.
-  while ((state.compactions.at(-1)?.from ?? 0) > messageCount(state)) state.compactions.pop();
+  while ((state.compactions.at(-1)?.from ?? 0) > state.input.length + iteration.firstMessage) state.compactions.pop();
   state.toolChoice = iteration.toolChoice;
   state.owesAnswer = true;
   return iteration;

@@ -63,13 +63,16 @@ export function apply(state: RunState, entry: Logged): void {
     case 'model.switched':
       if (entry.failed) state.failedModels.push(state.model);
       state.model = entry.model;
-      state.learnedWindow = undefined;
+      state.learnedWindow = state.dropsMedia = undefined;
       state.overflowed = state.summaryTried = state.summaryFailed = false;
       break;
     case 'context.overflowed':
       state.learnedWindow = entry.window;
       state.overflowed = true;
       state.summaryTried = false;
+      break;
+    case 'media.dropped':
+      state.dropsMedia = true;
       break;
     case 'summary.attempted':
       record(state, entry.attempt);

@@ -4,7 +4,7 @@ import type { Effect } from '../protocol/resources.ts';
 import type { Answer, ResumeRequest } from '../protocol/resume-request.ts';
 import { CANCEL, type Posting } from '../store/inbox-store.ts';
 import { messageOf } from '../support/errors.ts';
-import { canonicalJson } from '../support/json.ts';
+import { canonicalJson, hashOf } from '../support/json.ts';
 import { quote } from '../support/text.ts';
 import { type Caller, idempotencyKey, useRun } from './caller.ts';
 import type { InboxItem, Reply } from './entries.ts';
@@ -36,7 +36,7 @@ export class Pauses {
       const postings = await Promise.all(answers.map((answer) => this.postingFor(caller, feed.state, answer)));
       const item: InboxItem = { type: 'resume', message, toolChoice };
       if (answers.length === 0) return [forThisPause(feed, item)];
-      return message || toolChoice ? [...postings, { item }] : postings;
+      return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;
     });
   }
 
@@ -101,6 +101,7 @@ export class Pauses {
       return answerPosting(call, { type: 'result', result, success: success ?? true }, caller);
     }
     if (!approve) throw refuse('waits for approval, and needs approve.');
+    if (answer.arguments && call.hidden) throw refuse('has hidden arguments, which cannot be edited.');
     const tool = answer.arguments && this.parts.tools.get(call.name);
     if (tool && answer.arguments) {
       await validatedArguments(state, tool, answer.arguments).catch((error) =>

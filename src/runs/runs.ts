@@ -4,6 +4,7 @@ import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import { busyWithAnother } from '../store/eraser.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { CANCEL } from '../store/inbox-store.ts';
 import { newId } from '../support/ids.ts';
@@ -32,10 +33,13 @@ export class Runs {
     const { store, agents } = this.parts;
     const { conversation_id: id, parent_message_id: parentId, metadata } = request;
     const input = resolveInput(request);
+    const key = idempotencyKey(caller, options.idempotencyKey, request);
+    // A repeat must find its run even if the request could no longer start one.
+    const earlier = key && (await store.inbox.earlier(key));
+    if (earlier) return this.follow(caller, earlier.runId, options);
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
     const spec = await resolveSpec(agents.merge(request, stored?.settings ?? {}, input, caller), this.parts);
     const conversation = id === undefined ? undefined : { id, parentId };
-    const key = idempotencyKey(caller, options.idempotencyKey, request);
     return this.launch(caller, { spec, input, conversation, metadata }, { ...options, key, ifBusy: request.if_busy });
   }
 
@@ -117,7 +121,17 @@ export class Runs {
   }
 
   async delete(caller: Caller, id: string): Promise<void> {
+    const { store, feeds } = this.parts;
+    const { state, queued } = await useRun(feeds, caller, id, (feed) => feed);
+    // Asked before the cancel, so that a refusal changes nothing.
+    const conversation =
+      state.conversation &&
+      !state.ended &&
+      !queued &&
+      (await store.conversations.find(state.owner, state.conversation.id));
+    const [other] = conversation ? await store.conversations.unfinishedRuns(conversation.key) : [];
+    if (other && other !== id) throw busyWithAnother(other);
     await this.cancel(caller, id);
-    await this.parts.store.eraser.deleteRun(id);
+    await store.eraser.deleteRun(id);
   }
 }

@@ -46,6 +46,8 @@ export interface RunState {
   overflowed: boolean;
   summaryTried: boolean;
   summaryFailed: boolean;
+  /** Older attachments are kept from the model, because it refused a request that had them. */
+  dropsMedia?: true;
   /** The last answer that did not fit `response_schema`, and how many have not, in a row. */
   correction?: { answer: string; problems: string };
   wrongAnswers: number;

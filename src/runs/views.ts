@@ -36,6 +36,7 @@ export function summaryOf(state: RunState): RunSummary {
       user_message_id: userPosition < 0 ? conversation.parentId : messageId(id, userPosition),
     }),
     ...(metadata && { metadata }),
+    ...(state.joining.length > 0 && { joining: state.joining }),
     model: state.model,
     iterations: state.iterations.length,
     token_count: usage.completion_tokens,

@@ -7,6 +7,11 @@ import { lockConversationOf } from './turns.ts';
 /** Small enough that streams go on between two batches. */
 const BATCH = 100;
 
+export const busyWithAnother = (activeRunId: string): Refusal =>
+  new Refusal('conversation_busy', 'The conversation has another run going. Delete this one when that has ended.', {
+    active_run_id: activeRunId,
+  });
+
 /** Deletes, at a caller's wish or by age. */
 export class Eraser {
   private readonly database: Database;
@@ -21,13 +26,8 @@ export class Eraser {
   async deleteRun(id: string): Promise<void> {
     await this.erase(async (sql) => {
       const conversation = await lockConversationOf(sql, id);
-      if (conversation?.active_run_id) {
-        throw new Refusal(
-          'conversation_busy',
-          'The conversation has a run going. Delete this one when that has ended.',
-          { active_run_id: conversation.active_run_id },
-        );
-      }
+      const [message] = conversation ? await sql.all('SELECT 1 FROM messages WHERE id = ?', messageId(id, 0)) : [];
+      if (message && conversation?.active_run_id) throw busyWithAnother(conversation.active_run_id);
       if (conversation) await cutOut(sql, conversation.key, id);
       return deleteRuns(sql, [{ id }]);
     });

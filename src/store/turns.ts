@@ -63,6 +63,8 @@ export async function endTurn(
   const { key } = conversation;
   const idle = { key, head: await addMessages(sql, key, conversation.head, runId, end), active_run_id: null };
   if (end.summary && idle.head) await storeSummary(sql, idle.head, end.summary);
+  // A regenerate that came to nothing must not cost the answer that was there.
+  if (end.from + end.messages.length === 0) idle.head = await lastWritten(sql, key);
   const [next] = await sql.all<{ id: string; entries: string }>(
     `SELECT id, entries FROM runs JOIN log ON run_id = id AND position = 0
      WHERE conversation = ? AND status = 'queued' ORDER BY id LIMIT 1 ${sql.forUpdate}`,
@@ -93,6 +95,14 @@ async function addMessages(
     last = id;
   }
   return last;
+}
+
+async function lastWritten(sql: Sql, conversation: string): Promise<string | null> {
+  const [last] = await sql.all<{ id: string }>(
+    'SELECT id FROM messages WHERE conversation = ? ORDER BY run_id DESC, length(id) DESC, id DESC LIMIT 1',
+    conversation,
+  );
+  return last?.id ?? null;
 }
 
 /** It goes on the last message that it covers, where every branch through that message finds it. */

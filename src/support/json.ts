@@ -27,15 +27,19 @@ export const hashOf = (value: unknown): string => createHash('sha256').update(ca
 export const MAX_JSON_DEPTH = 64;
 
 /** Reads the text alone, so that a value which would overflow the stack of whatever walks it is never built. */
-export function nestsTooDeep(json: string): boolean {
-  let depth = 0;
-  for (let at = 0; at < json.length; at++) {
+export const nestsTooDeep = (json: string): boolean => measureJson(json).depth > MAX_JSON_DEPTH;
+
+/** How deep the text nests, and about how many values it holds. It stops at the first level too many. */
+export function measureJson(json: string): { depth: number; values: number } {
+  let [level, depth, values] = [0, 0, 0];
+  for (let at = 0; at < json.length && depth <= MAX_JSON_DEPTH; at++) {
     const char = json[at];
     if (char === '"') at = endOfString(json, at);
-    else if (char === '}' || char === ']') depth--;
-    else if ((char === '{' || char === '[') && ++depth > MAX_JSON_DEPTH) return true;
+    else if (char === '}' || char === ']') level--;
+    else if (char === '{' || char === '[') depth = Math.max(depth, ++level);
+    else if (char === ',') values++;
   }
-  return false;
+  return { depth, values };
 }
 
 function endOfString(json: string, start: number): number {

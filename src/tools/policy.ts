@@ -1,24 +1,38 @@
 import { isObject, type JsonObject, valueAt } from '../support/json.ts';
 import type { Tool, ToolContext, ToolPolicy } from './tool.ts';
 
+export interface MatchedPolicy {
+  policy: ToolPolicy;
+  /** Whether it names this very tool. */
+  exact: boolean;
+}
+
 /** A later policy wins over an earlier one, and all of them over the tool's own. Bindings add up. */
-export function withPolicy(tool: Tool, policies: ToolPolicy[]): Tool {
-  const all = [tool.policy, ...policies];
-  const policy: ToolPolicy = Object.assign({}, ...all);
+export function withPolicy(tool: Tool, matched: MatchedPolicy[]): Tool {
+  const all = [{ policy: tool.policy, exact: true }, ...matched];
   const { properties } = tool.parameters;
   // A pattern covers many tools, and must not force an argument on those that don't take it.
-  const takes = (name: string) =>
-    !isObject(properties) || Object.hasOwn(properties, name) || Object.hasOwn(tool.policy.bind ?? {}, name);
-  const bindings = all.flatMap(({ bind }) => Object.entries(bind ?? {})).filter(([name]) => takes(name));
-  policy.bind = Object.fromEntries(bindings);
+  const takes = (name: string) => !isObject(properties) || Object.hasOwn(properties, name);
+  const bindings = all.flatMap(({ policy, exact }) =>
+    Object.entries(policy.bind ?? {}).filter(([name]) => exact || takes(name)),
+  );
+  const reserved = all.flatMap(({ policy }) => Object.keys(policy.bind ?? {}));
   return {
     name: tool.name,
     description: tool.description,
-    parameters: bindings.length > 0 ? without(tool.parameters, Object.keys(policy.bind)) : tool.parameters,
-    policy,
+    parameters: bindings.length > 0 ? without(tool.parameters, reserved) : tool.parameters,
+    policy: Object.assign({}, ...all.map(({ policy }) => policy), { bind: Object.fromEntries(bindings) }),
+    reserved,
     validate: (args) => tool.validate(args),
     execute: (args, context) => tool.execute(args, context),
   };
+}
+
+/** The arguments without any that only the server may set. */
+export function withoutBound(args: JsonObject, { reserved = [] }: Tool): JsonObject {
+  return reserved.length > 0
+    ? Object.fromEntries(Object.entries(args).filter(([name]) => !reserved.includes(name)))
+    : args;
 }
 
 function without(schema: JsonObject, names: string[]): JsonObject {
@@ -32,9 +46,8 @@ function without(schema: JsonObject, names: string[]): JsonObject {
   };
 }
 
-/** The model's arguments, with the bound ones put over them. Throws if a value to bind is missing. */
-export function withBindings(
-  args: JsonObject,
+/** Throws if a value to bind is missing. */
+export function boundArguments(
   { bind = {} }: ToolPolicy,
   sources: Pick<ToolContext, 'owner' | 'claims' | 'context'>,
 ): JsonObject {
@@ -47,5 +60,5 @@ export function withBindings(
       throw new Error(`This tool needs ${source}, which the request does not have.`);
     return [name, value];
   });
-  return { ...args, ...Object.fromEntries(bound) };
+  return Object.fromEntries(bound);
 }

@@ -125,7 +125,9 @@ export class ToolRegistry {
   private governed(tool: Tool): Tool {
     return withPolicy(
       tool,
-      this.policies.filter(({ matches }) => matches(tool.name)).map(({ policy }) => policy),
+      this.policies
+        .filter(({ matches }) => matches(tool.name))
+        .map(({ pattern, policy }) => ({ policy, exact: pattern === tool.name })),
     );
   }
 }

@@ -9,6 +9,8 @@ export interface Tool {
   /** A JSON Schema for the arguments. */
   readonly parameters: JsonObject;
   readonly policy: ToolPolicy;
+  /** Arguments that a policy binds, and that are therefore never taken from a model or a caller. */
+  readonly reserved?: string[];
   /** The run pauses, and the caller supplies the result. */
   readonly runsOnClient?: true;
   validate(args: JsonObject): Validation | Promise<Validation>;

@@ -1,0 +1,32 @@
+import { existsSync } from 'node:fs';
+import { parse } from 'dotenv';
+import { ConfigError } from '../src/support/errors.ts';
+import { readTextFile } from '../src/support/files.ts';
+
+const QUOTED_VALUE = /(?<==[ \t]*)("(?:\\"|[^"])*"|'[^']*'|`[^`]*`)/g;
+
+/** Adds `.env` to the process's environment, where the config file and its tools can see it. What is set already wins. */
+export function loadDotEnv(): void {
+  if (!existsSync('.env')) return;
+  const text = readTextFile('.env');
+  checkLines(text);
+  for (const [name, value] of Object.entries(parse(text))) process.env[name] ??= value;
+}
+
+/** dotenv passes over what it cannot read, and a key that is lost or cut in silence is hard to find. */
+function checkLines(text: string): void {
+  const uncommented = text.replace(/^\s*?#.*$/gm, (comment) => comment.replace(/.+/g, ''));
+  const lines = uncommented.replace(QUOTED_VALUE, (value) => ` ${value.replace(/[^\r\n]+/g, '#')}`).split(/\r\n|\r|\n/);
+  for (const [at, line] of lines.entries()) {
+    const fault = faultIn(line.trim());
+    if (fault) throw new ConfigError(`.env:${at + 1}: ${fault}`);
+  }
+}
+
+function faultIn(line: string): string | undefined {
+  if (!line || line.startsWith('#')) return undefined;
+  const [, name, value = ''] = /^(?:export\s+)?([\w.-]+)\s*(?:=|:\s)(.*)$/.exec(line) ?? [];
+  if (!name) return 'write each setting as NAME=value.';
+  if (/^\s*["'“‘]/.test(value)) return `the value of ${name} needs straight quotes, at both ends.`;
+  return /^\s*[^\s#]+#/.test(value) ? `the value of ${name} has a # in it, so it needs quotes.` : undefined;
+}
