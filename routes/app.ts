@@ -30,7 +30,10 @@ export function buildApp(context: RouteContext): FastifyInstance {
   app.decorateRequest('caller');
   app.addHook('onRequest', (request, reply, done) => {
     reply.header('x-request-id', request.id);
-    request.caller = { owner: LOCAL_OWNER };
+    request.caller = {
+      owner: LOCAL_OWNER,
+      origin: { requestId: request.id, traceparent: /^[\da-f-]{55}$/.exec(`${request.headers.traceparent}`)?.[0] },
+    };
     done();
   });
   guardOrigins(app, context.settings.corsOrigins);

@@ -6,6 +6,10 @@ import type { CallInfo } from '../tools/tool.ts';
 /** What every hook is told of its run. */
 export interface RunInfo {
   runId: string;
+  requestId?: string;
+  traceparent?: string;
+  /** When the run was asked for, in milliseconds since 1970. */
+  createdAt: number;
   owner: string;
   claims: JsonObject;
   context: JsonObject;

@@ -5,9 +5,11 @@ import { openCalls, type RunState } from '../runs/state.ts';
 import { pendingOf, statusAfter, usageOf } from '../runs/views.ts';
 import type { Observations, Observer, RunInfo } from './hooks.ts';
 
-export function runInfo({ id, owner, claims, spec, conversation, metadata }: RunState): RunInfo {
+export function runInfo({ id, origin, createdAt, owner, claims, spec, conversation, metadata }: RunState): RunInfo {
   return {
     runId: id,
+    ...origin,
+    createdAt,
     owner,
     claims,
     context: spec.context ?? {},

@@ -1,5 +1,6 @@
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { hashOf, type JsonObject } from '../support/json.ts';
+import type { RunOrigin } from './entries.ts';
 import type { Feed } from './feed.ts';
 import { type Feeds, noSuchRun } from './feeds.ts';
 
@@ -9,6 +10,7 @@ export const LOCAL_OWNER = 'local';
 export interface Caller {
   owner: string;
   claims?: JsonObject;
+  origin?: RunOrigin;
 }
 
 /** Lends out a run of the caller's. Anyone else's does not exist. */

@@ -31,11 +31,18 @@ export interface RunSpec
   onMaxIterations: 'error' | 'answer';
 }
 
+/** What ties a run to the request that started it, for logs and traces. */
+export interface RunOrigin {
+  requestId: string;
+  traceparent?: string;
+}
+
 export interface RunStart {
   type: 'run.started';
   format: number;
   owner: string;
   claims?: JsonObject;
+  origin?: RunOrigin;
   spec: RunSpec;
   input: Message[];
   /** The run refers to its history there, and does not copy it. */

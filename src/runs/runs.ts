@@ -50,9 +50,17 @@ export class Runs {
     options: ReadOptions & { key?: IdempotencyKey; ifBusy?: IfBusy },
   ): Promise<Reader> {
     const { store, feeds, worker } = this.parts;
-    const { owner, claims } = caller;
+    const { owner, claims, origin } = caller;
     const id = newId();
-    const start: Logged<RunStart> = { type: 'run.started', format: LOG_FORMAT, owner, claims, ...plan, at: Date.now() };
+    const start: Logged<RunStart> = {
+      type: 'run.started',
+      format: LOG_FORMAT,
+      owner,
+      claims,
+      origin,
+      ...plan,
+      at: Date.now(),
+    };
     const turn = plan.conversation && { ifBusy: options.ifBusy ?? 'reject', title: titleOf(plan.input) };
     const {
       runId,

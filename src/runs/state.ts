@@ -20,6 +20,7 @@ export interface RunState {
   readonly id: string;
   readonly owner: string;
   readonly claims: JsonObject;
+  readonly origin: RunStart['origin'];
   readonly spec: RunSpec;
   readonly input: Message[];
   readonly conversation: RunStart['conversation'];
@@ -115,6 +116,7 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     id,
     owner: start.owner,
     claims: start.claims ?? {},
+    origin: start.origin,
     spec: start.spec,
     input: start.input,
     conversation: start.conversation,
