@@ -1,5 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
+const STORE_SUITE = ['store', 'approvals', 'step-mode', 'conversations', 'cancel', 'compaction', 'auth', 'limits'];
+
 const project = (name, files) => ({
   test: {
     name,
@@ -16,6 +18,11 @@ export default defineConfig({
   test: {
     projects: [
       project('main', { include: ['test/**/*.test.js'], exclude: ['test/system/**'] }),
+      // Whatever depends on the store is tested again, on PostgreSQL.
+      project('system:postgres', {
+        include: STORE_SUITE.map((name) => `test/${name}.test.js`),
+        globalSetup: 'test/support/postgres-setup.js',
+      }),
       project('system', { include: ['test/system/**/*.test.js'] }),
     ],
   },

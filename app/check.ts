@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
-import { checkAgents } from '../src/engine.ts';
+import { checkAgents } from '../src/agents/check.ts';
 import type { ToolRegistry } from '../src/tools/registry.ts';
 import { agentsOf, catalogOf, type Setup } from './runtime.ts';
 import { createRegistry } from './tools.ts';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
+import { type RoleConfig, roleSchema } from '../src/access/roles.ts';
 import { type AgentConfig, agentSchema } from '../src/agents/agent.ts';
 import type { Hooks } from '../src/hooks/hooks.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
@@ -23,6 +24,7 @@ export interface Config {
   /** By `provider/model`, or a pattern. */
   models?: Record<string, ModelFacts>;
   agents?: Record<string, AgentConfig>;
+  roles?: Record<string, RoleConfig>;
   hooks?: Hooks;
 }
 
@@ -62,6 +64,7 @@ const configSchema = z.strictObject({
   toolPolicy: z.record(z.string(), policySchema).default({}),
   models: z.record(z.string(), modelFactsSchema).default({}),
   agents: z.record(z.string(), agentSchema).default({}),
+  roles: z.record(z.string(), roleSchema).default({}),
   hooks: hooksSchema.default({}),
 });
 

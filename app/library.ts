@@ -12,6 +12,8 @@ export interface CallOptions {
   /** Whose run it is. */
   owner?: string;
   claims?: Record<string, unknown>;
+  /** With these, the config's roles apply. Without, everything may be used, and no role's approval can be given. */
+  roles?: string[];
   /** Cancels the run. The events go on to its ending. */
   signal?: AbortSignal;
   idempotencyKey?: string;
@@ -33,7 +35,10 @@ export interface Engine {
 
 /** The loop, without an HTTP server. */
 export async function createEngine(options: Options = {}): Promise<Engine> {
-  const setup = setupOf({ ...options, env: { LOG_LEVEL: 'warn', ...(options.env ?? process.env) } });
+  const setup = setupOf({
+    ...options,
+    env: { LOG_LEVEL: 'warn', RATE_LIMIT_PER_MINUTE: '0', ...(options.env ?? process.env) },
+  });
   const { engine, logger, close } = await startRuntime(setup);
   const { runs, pauses } = engine;
 
@@ -86,7 +91,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
   };
 }
 
-const callerOf = ({ owner = LOCAL_OWNER, claims }: CallOptions): Caller => ({ owner, claims });
+const callerOf = ({ owner = LOCAL_OWNER, claims, roles }: CallOptions): Caller => ({ owner, claims, roles });
 
 /** A run must be the same before and after it is read back from its log. */
 const asSent = (value: unknown): unknown => JSON.parse(JSON.stringify(value));

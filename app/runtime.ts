@@ -1,5 +1,6 @@
 import { type Logger, pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
+import { Roles } from '../src/access/roles.ts';
 import { Agents } from '../src/agents/agents.ts';
 import { type Engine, startEngine } from '../src/engine.ts';
 import { ModelCatalog } from '../src/model/catalog.ts';
@@ -7,6 +8,7 @@ import type { Provider } from '../src/model/provider.ts';
 import { openStore } from '../src/store/store.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import type { CheckedConfig } from './config.ts';
+import { redactorFor } from './secrets.ts';
 import type { Env, Settings } from './settings.ts';
 import { createRegistry } from './tools.ts';
 
@@ -28,7 +30,8 @@ export interface Runtime {
 /** Wires providers, tools and the store into an engine. */
 export async function startRuntime(setup: Setup): Promise<Runtime> {
   const { env, settings, config } = setup;
-  const logger = pino({ level: settings.LOG_LEVEL });
+  const redact = redactorFor(setup);
+  const logger = pino({ level: settings.LOG_LEVEL, hooks: { streamWrite: redact } });
   const opened: { close(): Promise<void> }[] = [];
   const keep = <Part extends (typeof opened)[number]>(part: Part) => {
     opened.unshift(part);
@@ -43,22 +46,32 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
     const tools = keep(createRegistry(setup, logger));
     await tools.start();
     const engine = await startEngine({
-      models: catalogOf(providers, setup),
-      agents: agentsOf(setup),
-      hooks: config.hooks,
-      observers: [],
-      tools,
-      store: keep(await openStore(settings.DATABASE_URL)),
-      logger,
-      leaseMs: settings.LEASE_MS,
-      retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
-      limits: {
-        runTimeoutMs: settings.RUN_TIMEOUT_MS,
-        waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
-        providerRetries: settings.PROVIDER_RETRIES,
-        stallTimeoutMs: settings.STALL_TIMEOUT_MS,
-        maxParallelTools: settings.MAX_PARALLEL_TOOLS,
+      services: {
+        models: catalogOf(providers, setup),
+        tools,
+        hooks: config.hooks,
+        redact,
+        logger,
+        limits: {
+          providerRetries: settings.PROVIDER_RETRIES,
+          stallTimeoutMs: settings.STALL_TIMEOUT_MS,
+          maxParallelTools: settings.MAX_PARALLEL_TOOLS,
+          waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
+          runTimeoutMs: settings.RUN_TIMEOUT_MS,
+          tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
+        },
       },
+      agents: agentsOf(setup),
+      roles: new Roles(config.roles),
+      store: keep(await openStore(settings.DATABASE_URL, settings.LEASE_MS)),
+      quotas: {
+        runsPerMinute: settings.RATE_LIMIT_PER_MINUTE,
+        concurrentRuns: settings.MAX_RUNS_PER_OWNER,
+        tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
+      },
+      retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
+      observers: [],
+      node: { leaseMs: settings.LEASE_MS, maxRuns: settings.MAX_RUNS_PER_NODE, graceMs: settings.SHUTDOWN_GRACE_MS },
     });
     return { engine: keep(engine), logger, close };
   } catch (error) {

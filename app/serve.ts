@@ -22,10 +22,13 @@ export async function serve(setup: Setup): Promise<void> {
   };
   process.on('SIGINT', close).on('SIGTERM', close);
 
-  const model = runtime.engine.models.defaultModel;
+  if ((setup.settings.JWT_SECRET?.length ?? Infinity) < 32)
+    runtime.logger.warn('JWT_SECRET is under 32 characters: it can be guessed from any token');
+
+  const model = runtime.engine.defaultModel;
   // Standard output is kept for the log's JSON lines.
   console.error(`Stepstream is listening on ${url}, with ${model ?? 'no default model'}. Try:
 
-  curl -N ${url}/chat -d '{"message": "What is 17 * 23, and what time is it?"}'
+  curl -N ${url}/chat ${setup.settings.auth ? `-H 'Authorization: Bearer KEY' ` : ''}-d '{"message": "What is 17 * 23, and what time is it?"}'
 ${model === 'demo/echo' ? `\n${DEMO_HINT}` : ''}`);
 }

@@ -1,4 +1,6 @@
+import { setImmediate } from 'node:timers/promises';
 import { buildApp } from '../routes/app.ts';
+import { isLoopback } from '../routes/auth.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { type Config, checkConfig } from './config.ts';
 import { type Runtime, type Setup, startRuntime } from './runtime.ts';
@@ -13,7 +15,7 @@ export interface Options extends Config {
 export interface Server {
   /** Starts listening, on `HOST` and `PORT` unless told otherwise. Returns the server's address. */
   listen(address?: { host?: string; port?: number }): Promise<string>;
-  /** Stops serving. Unfinished runs go on at the next start. */
+  /** Refuses new runs, gives the others `SHUTDOWN_GRACE_MS`, and leaves what is unfinished to another node or the next start. */
   close(): Promise<void>;
 }
 
@@ -27,10 +29,13 @@ export function setupOf({ env = process.env, ...config }: Options): Setup {
 }
 
 export function serverFor(runtime: Runtime, { settings }: Setup): Server {
+  const { auth } = settings;
   const app = buildApp({
     engine: runtime.engine,
     logger: runtime.logger,
     settings: {
+      auth,
+      allowUnauthenticated: settings.ALLOW_UNAUTHENTICATED,
       corsOrigins: settings.CORS_ORIGINS,
       heartbeatMs: settings.HEARTBEAT_MS,
       streamMode: settings.STREAM_MODE,
@@ -38,6 +43,11 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
   });
   return {
     async listen({ host = settings.HOST, port = settings.PORT } = {}) {
+      if (!auth && !settings.ALLOW_UNAUTHENTICATED && !isLoopback(host)) {
+        throw new ConfigError(
+          `HOST: with no auth set up, anyone who can reach ${host} could use your models and tools. Set API_KEYS or a JWT setting, or else ALLOW_UNAUTHENTICATED=true.`,
+        );
+      }
       try {
         return await app.listen({ host, port, backlog: 4096 });
       } catch (error) {
@@ -46,6 +56,8 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
     },
     async close() {
       await runtime.close();
+      // Readers have been let go, and get a turn to write their last bytes.
+      await setImmediate();
       await app.close();
     },
   };

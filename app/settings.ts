@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import type { AuthSettings } from '../routes/credentials.ts';
 import { streamModeSchema } from '../src/protocol/chat-request.ts';
 import { describeIssues } from '../src/protocol/problems.ts';
 import { MAX_TIMER_MS } from '../src/support/deadline.ts';
 import { ConfigError } from '../src/support/errors.ts';
+import { authOf } from './auth-settings.ts';
 
 export type Env = Record<string, string | undefined>;
 
@@ -32,13 +34,20 @@ const origin = z.string().transform((text, context) => {
   return z.NEVER;
 });
 
+const apiKey = z.string().transform((text, context) => {
+  const [, owner, key] = /^([^:/]{1,100}?)\s*:\s*([!-~]+)$/.exec(text) ?? [];
+  if (owner && key) return { owner, key };
+  context.addIssue('must be owner:key, with no / in the owner and no space in the key');
+  return z.NEVER;
+});
+
 export const settingsSchema = z.object({
   HOST: z.string().default('127.0.0.1'),
   PORT: whole(0, 65_535).default(3000),
   DEFAULT_MODEL: z.string().optional(),
   DATABASE_URL: z
     .string()
-    .regex(/^sqlite:./, 'must be sqlite:PATH or sqlite::memory:')
+    .regex(/^(sqlite:|postgres(ql)?:\/\/)./, 'must be sqlite:PATH, sqlite::memory: or postgres://…')
     .default('sqlite:data/stepstream.db'),
   BUILTIN_TOOLS: list.default(['calculator', 'current_time']),
   CORS_ORIGINS: list.pipe(z.array(origin)).default([]),
@@ -48,6 +57,18 @@ export const settingsSchema = z.object({
   LEASE_MS: whole(100, MAX_TIMER_MS).default(10_000),
   PROVIDER_RETRIES: whole(0, 20).default(2),
   MAX_PARALLEL_TOOLS: whole(1, 1000).default(8),
+  API_KEYS: list.pipe(z.array(apiKey).min(1, 'must be owner:key,owner:key')).default([]),
+  JWT_SECRET: z.string().optional(),
+  JWT_JWKS_URL: z.url({ protocol: /^https?$/, error: 'must be an http(s) address' }).optional(),
+  JWT_ISSUER: z.string().optional(),
+  JWT_AUDIENCE: z.string().optional(),
+  JWT_ROLES_CLAIM: z.string().default('roles'),
+  ALLOW_UNAUTHENTICATED: z.stringbool().default(false),
+  RATE_LIMIT_PER_MINUTE: whole(0, 1e9).default(600),
+  MAX_RUNS_PER_OWNER: whole(0, 1e9).default(0),
+  MAX_RUNS_PER_NODE: whole(0, 1e9).default(10_000),
+  DAILY_TOKENS_PER_OWNER: whole(0, 1e15).default(0),
+  SHUTDOWN_GRACE_MS: whole(0, MAX_TIMER_MS).default(10_000),
   AGENTS_ONLY: z.stringbool().default(false),
   RUN_TIMEOUT_MS: whole(0, MAX_TIMER_MS).default(3_600_000),
   WAIT_TIMEOUT_MS: whole(1, CENTURY_MS).default(7 * DAY_MS),
@@ -56,7 +77,8 @@ export const settingsSchema = z.object({
   LOG_LEVEL: z.enum(['silent', 'error', 'warn', 'info', 'debug']).default('info'),
 });
 
-export type Settings = z.output<typeof settingsSchema>;
+export type Variables = z.output<typeof settingsSchema>;
+export type Settings = Variables & { auth: AuthSettings | undefined };
 
 export function readSettings(env: Env): Settings {
   // A blank variable counts as unset, except that a blank list of tools is none.
@@ -65,5 +87,5 @@ export function readSettings(env: Env): Settings {
     .filter(([name, value]) => value || name === 'BUILTIN_TOOLS');
   const result = settingsSchema.safeParse(Object.fromEntries(given));
   if (!result.success) throw new ConfigError(describeIssues(result.error.issues).join('\n'));
-  return result.data;
+  return { ...result.data, auth: authOf(result.data) };
 }

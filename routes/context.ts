@@ -4,8 +4,12 @@ import type { Engine } from '../src/engine.ts';
 import type { StreamMode } from '../src/protocol/chat-request.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
 import type { Caller } from '../src/runs/caller.ts';
+import type { AuthSettings } from './credentials.ts';
 
 export interface HttpSettings {
+  /** Absent where no auth is set up. */
+  auth: AuthSettings | undefined;
+  allowUnauthenticated: boolean;
   corsOrigins: string[];
   heartbeatMs: number;
   streamMode: StreamMode;
@@ -28,7 +32,10 @@ export type ById = { Params: { id: string } };
 
 const MAX_HEADER_CHARS = 255;
 
-export function header(request: FastifyRequest, name: 'Idempotency-Key' | 'Last-Event-ID'): string | undefined {
+export function header(
+  request: FastifyRequest,
+  name: 'Idempotency-Key' | 'Last-Event-ID' | 'X-On-Behalf-Of',
+): string | undefined {
   const value = request.headers[name.toLowerCase()]?.toString();
   if (value && value.length > MAX_HEADER_CHARS) {
     throw new Refusal('invalid_request', `${name} may be at most ${MAX_HEADER_CHARS} characters long.`);

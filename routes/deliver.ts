@@ -35,6 +35,7 @@ export async function deliver(
   const { event, data } = await waitForEnding(reply, reader);
   const steps = reader.feed.steps();
   if (event === 'done') return reply.send({ ...data, steps });
+  if (data.retryable) reply.header('retry-after', 1);
   const error = { code: data.code, message: data.content, details: { retryable: data.retryable } };
   return reply.code(STATUS_OF_FAILURE[data.code]).send({ error, ...data, steps });
 }

@@ -11,7 +11,8 @@ export function errorHandler(logger: Logger) {
     const { status, code, message, details } = asRefusal(error);
     if (status >= 500 && !(error instanceof Refusal))
       logger.error({ err: error, request_id: request.id }, 'request failed');
-    if (status === 503) reply.header('retry-after', 1);
+    if (status === 429 || status === 503) reply.header('retry-after', details.retry_after ?? 1);
+    if (status === 401) reply.header('www-authenticate', 'Bearer');
     reply.code(status).send({ error: { code, message, details, ...(code === 'conversation_busy' && details) } });
   };
 }

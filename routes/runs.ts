@@ -13,10 +13,14 @@ export const runsQuery = pageQuery(20, 100).extend({
   status: runStatusSchema.optional(),
   conversation_id: z.string().optional(),
 });
-export const eventsQuery = z.object({ stream_mode: streamModeSchema.optional(), wait: z.stringbool().optional() });
+export const eventsQuery = z.object({
+  stream_mode: streamModeSchema.optional(),
+  wait: z.stringbool().optional(),
+  token: z.string().optional(),
+});
 
 export function runRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { runs, pauses } = context.engine;
+  const { runs, pauses, accounts } = context.engine;
   const { streamMode } = context.settings;
 
   app.get('/runs', ({ caller, query }) => runs.list(caller, parseQuery(runsQuery, query)));
@@ -28,7 +32,7 @@ export function runRoutes(app: FastifyInstance, context: RouteContext): void {
     return reply.code(204).send();
   });
 
-  app.get<ById>('/runs/:id/events', { exposeHeadRoute: false }, async (request, reply) => {
+  app.get<ById>('/runs/:id/events', { exposeHeadRoute: false, config: { access: 'token' } }, async (request, reply) => {
     const { stream_mode: mode = streamMode, wait } = parseQuery(eventsQuery, request.query);
     const reader = await runs.follow(request.caller, request.params.id, { mode, wait, after: positionIn(request) });
     if (!reader.isUpToDate) return deliver(context, reply, reader, {});
@@ -36,6 +40,8 @@ export function runRoutes(app: FastifyInstance, context: RouteContext): void {
     reader.close();
     return reply.code(204).send();
   });
+
+  app.post<ById>('/runs/:id/token', ({ caller, params }) => accounts.issueReadToken(caller, params.id));
 
   app.post<ById>('/runs/:id/cancel', async ({ caller, params: { id } }) => ({
     run_id: id,

@@ -1,3 +1,4 @@
+import type { Permissions } from '../access/roles.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
@@ -12,8 +13,7 @@ const OPERATOR_FIELDS: Field[] = ['model', 'fallback_models', 'system'];
 /** A request's settings after its conversation and its agent have had their say. */
 export interface Merged {
   settings: RunSettings;
-  /** Patterns that the server's tools must match. */
-  ceiling?: string[];
+  agent?: Agent;
 }
 
 export class Agents {
@@ -30,21 +30,17 @@ export class Agents {
     return [...this.agents];
   }
 
-  has(name: string): boolean {
-    return this.agents.has(name);
-  }
-
   lockedIn({ locked = [] }: Agent): Field[] {
     if (locked === true) return FIELDS.filter((field) => field !== 'context');
     return this.required ? [...new Set([...locked, ...OPERATOR_FIELDS])] : locked;
   }
 
   /** The request wins over the conversation's settings, and those over the agent's, except where that has locked a field. */
-  merge(request: RunSettings, stored: RunSettings, input: Message[], who: Identity): Merged {
+  merge(request: RunSettings, stored: RunSettings, input: Message[], who: Identity, allowed: Permissions): Merged {
     const name = request.agent ?? stored.agent;
     if (name === undefined && this.required)
       throw new Refusal('agent_required', 'This server runs only agents. Name one in agent; GET /agents lists them.');
-    const agent = this.find(name);
+    const agent = this.find(name, allowed);
     const context = (agent?.context ?? stored.context ?? request.context) && {
       ...agent?.context,
       ...stored.context,
@@ -65,24 +61,25 @@ export class Agents {
     checkRoles(input, [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])]);
     if (agent.system && settings.system === agent.system)
       settings.system = fillTemplate(agent.system, who, settings.context);
-    return { settings, ceiling: ceilingOf(agent) };
+    return { settings, agent };
   }
 
   /** Settings that are not yet a request's, in the form in which they can be tried out. */
-  check(settings: RunSettings): Merged {
-    const agent = this.find(settings.agent);
-    return { settings: { ...agent, ...settings }, ceiling: settings.tools && ceilingOf(agent) };
+  check(settings: RunSettings, allowed: Permissions): Merged {
+    const agent = this.find(settings.agent, allowed);
+    return { settings: { ...agent, ...settings }, agent };
   }
 
-  private find(name: string | undefined): Agent | undefined {
-    const agent = name === undefined ? undefined : this.agents.get(name);
+  private find(name: string | undefined, allowed: Permissions): Agent | undefined {
+    const agent = name !== undefined && allowed.agents(name) ? this.agents.get(name) : undefined;
     if (name !== undefined && !agent)
-      throw new Refusal('unknown_agent', `Unknown agent ${quote(name)}.${suggestion(name, this.agents.keys())}`);
+      throw new Refusal(
+        'unknown_agent',
+        `Unknown agent ${quote(name)}.${suggestion(name, [...this.agents.keys()].filter(allowed.agents))}`,
+      );
     return agent;
   }
 }
-
-const ceilingOf = (agent?: Agent) => agent?.tools?.filter((entry) => typeof entry === 'string');
 
 function checkRoles(input: Message[], refused: string[]): void {
   for (const [at, message] of input.entries()) {

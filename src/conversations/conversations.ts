@@ -42,11 +42,12 @@ export class Conversations {
 
   /** Settings are merged, and a `null` removes one. */
   async update(caller: Caller, id: string, { title, settings: changes }: ConversationPatch): Promise<Conversation> {
-    const { store, agents } = this.parts;
+    const { store, agents, roles } = this.parts;
+    const allowed = roles.permissions(caller);
     const stored = await this.find(caller, id);
     const settings = changes && parseRequest(runSettingsSchema, { ...stored.settings, ...changes });
     // Settings that no run could start with would break every later request.
-    if (settings) await resolveSpec(agents.check(settings), this.parts);
+    if (settings) await resolveSpec(agents.check(settings, allowed), this.parts, allowed);
     await store.conversations.update(stored.key, { title, settings });
     return this.read(caller, id);
   }

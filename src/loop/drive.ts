@@ -4,6 +4,7 @@ import { openCalls } from '../runs/state.ts';
 import { StoreError } from '../store/database.ts';
 import { unreachable } from '../support/errors.ts';
 import { callModel } from './call-model.ts';
+import { settleTokens } from './daily-tokens.ts';
 import { type Action, decide } from './decide.ts';
 import { notice } from './notice.ts';
 import { checkOutput } from './output.ts';
@@ -29,6 +30,10 @@ export async function drive(run: ActiveRun, services: Services): Promise<void> {
 
 async function advance(run: ActiveRun, services: Services): Promise<boolean> {
   run.throwIfLost();
+  if (run.leaving) {
+    await run.commit();
+    throw new RunLost();
+  }
   try {
     return await perform(decide(run.state), run, services);
   } catch (error) {
@@ -48,6 +53,7 @@ async function perform(action: Action, run: ActiveRun, services: Services): Prom
   switch (action.type) {
     case 'call_model':
       await callModel(run, services);
+      if (services.limits.tokensPerDay) await settleTokens(run, services);
       return false;
     case 'run_tools':
       await runTools(run, services);

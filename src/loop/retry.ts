@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Model } from '../model/catalog.ts';
 import { ProviderError } from '../model/provider.ts';
+import { estimatePrompt } from '../model/tokens.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import { type AttemptResult, attemptCall, type Question } from './attempt.ts';
+import { reserveTokens } from './daily-tokens.ts';
 import type { Meter } from './meter.ts';
 import { notice } from './notice.ts';
 import type { Services } from './services.ts';
@@ -16,8 +18,10 @@ export async function askWithRetries<Sink extends Meter>(
   run: ActiveRun,
   model: Model,
   question: Question<Sink>,
-  { limits, health }: Services,
+  services: Services,
 ): Promise<AttemptResult<Sink> | undefined> {
+  const { limits, health } = services;
+  if (limits.tokensPerDay) await reserveTokens(run, estimatePrompt(question(model).request), services);
   for (let retries = 0; !run.interrupted; retries++) {
     const result = await attemptCall(run, model, question, limits.stallTimeoutMs);
     const error = result.outcome ? undefined : result.error;

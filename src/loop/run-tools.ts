@@ -14,14 +14,22 @@ export async function runTools(run: ActiveRun, services: Services): Promise<void
   const start = async (call: Call) => {
     try {
       const result = await runCall(run, call, services);
-      if (result) run.append({ type: 'call.finished', step: call.step, result });
+      if (result)
+        run.append({
+          type: 'call.finished',
+          step: call.step,
+          result: { ...result, content: services.redact(result.content) },
+        });
     } catch (error) {
       run.abandon(error);
     }
     running.delete(call);
   };
   for (;;) {
-    const ready = run.interrupted ? [] : openCalls(run.state).filter((call) => !isWaiting(call) && !running.has(call));
+    const ready =
+      run.interrupted || run.leaving
+        ? []
+        : openCalls(run.state).filter((call) => !isWaiting(call) && !running.has(call));
     for (const call of ready.slice(0, services.limits.maxParallelTools - running.size)) running.set(call, start(call));
     if (running.size === 0) return;
     await Promise.race([...running.values(), run.nextPost()]);
@@ -55,7 +63,7 @@ async function runCall(run: ActiveRun, call: Call, services: Services): Promise<
   const turn = tool.policy.concurrency && services.tools.turnstile.join(tool.name, tool.policy.concurrency);
   try {
     if (turn) await run.unlessInterrupted(turn.admitted);
-    return run.interrupted ? undefined : await execute(run, call, tool, verdict.args);
+    return run.interrupted || run.leaving ? undefined : await execute(run, call, tool, verdict.args);
   } finally {
     if (turn) turn.leave();
   }

@@ -87,6 +87,7 @@ const runSummary = z.object({
 const pendingSchema = z.object({
   step_id: z.string(),
   kind: z.enum(['approval', 'client_tool']),
+  role: z.string().optional(),
   expires_at: z.iso.datetime(),
 });
 

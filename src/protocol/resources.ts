@@ -6,6 +6,7 @@ const object = z.record(z.string(), z.unknown());
 
 export const runRecordSchema = doneSchema.partial({ stop_reason: true, content: true }).extend({
   id: z.string(),
+  owner: z.string(),
   status: runStatusSchema,
   created_at: z.iso.datetime(),
   ended_at: z.iso.datetime().optional(),
@@ -51,6 +52,42 @@ export const storedMessageSchema = messageSchema.and(
   z.object({ id: z.string(), parent_id: z.string().nullable(), sibling_ids: z.array(z.string()), run_id: z.string() }),
 );
 
+export const toolListingSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  parameters: object,
+  repeatable: z.boolean(),
+  approval: z.boolean(),
+});
+
+export const modelListingSchema = z.object({ id: z.string(), provider: z.string(), default: z.boolean() });
+
+export const agentListingSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  model: z.string().optional(),
+  tools: z.array(z.string()).optional(),
+  locked: z.array(z.string()),
+  variables: z.array(z.string()),
+});
+
+const limit = z.int().nullable();
+
+export const usageReportSchema = z.object({
+  owner: z.string(),
+  tokens_used: z.int(),
+  tokens_reserved: z.int(),
+  active_runs: z.int(),
+  resets_at: z.iso.datetime(),
+  limits: z.object({ tokens_per_day: limit, concurrent_runs: limit, runs_per_minute: limit }),
+});
+
+export const readTokenSchema = z.object({ token: z.string(), expires_at: z.iso.datetime() });
+
+export type ToolListing = z.infer<typeof toolListingSchema>;
+export type ModelListing = z.infer<typeof modelListingSchema>;
+export type AgentListing = z.infer<typeof agentListingSchema>;
+export type UsageReport = z.infer<typeof usageReportSchema>;
 export type RunRecord = z.infer<typeof runRecordSchema>;
 export type RunListing = z.infer<typeof runListingSchema>;
 export type Effect = z.infer<typeof effectSchema>;

@@ -5,13 +5,15 @@ import type { Entry, Outcome, RunFailure, Settlement } from './entries.ts';
 import type { Feed } from './feed.ts';
 import { Journal, RunLost } from './journal.ts';
 import type { KeptMessage } from './messages.ts';
-import { compacted, type RunState } from './state.ts';
+import { compacted, openCalls, type RunState } from './state.ts';
 
 /** A run that this process has claimed: what the loop works with. */
 export class ActiveRun {
   readonly feed: Feed;
   readonly state: RunState;
   readonly claim: Claim;
+  /** The run is being handed over: no model call and no tool may start. */
+  leaving = false;
   private readonly store: Store;
   private readonly observers: Observers;
   private readonly journal: Journal;
@@ -25,11 +27,7 @@ export class ActiveRun {
   /** Why this process has given the run up. */
   private lost: { error: unknown } | undefined;
 
-  constructor(
-    feed: Feed,
-    claim: Claim,
-    { store, observers, leaseMs }: { store: Store; observers: Observers; leaseMs: number },
-  ) {
+  constructor(feed: Feed, claim: Claim, { store, observers }: { store: Store; observers: Observers }) {
     this.observers = observers;
     this.feed = feed;
     this.state = feed.state;
@@ -38,7 +36,7 @@ export class ActiveRun {
     this.journal = new Journal(feed, {
       store: store.runs,
       epoch: claim.epoch,
-      patienceMs: leaseMs,
+      patienceMs: store.patienceMs,
       onFailure: (error) => this.abandon(error),
     });
   }
@@ -68,6 +66,7 @@ export class ActiveRun {
     this.journal.append(entry);
     this.observers.applied(this.state, entry);
     if (this.state.stopping) this.interrupt();
+    if (this.leaving && entry.type === 'call.finished') this.handOver();
   }
 
   /** Interrupts the run, which then ends this way unless it was already stopping. */
@@ -125,6 +124,14 @@ export class ActiveRun {
   /** Also those that this run has summarised. */
   wholeHistory(): KeptMessage[] {
     return [...this.earlier, ...this.state.input, ...this.state.messages];
+  }
+
+  /** Gives the run up as soon as that costs nothing but a repeat: when no tool with a side effect is running. */
+  handOver(): void {
+    this.leaving = true;
+    if (openCalls(this.state).some(({ started }) => started && !started.repeatable)) return;
+    const leave = () => this.abandon();
+    this.commit().then(leave, leave);
   }
 
   /** Stops all work and all writing. The run stays as the store has it, for whoever claims it next. */

@@ -3,6 +3,7 @@ import { hashOf, type JsonObject } from '../support/json.ts';
 import type { RunOrigin } from './entries.ts';
 import type { Feed } from './feed.ts';
 import { type Feeds, noSuchRun } from './feeds.ts';
+import { awaitedRoles, type RunState } from './state.ts';
 
 /** Who owns everything where nobody has to say who they are. */
 export const LOCAL_OWNER = 'local';
@@ -10,16 +11,31 @@ export const LOCAL_OWNER = 'local';
 export interface Caller {
   owner: string;
   claims?: JsonObject;
+  roles?: string[];
   origin?: RunOrigin;
 }
 
-/** Lends out a run of the caller's. Anyone else's does not exist. */
-export function useRun<T>(feeds: Feeds, caller: Caller, id: string, work: (feed: Feed) => T | Promise<T>): Promise<T> {
+/** Lends out a run of the caller's, or one that they have other business with. Any other does not exist. */
+export function useRun<T>(
+  feeds: Feeds,
+  caller: Caller,
+  id: string,
+  work: (feed: Feed) => T | Promise<T>,
+  hasBusiness?: (caller: Caller, state: RunState) => boolean,
+): Promise<T> {
   return feeds.use(id, (feed) => {
-    if (feed.state.owner !== caller.owner) throw noSuchRun(id);
+    if (feed.state.owner !== caller.owner && !hasBusiness?.(caller, feed.state)) throw noSuchRun(id);
     return work(feed);
   });
 }
+
+export const isAwaited = ({ roles = [] }: Caller, state: RunState): boolean =>
+  awaitedRoles(state).some((role) => roles.includes(role));
+
+/** Whoever has answered may send that answer again, since its reply can get lost. */
+export const mayAnswer = (caller: Caller, state: RunState): boolean =>
+  isAwaited(caller, state) ||
+  state.iterations.some(({ calls }) => calls.some(({ answeredBy }) => answeredBy === caller.owner));
 
 export function idempotencyKey({ owner }: Caller, key: string | undefined, asked: unknown): IdempotencyKey | undefined {
   return key === undefined ? undefined : { owner, key, hash: hashOf(asked) };

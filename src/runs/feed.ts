@@ -4,6 +4,12 @@ import type { RunFailure } from './entries.ts';
 import type { RunState } from './state.ts';
 import { withStreamedText } from './steps.ts';
 
+export interface FeedKeeper {
+  forget(feed: Feed): void;
+  /** A run that this process does not drive has gained its first listener. */
+  onFollowed(feed: Feed): void;
+}
+
 /** A run in memory: the one place where its writer leaves what its readers pick up. */
 export class Feed {
   readonly state: RunState;
@@ -22,13 +28,13 @@ export class Feed {
   broken: { failure?: RunFailure } | undefined;
 
   private readonly listeners = new Set<() => void>();
-  private readonly onUnused: (feed: Feed) => void;
+  private readonly keeper: FeedKeeper;
   private holders = 0;
   private waking = false;
 
-  constructor(state: RunState, onUnused: (feed: Feed) => void) {
+  constructor(state: RunState, keeper: FeedKeeper) {
     this.state = state;
-    this.onUnused = onUnused;
+    this.keeper = keeper;
   }
 
   /** The run has ended, or is at a pause that nothing has been posted to. */
@@ -47,11 +53,13 @@ export class Feed {
   }
 
   release(): void {
-    if (--this.holders === 0) this.onUnused(this);
+    if (--this.holders === 0) this.keeper.forget(this);
   }
 
   listen(listener: () => void): void {
+    const first = this.listeners.size === 0;
     this.listeners.add(listener);
+    if (first && !this.driven) this.keeper.onFollowed(this);
   }
 
   unlisten(listener: () => void): void {
@@ -72,7 +80,7 @@ export class Feed {
 
   break(failure?: RunFailure): void {
     this.broken ??= { failure };
-    this.onUnused(this);
+    this.keeper.forget(this);
     this.wake();
   }
 

@@ -2,14 +2,15 @@ import { Refusal } from '../protocol/refusal.ts';
 import type { RunStore, StoredLog } from '../store/run-store.ts';
 import { isId } from '../support/ids.ts';
 import { quote } from '../support/text.ts';
-import { Feed } from './feed.ts';
+import { Feed, type FeedKeeper } from './feed.ts';
 import { apply } from './fold.ts';
 import { initialState, type RunState } from './state.ts';
 
 export const noSuchRun = (id: string): Refusal => new Refusal('not_found', `There is no run ${quote(id)}.`);
 
 /** The runs that someone in this process is writing or reading, each in memory once. */
-export class Feeds {
+export class Feeds implements FeedKeeper {
+  onFollowed: FeedKeeper['onFollowed'] = () => {};
   private readonly feeds = new Map<string, Feed>();
   private readonly store: RunStore;
 
@@ -49,7 +50,7 @@ export class Feeds {
 
   /** The feed for a state that holds just its first entry. The caller must hold it. */
   adopt(state: RunState): Feed {
-    const feed = this.feeds.get(state.id) ?? new Feed(state, this.forget);
+    const feed = this.feeds.get(state.id) ?? new Feed(state, this);
     this.feeds.set(state.id, feed);
     return feed;
   }
@@ -69,8 +70,9 @@ export class Feeds {
     return stored !== undefined;
   }
 
-  async refreshAll(): Promise<void> {
-    for (const feed of [...this.feeds.values()]) if (!feed.driven && !feed.state.ended) await this.refresh(feed);
+  /** The unfinished runs that are read here and not driven here. */
+  followed(): Feed[] {
+    return [...this.feeds.values()].filter(({ driven, state }) => !driven && !state.ended);
   }
 
   /** Lets every reader go, so that it reconnects. */
@@ -78,9 +80,9 @@ export class Feeds {
     for (const feed of this.feeds.values()) feed.break();
   }
 
-  private readonly forget = (feed: Feed): void => {
+  forget(feed: Feed): void {
     if (this.feeds.get(feed.state.id) === feed) this.feeds.delete(feed.state.id);
-  };
+  }
 }
 
 /** Another read may have got in first, so rows that the feed has by now are passed over. */
@@ -91,6 +93,8 @@ function absorb(feed: Feed, { rows, queued, posted }: StoredLog, from: number): 
     for (const entry of entries) apply(feed.state, entry);
     feed.rows++;
   }
+  for (const step of feed.drafts.keys())
+    if ((feed.state.steps[step]?.status ?? 'streaming') !== 'streaming') feed.drafts.delete(step);
   feed.queued = queued;
   feed.committed = feed.state.changes.length;
   feed.wake();

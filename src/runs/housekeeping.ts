@@ -5,6 +5,7 @@ import { repeat } from '../support/repeat.ts';
 import type { Pauses } from './pauses.ts';
 
 const REST_MS = 1000;
+const PRUNE_EVERY_MS = 3_600_000;
 /** So that a backlog of old runs holds up neither the waits that expire nor a shutdown. */
 const MAX_DELETING_MS = 500;
 
@@ -24,8 +25,13 @@ export function startHousekeeping(store: Store, pauses: Pauses, retention: Reten
     // A refusal means that someone answered just in time, or that another node got there first.
     if (!(error instanceof Refusal)) logger.warn({ err: error }, 'housekeeping failed');
   };
+  let prunedAt = 0;
   const tidy = async () => {
     for (const id of await store.runs.overdue()) await pauses.expire(id).catch(note);
+    if (Date.now() - prunedAt > PRUNE_EVERY_MS) {
+      prunedAt = Date.now();
+      await store.quotas.forgetPastDays();
+    }
     await deleteOld(retention.runs, (before) => store.eraser.expireRuns(before));
     await deleteOld(retention.conversations, (before) => store.eraser.expireConversation(before));
   };

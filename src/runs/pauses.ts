@@ -6,7 +6,7 @@ import { CANCEL, type Posting } from '../store/inbox-store.ts';
 import { messageOf } from '../support/errors.ts';
 import { canonicalJson, hashOf } from '../support/json.ts';
 import { quote } from '../support/text.ts';
-import { type Caller, idempotencyKey, useRun } from './caller.ts';
+import { type Caller, idempotencyKey, mayAnswer, useRun } from './caller.ts';
 import type { InboxItem, Reply } from './entries.ts';
 import type { Feed } from './feed.ts';
 import type { Parts } from './parts.ts';
@@ -31,6 +31,9 @@ export class Pauses {
       const { answers = [], message, tool_choice: toolChoice } = request;
       if (new Set(answers.map(({ step_id }) => step_id)).size < answers.length) {
         throw new Refusal('invalid_request', 'answers has two entries for one step.');
+      }
+      if (caller.owner !== feed.state.owner && (message || toolChoice || answers.length === 0)) {
+        throw new Refusal('forbidden', "In someone else's run, you can only answer the calls that wait for your role.");
       }
       if (toolChoice) checkToolChoice(toolChoice, feed.state.spec.tools);
       const postings = await Promise.all(answers.map((answer) => this.postingFor(caller, feed.state, answer)));
@@ -75,19 +78,32 @@ export class Pauses {
     postingsFor: (feed: Feed) => Promise<Posting[]>,
   ): Promise<Reader> {
     const { inbox } = this.parts.store;
-    return useRun(this.parts.feeds, caller, id, async (feed) => {
-      const key = idempotencyKey(caller, options.idempotencyKey, [id, asked]);
-      const position = feed.committed;
-      const earlier = await inbox.earlier(key);
-      feed.notePosted(await inbox.post(id, earlier ? [] : await postingsFor(feed), { key, position }));
-      return new Reader(feed, { ...options, after: earlier?.position ?? position });
-    });
+    return useRun(
+      this.parts.feeds,
+      caller,
+      id,
+      async (feed) => {
+        const key = idempotencyKey(caller, options.idempotencyKey, [id, asked]);
+        const position = feed.committed;
+        const earlier = await inbox.earlier(key);
+        feed.notePosted(await inbox.post(id, earlier ? [] : await postingsFor(feed), { key, position }));
+        return new Reader(feed, { ...options, after: earlier?.position ?? position });
+      },
+      asked === 'undo' ? undefined : mayAnswer,
+    );
   }
 
   private async postingFor(caller: Caller, state: RunState, answer: Answer): Promise<Posting> {
     const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
     const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
     if (!call?.wait) throw refuse('is not a call that waits for an answer.');
+    const { role } = call.wait;
+    if (role ? !caller.roles?.includes(role) : caller.owner !== state.owner) {
+      throw new Refusal(
+        'forbidden',
+        `${answer.step_id} waits for ${role ? `someone with the role ${quote(role)}` : "the run's owner"}.`,
+      );
+    }
     if (!call.reply && (call.result || isOverdue(call))) {
       throw new Refusal(
         'already_answered',

@@ -65,9 +65,8 @@ export class Reader {
 
   /** The listener is called whenever `next` may have more. */
   onReadable(listener: () => void): void {
-    this.feed.unlisten(this.listener);
     this.listener = listener;
-    this.feed.listen(listener);
+    this.feed.listen(this.notify);
   }
 
   next(): RunEvent | undefined {
@@ -99,10 +98,12 @@ export class Reader {
     if (this.closed) return;
     this.closed = this.finished = true;
     clearTimeout(this.snapshotTimer);
-    this.feed.unlisten(this.listener);
+    this.feed.unlisten(this.notify);
     this.feed.release();
     this.listener();
   }
+
+  private readonly notify = (): void => this.listener();
 
   private nextFromBacklog(): RunEvent | undefined {
     const position = this.backlog.pop();

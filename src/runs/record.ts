@@ -15,6 +15,7 @@ export function recordOf(feed: Feed): RunRecord {
   const { state } = feed;
   return {
     id: state.id,
+    owner: state.owner,
     status: statusOf(feed),
     created_at: new Date(state.createdAt).toISOString(),
     ended_at: state.ended && new Date(state.ended.at).toISOString(),

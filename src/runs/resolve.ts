@@ -1,4 +1,6 @@
+import type { Permissions } from '../access/roles.ts';
 import type { Merged } from '../agents/agents.ts';
+import type { Model, ModelCatalog } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';
 import { type ChatRequest, MAX_TOOLS, type RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
@@ -6,6 +8,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import { ROOT } from '../store/turns.ts';
 import { anyOf, quote } from '../support/text.ts';
 import { checkSchema } from '../tools/caller-schema.ts';
+import type { Selection, ToolRegistry } from '../tools/registry.ts';
 import type { RunSpec } from './entries.ts';
 import type { Parts } from './parts.ts';
 
@@ -32,14 +35,13 @@ export function resolveInput({
 
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export async function resolveSpec(
-  { settings, ceiling }: Merged,
+  merged: Merged,
   { models, tools: registry }: Pick<Parts, 'models' | 'tools'>,
+  allowed: Permissions,
 ): Promise<RunSpec> {
-  const model = models.resolve(settings.model);
-  const { names, unavailable } = registry.select(
-    settings.tools?.filter((entry) => typeof entry === 'string'),
-    ceiling && anyOf(ceiling),
-  );
+  const { settings } = merged;
+  const [model, ...fallbacks] = resolveModels(merged, models, allowed);
+  const { names, unavailable } = selectTools(merged, registry, allowed);
   const clientTools = clientToolsOf(settings, names);
   for (const { name, parameters } of clientTools)
     await checkSchema(parameters, `tools: the parameters of ${quote(name)}`);
@@ -58,7 +60,7 @@ export async function resolveSpec(
   return {
     agent: settings.agent,
     model: model.id,
-    fallbackModels: settings.fallback_models?.map((name) => models.resolve(name).id),
+    fallbackModels: fallbacks.length > 0 ? fallbacks.map(({ id }) => id) : undefined,
     tools,
     clientTools: clientTools.length > 0 ? clientTools : undefined,
     stepMode: settings.step_mode,
@@ -77,6 +79,31 @@ export async function resolveSpec(
     maxIterations: settings.max_iterations ?? DEFAULT_MAX_ITERATIONS,
     onMaxIterations: settings.on_max_iterations ?? 'error',
   };
+}
+
+/** Whoever may use an agent may use the models that it comes with. */
+function resolveModels({ settings, agent }: Merged, models: ModelCatalog, allowed: Permissions): [Model, ...Model[]] {
+  const agentsOwn = agent ? [agent.model, ...(agent.fallback_models ?? [])] : [];
+  const resolve = (name: string | undefined) => {
+    const model = models.resolve(name);
+    if (agentsOwn.includes(name) || allowed.models(model.id)) return model;
+    throw new Refusal(
+      'forbidden',
+      `Your roles do not allow the model ${quote(model.id)}. GET /models lists those that they do.`,
+    );
+  };
+  return [resolve(settings.model), ...(settings.fallback_models ?? []).map(resolve)];
+}
+
+/** A request that names a tool which it may not use is refused. An agent simply comes without that tool. */
+function selectTools({ settings, agent }: Merged, registry: ToolRegistry, allowed: Permissions): Selection {
+  const patternsOf = (tools: RunSettings['tools']) => tools?.filter((entry) => typeof entry === 'string');
+  if (settings.tools === agent?.tools) {
+    const { names, unavailable } = registry.select(patternsOf(settings.tools));
+    return { names: names.filter(allowed.tools), unavailable };
+  }
+  const belowCeiling = anyOf(patternsOf(agent?.tools) ?? ['*']);
+  return registry.select(patternsOf(settings.tools), (name) => belowCeiling(name) && allowed.tools(name));
 }
 
 function clientToolsOf({ tools = [] }: RunSettings, serverTools: string[]): ModelTool[] {

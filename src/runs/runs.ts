@@ -1,14 +1,17 @@
 import { titleOf } from '../conversations/title.ts';
+import { reservationFor } from '../loop/daily-tokens.ts';
+import { estimateMessage, sum } from '../model/tokens.ts';
 import type { ChatRequest, IfBusy } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import { StoreError } from '../store/database.ts';
 import { busyWithAnother } from '../store/eraser.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { CANCEL } from '../store/inbox-store.ts';
 import { newId } from '../support/ids.ts';
-import { type Caller, idempotencyKey, useRun } from './caller.ts';
+import { type Caller, idempotencyKey, isAwaited, useRun } from './caller.ts';
 import { LOG_FORMAT, type Logged, type RunStart } from './entries.ts';
 import type { Parts } from './parts.ts';
 import { Reader, type ReadOptions } from './reader.ts';
@@ -30,7 +33,7 @@ export class Runs {
   }
 
   async start(caller: Caller, request: ChatRequest, options: RequestOptions): Promise<Reader> {
-    const { store, agents } = this.parts;
+    const { store, agents, roles } = this.parts;
     const { conversation_id: id, parent_message_id: parentId, metadata } = request;
     const input = resolveInput(request);
     const key = idempotencyKey(caller, options.idempotencyKey, request);
@@ -38,7 +41,12 @@ export class Runs {
     const earlier = key && (await store.inbox.earlier(key));
     if (earlier) return this.follow(caller, earlier.runId, options);
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
-    const spec = await resolveSpec(agents.merge(request, stored?.settings ?? {}, input, caller), this.parts);
+    const allowed = roles.permissions(caller);
+    const spec = await resolveSpec(
+      agents.merge(request, stored?.settings ?? {}, input, caller, allowed),
+      this.parts,
+      allowed,
+    );
     const conversation = id === undefined ? undefined : { id, parentId };
     return this.launch(caller, { spec, input, conversation, metadata }, { ...options, key, ifBusy: request.if_busy });
   }
@@ -49,7 +57,7 @@ export class Runs {
     plan: Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'>,
     options: ReadOptions & { key?: IdempotencyKey; ifBusy?: IfBusy },
   ): Promise<Reader> {
-    const { store, feeds, worker } = this.parts;
+    const { store, feeds, worker, quotas } = this.parts;
     const { owner, claims, origin } = caller;
     const id = newId();
     const start: Logged<RunStart> = {
@@ -62,35 +70,50 @@ export class Runs {
       at: Date.now(),
     };
     const turn = plan.conversation && { ifBusy: options.ifBusy ?? 'reject', title: titleOf(plan.input) };
-    const {
-      runId,
-      claimed,
-      posted = 0,
-    } = await store.runs.create({ id, node: worker.node, start, key: options.key, turn });
-    if (!claimed) {
-      feeds.peek(runId)?.notePosted(posted);
-      return this.follow(caller, runId, options);
-    }
-    const feed = feeds.adopt(initialState(id, start));
-    const reader = new Reader(feed, options);
-    worker.drive(feed, { epoch: 1, recovered: false });
-    return reader;
-  }
-
-  follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
-    return useRun(this.parts.feeds, caller, id, (feed) => {
-      if ((options.after ?? 0) > feed.state.changes.length) {
-        throw new Refusal(
-          'invalid_request',
-          'Last-Event-ID is ahead of this run. Leave it out to read from the start.',
-        );
+    const reserves = quotas.tokensPerDay && reservationFor(plan.spec, sum(plan.input, estimateMessage));
+    return worker.withRoom(async () => {
+      const {
+        runId,
+        claimed,
+        posted = 0,
+      } = await store.runs
+        .create({ id, node: worker.lease.node, start, key: options.key, turn, quotas, reserves })
+        .catch((error) => {
+          // The run may have been stored all the same, under this node's name.
+          if (error instanceof StoreError) worker.disown(id);
+          throw error;
+        });
+      if (!claimed) {
+        feeds.peek(runId)?.notePosted(posted);
+        return this.follow(caller, runId, options);
       }
-      return new Reader(feed, options);
+      const feed = feeds.adopt(initialState(id, start));
+      const reader = new Reader(feed, options);
+      worker.drive(feed, { epoch: 1, recovered: false });
+      return reader;
     });
   }
 
+  follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
+    return useRun(
+      this.parts.feeds,
+      caller,
+      id,
+      (feed) => {
+        if ((options.after ?? 0) > feed.state.changes.length) {
+          throw new Refusal(
+            'invalid_request',
+            'Last-Event-ID is ahead of this run. Leave it out to read from the start.',
+          );
+        }
+        return new Reader(feed, options);
+      },
+      isAwaited,
+    );
+  }
+
   read(caller: Caller, id: string): Promise<RunRecord> {
-    return useRun(this.parts.feeds, caller, id, recordOf);
+    return useRun(this.parts.feeds, caller, id, recordOf, isAwaited);
   }
 
   async list(
@@ -103,7 +126,7 @@ export class Runs {
     const conversation =
       conversation_id === undefined ? undefined : await store.conversations.find(owner, conversation_id);
     if (conversation_id !== undefined && !conversation) return { data: [], next_cursor: null };
-    const statuses = status ? [status] : runStatusSchema.options;
+    const statuses: RunStatus[] = status ? [status] : runStatusSchema.options;
     const ids = await store.runs.list({
       owner,
       statuses,
@@ -111,7 +134,11 @@ export class Runs {
       before: cursor,
       limit: limit + 1,
     });
-    const page = pageOf(ids, limit, (id) => id);
+    const includesAwaited = !conversation && statuses.includes('paused');
+    const awaited = includesAwaited
+      ? await store.runs.waitingFor(caller.roles ?? [], { before: cursor, limit: limit + 1 })
+      : [];
+    const page = pageOf([...new Set([...ids, ...awaited])].sort().reverse(), limit, (id) => id);
     return { ...page, data: await feeds.viewEach(page.data, listingOf) };
   }
 

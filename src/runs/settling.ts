@@ -1,17 +1,25 @@
 import type { Settling } from '../store/run-store.ts';
 import type { Settlement } from './entries.ts';
-import { messageCount, type RunState } from './state.ts';
+import { awaitedRoles, messageCount, type RunState } from './state.ts';
 import { statusAfter } from './views.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
 export function settlingOf(state: RunState, settlement: Settlement): Settling {
   const { inboxRead, conversation, messages, input } = state;
-  if (settlement.type === 'run.paused') return { status: 'paused', inboxRead, wakeAt: settlement.expiresAt };
+  const common = {
+    inboxRead,
+    tokensUsed: state.tokensUsed,
+    roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
+  };
+  if (settlement.type === 'run.paused') return { status: 'paused', ...common, wakeAt: settlement.expiresAt };
   const last = state.compactions.at(-1);
   const summary = last && { replacement: last.replacement, keeps: messageCount(state) - last.from };
   return {
     status: statusAfter(settlement.outcome),
-    inboxRead,
+    ...common,
     turn: conversation && { messages, from: input.length, summary },
   };
 }
+
+const everWaitedForRole = ({ iterations, undone }: RunState) =>
+  [...iterations, ...undone].some(({ calls }) => calls.some(({ wait }) => wait?.role));

@@ -106,6 +106,7 @@ export interface Call {
   revised?: string;
   wait?: Wait;
   reply?: Reply;
+  answeredBy?: string;
   started?: { repeatable: boolean; inheritedKey?: string };
   result?: CallResult;
 }
@@ -164,3 +165,11 @@ export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== un
 export function openCalls(state: RunState): Call[] {
   return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
 }
+
+export const awaitedRoles = (state: RunState): string[] => [
+  ...new Set(
+    openCalls(state)
+      .filter(isWaiting)
+      .flatMap(({ wait }) => wait?.role ?? []),
+  ),
+];

@@ -50,7 +50,12 @@ export function summaryOf(state: RunState): RunSummary {
 export function pendingOf(state: RunState): Pending[] {
   return openCalls(state).flatMap(({ step, wait, reply }) =>
     wait && !reply
-      ? { step_id: stepId(step), kind: wait.kind, expires_at: new Date(wait.expiresAt).toISOString() }
+      ? {
+          step_id: stepId(step),
+          kind: wait.kind,
+          ...(wait.role && { role: wait.role }),
+          expires_at: new Date(wait.expiresAt).toISOString(),
+        }
       : [],
   );
 }

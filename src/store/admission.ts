@@ -6,6 +6,7 @@ import { quote } from '../support/text.ts';
 import type { Sql } from './database.ts';
 import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
 import { CANCEL, post } from './inbox-store.ts';
+import { checkQuotas, lockOwner, type Quotas } from './quota-store.ts';
 import type { Signal } from './signals.ts';
 import { beginTurn, ROOT, type TurnTaking, unfinishedRuns } from './turns.ts';
 
@@ -16,6 +17,9 @@ export interface NewRun {
   node: string;
   start: Logged<RunStart>;
   key?: IdempotencyKey;
+  quotas: Quotas;
+  /** Tokens to set aside for its first model call. */
+  reserves: number;
   /** For a run in a conversation. The title is used only if the conversation is new. */
   turn?: { ifBusy: IfBusy; title: string };
 }
@@ -32,13 +36,19 @@ export interface Admission {
 
 /** Decides, in one transaction, what becomes of a request. Refusals come before any write. */
 export async function admit(sql: Sql, run: NewRun): Promise<Admission> {
+  const owner = JSON.stringify(run.start.owner);
+  const minute = Object.values(run.quotas).some(Boolean) && (await lockOwner(sql, owner));
   const conversation = run.start.conversation && (await lockConversation(sql, run.start));
   const earlier = await findEarlier(sql, run.key);
   if (earlier) return { runId: earlier.runId, claimed: false, signals: [] };
   await checkParent(sql, conversation, run.start.conversation?.parentId);
+  // A message that steers or replaces a run adds none.
+  const addsRun = !conversation?.active_run_id || run.turn?.ifBusy === 'queue';
+  const count = minute && (await checkQuotas(sql, owner, minute, run.quotas, addsRun));
   const admission = conversation?.active_run_id
     ? await admitToBusy(sql, run, conversation, conversation.active_run_id)
     : await start(sql, run, conversation);
+  if (count) await count();
   await rememberKey(sql, run.key, { runId: admission.runId, position: 0 });
   return admission;
 }
@@ -75,18 +85,19 @@ async function admitToBusy(sql: Sql, run: NewRun, conversation: TurnTaking, acti
 
 async function insertRun(
   sql: Sql,
-  { id, node, start }: NewRun,
+  { id, node, start, reserves }: NewRun,
   status: 'running' | 'queued',
   conversation?: TurnTaking,
 ): Promise<void> {
   await sql.run(
-    'INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation) VALUES (?, ?, ?, ?, 1, ?, ?)',
+    'INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation, reserved) VALUES (?, ?, ?, ?, 1, ?, ?, ?)',
     id,
     JSON.stringify(start.owner),
     status,
     status === 'running' ? node : null,
     start.at,
     conversation?.key ?? null,
+    status === 'running' ? reserves : 0,
   );
   await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, 0, ?)', id, JSON.stringify([start]));
 }

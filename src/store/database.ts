@@ -10,6 +10,12 @@ export interface Sql {
 }
 
 export interface Database extends Sql {
+  /** How long it may be out of reach in the ordinary course of things. */
+  readonly outageMs: number;
+  /** Keeps other nodes from migrating until this transaction ends, and sees to it that `now_ms()` exists. */
+  beginMigration(sql: Sql): Promise<void>;
+  /** A statement of a migration, which is written for SQLite, in this database's own words. */
+  definition(statement: string): string;
   /** The work may be run more than once, so it must touch nothing but the database. It has committed when this resolves. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
   /** Resolves when everything committed so far would outlast a power cut. */

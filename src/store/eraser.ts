@@ -35,10 +35,23 @@ export class Eraser {
   }
 
   async deleteConversation(key: string): Promise<void> {
-    await this.erase(async (sql) => {
-      await sql.run('DELETE FROM conversations WHERE key = ?', key);
-      return emptyConversation(sql, key);
-    });
+    await this.erase((sql) => deleteConversation(sql, key));
+    await this.database.scrub();
+  }
+
+  async deleteOwner(name: string): Promise<void> {
+    const owner = JSON.stringify(name);
+    const conversations = await this.database.all<{ key: string }>(
+      'SELECT key FROM conversations WHERE owner = ?',
+      owner,
+    );
+    for (const { key } of conversations) await this.erase((sql) => deleteConversation(sql, key));
+    const someRuns = async (sql: Sql) =>
+      deleteRuns(
+        sql,
+        await sql.all('SELECT id FROM runs WHERE owner = ? AND conversation IS NULL LIMIT ?', owner, BATCH),
+      );
+    while (await this.erase(someRuns));
     await this.database.scrub();
   }
 
@@ -65,9 +78,7 @@ export class Eraser {
         before,
       );
       found = idle !== undefined;
-      if (!idle) return [];
-      await sql.run('DELETE FROM conversations WHERE key = ?', idle.key);
-      return emptyConversation(sql, idle.key);
+      return idle ? deleteConversation(sql, idle.key) : [];
     });
     return found;
   }
@@ -79,7 +90,8 @@ export class Eraser {
   }
 }
 
-async function emptyConversation(sql: Sql, key: string): Promise<string[]> {
+async function deleteConversation(sql: Sql, key: string): Promise<string[]> {
+  await sql.run('DELETE FROM conversations WHERE key = ?', key);
   await sql.run('DELETE FROM messages WHERE conversation = ?', key);
   return deleteRuns(sql, await sql.all('SELECT id FROM runs WHERE conversation = ?', key));
 }
@@ -88,7 +100,7 @@ async function deleteRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
   for (const { id } of runs) {
     // The run's own row first: without it, no append can add to what is deleted next.
     await sql.run('DELETE FROM runs WHERE id = ?', id);
-    for (const table of ['log', 'inbox', 'idempotency_keys'])
+    for (const table of ['log', 'inbox', 'idempotency_keys', 'role_waits', 'read_tokens'])
       await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
   }
   return runs.map(({ id }) => id);

@@ -13,13 +13,15 @@ const UNHELD = `status = 'running'
 /** Who drives which run. A lease belongs to a node, so renewing it is one write however many runs the node has. */
 export class LeaseStore {
   private readonly database: Database;
+  private readonly forRenewals: Database;
 
-  constructor(database: Database) {
+  constructor(database: Database, forRenewals: Database) {
+    this.forRenewals = forRenewals;
     this.database = database;
   }
 
   async renew(node: string, ms: number): Promise<void> {
-    await this.database.run(
+    await this.forRenewals.run(
       `INSERT INTO nodes (id, lease_until) VALUES (?, now_ms() + ?)
        ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until`,
       node,
@@ -31,9 +33,11 @@ export class LeaseStore {
     await this.database.run('DELETE FROM nodes WHERE id = ? OR lease_until < now_ms()', node);
   }
 
-  /** Runs that should be going, and have no living driver. */
-  async unheld(): Promise<string[]> {
-    const rows = await this.database.all<{ id: string }>(`SELECT id FROM runs WHERE ${UNHELD} LIMIT 1000`);
+  /** Runs that should be going, and have no living driver. With `onlyFree`, those that no node has claimed. */
+  async unheld(onlyFree: boolean): Promise<string[]> {
+    const rows = await this.database.all<{ id: string }>(
+      `SELECT id FROM runs WHERE ${UNHELD} ${onlyFree ? 'AND node IS NULL' : ''} LIMIT 1000`,
+    );
     return rows.map(({ id }) => id);
   }
 
@@ -57,12 +61,8 @@ export class LeaseStore {
   }
 
   /** Gives up a run in mid-stride. It then looks as if its node had died. */
-  async release(runId: string, epoch: number): Promise<void> {
-    await this.database.run(
-      `UPDATE runs SET node = 'gone', epoch = epoch + 1 WHERE id = ? AND epoch = ?`,
-      runId,
-      epoch,
-    );
+  async release(runId: string, node: string): Promise<void> {
+    await this.database.run(`UPDATE runs SET node = 'gone', epoch = epoch + 1 WHERE id = ? AND node = ?`, runId, node);
   }
 
   /** How much has been posted to each of a node's runs that has had any post. */

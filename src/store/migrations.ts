@@ -73,10 +73,37 @@ const MIGRATIONS = [
    CREATE INDEX messages_by_conversation ON messages (conversation, run_id)`,
 
   'ALTER TABLE messages ADD COLUMN summary TEXT',
+
+  `ALTER TABLE runs ADD COLUMN charged BIGINT NOT NULL DEFAULT 0;
+   ALTER TABLE runs ADD COLUMN reserved BIGINT NOT NULL DEFAULT 0;
+   CREATE TABLE owners (
+     owner TEXT PRIMARY KEY,
+     minute_start BIGINT NOT NULL,
+     minute_runs INTEGER NOT NULL
+   ) WITHOUT ROWID;
+   CREATE TABLE daily_usage (
+     owner TEXT NOT NULL,
+     day INTEGER NOT NULL,
+     tokens BIGINT NOT NULL,
+     PRIMARY KEY (owner, day)
+   ) WITHOUT ROWID;
+   CREATE TABLE role_waits (
+     role TEXT NOT NULL,
+     run_id TEXT NOT NULL,
+     PRIMARY KEY (role, run_id)
+   ) WITHOUT ROWID;
+   CREATE INDEX role_waits_by_run ON role_waits (run_id);
+   CREATE TABLE read_tokens (
+     hash TEXT PRIMARY KEY,
+     run_id TEXT NOT NULL,
+     expires_at BIGINT NOT NULL
+   ) WITHOUT ROWID;
+   CREATE INDEX read_tokens_by_run ON read_tokens (run_id)`,
 ];
 
 export function migrate(database: Database): Promise<void> {
   return database.transaction(async (sql) => {
+    await database.beginMigration(sql);
     await sql.run('CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)');
     const [latest] = await sql.all<{ version: number }>('SELECT version FROM migrations ORDER BY version DESC LIMIT 1');
     const applied = latest?.version ?? 0;
@@ -86,7 +113,7 @@ export function migrate(database: Database): Promise<void> {
       );
     }
     for (const [at, migration] of MIGRATIONS.slice(applied).entries()) {
-      for (const statement of migration.split(';')) await sql.run(statement);
+      for (const statement of migration.split(';')) await sql.run(database.definition(statement));
       await sql.run('INSERT INTO migrations (version) VALUES (?)', applied + at + 1);
     }
   });

@@ -1,7 +1,8 @@
 import type { RunStatus } from '../protocol/events.ts';
 import type { Logged } from '../runs/entries.ts';
 import { type Admission, admit, type NewRun } from './admission.ts';
-import type { Database } from './database.ts';
+import type { Database, Sql } from './database.ts';
+import { addUsage } from './quota-store.ts';
 import type { Signals } from './signals.ts';
 import { endTurn, lockConversationOf, type TurnEnd } from './turns.ts';
 
@@ -18,6 +19,10 @@ export interface Append {
 export interface Settling {
   status: RunStatus;
   inboxRead: number;
+  /** The run's tokens so far, which its owner is charged. */
+  tokensUsed: number;
+  /** The roles whose approval it waits for. Absent where it never has. */
+  roles?: string[];
   /** When a pause expires. */
   wakeAt?: number;
   /** What a run that ends leaves to its conversation. */
@@ -92,7 +97,7 @@ export class RunStore {
     );
   }
 
-  /** Ids, newest first. */
+  /** The newest ids of each status. */
   async list({ owner, statuses, conversation, before = 'Z', limit }: RunFilter): Promise<string[]> {
     // One short index scan for each status spares every run a second index.
     const [column, value] = conversation ? ['conversation', conversation] : ['owner', JSON.stringify(owner)];
@@ -107,7 +112,22 @@ export class RunStore {
         ),
       ),
     );
-    return [...new Set(found.flat().map(({ id }) => id))].sort().reverse().slice(0, limit);
+    return found.flat().map(({ id }) => id);
+  }
+
+  /** Ids of the paused runs, anyone's, that wait for one of these roles. */
+  async waitingFor(roles: string[], { before = 'Z', limit }: Pick<RunFilter, 'before' | 'limit'>): Promise<string[]> {
+    const found = await Promise.all(
+      roles.map((role) =>
+        this.database.all<{ run_id: string }>(
+          'SELECT run_id FROM role_waits WHERE role = ? AND run_id < ? ORDER BY run_id DESC LIMIT ?',
+          JSON.stringify(role),
+          before,
+          limit,
+        ),
+      ),
+    );
+    return found.flat().map(({ run_id }) => run_id);
   }
 
   /** Paused runs whose wait is over. */
@@ -125,34 +145,43 @@ export class RunStore {
 
   private async settle(
     { runId, epoch, row, entries }: Append,
-    { status, inboxRead, wakeAt, turn }: Settling,
+    { status, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
   ): Promise<AppendResult> {
     const { result, next } = await this.database.transaction<{ result: AppendResult; next?: string }>(async (sql) => {
       // Always the conversation before the run, so that two transactions cannot wait for each other.
       const conversation = turn && (await lockConversationOf(sql, runId));
-      const settled = await sql.run(
-        `UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?
-         WHERE id = ? AND epoch = ? AND inbox_count = ?`,
+      const [run] = await sql.all<{ owner: string; inbox_count: number; charged: number }>(
+        `SELECT owner, inbox_count, charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
+        runId,
+        epoch,
+      );
+      if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
+      await sql.run(
+        'UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?, charged = ?, reserved = 0 WHERE id = ?',
         status,
         wakeAt ?? null,
         status === 'paused' ? null : Date.now(),
+        Math.max(tokensUsed, run.charged),
         runId,
-        epoch,
-        inboxRead,
       );
-      if (!settled) {
-        const [held] = await sql.all('SELECT 1 FROM runs WHERE id = ? AND epoch = ?', runId, epoch);
-        return { result: held ? 'unread_inbox' : 'fenced' };
-      }
       await sql.run(
         'INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)',
         runId,
         row,
         JSON.stringify(entries),
       );
-      return { result: 'written', next: conversation && turn && (await endTurn(sql, conversation, runId, turn)) };
+      if (roles) await noteRoles(sql, runId, roles);
+      const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
+      await addUsage(sql, run.owner, tokensUsed - run.charged);
+      return { result: 'written', next };
     });
     if (next) this.signals.send({ type: 'runnable', runId: next });
     return result;
   }
+}
+
+async function noteRoles(sql: Sql, runId: string, roles: string[]): Promise<void> {
+  await sql.run('DELETE FROM role_waits WHERE run_id = ?', runId);
+  for (const role of roles)
+    await sql.run('INSERT INTO role_waits (role, run_id) VALUES (?, ?)', JSON.stringify(role), runId);
 }

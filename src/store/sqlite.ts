@@ -18,6 +18,7 @@ interface Job {
 /** All the transactions of one turn of the event loop share one commit. */
 export class SqliteDatabase implements Database {
   readonly forUpdate = '';
+  readonly outageMs = 0;
   private readonly connection: Sqlite.Database;
   private readonly statements = new Map<string, Sqlite.Statement<Value[]>>();
   private queue: Job[] = [];
@@ -55,6 +56,13 @@ export class SqliteDatabase implements Database {
     return new Promise((resolve, reject) => {
       if (this.queue.push({ work, resolve, reject }) === 1 && !this.committing) atEndOfTurn(this.commitQueue);
     });
+  }
+
+  /** Every transaction here has the database to itself. */
+  async beginMigration(): Promise<void> {}
+
+  definition(statement: string): string {
+    return statement;
   }
 
   /** Syncs the write-ahead log from outside, off the main thread. SQLite keeps no lock on that file. */

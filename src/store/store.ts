@@ -1,46 +1,82 @@
 import { ConfigError, messageOf } from '../support/errors.ts';
 import { ConversationStore } from './conversation-store.ts';
-import type { Database } from './database.ts';
+import { type Database, StoreError } from './database.ts';
 import { Eraser } from './eraser.ts';
 import { InboxStore } from './inbox-store.ts';
 import { LeaseStore } from './lease-store.ts';
 import { migrate } from './migrations.ts';
+import { QuotaStore } from './quota-store.ts';
+import { ReadTokenStore } from './read-token-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
-import { SqliteDatabase } from './sqlite.ts';
 
 export interface Store {
   runs: RunStore;
   inbox: InboxStore;
   leases: LeaseStore;
   conversations: ConversationStore;
+  quotas: QuotaStore;
+  readTokens: ReadTokenStore;
   eraser: Eraser;
   signals: Signals;
+  /** How long a running run bears with a database that it cannot reach. */
+  patienceMs: number;
   close(): Promise<void>;
 }
 
-export async function openStore(url: string): Promise<Store> {
-  const database = await openDatabase(url);
+const isPostgres = (url: string) => /^postgres(ql)?:/.test(url);
+
+export async function openStore(url: string, leaseMs: number): Promise<Store> {
+  const database = await openDatabase(url, leaseMs, 'DATABASE_URL');
   const signals = new Signals();
+  let forLeases = database;
+  if (isPostgres(url)) {
+    const [{ connectionOptions, PostgresDatabase }, { PostgresBus }] = await Promise.all([
+      import('./postgres.ts'),
+      import('./postgres-bus.ts'),
+    ]);
+    signals.bus = new PostgresBus(connectionOptions(url, leaseMs), signals.receive);
+    // A connection of its own, so that a lease never waits in line behind the work that it protects.
+    forLeases = new PostgresDatabase(connectionOptions(url, leaseMs), 1);
+  }
   return {
     runs: new RunStore(database, signals),
     inbox: new InboxStore(database, signals),
-    leases: new LeaseStore(database),
+    leases: new LeaseStore(database, forLeases),
     conversations: new ConversationStore(database),
+    quotas: new QuotaStore(database),
+    readTokens: new ReadTokenStore(database),
     eraser: new Eraser(database, signals),
     signals,
-    close: () => database.close(),
+    patienceMs: Math.max(leaseMs, database.outageMs),
+    async close() {
+      await signals.bus?.close();
+      for (const each of new Set([database, forLeases])) await each.close();
+    },
   };
 }
 
-async function openDatabase(url: string): Promise<Database> {
+/** Connects and migrates. `setting` is what to call the address in an error, which never shows it: it may hold a password. */
+export async function openDatabase(url: string, leaseMs: number, setting: string): Promise<Database> {
   let database: Database | undefined;
   try {
-    database = new SqliteDatabase(url.replace(/^sqlite:(\/\/)?/, ''));
+    database = await connect(url, leaseMs);
     await migrate(database);
     return database;
   } catch (error) {
     await database?.close();
-    throw new ConfigError(`DATABASE_URL: the database cannot be opened: ${messageOf(error)}`, { cause: error });
+    const cause = error instanceof StoreError ? error.cause : error;
+    throw new ConfigError(
+      `${setting}: the database cannot be opened: ${messageOf(cause instanceof AggregateError ? cause.errors[0] : cause)}`,
+    );
   }
+}
+
+async function connect(url: string, leaseMs: number): Promise<Database> {
+  if (isPostgres(url)) {
+    const { connectionOptions, PostgresDatabase } = await import('./postgres.ts');
+    return new PostgresDatabase(connectionOptions(url, leaseMs));
+  }
+  const { SqliteDatabase } = await import('./sqlite.ts');
+  return new SqliteDatabase(url.replace(/^sqlite:(\/\/)?/, ''));
 }

@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import { createServer } from '#built/app/index';
 import { Api } from './api.js';
+import { emptyDatabase } from './database.js';
 import { startScriptedProvider } from './scripted-provider.js';
 import { until } from './stream.js';
 
@@ -43,12 +44,12 @@ export async function scriptedModel(script) {
   return model;
 }
 
-const BASE_ENV = { PORT: '0', DEFAULT_MODEL: 'chat/m', RATE_LIMIT_PER_MINUTE: '0' };
+const BASE_ENV = { PORT: '0', DEFAULT_MODEL: 'chat/m', RATE_LIMIT_PER_MINUTE: '0', SHUTDOWN_GRACE_MS: '0' };
 
 /** A server in this process, on a socket of its own. */
 export async function serve(model, { env, providers, ...config } = {}) {
   const server = await createServer({
-    env: { ...BASE_ENV, LOG_LEVEL: 'silent', DATABASE_URL: 'sqlite::memory:', ...env },
+    env: { ...BASE_ENV, LOG_LEVEL: 'silent', DATABASE_URL: env?.DATABASE_URL ?? (await emptyDatabase()), ...env },
     providers: { ...model.providers, ...providers },
     ...config,
   });

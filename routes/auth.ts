@@ -1,0 +1,86 @@
+import { isIP } from 'node:net';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { Refusal } from '../src/protocol/refusal.ts';
+import { type Caller, LOCAL_OWNER } from '../src/runs/caller.ts';
+import { valueAt } from '../src/support/json.ts';
+import { quote } from '../src/support/text.ts';
+import { header, type RouteContext } from './context.ts';
+import { createIdentifier, type Identity, unauthorized } from './credentials.ts';
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** Without it, a route is for any known caller. `token`: a run's read token will do too. */
+    access?: 'public' | 'token' | 'operator';
+  }
+}
+
+const OPERATOR_ROLE = 'operator';
+
+export function isLoopback(host: string): boolean {
+  const name = host.toLowerCase().replace(/^\[(.*)\]$/, '$1');
+  return isIP(name) ? /^(::ffff:)?127\.|^::1$/.test(name) : /(^|\.)localhost\.?$/.test(name);
+}
+
+/** Gives every request its `caller`, or refuses it, before its body is read. */
+export function identifyCallers(app: FastifyInstance, context: RouteContext): void {
+  app.decorateRequest('caller');
+  const { auth, allowUnauthenticated } = context.settings;
+  const callerOf = (request: FastifyRequest, { owner, claims, roles }: Omit<Identity, 'isService'>): Caller => ({
+    owner,
+    claims,
+    roles: [...roles, ...context.engine.roles.of(owner)],
+    origin: { requestId: request.id, traceparent: /^[\da-f-]{55}$/.exec(`${request.headers.traceparent}`)?.[0] },
+  });
+
+  if (!auth) {
+    app.addHook('onRequest', (request, _, done) => {
+      // Another name is how a web page reaches a local server by rebinding its own DNS.
+      if (!allowUnauthenticated && request.hostname && !isLoopback(request.hostname)) {
+        throw new Refusal(
+          'host_not_allowed',
+          `With no auth set up, this server does not answer to ${quote(request.hostname)}. Set API_KEYS or a JWT setting.`,
+        );
+      }
+      request.caller = callerOf(request, { owner: LOCAL_OWNER, roles: [] });
+      done();
+    });
+    return;
+  }
+
+  const identify = createIdentifier(auth);
+  app.addHook('onRequest', async (request) => {
+    const { access } = request.routeOptions.config;
+    if (access === 'public') return;
+    const readToken = access === 'token' ? valueAt(request.query, ['token']) : undefined;
+    const identity =
+      typeof readToken === 'string'
+        ? await bearerOfReadToken(request, readToken, context)
+        : await identify(bearerToken(request), onBehalfOf(request));
+    request.caller = callerOf(request, identity);
+    if (access === 'operator' && !identity.isService && !request.caller.roles?.includes(OPERATOR_ROLE)) {
+      throw new Refusal('forbidden', `This needs an API key, or the role "${OPERATOR_ROLE}".`);
+    }
+  });
+}
+
+function bearerToken({ headers }: FastifyRequest): string {
+  const token = /^bearer\s+(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+  if (!token) throw unauthorized('Send a key or a token, as "Authorization: Bearer …".');
+  return token;
+}
+
+function onBehalfOf(request: FastifyRequest): string | undefined {
+  // A backend that has lost its user's id must not end up acting as itself.
+  if (request.headers['x-on-behalf-of'] === '') throw new Refusal('invalid_request', 'X-On-Behalf-Of is empty.');
+  return header(request, 'X-On-Behalf-Of');
+}
+
+async function bearerOfReadToken(
+  { params }: FastifyRequest,
+  token: string,
+  { engine }: RouteContext,
+): Promise<Identity> {
+  const owner = await engine.accounts.ownerOfReadToken(token, String(valueAt(params, ['id'])));
+  if (owner === undefined) throw unauthorized('The token has expired, or is for another run.');
+  return { owner, roles: [], isService: false };
+}

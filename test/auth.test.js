@@ -1,0 +1,280 @@
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { createServer, get } from 'node:http';
+import { join } from 'node:path';
+import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { resultsIn } from './support/stream.js';
+import { call, spyTool } from './support/tools.js';
+import { folder, installation, launch, scriptedModel, world } from './support/world.js';
+
+const KEYS = { API_KEYS: 'ann:key-of-ann-000, bob:key-of-bob-000,sue:key-of-sue-000' };
+const JWT = { JWT_SECRET: 'a secret of thirty-two characters', JWT_ISSUER: 'https://id.example', JWT_AUDIENCE: 'chat' };
+
+const bearing = (api, token) => api.with({ authorization: `Bearer ${token}` });
+const as = (api, owner) => bearing(api, `key-of-${owner}-000`);
+const statusOf = async (api, path = '/runs') => (await api.request('GET', path)).status;
+
+function sign(claims, key = Buffer.from(JWT.JWT_SECRET), alg = 'HS256') {
+  const usual = { sub: 'jo', iss: JWT.JWT_ISSUER, aud: 'chat', exp: Math.floor(Date.now() / 1000) + 600 };
+  return new SignJWT({ ...usual, ...claims }).setProtectedHeader({ alg }).sign(key);
+}
+
+test('runs, conversations, idempotency keys and event ids belong to their owner', async () => {
+  const { api, model } = await world([{ text: 'ok' }], { env: KEYS });
+  const [ann, bob] = ['ann', 'bob'].map((owner) => as(api, owner).with({ 'idempotency-key': 'k' }));
+  const hers = await ann.chat({ conversation_id: 'c', message: 'Hers' });
+  const his = await bob.chat({ conversation_id: 'c', message: 'His' });
+  expect([his.run_id === hers.run_id, model.sent(1).includes('Hers')]).toEqual([false, false]);
+  expect((await bob.with({ 'last-event-id': hers.events[0].id }).post('/chat', { message: 'Hi' })).status).toBe(404);
+  expect(
+    (await as(api, 'bob').post('/chat', { conversation_id: 'c', parent_message_id: hers.message_id })).status,
+  ).toBe(400);
+  expect([await statusOf(api), await statusOf(bearing(api, 'wrong')), await statusOf(api, '/health')]).toEqual([
+    401, 401, 200,
+  ]);
+});
+
+test("one call deletes all that an owner has, and nobody else's", async () => {
+  const { api } = await world([{ text: 'ok' }, { text: 'ok' }, { text: 'ok' }, { text: 'a', end: 'hang' }], {
+    env: KEYS,
+  });
+  const [ann, bob] = [as(api, 'ann'), as(api, 'bob')];
+  for (const [who, request] of [
+    [ann, {}],
+    [ann, { conversation_id: 'c' }],
+    [bob, { conversation_id: 'c' }],
+  ])
+    await who.chat(request);
+  const running = await ann.open();
+  expect((await ann.request('DELETE', '/owner')).status).toBe(204);
+  expect((await running.end()).stop_reason).toBe('cancelled');
+  const counts = (who) =>
+    Promise.all(['/runs', '/conversations'].map(async (path) => (await who.get(path)).data.length));
+  expect([await counts(ann), await counts(bob)]).toEqual([
+    [0, 0],
+    [1, 1],
+  ]);
+  expect((await ann.get('/usage')).tokens_used).toBeGreaterThanOrEqual(30);
+});
+
+test("a backend's key acts for its own users, and for nobody else's", async () => {
+  const { api } = await world([{ text: 'ok' }], { env: { ...KEYS, ...JWT } });
+  const forUser = (who, user) => who.with({ 'x-on-behalf-of': user });
+  const { run_id } = await forUser(as(api, 'ann'), 'bob').chat();
+  const path = `/runs/${run_id}`;
+  expect((await forUser(as(api, 'ann'), 'bob').get(path)).owner).toBe('ann/bob');
+  const others = [
+    as(api, 'ann'),
+    as(api, 'bob'),
+    forUser(as(api, 'sue'), 'bob'),
+    forUser(as(api, 'ann'), ''),
+    forUser(bearing(api, await sign({ sub: 'ann' })), 'bob'),
+  ];
+  expect(await Promise.all(others.map((who) => statusOf(who, path)))).toEqual([404, 404, 404, 400, 403]);
+});
+
+describe('a JWT', () => {
+  test('gives its claims to prompts, bindings, tools and headers, and context cannot forge them', async () => {
+    const seen = [];
+    const shop = createServer((request, response) => response.end(String(seen.push(request.headers['x-user'])))).listen(
+      0,
+      '127.0.0.1',
+    );
+    await once(shop, 'listening');
+    onTestFinished(() => void shop.close());
+    const find = spyTool('find', { bind: { tenant: 'claims.org.id' } });
+    const { api, model } = await world([{ calls: [call('find'), call('shop')] }, { text: 'ok' }], {
+      env: JWT,
+      tools: [find.tool],
+      httpTools: [
+        {
+          name: 'shop',
+          method: 'GET',
+          url: `http://127.0.0.1:${shop.address().port}/`,
+          headers: ({ owner }) => ({ 'x-user': owner }),
+        },
+      ],
+      agents: { a: { system: '{{owner}} of {{claims.org.id}}' } },
+    });
+    await bearing(api, await sign({ org: { id: 'acme' } })).chat({
+      agent: 'a',
+      context: { claims: { org: { id: 'forged' } } },
+    });
+    expect([model.sent(0).includes('jo of acme'), seen]).toEqual([true, ['jo']]);
+    expect(find.calls).toMatchObject([{ args: { tenant: 'acme' }, context: { owner: 'jo', claims: { sub: 'jo' } } }]);
+  });
+
+  test('is refused unless its signature, issuer, audience, expiry and subject are right', async () => {
+    const { api } = await world([], { env: JWT });
+    const faults = [
+      { iss: 'other' },
+      { aud: 'other' },
+      { exp: 1 },
+      { exp: undefined },
+      { sub: undefined },
+      { sub: '' },
+      { nbf: 4e9 },
+    ];
+    const tokens = [
+      ...faults.map((claims) => sign(claims)),
+      sign({}, Buffer.alloc(32)),
+      new UnsecuredJWT({ sub: 'jo' }).encode(),
+      'a.b.c',
+    ];
+    for (const token of tokens) expect(await statusOf(bearing(api, await token))).toBe(401);
+  });
+
+  test("is checked against the provider's keys, whose absence is not the caller's fault", async () => {
+    const { publicKey, privateKey } = await generateKeyPair('ES256');
+    const keys = JSON.stringify({ keys: [await exportJWK(publicKey)] });
+    let status = 500;
+    const provider = createServer((_, response) => response.writeHead(status).end(keys)).listen(0, '127.0.0.1');
+    await once(provider, 'listening');
+    onTestFinished(() => void provider.close());
+    const { api } = await world([], {
+      env: { ...JWT, JWT_SECRET: '', JWT_JWKS_URL: `http://127.0.0.1:${provider.address().port}/keys` },
+    });
+    const good = bearing(api, await sign({}, privateKey, 'ES256'));
+    expect(await statusOf(good)).toBe(503);
+    status = 200;
+    expect([await statusOf(good), await statusOf(bearing(api, await sign({}, Buffer.from(keys))))]).toEqual([200, 401]);
+  });
+});
+
+test('roles limit tools, models and agents', async () => {
+  const { api, model } = await world([{ calls: [call('current_time')] }, { text: 'ok' }], {
+    env: { ...KEYS, ...JWT },
+    agents: { open: { model: 'chat/big', tools: ['calculator', 'current_time'] }, inner: {} },
+    roles: {
+      default: { tools: ['calculator'], models: ['chat/m'], agents: ['open'] },
+      staff: { owners: ['sue'], tools: ['*'], models: ['*'], agents: ['*'] },
+    },
+  });
+  const ann = as(api, 'ann');
+  expect(resultsIn((await ann.chat({ agent: 'open' })).steps)[0].code).toBe('unknown_tool');
+  expect(model.requests[0].body).toMatchObject({ model: 'big', tools: [{ function: { name: 'calculator' } }] });
+  const names = async (who, path) => (await who.get(path)).data.map(({ name, id }) => name ?? id);
+  expect(await Promise.all(['/tools', '/models', '/agents'].map((path) => names(ann, path)))).toEqual([
+    ['calculator'],
+    ['chat/m'],
+    ['open'],
+  ]);
+
+  const requests = [
+    { tools: ['current_time'] },
+    { model: 'chat/big' },
+    { fallback_models: ['anthropic/m'] },
+    { agent: 'inner' },
+  ];
+  const statuses = (who) =>
+    Promise.all(requests.map(async (request) => (await who.post('/chat', { message: 'Hi', ...request })).status));
+  expect(await statuses(ann)).toEqual([400, 403, 403, 400]);
+  for (const staff of [as(api, 'sue'), bearing(api, await sign({ roles: ['staff'] }))])
+    expect(await statuses(staff)).toEqual([200, 200, 200, 200]);
+  expect(await statuses(as(api, 'sue').with({ 'x-on-behalf-of': 'guest' }))).toEqual([400, 403, 403, 400]);
+});
+
+test('staff, and not the customer, approve a refund', async () => {
+  const refund = spyTool('refund', { approval: { role: 'staff' } });
+  const { api } = await world([{ calls: [call('refund'), call('confirm')] }, { text: 'ok' }], {
+    env: KEYS,
+    tools: [refund.tool, spyTool('confirm', { approval: true }).tool],
+    roles: { staff: { owners: ['sue'] } },
+  });
+  const [ann, bob, sue] = ['ann', 'bob', 'sue'].map((owner) => as(api, owner));
+  const { run_id, pending } = await ann.chat();
+  const path = `/runs/${run_id}`;
+  const approving = (step_id) => ({ answers: [{ step_id, approve: true }] });
+  const tries = [
+    [ann, 'resume', approving('step-0')],
+    [bob, 'resume', approving('step-0')],
+    [sue, 'resume', approving('step-1')],
+    [sue, 'resume', { ...approving('step-0'), message: 'Also' }],
+    [sue, 'undo'],
+    [sue, 'cancel'],
+    [sue, 'token'],
+  ];
+  expect(
+    await Promise.all(tries.map(async ([who, action, body]) => (await who.post(`${path}/${action}`, body)).status)),
+  ).toEqual([403, 404, 403, 403, 404, 404, 404]);
+  expect([pending[0].role, (await sue.get('/runs?status=paused')).data, await statusOf(sue, path)]).toMatchObject([
+    'staff',
+    [{ id: run_id, owner: 'ann' }],
+    200,
+  ]);
+
+  await ann.resume(run_id, approving('step-1'));
+  const waiting = await ann.follow(run_id, undefined, '?wait=true');
+  for (const _ of ['once', 'again']) await sue.resume(run_id, approving('step-0'));
+  expect((await waiting.end()).steps.slice(0, 2).map((step) => step.answered_by)).toEqual(['sue', 'ann']);
+  expect([
+    refund.calls.length,
+    refund.calls[0].context.owner,
+    (await sue.get('/runs')).data,
+    await statusOf(sue, path),
+  ]).toEqual([1, 'ann', [], 404]);
+});
+
+test('a read token reads the events of one run, and nothing else', async () => {
+  const { api } = await world([{ text: 'ok' }], { env: { ...KEYS, CORS_ORIGINS: 'https://app.example' } });
+  const ann = as(api, 'ann');
+  const [run, other] = [await ann.chat(), await ann.chat()];
+  const { token } = (await ann.post(`/runs/${run.run_id}/token`)).body;
+  expect((await (await api.follow(run.run_id, undefined, `?token=${token}`)).end()).content).toBe('ok');
+  for (const path of [`/runs/${other.run_id}/events`, `/runs/${run.run_id}`, '/runs'])
+    expect(await statusOf(api, `${path}?token=${token}`)).toBe(401);
+  expect(await statusOf(bearing(api, token), `/runs/${run.run_id}/events`)).toBe(401);
+
+  const browser = api.with({ origin: 'https://app.example', 'access-control-request-method': 'POST' });
+  expect((await browser.request('OPTIONS', '/chat')).status).toBe(204);
+  expect((await browser.post('/chat', {})).headers.get('access-control-allow-origin')).toBe('https://app.example');
+});
+
+test('with no auth, the server answers only to local names, and starts only on loopback', async () => {
+  const statusFor = async ({ url }, host) =>
+    (await once(get(`${url}/runs`, { headers: { host }, agent: false }), 'response'))[0].resume().statusCode;
+  const { api } = await world([]);
+  const hosts = ['localhost:1', '[::1]:1', 'app.localhost', 'rebound.example', '127.0.0.1.rebound.example'];
+  expect(await Promise.all(hosts.map((host) => statusFor(api, host)))).toEqual([200, 200, 200, 403, 403]);
+  expect(await statusFor((await world([], { env: { ALLOW_UNAUTHENTICATED: 'true' } })).api, 'chat.example')).toBe(200);
+
+  const exposed = launch(folder(), { env: { HOST: '0.0.0.0' } });
+  expect([await exposed.exited, exposed.output]).toEqual([1, expect.stringContaining('ALLOW_UNAUTHENTICATED=true')]);
+});
+
+test.each([
+  [{ API_KEYS: 'just-a-secret-key' }, /API_KEYS.*owner:key/],
+  [{ API_KEYS: ',' }, /API_KEYS/],
+  [{ JWT_JWKS_URL: 'https://id.example/keys' }, /JWT_ISSUER and JWT_AUDIENCE/],
+  [{ JWT_ISSUER: 'https://id.example' }, /need JWT_SECRET/],
+])('auth that is half set up stops start-up: %o', async (env, message) => {
+  const launched = launch(folder(), { env });
+  expect([await launched.exited, launched.output]).toEqual([1, expect.stringMatching(message)]);
+  expect(launched.output).not.toContain('just-a-secret-key');
+});
+
+test('no secret is in a log line, an event or a stored row, and no message is in the log', async () => {
+  const model = await scriptedModel([{ calls: [call('leaky')] }, { text: 'THE ANSWER' }]);
+  const config = `tools: [{ name: 'leaky', execute() { throw new Error(process.env.SHOP_TOKEN); } }], hooks: { onRunEnd() { throw new Error(process.env.JWT_SECRET); } }`;
+  const place = installation(model, {
+    config,
+    env: { ...KEYS, ...JWT, SHOP_TOKEN: 'token-of-the-shop', LOG_LEVEL: 'debug' },
+  });
+  const api = await place.start();
+  const jwt = await sign({});
+  const run = await bearing(api, jwt).chat({ message: 'THE QUESTION' });
+  const { token } = (await bearing(api, jwt).post(`/runs/${run.run_id}/token`)).body;
+  await as(api, 'ann').chat();
+  await api.process.kill('SIGTERM');
+  const stored = readdirSync(join(place.path, 'data')).map((name) =>
+    readFileSync(join(place.path, 'data', name), 'latin1'),
+  );
+  const everything = [api.process.output, JSON.stringify(run), ...stored].join();
+  expect(
+    [jwt, token, JWT.JWT_SECRET, 'key-of-ann-000', 'token-of-the-shop', model.providers.chat.apiKey].filter((secret) =>
+      everything.includes(secret),
+    ),
+  ).toEqual([]);
+  expect(api.process.output).toMatch(/^(?!.*THE (QUESTION|ANSWER)).*hook failed/s);
+});

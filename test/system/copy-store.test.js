@@ -1,0 +1,58 @@
+import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import Sqlite from 'better-sqlite3';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { TABLES } from '#built/src/store/copy';
+import { startPostgres } from '../support/postgres-server.js';
+import { resultsIn } from '../support/stream.js';
+import { folder, launch, scriptedModel, serve } from '../support/world.js';
+
+const STORES = fileURLToPath(new URL('../stores', import.meta.url));
+
+let postgres;
+beforeAll(async () => {
+  postgres = await startPostgres();
+});
+afterAll(() => postgres?.stop());
+
+async function copy(cwd, to) {
+  const command = launch(cwd, { args: ['copy-store', 'sqlite:db', to] });
+  return [await command.exited, command.output];
+}
+
+test.each(readdirSync(STORES).filter((name) => name.endsWith('.db')))(
+  '%s is the same in PostgreSQL, and its runs go on',
+  async (name) => {
+    const [cwd, url] = [folder(), await postgres.createDatabase()];
+    copyFileSync(join(STORES, name), join(cwd, 'db'));
+    expect(await copy(cwd, url)).toEqual([0, expect.stringMatching(/Copied [1-9]/)]);
+    expect(await copy(cwd, url)).toEqual([1, expect.stringContaining('already holds data')]);
+
+    const { replies, cut } = JSON.parse(readFileSync(join(STORES, name.replace(/db$/, 'json'))));
+    const api = await serve(await scriptedModel([{ text: 'ok' }]), {
+      env: { DATABASE_URL: url, RUN_RETENTION_MS: '0' },
+    });
+    for (const [path, reply] of Object.entries(replies)) expect(await api.get(path)).toMatchObject(reply);
+    expect(resultsIn((await (await api.follow(cut)).end()).steps)[0].code).toBe('outcome_unknown');
+  },
+);
+
+test('a store in use is not copied; once stopped, every row of every table is', async () => {
+  const [cwd, url, model] = [folder(), await postgres.createDatabase(), await scriptedModel([{ text: 'ok' }])];
+  const source = await serve(model, { env: { DATABASE_URL: `sqlite:${cwd}/db` } });
+  for (let turn = 0; turn < 130; turn++) await source.chat({ conversation_id: 'c' });
+  const messages = await source.get('/conversations/c/messages?limit=1000');
+  expect(await copy(cwd, url)).toEqual([1, expect.stringContaining('Stop it first')]);
+  await source.close();
+  expect(await copy(cwd, url)).toEqual([0, expect.stringContaining('130 runs')]);
+  expect(
+    await (await serve(model, { env: { DATABASE_URL: url } })).get('/conversations/c/messages?limit=1000'),
+  ).toEqual(messages);
+
+  const tables = new Sqlite(join(cwd, 'db'))
+    .prepare(`SELECT name FROM sqlite_master WHERE type = 'table'`)
+    .pluck()
+    .all();
+  expect(tables.filter((table) => !(table in TABLES)).sort()).toEqual(['migrations', 'nodes']);
+});
