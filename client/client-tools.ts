@@ -1,0 +1,39 @@
+import type { Ending, Step } from '../src/protocol/events.ts';
+
+/** By name. `args` has passed the schema that the request declared, so a function may give it any type. */
+export type ClientTools = Record<string, (args: never) => unknown>;
+
+interface Answer {
+  step_id: string;
+  result: unknown;
+  success: boolean;
+}
+
+export type ToolAnswers = Map<string, Promise<Answer>>;
+
+/** Answers, side by side, the pending calls for which there is a function. One that is in `known` is not run again. */
+export function runClientTools(
+  ending: Ending,
+  steps: Step[],
+  tools: ClientTools,
+  known: ToolAnswers,
+): Promise<Answer[]> {
+  const pending = (ending.event === 'done' && ending.data.pending) || [];
+  const answers = pending.flatMap(({ step_id, kind }) => {
+    const call = steps.find(({ id }) => id === step_id);
+    if (kind !== 'client_tool' || call?.type !== 'tool_call' || !Object.hasOwn(tools, call.name)) return [];
+    const answer =
+      known.get(step_id) ?? answerOf(step_id, () => tools[call.name]?.(JSON.parse(call.arguments) as never));
+    known.set(step_id, answer);
+    return answer;
+  });
+  return Promise.all(answers);
+}
+
+async function answerOf(step_id: string, work: () => unknown): Promise<Answer> {
+  try {
+    return { step_id, result: (await work()) ?? null, success: true };
+  } catch (error) {
+    return { step_id, result: error instanceof Error ? error.message : String(error), success: false };
+  }
+}

@@ -1,0 +1,77 @@
+import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.ts';
+import type { Done, RunStatus } from '../src/protocol/events.ts';
+import type { Page } from '../src/protocol/pages.ts';
+import type {
+  AgentListing,
+  Conversation,
+  ConversationPatch,
+  ModelListing,
+  RunListing,
+  RunRecord,
+  StoredMessage,
+  ToolListing,
+  UsageReport,
+} from '../src/protocol/resources.ts';
+import { type ClientOptions, json, newIdempotencyKey, pathOf } from './http.ts';
+import { Run, type RunOptions } from './run.ts';
+
+export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
+export type { Done, RunEvent, Step } from '../src/protocol/events.ts';
+export type { Message } from '../src/protocol/messages.ts';
+export type {
+  AgentListing,
+  Conversation,
+  ModelListing,
+  RunRecord,
+  StoredMessage,
+  ToolListing,
+} from '../src/protocol/resources.ts';
+export { StepstreamError } from './errors.ts';
+export type { ClientOptions } from './http.ts';
+export type { Run, RunState } from './run.ts';
+
+type Paging = { limit?: number; cursor?: string | null };
+type OnBranch = Paging & { leaf?: string };
+
+export type Client = ReturnType<typeof createClient>;
+
+export function createClient(options: ClientOptions = {}) {
+  const get = <Reply>(segments: string[], query?: object) => json<Reply>(options, { path: pathOf(segments, query) });
+  const act = <Reply>(method: string, segments: string[], body?: object) =>
+    json<Reply>(options, { method, path: pathOf(segments), body });
+  const all = async <Item>(kind: string) => (await get<Page<Item>>([kind])).data;
+
+  return {
+    /** Starts a run at once. */
+    chat(request: Omit<ChatRequestInput, 'stream'>, run: RunOptions = {}): Run {
+      const call = { method: 'POST', path: '/chat', body: { ...request, stream: true }, headers: newIdempotencyKey() };
+      return new Run(options, call, { stream_mode: request.stream_mode }, run);
+    },
+    /** Joins a run, from its start. With `wait`, it stays through pauses. */
+    follow(runId: string, { tools, ...query }: RunOptions & { wait?: boolean; stream_mode?: StreamMode } = {}): Run {
+      const run = new Run(options, { path: pathOf(['runs', runId, 'events'], query) }, query, { tools });
+      run.state = { ...run.state, runId };
+      return run;
+    },
+    runs: {
+      list: (query?: Paging & { status?: RunStatus; conversation_id?: string }) =>
+        get<Page<RunListing>>(['runs'], query),
+      get: (id: string) => get<RunRecord>(['runs', id]),
+      delete: (id: string) => act<void>('DELETE', ['runs', id]),
+    },
+    conversations: {
+      list: (query?: Paging) => get<Page<Conversation>>(['conversations'], query),
+      get: (id: string) => get<Conversation>(['conversations', id]),
+      update: (id: string, patch: ConversationPatch) => act<Conversation>('PATCH', ['conversations', id], patch),
+      delete: (id: string) => act<void>('DELETE', ['conversations', id]),
+      messages: (id: string, query?: OnBranch) => get<Page<StoredMessage>>(['conversations', id, 'messages'], query),
+      runs: (id: string, query?: OnBranch) => get<Page<RunRecord>>(['conversations', id, 'runs'], query),
+      cancel: (id: string) => act<{ run_ids: string[] }>('POST', ['conversations', id, 'cancel']),
+      compact: (id: string) => act<Done>('POST', ['conversations', id, 'compact']),
+    },
+    tools: () => all<ToolListing>('tools'),
+    models: () => all<ModelListing>('models'),
+    agents: () => all<AgentListing>('agents'),
+    usage: () => get<UsageReport>(['usage']),
+  };
+}

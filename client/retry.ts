@@ -1,0 +1,28 @@
+import { isPassing, StepstreamError } from './errors.ts';
+
+const FIRST_WAIT_MS = 250;
+const MAX_WAIT_MS = 8000;
+const GIVE_UP_AFTER_MS = 300_000;
+
+/** Tries until it works, is refused for good, or has failed for too long. `progressed` starts the count afresh. */
+export async function persist<T>(
+  attempt: (progressed: () => void) => Promise<T>,
+  giveUpAfterMs = GIVE_UP_AFTER_MS,
+  onRetry?: () => void,
+): Promise<T> {
+  let waited = 0;
+  for (;;) {
+    try {
+      return await attempt(() => {
+        waited = 0;
+      });
+    } catch (error) {
+      if (!(error instanceof StepstreamError && isPassing(error)) || waited >= giveUpAfterMs) throw error;
+    }
+    onRetry?.();
+    // Jitter, so that the clients of a node that died do not all come back together.
+    const wait = Math.min(FIRST_WAIT_MS + waited, MAX_WAIT_MS) * (0.5 + Math.random() / 2);
+    await new Promise((resolve) => setTimeout(resolve, wait));
+    waited += wait;
+  }
+}
