@@ -24,7 +24,7 @@ export function connect(
   listener: Listener,
 ): Promise<Ending | undefined> {
   let call = first;
-  let lastId: string | undefined;
+  let lastId = first.headers?.['last-event-id'];
 
   async function attempt(progressed: () => void): Promise<Ending | undefined> {
     if (signal.aborted) return undefined;

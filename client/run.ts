@@ -37,6 +37,7 @@ export class Run {
   private readonly results: ToolAnswers = new Map();
   private controller = new AbortController();
   private ending: Ending | undefined;
+  private lastId: string | undefined;
 
   constructor(options: ClientOptions, first: Call, query: object, { tools = {} }: RunOptions) {
     this.options = options;
@@ -150,6 +151,7 @@ export class Run {
   }
 
   private fold(all: RunEvent[]): void {
+    this.lastId = all.findLast(({ id }) => id)?.id ?? this.lastId;
     const events = all.filter((event) => event.event === 'process_step');
     for (const {
       data: { step },
@@ -179,7 +181,10 @@ export class Run {
   }
 
   private resumption(body: ResumeRequestInput): Call {
-    return { ...this.action('resume'), body: { ...this.query, wait: undefined, ...body, stream: true } };
+    const call = this.action('resume');
+    // From our own last event, since someone else may have moved the run on meanwhile.
+    const headers = { ...call.headers, ...(this.lastId && { 'last-event-id': this.lastId }) };
+    return { ...call, headers, body: { ...this.query, wait: undefined, ...body, stream: true } };
   }
 
   private action(name: string): Call {

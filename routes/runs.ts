@@ -53,10 +53,11 @@ export function runRoutes(app: FastifyInstance, context: RouteContext): void {
     const body = parseRequest(resumeRequestSchema, request.body ?? {});
     const options = { mode: body.stream_mode ?? streamMode, idempotencyKey: header(request, 'Idempotency-Key') };
     const after = positionIn(request);
-    const reader =
-      after === undefined
-        ? await pauses.resume(caller, params.id, body, options)
-        : await runs.follow(caller, params.id, { ...options, after });
+    // Answers and keyed requests are safe to repeat. A bare one would take another step.
+    const onlyReconnects = after !== undefined && !body.answers?.length && !options.idempotencyKey;
+    const reader = onlyReconnects
+      ? await runs.follow(caller, params.id, { ...options, after })
+      : await pauses.resume(caller, params.id, body, { ...options, after });
     return deliver(context, reply, reader, body);
   });
 

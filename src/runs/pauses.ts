@@ -87,7 +87,10 @@ export class Pauses {
         const position = feed.committed;
         const earlier = await inbox.earlier(key);
         feed.notePosted(await inbox.post(id, earlier ? [] : await postingsFor(feed), { key, position }));
-        return new Reader(feed, { ...options, after: earlier?.position ?? position });
+        return new Reader(feed, {
+          ...options,
+          after: Math.min(options.after ?? earlier?.position ?? position, feed.committed),
+        });
       },
       asked === 'undo' ? undefined : mayAnswer,
     );
