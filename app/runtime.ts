@@ -1,5 +1,6 @@
 import { type Logger, pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
+import type { Metrics } from '../routes/operations.ts';
 import { Roles } from '../src/access/roles.ts';
 import { Agents } from '../src/agents/agents.ts';
 import { type Engine, startEngine } from '../src/engine.ts';
@@ -10,6 +11,7 @@ import { ConfigError, messageOf } from '../src/support/errors.ts';
 import type { CheckedConfig } from './config.ts';
 import { redactorFor } from './secrets.ts';
 import type { Env, Settings } from './settings.ts';
+import { startTelemetry } from './telemetry/index.ts';
 import { createRegistry } from './tools.ts';
 
 /** Everything that the operator has said. */
@@ -24,6 +26,7 @@ export interface Setup {
 export interface Runtime {
   engine: Engine;
   logger: Logger;
+  metrics: Metrics;
   close(): Promise<void>;
 }
 
@@ -44,10 +47,12 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
   try {
     const { providers } = keep(createProviders(env, config.providers));
     const tools = keep(createRegistry(setup, logger));
+    const models = catalogOf(providers, setup);
+    const { observers, metrics } = keep(await startTelemetry(env, { logger, models, tools }));
     await tools.start();
     const engine = await startEngine({
       services: {
-        models: catalogOf(providers, setup),
+        models,
         tools,
         hooks: config.hooks,
         redact,
@@ -70,10 +75,10 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
         tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
       },
       retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
-      observers: [],
+      observers,
       node: { leaseMs: settings.LEASE_MS, maxRuns: settings.MAX_RUNS_PER_NODE, graceMs: settings.SHUTDOWN_GRACE_MS },
     });
-    return { engine: keep(engine), logger, close };
+    return { engine: keep(engine), logger, metrics, close };
   } catch (error) {
     await close();
     throw error;

@@ -33,6 +33,7 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
   const app = buildApp({
     engine: runtime.engine,
     logger: runtime.logger,
+    metrics: runtime.metrics,
     settings: {
       auth,
       allowUnauthenticated: settings.ALLOW_UNAUTHENTICATED,

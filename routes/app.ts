@@ -12,12 +12,13 @@ import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
 import { healthRoutes } from './health.ts';
+import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
 import { runRoutes } from './runs.ts';
 
 /** The HTTP server, not yet listening. */
 export function buildApp(context: RouteContext): FastifyInstance {
-  const sendError = errorHandler(context.logger);
+  const sendError = errorHandler(context);
   const app = Fastify({
     bodyLimit: MAX_BODY_BYTES,
     genReqId: requestIdOf,
@@ -41,6 +42,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
   readBodiesAsJson(app);
 
   healthRoutes(app, context);
+  operationRoutes(app, context);
   accountRoutes(app, context);
   chatRoutes(app, context);
   runRoutes(app, context);

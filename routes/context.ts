@@ -5,6 +5,7 @@ import type { StreamMode } from '../src/protocol/chat-request.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
 import type { Caller } from '../src/runs/caller.ts';
 import type { AuthSettings } from './credentials.ts';
+import type { Metrics } from './operations.ts';
 
 export interface HttpSettings {
   /** Absent where no auth is set up. */
@@ -20,6 +21,7 @@ export interface RouteContext {
   engine: Engine;
   settings: HttpSettings;
   logger: Logger;
+  metrics: Metrics;
 }
 
 declare module 'fastify' {

@@ -1,14 +1,15 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Logger } from 'pino';
 import { Refusal } from '../src/protocol/refusal.ts';
 import { StoreError } from '../src/store/database.ts';
 import { messageOf } from '../src/support/errors.ts';
 import { isObject } from '../src/support/json.ts';
 import { MAX_BODY_BYTES } from './body.ts';
+import type { RouteContext } from './context.ts';
 
-export function errorHandler(logger: Logger) {
+export function errorHandler({ logger, metrics }: RouteContext) {
   return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const { status, code, message, details } = asRefusal(error);
+    metrics.refusals.inc({ code });
     if (status >= 500 && !(error instanceof Refusal))
       logger.error({ err: error, request_id: request.id }, 'request failed');
     if (status === 429 || status === 503) reply.header('retry-after', details.retry_after ?? 1);

@@ -55,7 +55,10 @@ export class EventStream {
     // A hijacked reply sends none of the headers that hooks have set, CORS among them.
     this.response.writeHead(200, reply.getHeaders() as OutgoingHttpHeaders).flushHeaders();
     const heartbeat = setInterval(this.beat, heartbeatMs);
+    const { openStreams } = reply.server.metrics;
+    openStreams.inc();
     this.response.on('close', () => {
+      openStreams.dec();
       clearInterval(heartbeat);
       reader.close();
     });

@@ -8,7 +8,8 @@ import type { Observations, Observer, RunInfo } from './hooks.ts';
 export function runInfo({ id, origin, createdAt, owner, claims, spec, conversation, metadata }: RunState): RunInfo {
   return {
     runId: id,
-    ...origin,
+    requestId: origin?.requestId,
+    traceparent: origin?.traceparent,
     createdAt,
     owner,
     claims,
@@ -42,12 +43,14 @@ export class Observers {
   }
 
   private tell<Name extends keyof Observations>(name: Name, state: RunState, describe: () => Observations[Name]): void {
+    let event: (RunInfo & Observations[Name]) | undefined;
     for (const observer of this.observers) {
       const listener = observer[name];
       if (!listener) continue;
-      const event = { ...runInfo(state), ...describe() };
+      event ??= Object.assign(runInfo(state), describe());
+      const told = event;
       Promise.resolve()
-        .then(() => listener(event))
+        .then(() => listener(told))
         .catch((error) => this.logger.error({ err: error, run_id: state.id, hook: name }, 'hook failed'));
     }
   }

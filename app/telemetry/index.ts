@@ -1,0 +1,49 @@
+import type { Logger } from 'pino';
+import type { Metrics } from '../../routes/operations.ts';
+import type { Observer } from '../../src/hooks/hooks.ts';
+import type { ModelCatalog } from '../../src/model/catalog.ts';
+import { ConfigError } from '../../src/support/errors.ts';
+import { valueAt } from '../../src/support/json.ts';
+import type { ToolRegistry } from '../../src/tools/registry.ts';
+import type { Env } from '../settings.ts';
+import { createMetrics } from './metrics.ts';
+import { runLog } from './run-log.ts';
+import { type TraceSettings, traceSettings } from './trace-settings.ts';
+
+export interface Telemetry {
+  observers: Observer[];
+  metrics: Metrics;
+  /** Sends the spans that are still waiting. */
+  close(): Promise<void>;
+}
+
+/** The run log and the metrics, and spans if the environment asks for them. */
+export async function startTelemetry(
+  env: Env,
+  { logger, models, tools }: { logger: Logger; models: ModelCatalog; tools: ToolRegistry },
+): Promise<Telemetry> {
+  const { metrics, observer } = createMetrics(models, tools);
+  const settings = traceSettings(env);
+  const tracing = settings && (await loadTracing(settings, logger));
+  return {
+    observers: [runLog(logger), observer, tracing?.observer ?? {}],
+    metrics,
+    close: async () => tracing?.close(),
+  };
+}
+
+/** The SDK is some 25 MB, so it is left for those who want it to install. */
+async function loadTracing(settings: TraceSettings, logger: Logger) {
+  try {
+    const { startTracing } = await import('./tracing.ts');
+    return await startTracing(settings, logger);
+  } catch (error) {
+    if (valueAt(error, ['code']) !== 'ERR_MODULE_NOT_FOUND') throw error;
+    const exporter = `exporter-trace-otlp-${settings.protocol === 'http/json' ? 'http' : 'proto'}@0.223`;
+    const packages = ['sdk-trace-base@2', 'resources@2', exporter].map((name) => `@opentelemetry/${name}`);
+    throw new ConfigError(
+      `The OTEL_ variables ask for traces, which need more packages. Set OTEL_TRACES_EXPORTER=none, or run:\n\n  npm install ${packages.join(' ')}`,
+      { cause: error },
+    );
+  }
+}

@@ -1,0 +1,83 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Metrics } from '../../routes/operations.ts';
+import type { Observer } from '../../src/hooks/hooks.ts';
+import type { ModelCatalog } from '../../src/model/catalog.ts';
+import type { ToolRegistry } from '../../src/tools/registry.ts';
+import { BoundedLabel } from './labels.ts';
+
+const BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+
+/** This node's Prometheus metrics: the engine feeds the observer, and the routes do the rest. */
+export function createMetrics(models: ModelCatalog, tools: ToolRegistry): { metrics: Metrics; observer: Observer } {
+  // Not the global registry, which two servers in one process would share.
+  const registry = new Registry();
+  const named = (name: string, help: string) => ({ name: `stepstream_${name}`, help, registers: [registry] });
+  const gauge = (name: string, help: string) => new Gauge(named(name, help));
+  const counter = <Label extends string>(name: string, help: string, ...labelNames: Label[]) =>
+    new Counter({ ...named(name, help), labelNames });
+  const histogram = <Label extends string>(name: string, help: string, ...labelNames: Label[]) =>
+    new Histogram({ ...named(name, help), labelNames, buckets: BUCKETS });
+
+  const runs = counter('runs_total', 'Runs that have ended.', 'status');
+  const runFailures = counter('run_failures_total', 'Runs that have failed.', 'code');
+  const runTime = histogram('run_duration_seconds', 'From the request to the end of its run, pauses included.');
+  const firstToken = histogram('first_token_seconds', 'From a model call to its first token.', 'model');
+  const modelTime = histogram('model_call_duration_seconds', 'Model calls, each retry by itself.', 'model');
+  const modelFailures = counter('model_call_failures_total', 'Model calls that failed.', 'model', 'code');
+  const tokens = counter('tokens_total', 'Tokens used. Cached ones are also among the prompt ones.', 'model', 'type');
+  const toolTime = histogram('tool_duration_seconds', 'Tool calls.', 'tool');
+  const toolFailures = counter('tool_failures_total', 'Tool calls that did not succeed.', 'tool', 'code');
+  const refusals = counter('http_refusals_total', 'Requests that were turned down.', 'code');
+  const openStreams = gauge('open_streams', 'Event streams that are open.');
+  const activeRuns = gauge('active_runs', 'Runs that this node is driving.');
+  measureProcess(registry);
+
+  const modelLabel = new BoundedLabel(models.list());
+  const toolLabel = new BoundedLabel();
+  return {
+    observer: {
+      onModelCall({ model: name, usage, durationMs, firstTokenMs, error }) {
+        const model = modelLabel.of(name, firstTokenMs !== undefined);
+        modelTime.observe({ model }, durationMs / 1000);
+        if (firstTokenMs !== undefined) firstToken.observe({ model }, firstTokenMs / 1000);
+        if (error) modelFailures.inc({ model, code: error });
+        tokens.inc({ model, type: 'prompt' }, usage.prompt_tokens);
+        tokens.inc({ model, type: 'completion' }, usage.completion_tokens);
+        if (usage.cached_tokens) tokens.inc({ model, type: 'cached' }, usage.cached_tokens);
+      },
+      onToolCall({ name, code, durationMs }) {
+        const tool = toolLabel.of(name, tools.get(name) !== undefined);
+        toolTime.observe({ tool }, durationMs / 1000);
+        if (code) toolFailures.inc({ tool, code });
+      },
+      onRunEnd({ status, errorCode, createdAt }) {
+        runs.inc({ status });
+        runTime.observe(Math.max(0, Date.now() - createdAt) / 1000);
+        if (errorCode) runFailures.inc({ code: errorCode });
+      },
+    },
+    metrics: { openStreams, activeRuns, refusals, registry },
+  };
+}
+
+/** Read only when scraped. The client's default metrics would keep a timer and a GC observer running all the time. */
+function measureProcess(registry: Registry): void {
+  new Counter({
+    name: 'process_cpu_seconds_total',
+    help: 'User and system CPU time.',
+    registers: [registry],
+    collect() {
+      const { user, system } = process.cpuUsage();
+      this.reset();
+      this.inc((user + system) / 1e6);
+    },
+  });
+  new Gauge({
+    name: 'process_resident_memory_bytes',
+    help: 'Resident memory.',
+    registers: [registry],
+    collect() {
+      this.set(process.memoryUsage.rss());
+    },
+  });
+}

@@ -1,0 +1,117 @@
+import { createHash } from 'node:crypto';
+import {
+  type Attributes,
+  type Context,
+  ROOT_CONTEXT,
+  type Span,
+  SpanKind,
+  SpanStatusCode,
+  type Tracer,
+  trace,
+} from '@opentelemetry/api';
+import { type IdGenerator, RandomIdGenerator } from '@opentelemetry/sdk-trace-base';
+import type { Observer, RunInfo } from '../../src/hooks/hooks.ts';
+import type { Usage } from '../../src/protocol/events.ts';
+
+/** Derives the ids of a run's own span from the run's id, so that every node arrives at the same ones. */
+export class RunIds implements IdGenerator {
+  private readonly random = new RandomIdGenerator();
+  private digest: string | undefined;
+
+  generateTraceId(): string {
+    return this.digest?.slice(0, 32) ?? this.random.generateTraceId();
+  }
+
+  generateSpanId(): string {
+    return this.digest?.slice(32, 48) ?? this.random.generateSpanId();
+  }
+
+  fixedFor(runId: string, start: () => Span): Span {
+    this.digest = createHash('sha256').update(runId).digest('hex');
+    try {
+      return start();
+    } finally {
+      this.digest = undefined;
+    }
+  }
+}
+
+/** Spans in the GenAI conventions. Each is made once its work is over, so nothing is held for a run. */
+export function spanObserver(tracer: Tracer, ids: RunIds): Observer {
+  /** Made anew for each child, to pass on its ids and its sampling decision. Only the last one is ended, and so sent. */
+  const runSpan = ({ runId, agent, createdAt, traceparent }: RunInfo) =>
+    ids.fixedFor(runId, () =>
+      tracer.startSpan(
+        agent ? `invoke_agent ${agent}` : 'invoke_agent',
+        { startTime: createdAt },
+        parentIn(traceparent),
+      ),
+    );
+  const childSpan = (run: RunInfo & { durationMs: number }, name: string, kind: SpanKind) =>
+    tracer.startSpan(name, { kind, startTime: Date.now() - run.durationMs }, trace.setSpan(ROOT_CONTEXT, runSpan(run)));
+
+  return {
+    onModelCall(call) {
+      const model = modelAttributes(call.model);
+      end(childSpan(call, `chat ${model['gen_ai.request.model']}`, SpanKind.CLIENT), call, call.error, {
+        'gen_ai.operation.name': 'chat',
+        ...model,
+        ...usageAttributes(call.usage),
+        'gen_ai.response.time_to_first_chunk': call.firstTokenMs && call.firstTokenMs / 1000,
+        'stepstream.provider_request.id': call.requestId,
+      });
+    },
+    onToolCall(call) {
+      // A name that is no tool's is only something that the model wrote.
+      const name = call.code === 'unknown_tool' ? 'unknown' : call.name;
+      end(childSpan(call, `execute_tool ${name}`, SpanKind.INTERNAL), call, call.code, {
+        'gen_ai.operation.name': 'execute_tool',
+        'gen_ai.tool.name': name,
+        'gen_ai.tool.call.id': call.id,
+      });
+    },
+    onRunEnd(run) {
+      end(runSpan(run), run, run.errorCode, {
+        'gen_ai.operation.name': 'invoke_agent',
+        'gen_ai.agent.name': run.agent,
+        ...modelAttributes(run.model),
+        ...usageAttributes(run.usage),
+        'gen_ai.response.finish_reasons': run.stopReason && [run.stopReason],
+        'stepstream.request.id': run.requestId,
+        'user.id': run.owner,
+      });
+    },
+  };
+}
+
+function end(span: Span, run: RunInfo, errorCode: string | undefined, attributes: Attributes): void {
+  span.setAttributes({ ...attributes, 'stepstream.run.id': run.runId, 'gen_ai.conversation.id': run.conversationId });
+  if (errorCode) span.setAttribute('error.type', errorCode).setStatus({ code: SpanStatusCode.ERROR });
+  span.end(Date.now());
+}
+
+function parentIn(traceparent = ''): Context {
+  const [, traceId, spanId, flags] =
+    /^(?!ff)[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})$/.exec(traceparent) ?? [];
+  if (!traceId || !spanId || !flags) return ROOT_CONTEXT;
+  return trace.setSpanContext(ROOT_CONTEXT, {
+    traceId,
+    spanId,
+    traceFlags: Number.parseInt(flags, 16),
+    isRemote: true,
+  });
+}
+
+function modelAttributes(id: string) {
+  const slash = id.indexOf('/');
+  return { 'gen_ai.provider.name': id.slice(0, slash), 'gen_ai.request.model': id.slice(slash + 1) };
+}
+
+function usageAttributes(usage: Usage): Attributes {
+  return {
+    'gen_ai.usage.input_tokens': usage.prompt_tokens,
+    'gen_ai.usage.output_tokens': usage.completion_tokens,
+    'gen_ai.usage.cache_read.input_tokens': usage.cached_tokens,
+    'gen_ai.usage.reasoning.output_tokens': usage.reasoning_tokens,
+  };
+}
