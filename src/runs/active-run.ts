@@ -1,5 +1,6 @@
 import type { Observers } from '../hooks/observe.ts';
 import type { Claim } from '../store/lease-store.ts';
+import { patiently } from '../store/patiently.ts';
 import type { Store } from '../store/store.ts';
 import type { Entry, Outcome, RunFailure, Settlement } from './entries.ts';
 import type { Feed } from './feed.ts';
@@ -98,7 +99,7 @@ export class ActiveRun {
 
   async readInbox(): Promise<void> {
     const from = this.state.inboxRead;
-    const items = await this.store.inbox.read(this.state.id, from);
+    const items = await this.read(() => this.store.inbox.read(this.state.id, from));
     // A settlement finds these items for itself.
     if (this.settling) return;
     for (const item of items.slice(this.state.inboxRead - from)) this.append({ type: 'inbox.read', item });
@@ -113,7 +114,7 @@ export class ActiveRun {
   }
 
   async loadHistory(): Promise<void> {
-    this.earlier = await this.store.conversations.historyBefore(this.state.id);
+    this.earlier = await this.read(() => this.store.conversations.historyBefore(this.state.id));
   }
 
   /** The messages so far, as the model is to read them. */
@@ -143,6 +144,11 @@ export class ActiveRun {
 
   throwIfLost(): void {
     if (this.lost) throw this.lost.error;
+  }
+
+  /** Waits out an outage as the journal does, but not once the run has been given up. */
+  private read<T>(work: () => Promise<T>): Promise<T> {
+    return patiently(this.store.patienceMs, () => (this.lost ? Promise.reject(new RunLost()) : work()));
   }
 
   private interrupt(): void {

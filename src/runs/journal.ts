@@ -1,13 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { StoreError } from '../store/database.ts';
+import { patiently } from '../store/patiently.ts';
 import type { Append, AppendResult, RunStore } from '../store/run-store.ts';
 import { atEndOfTurn } from '../support/turn.ts';
 import type { Entry, Logged, Settlement } from './entries.ts';
 import type { Feed } from './feed.ts';
 import { apply } from './fold.ts';
 import { settlingOf } from './settling.ts';
-
-const RETRY_INTERVAL_MS = 200;
 
 /** This process may no longer write the run: another has claimed it, or it is being handed over. */
 export class RunLost extends Error {}
@@ -104,16 +101,10 @@ export class Journal {
   }
 
   private async send(append: Append): Promise<AppendResult> {
-    for (const deadline = Date.now() + this.options.patienceMs; !this.closed; await sleep(RETRY_INTERVAL_MS)) {
-      try {
-        const result = await this.options.store.append(append);
-        if (result === 'fenced') break;
-        return result;
-      } catch (error) {
-        if (!(error instanceof StoreError && error.passing && Date.now() < deadline)) throw error;
-      }
-    }
-    throw new RunLost();
+    const { store, patienceMs } = this.options;
+    const result = await patiently(patienceMs, async () => (this.closed ? 'fenced' : store.append(append)));
+    if (result === 'fenced') throw new RunLost();
+    return result;
   }
 
   private publish(changes: number): void {

@@ -1,5 +1,6 @@
 import { Refusal } from '../protocol/refusal.ts';
 import type { Database, Sql } from './database.ts';
+import { patiently } from './patiently.ts';
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;
@@ -25,9 +26,11 @@ const today = () => Math.floor(Date.now() / DAY_MS);
 /** What each owner has used. `owner` is JSON text throughout, as the tables have it. */
 export class QuotaStore {
   private readonly database: Database;
+  private readonly patienceMs: number;
 
-  constructor(database: Database) {
+  constructor(database: Database, patienceMs: number) {
     this.database = database;
+    this.patienceMs = patienceMs;
   }
 
   standing(owner: string): Promise<Standing> {
@@ -44,7 +47,7 @@ export class QuotaStore {
     limit: number,
   ): Promise<'granted' | 'held' | 'spent'> {
     const owner = JSON.stringify(run.owner);
-    return this.database.transaction(async (sql) => {
+    const replace = async (sql: Sql) => {
       await lockOwner(sql, owner);
       await charge(sql, run.id, run.epoch, run.used);
       if (wanted === 0) return 'granted';
@@ -52,7 +55,8 @@ export class QuotaStore {
       if (tokensUsed + tokensReserved >= limit) return tokensUsed >= limit ? 'spent' : 'held';
       await sql.run('UPDATE runs SET reserved = ? WHERE id = ? AND epoch = ?', wanted, run.id, run.epoch);
       return 'granted';
-    });
+    };
+    return patiently(this.patienceMs, () => this.database.transaction(replace));
   }
 
   async forgetPastDays(): Promise<void> {

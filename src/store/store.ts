@@ -29,6 +29,7 @@ const isPostgres = (url: string) => /^postgres(ql)?:/.test(url);
 export async function openStore(url: string, leaseMs: number): Promise<Store> {
   const database = await openDatabase(url, leaseMs, 'DATABASE_URL');
   const signals = new Signals();
+  const patienceMs = Math.max(leaseMs, database.outageMs);
   let forLeases = database;
   if (isPostgres(url)) {
     const [{ connectionOptions, PostgresDatabase }, { PostgresBus }] = await Promise.all([
@@ -44,11 +45,11 @@ export async function openStore(url: string, leaseMs: number): Promise<Store> {
     inbox: new InboxStore(database, signals),
     leases: new LeaseStore(database, forLeases),
     conversations: new ConversationStore(database),
-    quotas: new QuotaStore(database),
+    quotas: new QuotaStore(database, patienceMs),
     readTokens: new ReadTokenStore(database),
     eraser: new Eraser(database, signals),
     signals,
-    patienceMs: Math.max(leaseMs, database.outageMs),
+    patienceMs,
     async close() {
       await signals.bus?.close();
       for (const each of new Set([database, forLeases])) await each.close();
