@@ -10,6 +10,7 @@ COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:${NODE_VERSION}-bookworm-slim
+# On this address the server starts only with auth: API_KEYS, a JWT setting, or else ALLOW_UNAUTHENTICATED=true.
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000
 # Mount a config file here: beside package.json, it can import 'stepstream' and 'zod'.
 WORKDIR /opt/stepstream

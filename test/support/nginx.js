@@ -1,54 +1,54 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { chmodSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import assert from 'node:assert/strict';
 import { onTestFinished } from 'vitest';
 import { Api } from './api.js';
-import { until } from './stream.js';
-import { folder } from './world.js';
+import { freePort, runNginx, runShippedNginx } from './nginx-server.js';
+import { Stream } from './stream.js';
 
-export async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-  return port;
-}
-
-export function isListening(port) {
-  return new Promise((resolve) => {
-    const socket = connect(port, '127.0.0.1', () => resolve(socket.destroy()));
-    socket.on('error', () => resolve(false));
-  });
-}
+export { freePort, isListening } from './nginx-server.js';
 
 /** Runs the real nginx with this text as its `http` block, until the test ends. */
 export async function startNginx(http, port) {
-  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path ${kind};`);
-  const path = folder({
-    'nginx.conf': `daemon off; pid nginx.pid; events { worker_connections 4096; } http { access_log off; ${temporary.join(' ')}\n${http}\n}`,
-  });
-  chmodSync(path, 0o755);
-  const child = spawn('nginx', ['-p', path, '-c', 'nginx.conf', '-e', 'stderr'], {
-    env: { PATH: `${process.env.PATH}:/usr/sbin` },
-  });
-  await once(child, 'spawn').catch(() =>
-    Promise.reject(new Error('The system tests need nginx. Install it: apt-get install nginx')),
-  );
-  let output = '';
-  child.stderr.on('data', (chunk) => {
-    output += chunk;
-  });
-  const exited = once(child, 'close');
-  onTestFinished(() => child.kill() && exited);
-  await until(() =>
-    child.exitCode === null ? isListening(port) : Promise.reject(new Error(`nginx did not start: ${output}`)),
-  );
+  onTestFinished((await runNginx(port, () => http)).stop);
 }
 
 /** A stock `proxy_pass` in front of a server. */
 export async function behindNginx(api, directives = '') {
   const port = await freePort();
   await startNginx(`server { listen 127.0.0.1:${port}; location / { proxy_pass ${api.url}; ${directives} } }`, port);
-  return new Api(`http://127.0.0.1:${port}`);
+  return new Api(`http://127.0.0.1:${port}`, api.headers);
+}
+
+/** deploy/nginx.conf in front of these servers. */
+export async function behindShippedNginx(...apis) {
+  const nginx = await runShippedNginx(apis.map(({ url }) => url));
+  onTestFinished(nginx.stop);
+  return new Http2Api(nginx, apis[0].headers);
+}
+
+class Http2Api extends Api {
+  constructor(nginx, headers) {
+    super(nginx.url, headers);
+    this.nginx = nginx;
+  }
+
+  with(headers) {
+    return new Http2Api(this.nginx, { ...this.headers, ...headers });
+  }
+
+  async request(method, path, body) {
+    const response = await this.send(method, path, body);
+    const isJson = response.headers.get('content-type')?.includes('application/json');
+    return { status: response.status, headers: response.headers, body: await response[isJson ? 'json' : 'text']() };
+  }
+
+  async stream(path, body) {
+    const controller = new AbortController();
+    const response = await this.send(body ? 'POST' : 'GET', path, body, controller.signal);
+    if (response.status !== 200) assert.fail(`${path} answered ${response.status}: ${await response.text()}`);
+    return new Stream(response, controller);
+  }
+
+  send(method, path, body, signal) {
+    return this.nginx.fetch(this.url + path, { method, headers: this.headers, body: JSON.stringify(body), signal });
+  }
 }
