@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HEARTBEAT_MS } from './cluster.js';
+import { apply, eventsOf, streamedField } from './events.js';
+
+const SILENCE_MS = 4 * HEARTBEAT_MS;
+const RETRY_MS = 100;
+
+/** Sees one run to its end through nginx, as a careful client would: with a key, a last id, and patience. */
+export class Client {
+  steps = [];
+  /** Steps whose deltas did not add up to the start of their final text. */
+  garbled = [];
+  drops = 0;
+  requests = 0;
+  runId;
+  lastId;
+  ending;
+  /** Why it gave up, or last had to try again. */
+  trouble;
+
+  constructor({ nginx, headers }, plan, { random, dropShare = 0, forgetful = false }) {
+    Object.assign(this, { nginx, plan, random, dropShare, forgetful });
+    this.headers = { ...headers, 'x-on-behalf-of': plan.user };
+  }
+
+  async run(deadline) {
+    const { name, conversation, approve } = this.plan;
+    await this.see('/chat', { message: name, conversation_id: conversation }, deadline);
+    if (this.ending?.stop_reason !== 'paused') return;
+    const answers = this.ending.pending.map(({ step_id }) => ({ step_id, approve }));
+    await this.see(`/runs/${this.runId}/resume`, { answers }, deadline);
+  }
+
+  /** Posts until the request is acknowledged, and then follows the run until it ends or pauses. */
+  async see(path, body, deadline) {
+    const post = { method: 'POST', headers: { 'idempotency-key': this.plan.name + path }, body: JSON.stringify(body) };
+    this.ending = undefined;
+    this.acknowledged = false;
+    while (!deadline.aborted) {
+      const follow = { headers: this.lastId ? { 'last-event-id': this.lastId } : {} };
+      const isOver = await (this.acknowledged
+        ? this.read(`/runs/${this.runId}/events`, follow)
+        : this.read(path, post));
+      if (isOver) return;
+      await sleep(RETRY_MS);
+    }
+  }
+
+  /** One connection. False if another is needed. */
+  async read(path, init) {
+    this.requests++;
+    const connection = new AbortController();
+    const silence = setTimeout(() => connection.abort(), SILENCE_MS);
+    let eventsLeft = this.random.chance(this.dropShare) ? this.random.below(15) : Infinity;
+    try {
+      const headers = { ...this.headers, ...init.headers };
+      const response = await this.nginx.fetch(this.nginx.url + path, { ...init, headers, signal: connection.signal });
+      if (response.status !== 200) {
+        this.trouble = `${path} answered ${response.status}: ${await response.text()}`;
+        return response.status < 500;
+      }
+      this.acknowledged = true;
+      this.runId = response.headers.get('x-run-id');
+      for await (const event of eventsOf(response, () => silence.refresh())) {
+        if (eventsLeft-- === 0) {
+          this.drops++;
+          if (this.forgetful) this.lastId = event.id ?? this.lastId;
+          return false;
+        }
+        this.take(event);
+      }
+    } catch (error) {
+      this.trouble = error.message;
+    } finally {
+      clearTimeout(silence);
+      connection.abort();
+    }
+    return this.ending !== undefined;
+  }
+
+  take({ id, event, data }) {
+    this.lastId = id ?? this.lastId;
+    if (event !== 'process_step') {
+      // An error without an id is no ending: the run goes on.
+      if (id) this.ending = data;
+      return;
+    }
+    const { step } = data;
+    const held = this.steps[step.index];
+    const field = streamedField(step);
+    if (step.delta !== undefined && held?.status !== 'streaming') return void this.garbled.push(step);
+    if (held?.status === 'streaming' && step.status === 'done' && !step[field].startsWith(held[field]))
+      this.garbled.push(held);
+    apply(this.steps, step);
+  }
+}
