@@ -14,7 +14,8 @@ Bodies are JSON, in which a \`null\` field counts as absent. In responses, ignor
 
 export const PARAMETERS: Record<string, string> = {
   'Idempotency-Key': 'A repeat joins the first request. With another body it is a 409.',
-  'Last-Event-ID': "Follows that event's run from there, and starts nothing.",
+  'Last-Event-ID':
+    'Streams from after that event. It starts no run, and resumes one only with answers or an `Idempotency-Key`.',
   'X-On-Behalf-Of': 'With an API key: the user to act for, who is an owner apart.',
   limit: 'The most items in a page.',
   cursor: 'The `next_cursor` of the page before.',
