@@ -1,6 +1,16 @@
 import { defineConfig } from 'vitest/config';
 
-const STORE_SUITE = ['store', 'approvals', 'step-mode', 'conversations', 'cancel', 'compaction', 'auth', 'limits'];
+const STORE_SUITE = [
+  'store',
+  'approvals',
+  'step-mode',
+  'conversations',
+  'cancel',
+  'compaction',
+  'auth',
+  'limits',
+  'api-document',
+];
 
 const project = (name, files) => ({
   test: {

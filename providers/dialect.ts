@@ -25,6 +25,8 @@ export interface AnswerReader {
   readonly progress: 'streaming' | 'complete' | 'ended';
   /** Throws a `ReportedFailure` if the event is an error. */
   read(event: Readonly<JsonObject>): void;
+  /** Takes an event unparsed, if it is of a kind that the reader can tell at a glance. */
+  skim?(data: string): boolean;
   /** Takes the `[DONE]` line, in the dialect where it has a meaning. */
   readDone?(): void;
   /** Called once, after the last event of a whole answer. */

@@ -20,6 +20,11 @@ function* largeFrame(data: unknown, head: string): Iterable<string> {
 }
 
 function encodeEvent({ id, event, data }: RunEvent): Frames {
+  if (event === 'process_step' && 'delta' in data.step && data.step.delta.length < MAX_WRITE_CHARS) {
+    // The token path: only the delta itself needs escaping.
+    const { id: stepId, index, type, delta } = data.step;
+    return `event: process_step\ndata: {"step":{"id":"${stepId}","index":${index},"type":"${type}","delta":${JSON.stringify(delta)}}}\n\n`;
+  }
   return frame(data, id ? `id: ${id}\nevent: ${event}\n` : `event: ${event}\n`);
 }
 
@@ -94,9 +99,14 @@ export class EventStream {
   }
 
   private write(text: string): void {
-    if (this.response.write(text)) return;
+    // Node sends a chunk as four pieces, a tick later. Framed here, it is one write of one string.
+    const socket = this.response.chunkedEncoding ? this.response.socket : null;
+    const hasRoom = socket
+      ? socket.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`)
+      : this.response.write(text);
+    if (hasRoom) return;
     this.blocked = true;
-    this.response.once('drain', () => {
+    (socket ?? this.response).once('drain', () => {
       this.blocked = false;
       this.pump();
     });

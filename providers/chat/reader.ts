@@ -4,6 +4,7 @@ import { type AnswerReader, ReportedFailure } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { asCount, asList, asObject, asText } from '../shared/loose-json.ts';
 import { CallAssembler } from './calls.ts';
+import { plainTextOf } from './plain-text.ts';
 import { ReasoningCollector } from './reasoning.ts';
 import { ThinkTagSplitter } from './think-tags.ts';
 
@@ -21,6 +22,12 @@ export class ChatReader implements AnswerReader {
     this.#sink = sink;
     this.#content = new ThinkTagSplitter(sink);
     this.#reasoning = new ReasoningCollector(sink, quirks);
+  }
+
+  skim(data: string): boolean {
+    const text = plainTextOf(data);
+    if (text) this.#content.push(text);
+    return text !== undefined;
   }
 
   read(chunk: Readonly<JsonObject>): void {

@@ -31,6 +31,10 @@ export class AnswerStream implements EventListener {
       this.#reader.readDone?.();
       return;
     }
+    if (name !== 'error' && this.#reader.skim?.(data)) {
+      this.eventCount++;
+      return;
+    }
     const event = tryParseJson(data);
     if (name === 'error') throw new ReportedFailure(event ?? data);
     if (isObject(event)) {

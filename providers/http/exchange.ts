@@ -9,6 +9,9 @@ import { PlainBody } from './plain-body.ts';
 /** How long a response may stay open and silent once its answer is whole. */
 const LINGER_MS = 3000;
 
+/** A plain buffer is sent sooner than a list, and up to this size it costs little to keep. */
+const SMALL_BODY_BYTES = 1024;
+
 type Controller = Dispatcher.DispatchController;
 
 /**
@@ -24,7 +27,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   readonly #sink: ModelSink;
   readonly #signal: AbortSignal;
   readonly #onAbort = () => this.#fail(this.#signal.reason);
-  /** undici keeps a request until its response ends, so it gets the body in a list that can be emptied. */
+  /** undici keeps a request until its response ends, so it gets a large body in a list that can be emptied. */
   readonly #unsentBody: Buffer[] = [];
   #pendingOutcome: Settlers<ModelOutcome> | undefined;
   #pendingResponse: Settlers<Response> | undefined;
@@ -55,12 +58,18 @@ export class Exchange implements Dispatcher.DispatchHandler {
       this.#pendingResponse = { resolve, reject };
     });
     const bytes = Buffer.from(body);
-    this.#unsentBody.push(bytes);
     headers['content-length'] = String(bytes.length);
-    // undici takes any iterable as a body, though its types don't say so.
-    const chunks = this.#unsentBody as unknown as Readable;
     const path = url.pathname + url.search;
-    this.#dispatcher.dispatch({ origin: url.origin, path, method: 'POST', headers, body: chunks }, this);
+    this.#dispatcher.dispatch(
+      {
+        origin: url.origin,
+        path,
+        method: 'POST',
+        headers,
+        body: bytes.length > SMALL_BODY_BYTES ? this.#forgettable(bytes) : bytes,
+      },
+      this,
+    );
     return response;
   }
 
@@ -115,6 +124,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
       ? `closed the connection before the answer was complete (${cause}). Try again later.`
       : `could not be reached (${cause}). Check that it is running, its base URL, and any proxy variables.`;
     this.#fail(new ProviderError('provider_unavailable', message));
+  }
+
+  #forgettable(bytes: Buffer): Readable {
+    this.#unsentBody.push(bytes);
+    // undici takes any iterable as a body, though its types don't say so.
+    return this.#unsentBody as unknown as Readable;
   }
 
   /** Settles with what has arrived. */

@@ -1,5 +1,5 @@
 import type { Step } from '../protocol/events.ts';
-import { atEndOfTurn } from '../support/turn.ts';
+import { whenConvenient } from '../support/turn.ts';
 import type { RunFailure } from './entries.ts';
 import type { RunState } from './state.ts';
 import { withStreamedText } from './steps.ts';
@@ -66,11 +66,11 @@ export class Feed {
     this.listeners.delete(listener);
   }
 
-  /** However often this is called in one turn, listeners wake once: that is what merges deltas. */
+  /** However often this is called during one read of a socket, listeners wake once: that is what merges deltas. */
   wake(): void {
     if (this.waking) return;
     this.waking = true;
-    atEndOfTurn(this.wakeNow);
+    whenConvenient(this.wakeNow);
   }
 
   readonly wakeNow = (): void => {
