@@ -41,12 +41,31 @@ async function writeStore(file) {
   const paused = await api.chat({ step_mode: true });
   await api.post(`/runs/${paused.run_id}/undo`);
   const { pending } = await api.resume(paused.run_id, { message: 'Again' });
+  play(
+    { status: 401 },
+    { calls: [call('current_time')], usage: { prompt: 900, completion: 1 } },
+    { text: 'A summary' },
+    { text: 'Wrong' },
+    { text: '7' },
+  );
+  const messages = [
+    { role: 'user', content: 'Old' },
+    { role: 'assistant', content: 'Yes' },
+    { role: 'user', content: 'New' },
+  ];
+  const hard = await api.chat({
+    conversation_id: 'hard',
+    messages,
+    fallback_models: ['responses/m'],
+    compact_at_tokens: 800,
+    response_schema: { type: 'integer' },
+  });
   play({ calls: [call('stuck')] });
   const cut = await api.open();
   await cut.untilStep((step) => step.status === 'done');
 
   const paths = ['/conversations', '/conversations/c/messages', `/conversations/c/messages?leaf=${first.message_id}`];
-  paths.push(...[first, edit, failed, paused].map(({ run_id }) => `/runs/${run_id}`));
+  paths.push(...[first, edit, failed, paused, hard].map(({ run_id }) => `/runs/${run_id}`));
   const replies = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await api.get(path)])));
   await api.close();
   return { replies, events: first.events, paused: { id: paused.run_id, step: pending[0].step_id }, cut: cut.runId };

@@ -1,4 +1,4 @@
-const STATUS = {
+export const REFUSAL_STATUS = {
   invalid_request: 400,
   invalid_json: 400,
   unknown_field: 400,
@@ -27,7 +27,7 @@ const STATUS = {
   handed_over: 503,
 } as const;
 
-export type RefusalCode = keyof typeof STATUS;
+export type RefusalCode = keyof typeof REFUSAL_STATUS;
 
 /** A request that was turned down before anything started. */
 export class Refusal extends Error {
@@ -38,7 +38,7 @@ export class Refusal extends Error {
   constructor(code: RefusalCode, message: string, details: Record<string, unknown> = {}) {
     super(message);
     this.code = code;
-    this.status = STATUS[code];
+    this.status = REFUSAL_STATUS[code];
     this.details = details;
   }
 }
