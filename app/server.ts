@@ -37,6 +37,7 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
     settings: {
       auth,
       allowUnauthenticated: settings.ALLOW_UNAUTHENTICATED,
+      chatPage: settings.CHAT_PAGE,
       corsOrigins: settings.CORS_ORIGINS,
       heartbeatMs: settings.HEARTBEAT_MS,
       streamMode: settings.STREAM_MODE,

@@ -51,6 +51,7 @@ export const settingsSchema = z.object({
     .default('sqlite:data/stepstream.db'),
   BUILTIN_TOOLS: list.default(['calculator', 'current_time']),
   CORS_ORIGINS: list.pipe(z.array(origin)).default([]),
+  CHAT_PAGE: z.stringbool().default(true),
   STREAM_MODE: streamModeSchema.default('delta'),
   HEARTBEAT_MS: whole(10, MAX_TIMER_MS).default(15_000),
   STALL_TIMEOUT_MS: whole(10, MAX_TIMER_MS).default(300_000),

@@ -14,6 +14,7 @@ import { errorHandler } from './errors.ts';
 import { healthRoutes } from './health.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
+import { pageRoutes } from './page.ts';
 import { runRoutes } from './runs.ts';
 
 /** The HTTP server, not yet listening. */
@@ -43,6 +44,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
 
   healthRoutes(app, context);
   operationRoutes(app, context);
+  pageRoutes(app, context);
   accountRoutes(app, context);
   chatRoutes(app, context);
   runRoutes(app, context);

@@ -11,6 +11,7 @@ export interface HttpSettings {
   /** Absent where no auth is set up. */
   auth: AuthSettings | undefined;
   allowUnauthenticated: boolean;
+  chatPage: boolean;
   corsOrigins: string[];
   heartbeatMs: number;
   streamMode: StreamMode;

@@ -4,19 +4,20 @@ import { join } from 'node:path';
 import { runNode } from './commands.js';
 
 const COMPILER = 'node_modules/typescript/bin/tsc';
+const BUNDLER = 'scripts/bundle-page.js';
 const FINGERPRINT_FILE = 'dist/.fingerprint';
 
 const sourcesIn = (folder) =>
   readdirSync(folder, { recursive: true })
-    .filter((path) => path.endsWith('.ts'))
+    .filter((path) => /\.(tsx?|css|html|svg|json)$/.test(path))
     .map((path) => join(folder, path));
 
 /** A hash of all that the build depends on. File times would miss a deleted file, and change with every checkout. */
 function fingerprint() {
   const { include } = JSON.parse(readFileSync('tsconfig.json', 'utf8'));
-  const sources = include.filter((folder) => existsSync(folder)).flatMap(sourcesIn);
+  const sources = [...include, 'web'].filter((folder) => existsSync(folder)).flatMap(sourcesIn);
   const hash = createHash('sha256');
-  for (const path of ['tsconfig.json', 'package-lock.json', ...sources.sort()]) {
+  for (const path of ['tsconfig.json', 'package-lock.json', BUNDLER, ...sources.sort()]) {
     hash.update(`${path}\0${readFileSync(path)}\0`);
   }
   return hash.digest('hex');
@@ -33,6 +34,7 @@ export function build() {
   // The compiler leaves the output of deleted sources behind.
   rmSync('dist', { recursive: true, force: true });
   runNode(COMPILER);
+  runNode(BUNDLER);
   // npm sets this only when it links the command, so a rebuild would break `npm link`.
   chmodSync('dist/app/cli.js', 0o755);
   writeFileSync(FINGERPRINT_FILE, built);

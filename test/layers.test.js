@@ -11,6 +11,7 @@ const MAY_IMPORT = {
   providers: ['src'],
   tools: ['src'],
   src: [],
+  web: ['client'],
 };
 
 function sourcesIn(folder) {

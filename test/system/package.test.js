@@ -68,8 +68,9 @@ async function typeErrorsIn(source) {
 }
 
 test('the tarball holds only the build and the manual', () => {
-  const expected = /^(dist\/.+\.(js|d\.ts)|docs\/.+|package\.json|README\.md|LICENSE|\.env\.example)$/;
+  const expected = /^(dist\/.+\.(js|d\.ts)|dist\/web\/.+|docs\/.+|package\.json|README\.md|LICENSE|\.env\.example)$/;
   expect(packedFiles).toContain('dist/app/cli.js');
+  expect(packedFiles).toContain('dist/web/index.html');
   expect(packedFiles.filter((path) => !expected.test(path))).toEqual([]);
 });
 

@@ -1,0 +1,84 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+
+export function launchChromium() {
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, 'chromium'))
+    .find(existsSync);
+  if (!executablePath) throw new Error('The system tests need chromium on PATH. Install it: apt-get install chromium');
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+}
+
+/** One Chromium for a test file. Returns the way to open a tab, whose test fails on any uncaught error. */
+export function useBrowser() {
+  let browser;
+  beforeAll(async () => {
+    browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+
+  return async (url, options) => {
+    const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], ...options });
+    context.setDefaultTimeout(10_000);
+    const page = await context.newPage();
+    const tab = new Tab(page);
+    onTestFinished(async () => {
+      await context.close();
+      expect(tab.errors).toEqual([]);
+    });
+    await page.goto(url);
+    return tab;
+  };
+}
+
+/** A page, used by what its controls are called. */
+class Tab {
+  errors = [];
+  requests = [];
+
+  constructor(page) {
+    this.page = page;
+    this.message = this.field('Message');
+    page.on('pageerror', (error) => this.errors.push(error.message));
+    page.on('console', (line) => /Content.Security.Policy/i.test(line.text()) && this.errors.push(line.text()));
+    page.on('request', (request) => this.requests.push(request.url()));
+  }
+
+  field(label) {
+    return this.page.getByLabel(label, { exact: true });
+  }
+
+  button(name) {
+    return this.page.getByRole('button', { name, exact: true });
+  }
+
+  press(name) {
+    return this.button(name).last().click();
+  }
+
+  async say(text) {
+    await this.message.fill(text);
+    await this.press('Send');
+  }
+
+  sees(text) {
+    return expect.poll(() => this.page.locator('body').innerText()).toContain(text);
+  }
+
+  texts(selector) {
+    return this.page.locator(selector).allInnerTexts();
+  }
+
+  /** Waits until the answers on screen are exactly these. */
+  shows(...answers) {
+    return expect.poll(() => this.texts('.answer > .markdown')).toEqual(answers);
+  }
+
+  async copies(button) {
+    await this.press(button);
+    await this.button('Copied').first().waitFor();
+    return this.page.evaluate(() => navigator.clipboard.readText());
+  }
+}

@@ -1,0 +1,111 @@
+import { expect, test } from 'vitest';
+import { useBrowser } from '../support/browser.js';
+import { call, gate, spyTool } from '../support/tools.js';
+import { world } from '../support/world.js';
+
+const open = useBrowser();
+
+const REFUND = { calls: [call('refund', { amount: 500 })] };
+const parameters = { type: 'object', properties: { amount: { type: 'number' } } };
+
+async function waitingRefund(fields) {
+  const refund = spyTool('refund', { approval: true, parameters, ...fields });
+  const { api, model } = await world([REFUND, { text: 'Over' }], { tools: [refund.tool] });
+  const tab = await open(api.url);
+  await tab.say('Refund me');
+  await tab.sees('Run this call?');
+  return { tab, model, ran: () => refund.calls.map(({ args }) => args) };
+}
+
+test('a call is approved after a reload, and shows its progress', async () => {
+  const mayEnd = gate();
+  const behave = (_, { progress }) => {
+    progress({ message: 'Asking the bank', progress: 1, total: 2 });
+    return mayEnd.opened;
+  };
+  const { tab, ran } = await waitingRefund({ behave });
+  await tab.page.reload();
+  await tab.sees('"amount": 500');
+  expect(ran()).toEqual([]);
+  await tab.press('Approve');
+  await tab.sees('Asking the bank');
+  mayEnd.open('Paid');
+  await tab.shows('Over');
+  expect(ran()).toEqual([{ amount: 500 }]);
+});
+
+test('a call is denied, and the model reads why', async () => {
+  const { tab, model, ran } = await waitingRefund();
+  await tab.press('Deny…');
+  await tab.field('Reason').fill('Too much');
+  await tab.page.keyboard.press('Enter');
+  await tab.shows('Over');
+  await tab.sees('Denied');
+  expect(model.sent(1)).toContain('Too much');
+  expect(ran()).toEqual([]);
+});
+
+test('edited arguments that are refused stay to be mended', async () => {
+  const { tab, ran } = await waitingRefund();
+  const approveWith = async (text) => {
+    await tab.field('Edited arguments').fill(text);
+    await tab.press('Approve');
+  };
+  await tab.press('Edit…');
+  await approveWith('{"amount":');
+  await tab.sees('must be a JSON object');
+  await approveWith('{"amount": "lots"}');
+  await tab.sees('must be number');
+  expect(await tab.field('Edited arguments').inputValue()).toBe('{"amount": "lots"}');
+  await approveWith('{"amount": 50}');
+  await tab.shows('Over');
+  expect(ran()).toEqual([{ amount: 50 }]);
+});
+
+test('a hidden call cannot be edited, and Stop ends the pause', async () => {
+  const { tab, ran } = await waitingRefund({ visibility: 'name' });
+  await tab.sees('The server hides');
+  expect(await tab.button('Edit…').count()).toBe(0);
+  await tab.press('Stop');
+  await tab.sees('Stopped.');
+  expect(ran()).toEqual([]);
+});
+
+test('a call that waits for a role says so, and the page goes on to the next pause when it is answered', async () => {
+  const tools = [spyTool('refund', { approval: { role: 'staff' } }).tool, spyTool('mail', { approval: true }).tool];
+  const { api } = await world([REFUND, { calls: [call('mail')] }, { text: 'Over' }], {
+    tools,
+    roles: { staff: { owners: ['boss'] } },
+    env: { API_KEYS: 'ann:ann-0123456789abcdef,boss:boss-0123456789abcdef' },
+  });
+  const tab = await open(api.url);
+  await tab.field('API key or token').fill('ann-0123456789abcdef');
+  await tab.press('Save');
+  await tab.say('Refund me');
+  await tab.sees('Waiting for someone with the role “staff”');
+  await tab.press('Approve');
+  await tab.sees('waits for someone with the role "staff"');
+
+  const boss = api.with({ authorization: 'Bearer boss-0123456789abcdef' });
+  const [{ id, pending }] = (await boss.get('/runs?status=paused')).data;
+  await boss.resume(id, { answers: [{ step_id: pending[0].step_id, approve: true }] });
+  await tab.sees('Run this call?');
+  await tab.press('Approve');
+  await tab.shows('Over');
+});
+
+test('step mode goes forward and back', async () => {
+  const script = [{ calls: [call('first')] }, { calls: [call('second')] }, { text: 'Over' }];
+  const { api, model } = await world(script, { tools: [spyTool('first').tool, spyTool('second').tool] });
+  const tab = await open(api.url);
+  await tab.press('Step mode');
+  await tab.say('Go');
+  await tab.press('Next step');
+  await expect.poll(() => tab.texts('.tool strong')).toEqual(['first', 'second']);
+  await tab.press('Undo step');
+  await tab.sees('Undone, but second had already run.');
+  expect(await tab.texts('.tool strong')).toEqual(['first']);
+  await tab.press('Next step');
+  await tab.shows('Over');
+  expect(JSON.stringify(model.requests[2].body.messages)).not.toContain('second');
+});

@@ -1,0 +1,179 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { useBrowser } from '../support/browser.js';
+import { call, gate, spyTool } from '../support/tools.js';
+import { world } from '../support/world.js';
+
+const open = useBrowser();
+
+const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+const ANSWERS = ['one', 'two', 'three', 'four', 'five'].map((text) => ({ text }));
+
+test('a newcomer clicks a suggestion, and demo/echo calls a tool', async () => {
+  const { api } = await world([], { env: { DEFAULT_MODEL: 'demo/echo' } });
+  const tab = await open(api.url);
+  await tab.page.getByRole('button', { name: '17 * 23' }).click();
+  await tab.sees('calculator says: 391');
+  await tab.sees('demo/echo · ');
+  expect(await tab.texts('.thinking[open]')).toEqual([]);
+  await tab.page.locator('.tool summary').click();
+  await expect.poll(() => tab.texts('.tool pre')).toEqual(['{\n  "expression": "17 * 23"\n}', '391']);
+});
+
+test('a reload in mid-answer carries on, and keeps the draft', async () => {
+  const mayEnd = gate();
+  const { api, model } = await world([
+    { text: 'First', calls: [call('current_time')], hold: mayEnd.opened },
+    ANSWERS[1],
+  ]);
+  const tab = await open(api.url);
+  await tab.say('Hello');
+  await tab.shows('First');
+  await tab.message.fill('And then');
+  await tab.page.reload();
+  await tab.shows('First');
+  await tab.button('Stop').waitFor();
+  mayEnd.open();
+  await tab.shows('First', 'two');
+  expect(await tab.message.inputValue()).toBe('And then');
+  expect(model.requests).toHaveLength(2);
+});
+
+test('Stop keeps what was written', async () => {
+  const { api, model } = await world([{ text: 'Half', end: 'hang' }]);
+  const tab = await open(api.url);
+  await tab.say('Hello');
+  await tab.shows('Half');
+  await tab.press('Stop');
+  await tab.sees('Stopped.');
+  await tab.shows('Half');
+  await expect.poll(() => model.openSockets).toBe(0);
+});
+
+test('Markdown that comes in small pieces is drawn as it is when whole', async () => {
+  const text = [
+    '# Title\n\nAT&amp;T &amp;lt; **bold** `a &amp; b` \\* 1 < 2',
+    '1. one\n\n2. two\n   - [x] nested\n\n10. ten',
+    '| a | b |\n|---|--:|\n| 1 | 2 |',
+    '```js\nconst a = 1;\n\n\nconst b = "<b>";\n```',
+    '> quoted\n\nThe end',
+  ].join('\n\n');
+  const mayEnd = gate();
+  const { api } = await world([{ text: text.match(/.{1,2}/gs), gapMs: 10, hold: mayEnd.opened }]);
+  const tab = await open(api.url);
+  await tab.say('Hello');
+  await tab.sees('The end');
+  const grown = await tab.page.locator('.markdown').innerHTML();
+  mayEnd.open();
+  await tab.button('Regenerate').waitFor();
+  expect(await tab.page.locator('.markdown').innerHTML()).toBe(grown);
+  await tab.sees('AT&T &lt; bold a &amp; b * 1 < 2');
+  expect(await tab.texts('td')).toEqual(['1', '2']);
+  expect(await tab.texts('.hljs-keyword')).toEqual(['const', 'const']);
+  expect(await tab.copies('Copy code')).toBe('const a = 1;\n\n\nconst b = "<b>";');
+});
+
+test('regenerate and edit make branches, which can be read and continued', async () => {
+  const { api, model } = await world(ANSWERS);
+  const tab = await open(api.url);
+  await tab.say('Question A');
+  await tab.shows('one');
+  await tab.press('Regenerate');
+  await tab.shows('two');
+  await tab.press('Previous answer');
+  await tab.shows('one');
+  await tab.say('Question B');
+  await tab.shows('one', 'three');
+  expect(model.requests[2].body.messages.map(({ content }) => content)).toEqual(['Question A', 'one', 'Question B']);
+
+  await tab.press('Edit message');
+  await tab.field('Edited message').fill('Question C');
+  await tab.press('Send edit');
+  await tab.shows('one', 'four');
+  expect(model.requests[3].body.messages.map(({ content }) => content)).toEqual(['Question A', 'one', 'Question C']);
+  await tab.page.reload();
+  await tab.press('Previous question');
+  await tab.shows('one', 'three');
+  await tab.press('Next answer');
+  await tab.shows('two');
+});
+
+test('on a phone, conversations are listed, renamed and deleted', async () => {
+  const { api } = await world(ANSWERS);
+  await api.chat({ conversation_id: 'a/b #c', message: 'Old' });
+  const tab = await open(api.url, { viewport: { width: 360, height: 700 }, hasTouch: true, isMobile: true });
+  await tab.press('Conversations');
+  await tab.page.getByRole('link', { name: 'Old' }).click();
+  await tab.shows('one');
+  expect(await tab.page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  await tab.press('Conversations');
+  await tab.press('Rename Old');
+  await tab.field('Title').fill('New');
+  await tab.press('Save');
+  await tab.press('Delete New');
+  await tab.press('Delete');
+  await expect.poll(async () => (await api.get('/conversations')).data).toEqual([]);
+  await tab.shows();
+});
+
+test('the pickers shape the request, within what the agent allows', async () => {
+  const agents = { desk: { system: 'Help {{user.name}}.', tools: ['c*'], model: 'chat/m', locked: ['model'] } };
+  const { api, model } = await world(ANSWERS, { agents, tools: [spyTool('other').tool] });
+  const tab = await open(api.url);
+  await tab.field('Model').selectOption('anthropic/m');
+  await tab.say('Hello');
+  await tab.shows('one');
+  expect(model.requests[0].dialect).toBe('anthropic');
+
+  await tab.field('Agent').selectOption('desk');
+  await tab.field('user.name').fill('Ann');
+  expect(await tab.field('Model').isDisabled()).toBe(true);
+  await tab.press('Tools 2');
+  await tab.page.getByRole('checkbox', { name: 'calculator' }).uncheck();
+  await tab.page.keyboard.press('Escape');
+  await tab.say('Again');
+  await tab.shows('one', 'two');
+  expect(model.sent(1)).toContain('Help Ann.');
+  expect(model.requests[1].body.tools.map((tool) => tool.function.name)).toEqual(['current_time']);
+});
+
+test('images are picked, pasted and dropped, and other files are refused', async () => {
+  const { api, model } = await world(ANSWERS);
+  const tab = await open(api.url);
+  const pick = (name, mimeType, buffer = Buffer.from(PIXEL, 'base64')) =>
+    tab.page.locator('[type=file]').setInputFiles({ name, mimeType, buffer });
+  await pick('notes.txt', 'text/plain');
+  await tab.sees('notes.txt is not a PNG');
+  await pick('huge.png', 'image/png', Buffer.alloc(15_000_000));
+  await tab.sees('huge.png is too large');
+  await pick('dot.png', 'image/png');
+  await tab.message.evaluate((field, base64) => {
+    const data = new DataTransfer();
+    data.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], 'a.png', { type: 'image/png' }));
+    field.dispatchEvent(new ClipboardEvent('paste', { clipboardData: data, bubbles: true }));
+    field.dispatchEvent(new DragEvent('drop', { dataTransfer: data, bubbles: true }));
+  }, PIXEL);
+  await expect.poll(() => tab.page.locator('.attachments img').count()).toBe(3);
+  await tab.say('Look');
+  await tab.shows('one');
+  expect(model.sent(0).split(PIXEL)).toHaveLength(4);
+  expect(await tab.page.locator('.question img').count()).toBe(3);
+});
+
+test('"Copy as curl" gives a command that runs, and that lacks the key', async () => {
+  const key = 'key-0123456789abcdef';
+  const { api, model } = await world(ANSWERS, { env: { API_KEYS: `ann:${key}` } });
+  const tab = await open(api.url);
+  await tab.field('API key or token').fill(key);
+  await tab.press('Save');
+  const awkward = `It's "$HOME" \`echo a\` \\ !\nnext`;
+  await tab.say(awkward);
+  const command = await tab.copies('Copy as curl');
+  expect(command).not.toContain(key);
+  const { stdout } = await promisify(execFile)('sh', ['-c', command], {
+    env: { PATH: process.env.PATH, STEPSTREAM_KEY: key },
+  });
+  expect(stdout).toContain('event: done');
+  expect(model.requests[1].body.messages).toEqual([{ role: 'user', content: awkward }]);
+});

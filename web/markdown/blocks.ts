@@ -1,0 +1,35 @@
+import { Lexer, type Token } from 'marked';
+
+/** A list or a table can still take in the block after it, so the last few are never final. */
+const OPEN_BLOCKS = 3;
+
+export function lex(text: string): Token[] {
+  try {
+    return Lexer.lex(text, { gfm: true, breaks: true });
+  } catch {
+    // Nesting too deep for the parser's stack.
+    return [{ type: 'code', raw: text, text }];
+  }
+}
+
+/** Splits a growing text into blocks, and parses only its tail again. */
+export class GrowingBlocks {
+  private settled: Token[] = [];
+  private settledText = '';
+
+  of(source: string): Token[] {
+    const text = source.replace(/\r\n?/g, '\n');
+    if (!text.startsWith(this.settledText)) {
+      this.settled = [];
+      this.settledText = '';
+    }
+    const tail = lex(text.slice(this.settledText.length));
+    const blocks = [...this.settled, ...tail];
+    const open = tail.slice(-OPEN_BLOCKS).reduce((raw, token) => raw + token.raw, '');
+    if (tail.length > OPEN_BLOCKS && text.endsWith(open)) {
+      this.settled = blocks.slice(0, -OPEN_BLOCKS);
+      this.settledText = text.slice(0, -open.length);
+    }
+    return blocks;
+  }
+}

@@ -1,0 +1,47 @@
+import { clearProblem, problem } from '../state/server.ts';
+import { useSelected, useStore } from '../state/store.ts';
+import { type Thread, thread } from '../state/thread.ts';
+import { IconButton } from './buttons.tsx';
+import { Icon } from './icon.tsx';
+
+export function Banners() {
+  const { text, retry } = useStore(problem);
+  const isReconnecting = useSelected(thread, (value) => value.isReconnecting);
+  const tryAgain = () => {
+    clearProblem();
+    retry?.();
+  };
+  return (
+    <>
+      <p class="unseen" role="status">
+        {useSelected(thread, announcementOf)}
+      </p>
+      {isReconnecting && (
+        <div class="banner" role="alert">
+          <Icon name="spinner" />
+          <span>The connection to the server is lost. Trying again…</span>
+        </div>
+      )}
+      {text && (
+        <div class="banner bad" role="alert">
+          <span>{text}</span>
+          {retry && (
+            <button type="button" onClick={tryAgain}>
+              Try again
+            </button>
+          )}
+          <IconButton icon="close" label="Dismiss" onClick={clearProblem} />
+        </div>
+      )}
+    </>
+  );
+}
+
+/** A screen reader hears of each change of phase, and not of every word. */
+function announcementOf({ turns }: Thread): string {
+  const last = turns.at(-1);
+  if (!last || last.failure) return '';
+  if (last.phase === 'paused')
+    return last.pending.length > 0 ? 'A tool call waits for an answer.' : 'The run is paused.';
+  return last.phase === 'running' ? 'Answering.' : 'The answer is complete.';
+}

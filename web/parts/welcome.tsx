@@ -1,0 +1,36 @@
+import { ask } from '../state/asking.ts';
+import { useChoices } from './pickers.tsx';
+
+/** Each is shown only where its tool is on, and each makes `demo/echo` call that tool. */
+const SUGGESTIONS = [
+  { tools: ['calculator'], hint: 'Watch a tool call', text: 'What is 17 * 23?' },
+  { tools: ['current_time'], hint: 'Ask the clock', text: 'What time is it in Asia/Tokyo?' },
+  { tools: ['calculator', 'current_time'], hint: 'Run two at once', text: 'What is 2 ^ 32, and what is the date?' },
+  { tools: [], hint: 'Just talk', text: 'Hello! What can you do?' },
+];
+
+export function Welcome() {
+  const { agent, enabled, model, usualModel } = useChoices();
+  const usable = SUGGESTIONS.filter(({ tools }) => tools.every((tool) => enabled.some(({ name }) => name === tool)));
+  return (
+    <div class="welcome">
+      <img src="assets/icon.svg" alt="" />
+      <h2>What shall we work on?</h2>
+      <p class="quiet">{agent?.description || 'See every thought and tool call as it happens.'}</p>
+      <div class="suggestions">
+        {usable.map(({ hint, text }) => (
+          <button key={text} type="button" onClick={() => ask(text)}>
+            <small>{hint}</small>
+            {text}
+          </button>
+        ))}
+      </div>
+      {(model ?? usualModel) === 'demo/echo' && (
+        <small class="quiet">
+          <code>demo/echo</code> follows a few fixed rules. For a real model, start the server with{' '}
+          <code>OPENAI_API_KEY</code> or <code>ANTHROPIC_API_KEY</code>.
+        </small>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,41 @@
+import { createClient, StepstreamError } from '../../client/index.ts';
+import { keep, recall } from './storage.ts';
+import { Store } from './store.ts';
+
+/** The page's own folder, so that it works under a proxy's path prefix. */
+export const baseUrl = new URL('.', location.href).href;
+
+const rememberedKey = recall<string>('localStorage', 'key');
+
+export const access = new Store({
+  key: rememberedKey ?? recall<string>('sessionStorage', 'key') ?? '',
+  isRemembered: Boolean(rememberedKey),
+  isAsking: false,
+  refusal: '',
+});
+
+export const client = createClient({ baseUrl, apiKey: () => access.value.key });
+
+export function setKey(key: string, isRemembered: boolean): void {
+  keep('sessionStorage', 'key', key);
+  keep('localStorage', 'key', isRemembered ? key : undefined);
+  access.set({ key, isRemembered, isAsking: false, refusal: '' });
+}
+
+export const problem = new Store<{ text: string; retry?: () => void }>({ text: '' });
+
+export const clearProblem = () => problem.set({ text: '', retry: undefined });
+
+export function explain(error: unknown): string {
+  if (!(error instanceof StepstreamError)) return error instanceof Error ? error.message : String(error);
+  if (error.status === 401) return access.value.key ? 'The server refused this key.' : 'This server needs a key.';
+  if (error.code === 'connection_lost') return 'The server cannot be reached. Check that it is running.';
+  if (error.code === 'conversation_busy') return 'This conversation is busy with another answer.';
+  return error.message;
+}
+
+export function report(error: unknown, retry?: () => void): void {
+  const text = explain(error);
+  problem.set({ text, retry });
+  if (error instanceof StepstreamError && error.status === 401) access.set({ isAsking: true, refusal: text });
+}
