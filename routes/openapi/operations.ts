@@ -64,4 +64,11 @@ export const OPERATIONS: Record<string, Record<string, Row>> = {
     'GET /openapi.json': { id: 'getDocument', summary: 'Read the OpenAPI document', access: 'public', file: 'application/json' },
     'GET /docs': { id: 'getReference', summary: 'Read the reference page', access: 'public', file: 'text/html' },
   },
+  'Chat page': {
+    'GET /': { id: 'getChatPage', summary: 'Open the chat page, unless CHAT_PAGE is false', access: 'public', file: 'text/html' },
+    'GET /assets/page.js': { id: 'getChatPageScript', summary: 'Read its script', access: 'public', file: 'text/javascript' },
+    'GET /assets/page.css': { id: 'getChatPageStyle', summary: 'Read its style sheet', access: 'public', file: 'text/css' },
+    'GET /assets/icon.svg': { id: 'getChatPageIcon', summary: 'Read its icon', access: 'public', file: 'image/svg+xml' },
+    'GET /assets/licenses.txt': { id: 'getChatPageLicenses', summary: 'Read the licences of the packages in its script', access: 'public', file: 'text/plain' },
+  },
 };
