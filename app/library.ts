@@ -1,6 +1,7 @@
 import { type ChatRequestInput, chatRequestSchema, type Delivery } from '../src/protocol/chat-request.ts';
 import type { RunEvent } from '../src/protocol/events.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
+import { handedOver } from '../src/protocol/refusal.ts';
 import { type ResumeRequestInput, resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { type Caller, LOCAL_OWNER } from '../src/runs/caller.ts';
 import { parseEventId } from '../src/runs/event-id.ts';
@@ -52,6 +53,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
       try {
         // Copies, because the program may change what it is given.
         for await (const event of reader) yield structuredClone(event);
+        if (!reader.hasEnded && !reader.feed.broken?.failure) throw handedOver(runId);
       } finally {
         signal?.removeEventListener('abort', cancel);
         if (on_disconnect === 'cancel' && !reader.hasEnded && !reader.feed.broken) await cancel();

@@ -32,7 +32,7 @@ export function runClientTools(
 
 async function answerOf(step_id: string, work: () => unknown): Promise<Answer> {
   try {
-    return { step_id, result: (await work()) ?? null, success: true };
+    return { step_id, result: JSON.parse(JSON.stringify(await work()) ?? 'null'), success: true };
   } catch (error) {
     return { step_id, result: error instanceof Error ? error.message : String(error), success: false };
   }

@@ -1,10 +1,8 @@
 import type { Ending, RunEvent } from '../src/protocol/events.ts';
 import { connectionLost } from './errors.ts';
 import { readEvents } from './events.ts';
-import { type Call, type ClientOptions, pathOf, send } from './http.ts';
+import { type Call, type ClientOptions, idleTimeoutOf, pathOf, send } from './http.ts';
 import { persist } from './retry.ts';
-
-const IDLE_TIMEOUT_MS = 45_000;
 
 export interface Listener {
   onOpen(runId: string): void;
@@ -33,7 +31,7 @@ export function connect(
     let timer: ReturnType<typeof setTimeout> | undefined;
     const expectMore = () => {
       clearTimeout(timer);
-      timer = setTimeout(abort, options.idleTimeoutMs ?? IDLE_TIMEOUT_MS);
+      timer = setTimeout(abort, idleTimeoutOf(options));
     };
     let ending: Ending | undefined;
     signal.addEventListener('abort', abort);

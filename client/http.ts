@@ -21,6 +21,8 @@ export interface Call {
   signal?: AbortSignal;
 }
 
+export const idleTimeoutOf = (options: ClientOptions): number => options.idleTimeoutMs ?? 45_000;
+
 /** Throws a `StepstreamError` unless the server took the request. */
 export async function send(
   options: ClientOptions,
@@ -45,7 +47,7 @@ export async function send(
 }
 
 export async function json<Reply>(options: ClientOptions, call: Call): Promise<Reply> {
-  const response = await send(options, call);
+  const response = await send(options, { signal: AbortSignal.timeout(idleTimeoutOf(options)), ...call });
   return (
     response.status === 204 ? undefined : await response.json().catch(() => Promise.reject(connectionLost()))
   ) as Reply;

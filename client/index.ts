@@ -47,8 +47,9 @@ export function createClient(options: ClientOptions = {}) {
       const call = { method: 'POST', path: '/chat', body: { ...request, stream: true }, headers: newIdempotencyKey() };
       return new Run(options, call, { stream_mode: request.stream_mode }, run);
     },
-    /** Joins a run, from its start. With `wait`, it stays through pauses. */
+    /** Joins a run, from its start. With `wait` it stays through pauses, so there is none at which to run client tools. */
     follow(runId: string, { tools, ...query }: RunOptions & { wait?: boolean; stream_mode?: StreamMode } = {}): Run {
+      if (tools && query.wait) throw new TypeError('follow takes wait or tools, not both.');
       const run = new Run(options, { path: pathOf(['runs', runId, 'events'], query) }, query, { tools });
       run.state = { ...run.state, runId };
       return run;
@@ -67,7 +68,9 @@ export function createClient(options: ClientOptions = {}) {
       messages: (id: string, query?: OnBranch) => get<Page<StoredMessage>>(['conversations', id, 'messages'], query),
       runs: (id: string, query?: OnBranch) => get<Page<RunRecord>>(['conversations', id, 'runs'], query),
       cancel: (id: string) => act<{ run_ids: string[] }>('POST', ['conversations', id, 'cancel']),
-      compact: (id: string) => act<Done>('POST', ['conversations', id, 'compact']),
+      /** It takes as long as the model does, so it has no timeout. */
+      compact: (id: string) =>
+        json<Done>(options, { method: 'POST', path: pathOf(['conversations', id, 'compact']), signal: undefined }),
     },
     tools: () => all<ToolListing>('tools'),
     models: () => all<ModelListing>('models'),

@@ -11,13 +11,19 @@ export async function persist<T>(
   onRetry?: () => void,
 ): Promise<T> {
   let waited = 0;
+  let lastGood = Date.now();
   for (;;) {
     try {
       return await attempt(() => {
         waited = 0;
+        lastGood = Date.now();
       });
     } catch (error) {
-      if (!(error instanceof StepstreamError && isPassing(error)) || waited >= giveUpAfterMs) throw error;
+      if (
+        !(error instanceof StepstreamError && isPassing(error)) ||
+        (waited > 0 && Date.now() - lastGood >= giveUpAfterMs)
+      )
+        throw error;
     }
     onRetry?.();
     // Jitter, so that the clients of a node that died do not all come back together.

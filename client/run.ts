@@ -13,7 +13,7 @@ export interface RunState {
   /** In order, discarded ones included. */
   steps: Step[];
   connection: 'connecting' | 'open' | 'reconnecting' | 'closed';
-  /** Set when the run has ended or paused. */
+  /** Set when the run has ended or paused. A pause stays beside the error of a `resume` that was refused. */
   done?: Done;
   /** Set when it has failed, been refused, or stayed out of reach. */
   error?: StepstreamError;
@@ -28,6 +28,7 @@ export interface RunOptions {
 export class Run {
   state: RunState = { steps: [], connection: 'connecting' };
   private readonly options: ClientOptions;
+  private readonly first: Call;
   private readonly query: object;
   private readonly tools: ClientTools;
   /** By index. While catching up, a later step can come before an earlier one. */
@@ -43,6 +44,7 @@ export class Run {
     this.options = options;
     this.query = query;
     this.tools = tools;
+    this.first = first;
     this.follow(first);
   }
 
@@ -79,7 +81,7 @@ export class Run {
   /** The run's ending or next pause. Rejects with a `StepstreamError`. */
   async result(): Promise<Done> {
     const { done, error } = await this.when(({ connection }) => connection === 'closed');
-    if (done) return done;
+    if (done && !error) return done;
     throw error ?? new StepstreamError('closed', 'The run is no longer being followed.');
   }
 
@@ -108,7 +110,8 @@ export class Run {
 
   /** Follows the run afresh: after `close`, after giving up, or to see what someone else has done. */
   reconnect(): void {
-    this.follow({ path: pathOf(['runs', this.state.runId ?? '', 'events'], this.query) });
+    const { runId } = this.state;
+    this.follow(runId ? { path: pathOf(['runs', runId, 'events'], this.query) } : this.first);
   }
 
   /** Stops following. The run goes on. */
@@ -117,7 +120,9 @@ export class Run {
     this.update({ connection: 'closed' });
   }
 
-  private async follow(first: Call): Promise<void> {
+  /** `automatic`: the call carries the results of client tools. */
+  private async follow(first: Call, automatic = false): Promise<void> {
+    const paused = this.state.done;
     this.controller.abort();
     this.controller = new AbortController();
     const { signal } = this.controller;
@@ -134,7 +139,7 @@ export class Run {
       this.ending = ending;
       const answers = await runClientTools(ending, this.state.steps, this.tools, this.results);
       if (signal.aborted) return;
-      if (answers.length > 0) return this.follow(this.resumption({ answers }));
+      if (answers.length > 0) return this.follow(this.resumption({ answers }), true);
       const { event, data } = ending;
       update({
         connection: 'closed',
@@ -142,11 +147,11 @@ export class Run {
           ? { done: data }
           : { error: new StepstreamError(data.code, data.content, undefined, data) }),
       });
-    } catch (error) {
-      update({
-        connection: 'closed',
-        error: error instanceof StepstreamError ? error : new StepstreamError('client_error', String(error)),
-      });
+    } catch (cause) {
+      const error = cause instanceof StepstreamError ? cause : new StepstreamError('client_error', String(cause));
+      // Another tab has answered first.
+      if (automatic && error.status === 409 && !signal.aborted) return this.reconnect();
+      update({ connection: 'closed', error, done: error.status ? paused : undefined });
     }
   }
 
@@ -166,7 +171,14 @@ export class Run {
 
   private update(change: Partial<RunState>, events: RunEvent[] = []): void {
     this.state = { ...this.state, ...change };
-    for (const listener of this.listeners) listener(this.state, events);
+    for (const listener of this.listeners) {
+      try {
+        listener(this.state, events);
+      } catch (error) {
+        // A fault in one listener must not cost the others the run.
+        console.error(error);
+      }
+    }
   }
 
   private when(holds: (state: RunState) => boolean): Promise<RunState> {

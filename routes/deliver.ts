@@ -1,7 +1,7 @@
 import type { FastifyReply } from 'fastify';
 import type { Delivery } from '../src/protocol/chat-request.ts';
 import type { Ending, RunError } from '../src/protocol/events.ts';
-import { Refusal } from '../src/protocol/refusal.ts';
+import { handedOver } from '../src/protocol/refusal.ts';
 import type { Reader } from '../src/runs/reader.ts';
 import type { RouteContext } from './context.ts';
 import { EventStream } from './sse.ts';
@@ -44,9 +44,7 @@ export async function waitForEnding(reply: FastifyReply, reader: Reader): Promis
   onDisconnect(reply, () => reader.close());
   const ending = await reader.ending();
   if (ending) return ending;
-  throw new Refusal('handed_over', 'The run has moved to another process, and goes on. Follow it by its id.', {
-    run_id: reader.feed.state.id,
-  });
+  throw handedOver(reader.feed.state.id);
 }
 
 export function cancelOnDisconnect({ engine, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {

@@ -278,3 +278,20 @@ test('no secret is in a log line, an event or a stored row, and no message is in
   ).toEqual([]);
   expect(api.process.output).toMatch(/^(?!.*THE (QUESTION|ANSWER)).*hook failed/s);
 });
+
+test('an approver sees nothing of what follows the next ending', async () => {
+  const tools = [spyTool('refund', { approval: { role: 'staff' } }).tool];
+  const { api } = await world([{ calls: [call('refund')] }, { text: 'ok' }], {
+    env: KEYS,
+    tools,
+    roles: { staff: { owners: ['sue'] } },
+  });
+  const { run_id } = await as(api, 'ann').chat({ step_mode: true });
+  const approve = () =>
+    as(api, 'sue')
+      .with({ 'idempotency-key': 'k' })
+      .post(`/runs/${run_id}/resume`, { answers: [{ step_id: 'step-0', approve: true }] });
+  expect((await approve()).status).toBe(200);
+  await as(api, 'ann').resume(run_id, { message: 'Private' });
+  expect((await approve()).status).toBe(404);
+});

@@ -166,3 +166,29 @@ test('it bundles for a browser from its own files alone, to under 5 KB gzipped',
   expect(Object.keys(metafile.inputs).filter((path) => !path.includes('dist/client/'))).toEqual([]);
   expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(5000);
 });
+
+test('a refused answer keeps the pause, and the slower of two tabs still gets the ending', async () => {
+  const { client } = await withClient([{ calls: [call('locate')] }, { text: 'ok' }]);
+  const first = client.chat({ message, tools: [declare('locate')] });
+  const { run_id } = await first.result();
+  await expect(first.resume({ answers: [{ step_id: 'step-9', result: 1 }] })).rejects.toMatchObject({ status: 400 });
+  expect(first.state.done.pending).toHaveLength(1);
+  const locate = async () => ({
+    n: BigInt((await first.resume({ answers: [{ step_id: 'step-0', result: 1 }] })).iterations),
+  });
+  expect((await client.follow(run_id, { tools: { locate } }).result()).content).toBe('ok');
+});
+
+test('after giving up, it can still start the run, once', async () => {
+  const { api } = await world([{ text: 'ok' }]);
+  let fate = 'freeze';
+  const run = createClient({
+    baseUrl: await badNetwork(api.url, () => fate),
+    idleTimeoutMs: 500,
+    giveUpAfterMs: 1,
+  }).chat({ message });
+  await expect(run.result()).rejects.toMatchObject({ code: 'connection_lost' });
+  fate = undefined;
+  run.reconnect();
+  expect([(await run.result()).content, (await api.get('/runs')).data.length]).toEqual(['ok', 1]);
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { resultsIn, visible } from './support/stream.js';
-import { call, spyTool } from './support/tools.js';
+import { resultsIn, until, visible } from './support/stream.js';
+import { call, gate, spyTool } from './support/tools.js';
 import { MODELS, world } from './support/world.js';
 
 const isSummaryCall = ({ body }) => JSON.stringify(body).includes('<transcript>');
@@ -153,4 +153,45 @@ test('a summary that the caller will see is made without hidden results, and ref
     /^(?!.*SECRET).*<transcript>/,
   );
   expect(resultsIn(run.steps).at(-1).content).toBe('open got {"of":"open got {}"}');
+});
+
+test('a message longer than one summary call is read to its end', async () => {
+  const { api, model } = await world(windowed(8000, () => ({ text: 'ok' })).script, {
+    models: { '*': { contextWindow: 8000 } },
+  });
+  await api.chat({ messages: [{ role: 'user', content: `${'word '.repeat(5000)}THE END` }, ...chatty(1).reverse()] });
+  expect(JSON.stringify(model.requests.findLast(isSummaryCall).body)).toContain('THE END');
+});
+
+test('summary calls keep to the budget, and are not repeated where they gain nothing', async () => {
+  const { stats, script } = windowed(Infinity, (n) => (n < 8 ? { calls: [call('current_time')] } : { text: 'ok' }));
+  const { api } = await world(script);
+  const poor = await api.chat({ messages: chatty(100).slice(0, -1), compact_at_tokens: 1000, max_total_tokens: 1000 });
+  expect([poor.stop_reason, stats.summaries]).toEqual(['budget', 1]);
+  expect(codes((await api.chat({ message: 'word '.repeat(5000), compact_at_tokens: 5000 })).steps)).toEqual([
+    'compacted',
+  ]);
+});
+
+test('a summary that did not cure an overflow is not kept', async () => {
+  const { api, model } = await world((request) =>
+    isSummaryCall(request) ? { text: 'SUMMARY' } : request.body.max_tokens ? OVERFLOW : { text: 'ok' },
+  );
+  await api.chat({ conversation_id: 'c', message: 'Order 4711' });
+  await api.chat({ conversation_id: 'c', max_tokens: 99_999 }, 'error');
+  await api.chat({ conversation_id: 'c' });
+  expect(model.sent(-1)).toContain('Order 4711');
+});
+
+test('a message that would steer a compaction waits for it, and is answered', async () => {
+  const mayEnd = gate();
+  const { api, model } = await world((request) =>
+    isSummaryCall(request) ? { text: 'SUMMARY', hold: mayEnd.opened } : { text: 'ok' },
+  );
+  await api.chat({ conversation_id: 'c', messages: chatty(2).slice(0, -1) });
+  const compacting = api.post('/conversations/c/compact');
+  await until(() => model.requests.length === 2);
+  const steering = await api.open({ conversation_id: 'c', if_busy: 'steer' });
+  mayEnd.open();
+  expect([(await compacting).status, (await steering.end()).content]).toEqual([200, 'ok']);
 });

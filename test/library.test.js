@@ -54,3 +54,12 @@ test('a signal cancels, and so does leaving the loop where that was asked for', 
   for await (const _ of stream) break;
   expect((await all(engine.follow(stream.runId))).at(-1).data.stop_reason).toBe('cancelled');
 });
+
+test('a run that is cut off by close does not look complete', async () => {
+  const engine = await engineFor(await scriptedModel([{ text: 'Half', end: 'hang' }]), {
+    env: { DATABASE_URL: 'sqlite::memory:', SHUTDOWN_GRACE_MS: '0' },
+  });
+  const reading = expect(all(await engine.chat({ message: 'Hi' }))).rejects.toMatchObject({ code: 'handed_over' });
+  await engine.close();
+  await reading;
+});

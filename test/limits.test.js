@@ -86,3 +86,15 @@ test('a run waits while another holds what is left, and a cancel frees it and is
   const spent = (await first.end()).usage.total_tokens + (await second.end()).usage.total_tokens;
   expect(await api.get('/usage')).toMatchObject({ tokens_used: spent, tokens_reserved: 0 });
 });
+
+test('neither undoing nor interrupting a pause gets round a limit', async () => {
+  const { api, model } = await world([{ calls: [call('current_time')] }], { env: { MAX_RUNS_PER_OWNER: '1' } });
+  const { run_id } = await api.chat({ step_mode: true, max_iterations: 2 });
+  await api.post(`/runs/${run_id}/undo`);
+  expect((await api.resume(run_id, {}, 'error')).code).toBe('max_iterations');
+
+  await api.chat({ step_mode: true, conversation_id: 'c' });
+  model.script = [{ text: 'a', end: 'hang' }];
+  await api.open();
+  expect((await ask(api, { conversation_id: 'c', if_busy: 'interrupt' })).status).toBe(429);
+});

@@ -35,7 +35,7 @@ export class Menu {
     return ids.map((id) => ({ id, provider: id.slice(0, id.indexOf('/')), default: id === models.defaultModel }));
   }
 
-  /** An agent's prompt and context are the operator's, and are not shown. */
+  /** An agent's prompt and context are not shown. */
   agents(caller: Caller): AgentListing[] {
     const { agents, roles } = this.parts;
     const allowed = roles.permissions(caller);

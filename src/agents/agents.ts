@@ -5,6 +5,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson } from '../support/json.ts';
 import { quote, suggestion } from '../support/text.ts';
 import { type Agent, FIELDS, type Field } from './agent.ts';
+import { refusedRoleOf } from './roles-in-history.ts';
 import { fillTemplate, type Identity } from './template.ts';
 
 /** What lets a caller choose the model or the prompt. */
@@ -14,6 +15,8 @@ const OPERATOR_FIELDS: Field[] = ['model', 'fallback_models', 'system'];
 export interface Merged {
   settings: RunSettings;
   agent?: Agent;
+  refusedRoles?: string[];
+  locksToolChoice?: boolean;
 }
 
 export class Agents {
@@ -32,7 +35,9 @@ export class Agents {
 
   lockedIn({ locked = [] }: Agent): Field[] {
     if (locked === true) return FIELDS.filter((field) => field !== 'context');
-    return this.required ? [...new Set([...locked, ...OPERATOR_FIELDS])] : locked;
+    // A fallback is one failed call away from being the model.
+    const implied: Field[] = locked.includes('model') ? ['fallback_models'] : [];
+    return [...new Set([...locked, ...implied, ...(this.required ? OPERATOR_FIELDS : [])])];
   }
 
   /** The request wins over the conversation's settings, and those over the agent's, except where that has locked a field. */
@@ -58,10 +63,11 @@ export class Agents {
       }
       Object.assign(settings, { [field]: agent[field] });
     }
-    checkRoles(input, [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])]);
+    const refusedRoles = [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])];
+    checkRoles(input, refusedRoles);
     if (agent.system && settings.system === agent.system)
       settings.system = fillTemplate(agent.system, who, settings.context);
-    return { settings, agent };
+    return { settings, agent, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
   }
 
   /** Settings that are not yet a request's, in the form in which they can be tried out. */
@@ -83,9 +89,7 @@ export class Agents {
 
 function checkRoles(input: Message[], refused: string[]): void {
   for (const [at, message] of input.entries()) {
-    const roles = [message.role === 'developer' ? 'system' : message.role];
-    if (message.role === 'assistant' && message.tool_calls?.length) roles.push('tool');
-    const role = roles.find((each) => refused.includes(each));
+    const role = refusedRoleOf(message, refused);
     if (role)
       throw new Refusal('field_locked', `messages[${at}]: this agent takes no ${role} messages from a caller.`, {
         field: 'messages',

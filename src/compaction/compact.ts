@@ -1,4 +1,6 @@
 import { guidanceForSummary } from '../hooks/interventions.ts';
+import { isOverBudget } from '../loop/decide.ts';
+import { fallbackModel, switchTo } from '../loop/fallback.ts';
 import { notice } from '../loop/notice.ts';
 import { promptSize } from '../loop/prompt.ts';
 import type { Services } from '../loop/services.ts';
@@ -18,7 +20,12 @@ export function isDue(run: ActiveRun, model: Model, { tools }: Services): boolea
   if (state.summaryTried) return false;
   const room = roomFor(state, model);
   const wanted = state.overflowed || (!state.summaryFailed && promptSize(run, model, tools) > room.prompt);
-  return wanted && planFor(run, room).older.length > 0;
+  if (!wanted) return false;
+  const { older, question } = planFor(run, room);
+  if (state.overflowed || state.compactions.length === 0) return older.length > 0;
+  // Where the part that must stay is itself too large, a summary after every iteration would gain nothing.
+  const news = older.filter((message) => !message.private?.summaryId && !question.includes(message));
+  return sum(news, estimateMessage) > room.tail / 2;
 }
 
 /** Whether the prompt would be any smaller, now that the window is known. */
@@ -35,9 +42,11 @@ export async function compact(run: ActiveRun, model: Model, services: Services):
   const plan = planFor(run, room);
   try {
     if (plan.older.length > 0) await replaceOlder(run, model, plan, room, services);
-    if (state.spec.onlyCompacts) run.stop({ reason: 'stop' });
+    if (state.spec.onlyCompacts && !isOverBudget(state)) run.stop({ reason: 'stop' });
   } catch (error) {
     if (!(error instanceof ProviderError)) throw error;
+    const next = state.spec.onlyCompacts && fallbackModel(state, services);
+    if (next) return switchTo(run, next, true, error.message);
     run.append({ type: 'summary.failed' });
     if (state.spec.onlyCompacts) run.fail({ code: error.code, message: error.message, retryable: error.retryable });
     else notice(run, 'compaction_failed', `The history could not be summarised, and stays as it is. ${error.message}`);

@@ -7,11 +7,11 @@ const MAX_CHUNKS = 16;
 /** A history as plain text, which any model takes without knowing the tools, in pieces that each fit one call. */
 export function transcriptOf(messages: Message[], chunkTokens: number): string[] {
   const texts = messages.map(describe);
-  const longest = Math.min(chunkTokens, fairShare(texts.map(estimateText), chunkTokens * MAX_CHUNKS));
+  const longest = fairShare(texts.map(estimateText), chunkTokens * MAX_CHUNKS);
+  const kept = texts.map((whole) => cut(whole, Math.max(80, charsFor(longest, whole))));
   const chunks: string[][] = [];
   let room = 0;
-  for (const whole of texts) {
-    const text = cut(whole, Math.max(80, charsFor(longest, whole)));
+  for (const text of kept.flatMap((whole) => piecesOf(whole, charsFor(chunkTokens, whole)))) {
     const tokens = estimateText(text);
     if (tokens > room) {
       chunks.push([]);
@@ -21,6 +21,10 @@ export function transcriptOf(messages: Message[], chunkTokens: number): string[]
     room -= tokens;
   }
   return chunks.map((chunk) => chunk.join('\n\n').toWellFormed());
+}
+
+function piecesOf(text: string, length: number): string[] {
+  return Array.from({ length: Math.ceil(text.length / length) }, (_, at) => text.slice(at * length, (at + 1) * length));
 }
 
 function describe(message: Message): string {

@@ -61,6 +61,17 @@ export class Conversations {
     const { head } = await this.find(caller, id);
     if (!head) throw new Refusal('invalid_request', 'The conversation has no messages to summarise.');
     const last = await this.parts.feeds.use(runIdOf(head), ({ state }) => state.spec);
+    const allowed = this.parts.roles.permissions(caller);
+    if (
+      last.agent === undefined
+        ? ![last.model, ...(last.fallbackModels ?? [])].every(allowed.models)
+        : !allowed.agents(last.agent)
+    ) {
+      throw new Refusal(
+        'forbidden',
+        "Your roles no longer allow the model or the agent of this conversation's last turn.",
+      );
+    }
     const spec: RunSpec = { ...last, tools: [], clientTools: undefined, onlyCompacts: true };
     return this.runs.launch(caller, { spec, input: [], conversation: { id } }, {});
   }

@@ -14,6 +14,7 @@ import type { Services } from './services.ts';
 
 /** Where an overflow does not name the window, it is taken to be this much of the prompt that did not fit. */
 const GUESSED_WINDOW_SHARE = 0.7;
+const SMALLEST_GUESSED_WINDOW = 2000;
 
 /** Takes one step toward the next iteration: the model's answer, or what has to come before it can be had. */
 export async function callModel(run: ActiveRun, services: Services): Promise<void> {
@@ -51,7 +52,9 @@ export async function callModel(run: ActiveRun, services: Services): Promise<voi
 /** A smaller prompt, another model, or else the end of the run. */
 function recoverFrom(error: ProviderError, attempt: Attempt, run: ActiveRun, model: Model, services: Services): void {
   if (error.code === 'context_overflow' && !run.state.overflowed) {
-    const window = error.contextWindow ?? Math.floor(promptSize(run, model, services.tools) * GUESSED_WINDOW_SHARE);
+    const window =
+      error.contextWindow ??
+      Math.max(SMALLEST_GUESSED_WINDOW, Math.floor(promptSize(run, model, services.tools) * GUESSED_WINDOW_SHARE));
     if (mayShrink(run, model, window)) {
       run.append({ type: 'model.discarded', attempt });
       run.append({ type: 'context.overflowed', window });

@@ -5,10 +5,11 @@ import { notice } from './notice.ts';
 import type { Services } from './services.ts';
 
 const USUAL_ANSWER_TOKENS = 4096;
+const LONGEST_ANSWER_TOKENS = 128_000;
 const HELD_RETRY_MS = 250;
 
 export const reservationFor = (spec: RunSpec, promptTokens: number): number =>
-  promptTokens + (spec.maxTokens ?? USUAL_ANSWER_TOKENS);
+  promptTokens + Math.min(spec.maxTokens ?? USUAL_ANSWER_TOKENS, LONGEST_ANSWER_TOKENS);
 
 /** Sets tokens aside for a model call, waiting while other calls hold what is left. Stops the run if none are. */
 export async function reserveTokens(run: ActiveRun, promptTokens: number, services: Services): Promise<void> {

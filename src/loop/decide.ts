@@ -27,11 +27,12 @@ export function decide(state: RunState): Action {
 const awaitsCheck = (last?: Iteration) =>
   last?.finish && last.finish !== 'refusal' && last.calls.length === 0 && !last.isOutput;
 
-const isOverBudget = ({ spec, tokensUsed }: RunState) => tokensUsed >= (spec.maxTotalTokens ?? Infinity);
+export const isOverBudget = ({ spec, tokensUsed }: RunState): boolean =>
+  tokensUsed >= (spec.maxTotalTokens ?? Infinity);
 
-/** A message that has joined gets its answer even at the cap. */
+/** Undone iterations were model calls too. A message that has joined gets its answer even at the cap. */
 const iterationsLeft = (state: RunState) =>
-  Math.max(state.spec.maxIterations - state.iterations.length, state.owesAnswer ? 1 : 0);
+  Math.max(state.spec.maxIterations - state.iterations.length - state.undone.length, state.owesAnswer ? 1 : 0);
 
 /** Whether the next model call is the last, and is to be made with tools switched off. */
 export const mustAnswer = (state: RunState): boolean =>

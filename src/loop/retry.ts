@@ -5,6 +5,7 @@ import { estimatePrompt } from '../model/tokens.ts';
 import type { ActiveRun } from '../runs/active-run.ts';
 import { type AttemptResult, attemptCall, type Question } from './attempt.ts';
 import { reserveTokens } from './daily-tokens.ts';
+import { isOverBudget } from './decide.ts';
 import type { Meter } from './meter.ts';
 import { notice } from './notice.ts';
 import type { Services } from './services.ts';
@@ -13,7 +14,7 @@ const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 8000;
 const MAX_RETRY_AFTER_MS = 30_000;
 
-/** Asks one model, again where that may help. The last attempt is the caller's to log; there is none after an interrupt in between. */
+/** Asks one model, again where that may help. The last attempt is the caller's to log; there is none if the run is stopped, or out of budget, in between. */
 export async function askWithRetries<Sink extends Meter>(
   run: ActiveRun,
   model: Model,
@@ -22,7 +23,7 @@ export async function askWithRetries<Sink extends Meter>(
 ): Promise<AttemptResult<Sink> | undefined> {
   const { limits, health } = services;
   if (limits.tokensPerDay) await reserveTokens(run, estimatePrompt(question(model).request), services);
-  for (let retries = 0; !run.interrupted; retries++) {
+  for (let retries = 0; !run.interrupted && !isOverBudget(run.state); retries++) {
     const result = await attemptCall(run, model, question, limits.stallTimeoutMs);
     const error = result.outcome ? undefined : result.error;
     if (run.interrupted) return result;

@@ -42,3 +42,8 @@ export class Refusal extends Error {
     this.details = details;
   }
 }
+
+export const handedOver = (runId: string): Refusal =>
+  new Refusal('handed_over', 'The run has been left to another process, and goes on. Follow it by its id.', {
+    run_id: runId,
+  });

@@ -1,3 +1,4 @@
+import { withoutRefused } from '../agents/roles-in-history.ts';
 import type { Observers } from '../hooks/observe.ts';
 import type { Claim } from '../store/lease-store.ts';
 import { patiently } from '../store/patiently.ts';

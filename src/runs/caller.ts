@@ -32,10 +32,13 @@ export function useRun<T>(
 export const isAwaited = ({ roles = [] }: Caller, state: RunState): boolean =>
   awaitedRoles(state).some((role) => roles.includes(role));
 
-/** Whoever has answered may send that answer again, since its reply can get lost. */
-export const mayAnswer = (caller: Caller, state: RunState): boolean =>
-  isAwaited(caller, state) ||
-  state.iterations.some(({ calls }) => calls.some(({ answeredBy }) => answeredBy === caller.owner));
+/** Whoever has answered may send that answer again, since its reply can get lost, until the run is past its next ending. */
+export function mayAnswer(caller: Caller, state: RunState): boolean {
+  const isRecent = (position: number) =>
+    [-1, state.changes.length - 1].includes(state.changes.indexOf('ending', position));
+  const answers = state.iterations.flatMap(({ calls }) => calls.flatMap(({ answered }) => answered ?? []));
+  return isAwaited(caller, state) || answers.some(({ by, position }) => by === caller.owner && isRecent(position));
+}
 
 export function idempotencyKey({ owner }: Caller, key: string | undefined, asked: unknown): IdempotencyKey | undefined {
   return key === undefined ? undefined : { owner, key, hash: hashOf(asked) };

@@ -12,6 +12,9 @@ export const LOG_FORMAT = 1;
 export interface RunSpec
   extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice' | 'responseSchema'> {
   agent?: string;
+  /** What of the agent's rules still matters once the run has started. */
+  refusedRoles?: string[];
+  locksToolChoice?: boolean;
   model: string;
   fallbackModels?: string[];
   /** The names of all the run's tools, the caller's own included. */

@@ -29,7 +29,7 @@ export function answerCall(state: RunState, { step, reply, by }: Extract<InboxIt
   const call = openCalls(state).find((open) => open.step === step && isWaiting(open));
   if (!call) return;
   call.reply = reply;
-  call.answeredBy = by;
+  call.answered = { by, position: state.changes.length };
   if (reply.type === 'approved') call.revised = reply.arguments ?? call.revised;
   changeStep(state, step, {
     status: 'done',

@@ -12,6 +12,8 @@ export type KeptMessage = Message & {
     /** A result before it was cut, for references to it. */
     whole?: string;
     trace?: KeyTrace;
+    /** A caller wrote this assistant or tool message. */
+    posted?: true;
     /** The message is part of what this summary put in place of older ones. */
     summaryId?: string;
     /** The provider's count of the prompt up to and with this answer, under this summary. */

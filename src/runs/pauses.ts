@@ -35,6 +35,10 @@ export class Pauses {
       if (caller.owner !== feed.state.owner && (message || toolChoice || answers.length === 0)) {
         throw new Refusal('forbidden', "In someone else's run, you can only answer the calls that wait for your role.");
       }
+      if (toolChoice && feed.state.spec.locksToolChoice)
+        throw new Refusal('field_locked', "tool_choice cannot be set: the run's agent has locked it.", {
+          field: 'tool_choice',
+        });
       if (toolChoice) checkToolChoice(toolChoice, feed.state.spec.tools);
       const postings = await Promise.all(answers.map((answer) => this.postingFor(caller, feed.state, answer)));
       const item: InboxItem = { type: 'resume', message, toolChoice };

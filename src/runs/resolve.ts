@@ -59,6 +59,8 @@ export async function resolveSpec(
   if (unavailable.length === 0) checkToolChoice(toolChoice, tools);
   return {
     agent: settings.agent,
+    refusedRoles: merged.refusedRoles,
+    locksToolChoice: merged.locksToolChoice,
     model: model.id,
     fallbackModels: fallbacks.length > 0 ? fallbacks.map(({ id }) => id) : undefined,
     tools,

@@ -12,7 +12,9 @@ export function settlingOf(state: RunState, settlement: Settlement): Settling {
     roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
   };
   if (settlement.type === 'run.paused') return { status: 'paused', ...common, wakeAt: settlement.expiresAt };
-  const last = state.compactions.at(-1);
+  // If a summary did not cure an overflow, the history was not its cause, and should not pay for it.
+  const inVain = 'failure' in settlement.outcome && settlement.outcome.failure.code === 'context_overflow';
+  const last = inVain ? undefined : state.compactions.at(-1);
   const summary = last && { replacement: last.replacement, keeps: messageCount(state) - last.from };
   return {
     status: statusAfter(settlement.outcome),

@@ -106,7 +106,8 @@ export interface Call {
   revised?: string;
   wait?: Wait;
   reply?: Reply;
-  answeredBy?: string;
+  /** Who replied, and at which event. */
+  answered?: { by: string | undefined; position: number };
   started?: { repeatable: boolean; inheritedKey?: string };
   result?: CallResult;
 }

@@ -42,12 +42,14 @@ export async function admit(sql: Sql, run: NewRun): Promise<Admission> {
   const earlier = await findEarlier(sql, run.key);
   if (earlier) return { runId: earlier.runId, claimed: false, signals: [] };
   await checkParent(sql, conversation, run.start.conversation?.parentId);
-  // A message that steers or replaces a run adds none.
-  const addsRun = !conversation?.active_run_id || run.turn?.ifBusy === 'queue';
+  const active = conversation?.active_run_id
+    ? await activeRun(sql, conversation.active_run_id, run.turn?.ifBusy)
+    : undefined;
+  // A message that steers a run, or replaces one that is going, adds none.
+  const addsRun = !active || active.ifBusy === 'queue' || (active.ifBusy === 'interrupt' && active.paused);
   const count = minute && (await checkQuotas(sql, owner, minute, run.quotas, addsRun));
-  const admission = conversation?.active_run_id
-    ? await admitToBusy(sql, run, conversation, conversation.active_run_id)
-    : await start(sql, run, conversation);
+  const admission =
+    conversation && active ? await admitToBusy(sql, run, conversation, active) : await start(sql, run, conversation);
   if (count) await count();
   await rememberKey(sql, run.key, { runId: admission.runId, position: 0 });
   return admission;
@@ -60,8 +62,29 @@ async function start(sql: Sql, run: NewRun, existing: TurnTaking | undefined): P
   return { runId: run.id, claimed: true, signals: [] };
 }
 
-async function admitToBusy(sql: Sql, run: NewRun, conversation: TurnTaking, activeRunId: string): Promise<Admission> {
-  const ifBusy = run.turn?.ifBusy ?? 'reject';
+interface ActiveTurn {
+  id: string;
+  paused: boolean;
+  ifBusy: IfBusy;
+}
+
+async function activeRun(sql: Sql, id: string, asked: IfBusy = 'reject'): Promise<ActiveTurn> {
+  const [run] = await sql.all<{ status: string }>('SELECT status FROM runs WHERE id = ?', id);
+  const [first] =
+    asked === 'steer'
+      ? await sql.all<{ entries: string }>('SELECT entries FROM log WHERE run_id = ? AND position = 0', id)
+      : [];
+  const start: RunStart | undefined = first && JSON.parse(first.entries)[0];
+  // A run that only compacts would never answer.
+  return { id, paused: run?.status === 'paused', ifBusy: start?.spec.onlyCompacts ? 'queue' : asked };
+}
+
+async function admitToBusy(
+  sql: Sql,
+  run: NewRun,
+  conversation: TurnTaking,
+  { id: activeRunId, ifBusy }: ActiveTurn,
+): Promise<Admission> {
   const busy = (message: string) => new Refusal('conversation_busy', message, { active_run_id: activeRunId });
   if (ifBusy === 'reject') throw busy('The conversation has a run going. Wait for it, cancel it, or set if_busy.');
   if (ifBusy === 'steer') {

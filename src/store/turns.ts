@@ -47,7 +47,10 @@ export async function beginTurn(
 ): Promise<void> {
   const parent = conversation?.parentId === ROOT ? null : (conversation?.parentId ?? head);
   await sql.run(`UPDATE runs SET parent_id = ?, status = 'running' WHERE id = ?`, parent, runId);
-  const newHead = await addMessages(sql, key, parent, runId, { messages: input, from: 0 });
+  const messages = input.map(
+    (message): KeptMessage => (message.role === 'user' ? message : { ...message, private: { posted: true } }),
+  );
+  const newHead = await addMessages(sql, key, parent, runId, { messages, from: 0 });
   await moveOn(sql, { key, head: newHead, active_run_id: runId });
 }
 
