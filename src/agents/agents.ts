@@ -1,5 +1,5 @@
 import type { Permissions } from '../access/roles.ts';
-import type { RunSettings } from '../protocol/chat-request.ts';
+import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson } from '../support/json.ts';
@@ -17,6 +17,8 @@ export interface Merged {
   agent?: Agent;
   refusedRoles?: string[];
   locksToolChoice?: boolean;
+  /** The caller's own tools, beside whichever the settings select. */
+  addedTools?: ClientTool[];
 }
 
 export class Agents {
@@ -56,11 +58,8 @@ export class Agents {
 
     const locked = this.lockedIn(agent);
     for (const field of locked) {
-      if (request[field] !== undefined && canonicalJson(request[field]) !== canonicalJson(agent[field])) {
-        throw new Refusal('field_locked', `${field} cannot be set: the agent ${quote(name ?? '')} has locked it.`, {
-          field,
-        });
-      }
+      if (request[field] !== undefined && canonicalJson(request[field]) !== canonicalJson(agent[field]))
+        throw lockedBy(name, field);
       Object.assign(settings, { [field]: agent[field] });
     }
     const refusedRoles = [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])];
@@ -68,6 +67,12 @@ export class Agents {
     if (agent.system && settings.system === agent.system)
       settings.system = fillTemplate(agent.system, who, settings.context);
     return { settings, agent, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
+  }
+
+  addTools(merged: Merged, addedTools: ClientTool[] = []): Merged {
+    if (addedTools.length === 0) return merged;
+    if (merged.agent && this.lockedIn(merged.agent).includes('tools')) throw lockedBy(merged.settings.agent, 'tools');
+    return { ...merged, addedTools };
   }
 
   /** Settings that are not yet a request's, in the form in which they can be tried out. */
@@ -85,6 +90,12 @@ export class Agents {
       );
     return agent;
   }
+}
+
+function lockedBy(agent: string | undefined, field: Field): Refusal {
+  return new Refusal('field_locked', `${field} cannot be set: the agent ${quote(agent ?? '')} has locked it.`, {
+    field,
+  });
 }
 
 function checkRoles(input: Message[], refused: string[]): void {

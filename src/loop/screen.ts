@@ -39,6 +39,8 @@ export async function screen(run: ActiveRun, call: Call, tool: Tool, services: S
     if (rewritten) args = await validatedArguments(state, tool, rewritten);
     const need = call.reply ? undefined : await needOf(state, tool, args);
     if (!need) return { type: 'run', args, rewritten: rewritten && JSON.stringify(rewritten) };
+    if (need.kind === 'approval' && state.spec.unattended)
+      return refuse('denied', "It needs a person's approval, which cannot be given in this chat.");
     // The caller is shown the arguments as they will run, and an approval is for exactly those.
     const wait = { ...need, expiresAt: Date.now() + services.limits.waitTimeoutMs };
     return { type: 'wait', wait, arguments: JSON.stringify(rewritten ?? requested) };

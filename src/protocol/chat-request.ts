@@ -18,7 +18,7 @@ export const toolChoiceSchema = z.union([
 
 const object = z.record(z.string(), z.unknown());
 
-const clientToolSchema = z.object({
+export const clientToolSchema = z.object({
   type: z.literal('function'),
   function: z.object({ name, description: z.string().nullish(), parameters: object.nullish() }),
 });
@@ -88,6 +88,7 @@ export const chatRequestSchema = z.strictObject({
 
 export type ChatRequest = z.output<typeof chatRequestSchema>;
 export type RunSettings = z.output<typeof runSettingsSchema>;
+export type ClientTool = z.output<typeof clientToolSchema>;
 export type Delivery = z.output<typeof deliverySchema>;
 export type StreamMode = z.output<typeof streamModeSchema>;
 export type IfBusy = z.output<typeof ifBusySchema>;

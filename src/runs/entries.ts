@@ -21,6 +21,8 @@ export interface RunSpec
   tools: string[];
   clientTools?: ModelTool[];
   stepMode?: boolean;
+  /** Its caller can give results, but cannot approve a call, take a step or come back to see how it went. */
+  unattended?: true;
   /** Tool sources that were asked for while they were down. */
   unavailable?: string[];
   context?: JsonObject;

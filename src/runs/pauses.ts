@@ -60,10 +60,10 @@ export class Pauses {
     return { reader, effects };
   }
 
-  /** A call that has waited too long gets a result that says so. A pause with no call to wait for ends the run. */
+  /** A call that has waited too long gets a result that says so. With no such call, or nobody to go on for, the run ends. */
   expire(id: string): Promise<void> {
     return this.parts.feeds.use(id, async ({ state, posted }) => {
-      const calls = openCalls(state).filter(isWaiting);
+      const calls = state.spec.unattended ? [] : openCalls(state).filter(isWaiting);
       const postings =
         calls.length > 0 ? calls.filter(isOverdue).map((call) => answerPosting(call, { type: 'expired' })) : [CANCEL];
       if (state.paused)

@@ -1,6 +1,7 @@
 import type { StreamMode } from '../protocol/chat-request.ts';
 import type { Ending, RunEvent, Step, StepDelta } from '../protocol/events.ts';
 import { head } from '../support/text.ts';
+import type { RunFailure } from './entries.ts';
 import { eventId } from './event-id.ts';
 import type { Feed } from './feed.ts';
 import { streamedText, withStreamedText } from './steps.ts';
@@ -8,6 +9,11 @@ import { endingOf } from './views.ts';
 
 const MAX_DELTA_CHARS = 16_384;
 const SNAPSHOT_INTERVAL_MS = 50;
+const LOST: RunFailure = {
+  code: 'internal',
+  message: 'This server can no longer follow the run: it is stopping, or the run has moved or been deleted.',
+  retryable: true,
+};
 
 export interface ReadOptions {
   /** The position of the last event that the client has. */
@@ -15,6 +21,8 @@ export interface ReadOptions {
   mode?: StreamMode;
   /** Stay through pauses. */
   wait?: boolean;
+  /** For a client that can neither reorder steps nor reconnect: it catches up by index, and always gets an ending. */
+  appendOnly?: boolean;
 }
 
 /** How much of an open step the client has. */
@@ -38,6 +46,7 @@ export class Reader {
 
   private readonly snapshots: boolean;
   private readonly waits: boolean;
+  private readonly appendOnly: boolean;
   private readonly places: Place[] = [];
   /** Positions of the changes to catch up on, the next one last. */
   private readonly backlog: number[];
@@ -46,12 +55,15 @@ export class Reader {
   private snapshotTimer: NodeJS.Timeout | undefined;
   private closed = false;
 
-  constructor(feed: Feed, { after = 0, mode, wait = false }: ReadOptions) {
+  constructor(feed: Feed, { after = 0, mode, wait = false, appendOnly = false }: ReadOptions) {
     this.feed = feed;
     this.after = after;
     this.waits = wait;
     this.snapshots = mode === 'snapshot';
+    this.appendOnly = appendOnly;
     this.backlog = backlogOf(feed, after);
+    const indexAt = (position: number) => (feed.state.changes[position - 1] as Step).index;
+    if (appendOnly) this.backlog.sort((a, b) => indexAt(b) - indexAt(a));
     // An ending is left to the live path, which knows whether it still stands.
     const atEnding = feed.state.changes[feed.committed - 1] === 'ending';
     this.position = atEnding ? feed.committed - 1 : Math.max(after, feed.committed);
@@ -160,7 +172,8 @@ export class Reader {
     const { broken, state } = this.feed;
     if (!broken) return undefined;
     this.finished = true;
-    return broken.failure && endingOf(state, { failure: broken.failure });
+    const failure = broken.failure ?? (this.appendOnly ? LOST : undefined);
+    return failure && endingOf(state, { failure });
   }
 
   private track(step: Step): Place {

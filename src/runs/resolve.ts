@@ -42,7 +42,7 @@ export async function resolveSpec(
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
   const { names, unavailable } = selectTools(merged, registry, allowed);
-  const clientTools = clientToolsOf(settings, names);
+  const clientTools = clientToolsOf(merged, names);
   for (const { name, parameters } of clientTools)
     await checkSchema(parameters, `tools: the parameters of ${quote(name)}`);
   const tools = [...names, ...clientTools.map(({ name }) => name)];
@@ -108,8 +108,8 @@ function selectTools({ settings, agent }: Merged, registry: ToolRegistry, allowe
   return registry.select(patternsOf(settings.tools), (name) => belowCeiling(name) && allowed.tools(name));
 }
 
-function clientToolsOf({ tools = [] }: RunSettings, serverTools: string[]): ModelTool[] {
-  const declared = tools.flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
+function clientToolsOf({ settings: { tools = [] }, addedTools = [] }: Merged, serverTools: string[]): ModelTool[] {
+  const declared = [...tools, ...addedTools].flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
   const taken = new Set(declared.length > 0 ? serverTools : []);
   return declared.map(({ name, description, parameters }) => {
     if (taken.has(name)) throw new Refusal('invalid_request', `tools: two of them are named ${quote(name)}.`);

@@ -1,7 +1,7 @@
 import { titleOf } from '../conversations/title.ts';
 import { reservationFor } from '../loop/daily-tokens.ts';
 import { estimateMessage, sum } from '../model/tokens.ts';
-import type { ChatRequest, IfBusy } from '../protocol/chat-request.ts';
+import type { ChatRequest, ClientTool, IfBusy } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
@@ -24,6 +24,14 @@ const CANCEL_WAIT_MS = 2000;
 
 export type RequestOptions = ReadOptions & { idempotencyKey?: string };
 
+/** What other protocols need to say, and a request cannot. */
+export interface StartOptions extends RequestOptions {
+  addedTools?: ClientTool[];
+  unattended?: boolean;
+  /** A name of the caller's by which `latest` finds the run. */
+  label?: string;
+}
+
 /** Starting, reading and stopping runs. */
 export class Runs {
   private readonly parts: Parts;
@@ -32,7 +40,7 @@ export class Runs {
     this.parts = parts;
   }
 
-  async start(caller: Caller, request: ChatRequest, options: RequestOptions): Promise<Reader> {
+  async start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<Reader> {
     const { store, agents, roles } = this.parts;
     const { conversation_id: id, parent_message_id: parentId, metadata } = request;
     const input = resolveInput(request);
@@ -43,10 +51,11 @@ export class Runs {
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
     const allowed = roles.permissions(caller);
     const spec = await resolveSpec(
-      agents.merge(request, stored?.settings ?? {}, input, caller, allowed),
+      agents.addTools(agents.merge(request, stored?.settings ?? {}, input, caller, allowed), options.addedTools),
       this.parts,
       allowed,
     );
+    if (options.unattended) Object.assign(spec, { unattended: true, stepMode: undefined });
     const conversation = id === undefined ? undefined : { id, parentId };
     return this.launch(caller, { spec, input, conversation, metadata }, { ...options, key, ifBusy: request.if_busy });
   }
@@ -55,7 +64,7 @@ export class Runs {
   async launch(
     caller: Caller,
     plan: Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'>,
-    options: ReadOptions & { key?: IdempotencyKey; ifBusy?: IfBusy },
+    options: ReadOptions & { key?: IdempotencyKey; ifBusy?: IfBusy; label?: string },
   ): Promise<Reader> {
     const { store, feeds, worker, quotas } = this.parts;
     const { owner, claims, origin } = caller;
@@ -77,7 +86,7 @@ export class Runs {
         claimed,
         posted = 0,
       } = await store.runs
-        .create({ id, node: worker.lease.node, start, key: options.key, turn, quotas, reserves })
+        .create({ id, node: worker.lease.node, start, key: options.key, label: options.label, turn, quotas, reserves })
         .catch((error) => {
           // The run may have been stored all the same, under this node's name.
           if (error instanceof StoreError) worker.disown(id);
@@ -114,6 +123,11 @@ export class Runs {
 
   read(caller: Caller, id: string): Promise<RunRecord> {
     return useRun(this.parts.feeds, caller, id, recordOf, isAwaited);
+  }
+
+  /** The id of the caller's newest run with this label, unless that run has ended. */
+  latest({ owner }: Caller, label: string): Promise<string | undefined> {
+    return this.parts.store.runs.latestUnfinished(owner, label);
   }
 
   async list(

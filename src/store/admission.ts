@@ -17,6 +17,7 @@ export interface NewRun {
   node: string;
   start: Logged<RunStart>;
   key?: IdempotencyKey;
+  label?: string;
   quotas: Quotas;
   /** Tokens to set aside for its first model call. */
   reserves: number;
@@ -108,12 +109,12 @@ async function admitToBusy(
 
 async function insertRun(
   sql: Sql,
-  { id, node, start, reserves }: NewRun,
+  { id, node, start, reserves, label }: NewRun,
   status: 'running' | 'queued',
   conversation?: TurnTaking,
 ): Promise<void> {
   await sql.run(
-    'INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation, reserved) VALUES (?, ?, ?, ?, 1, ?, ?, ?)',
+    'INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation, reserved, label) VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?)',
     id,
     JSON.stringify(start.owner),
     status,
@@ -121,6 +122,7 @@ async function insertRun(
     start.at,
     conversation?.key ?? null,
     status === 'running' ? reserves : 0,
+    label === undefined ? null : JSON.stringify(label),
   );
   await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, 0, ?)', id, JSON.stringify([start]));
 }

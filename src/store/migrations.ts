@@ -99,6 +99,9 @@ const MIGRATIONS = [
      expires_at BIGINT NOT NULL
    ) WITHOUT ROWID;
    CREATE INDEX read_tokens_by_run ON read_tokens (run_id)`,
+
+  `ALTER TABLE runs ADD COLUMN label TEXT;
+   CREATE INDEX runs_by_label ON runs (owner, label, id) WHERE label IS NOT NULL`,
 ];
 
 export function migrate(database: Database): Promise<void> {

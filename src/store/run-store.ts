@@ -115,6 +115,15 @@ export class RunStore {
     return found.flat().map(({ id }) => id);
   }
 
+  async latestUnfinished(owner: string, label: string): Promise<string | undefined> {
+    const [run] = await this.database.all<{ id: string; ended_at: number | null }>(
+      'SELECT id, ended_at FROM runs WHERE owner = ? AND label = ? ORDER BY id DESC LIMIT 1',
+      JSON.stringify(owner),
+      JSON.stringify(label),
+    );
+    return run?.ended_at === null ? run.id : undefined;
+  }
+
   /** Ids of the paused runs, anyone's, that wait for one of these roles. */
   async waitingFor(roles: string[], { before = 'Z', limit }: Pick<RunFilter, 'before' | 'limit'>): Promise<string[]> {
     const found = await Promise.all(
