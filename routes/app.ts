@@ -15,6 +15,7 @@ import { healthRoutes } from './health.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
 import { pageRoutes } from './page.ts';
+import { protocolRoutes } from './protocols/index.ts';
 import { runRoutes } from './runs.ts';
 
 /** The HTTP server, not yet listening. */
@@ -50,6 +51,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
   runRoutes(app, context);
   conversationRoutes(app, context);
   catalogRoutes(app, context);
+  protocolRoutes(app, context);
   return app;
 }
 

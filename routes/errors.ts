@@ -6,16 +6,22 @@ import { isObject } from '../src/support/json.ts';
 import { MAX_BODY_BYTES } from './body.ts';
 import type { RouteContext } from './context.ts';
 
-export function errorHandler({ logger, metrics }: RouteContext) {
+/** `bodyOf` is how another protocol spells a refusal. */
+export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal: Refusal) => unknown = ownBodyOf) {
   return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    const { status, code, message, details } = asRefusal(error);
+    const refusal = asRefusal(error);
+    const { status, code, details } = refusal;
     metrics.refusals.inc({ code });
     if (status >= 500 && !(error instanceof Refusal))
       logger.error({ err: error, request_id: request.id }, 'request failed');
     if (status === 429 || status === 503) reply.header('retry-after', details.retry_after ?? 1);
     if (status === 401) reply.header('www-authenticate', 'Bearer');
-    reply.code(status).send({ error: { code, message, details, ...(code === 'conversation_busy' && details) } });
+    reply.code(status).send(bodyOf(refusal));
   };
+}
+
+function ownBodyOf({ code, message, details }: Refusal): object {
+  return { error: { code, message, details, ...(code === 'conversation_busy' && details) } };
 }
 
 function asRefusal(error: unknown): Refusal {

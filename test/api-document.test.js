@@ -33,7 +33,8 @@ async function annsWorld() {
   const finished = await ann.chat({ message: 'Ann only', conversation_id: 'anns-chat' });
   const paused = await ann.chat({ message: 'Ann only', conversation_id: 'anns-chat', step_mode: true });
   const document = await api.get('/openapi.json');
-  const pathTo = (path, runId = paused.run_id) => path.replace('{id}', path.startsWith('/runs') ? runId : 'anns-chat');
+  const pathTo = (path, runId = paused.run_id) =>
+    path.replace(/\{(id|chat)\}/, path.startsWith('/runs') ? runId : 'anns-chat');
   return { api, model, ann, finished, paused, document, operations: operationsIn(document), pathTo };
 }
 
@@ -125,9 +126,10 @@ describe('every route of the document', () => {
   ])('refuses %s, unless it is public', async (_, headers) => {
     const { api, ann, model, operations, pathTo, finished, paused } = await annsWorld();
     const before = await everythingOf(ann, [finished, paused]);
-    for (const { method, path, route, isPublic, requestBody } of operations) {
+    for (const { method, path, route, isPublic, requestBody, tags } of operations) {
       const { status, body } = await api.with(headers).request(method, pathTo(path), requestBody && {});
       if (isPublic) expect(status, route).not.toBe(401);
+      else if (tags[0] === 'Other protocols') expect(status, route).toBe(401);
       else expect([status, body.error?.code], route).toEqual([401, 'unauthorized']);
       expect(JSON.stringify(body), route).not.toMatch(/Ann only|anns-chat/);
     }

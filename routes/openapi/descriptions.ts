@@ -13,6 +13,7 @@ Where the server has auth set up, send an API key or a JWT as \`Authorization: B
 Bodies are JSON, in which a \`null\` field counts as absent. In responses, ignore fields, step types and codes that you don't know: all three can grow.`;
 
 export const PARAMETERS: Record<string, string> = {
+  chat: 'The `id` that useChat sends.',
   'Idempotency-Key': 'A repeat joins the first request. With another body it is a 409.',
   'Last-Event-ID':
     'Streams from after that event. It starts no run, and resumes one only with answers or an `Idempotency-Key`.',
@@ -26,6 +27,7 @@ export const PARAMETERS: Record<string, string> = {
 };
 
 export const SCHEMA_NOTES: { [Name in SchemaName]?: string } = {
+  ProtocolObject: 'A body or an event, as its own protocol defines it.',
   ChatRequest: 'Give `message` or `messages`. An unknown field is refused.',
   Message: "A message in OpenAI's chat form.",
   RunEvent:

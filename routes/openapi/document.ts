@@ -12,7 +12,6 @@ export type ApiDocument = ReturnType<typeof buildDocument>;
 const uriOf = (name: string) => `#/components/schemas/${name}`;
 const content = (type: string, name?: SchemaName): Content =>
   name ? { [type]: { schema: { $ref: uriOf(name) } } } : {};
-const refusal = (description: string) => ({ description, content: content('application/json', 'Refusal') });
 
 export function buildDocument() {
   const { version }: { version: string } = createRequire(import.meta.url)('../../../package.json');
@@ -67,7 +66,11 @@ function parameter(place: 'path' | 'query' | 'header', name: string, type: z.Zod
   return { name, in: place, required: !type.safeParse(undefined).success, description: PARAMETERS[name], schema };
 }
 
-function responsesOf(path: string, { access, json, events, file, empty }: Row) {
+function responsesOf(path: string, { access, json, events, file, empty, refusal: foreign }: Row) {
+  const refusal = (description: string) => ({
+    description,
+    content: foreign ? { [foreign]: {} } : content('application/json', 'Refusal'),
+  });
   const responses: Record<string, { description: string; content?: Content }> = {};
   if (json || events || file) {
     responses[200] = {

@@ -18,6 +18,8 @@ export interface Row {
   file?: string;
   /** When the answer is a 204. */
   empty?: string;
+  /** The media type of refusals, where they have another protocol's shape. */
+  refusal?: string;
 }
 
 const DELIVERS_RUN = {
@@ -56,6 +58,14 @@ export const OPERATIONS: Record<string, Record<string, Row>> = {
     'GET /agents': { id: 'listAgents', summary: 'List the agents that you may use', json: 'AgentList' },
     'GET /usage': { id: 'getUsage', summary: "Read today's usage, and your limits", json: 'UsageReport' },
     'DELETE /owner': { id: 'deleteOwner', summary: 'Delete all your runs and conversations', empty: 'Deleted.' },
+  },
+  'Other protocols': {
+    'POST /v1/chat/completions': { id: 'createChatCompletion', summary: "Run a model or an agent, in OpenAI's protocol", headers: ['Idempotency-Key'], body: 'ChatCompletionRequest', json: 'ProtocolObject', events: 'ProtocolObject', refusal: 'application/json' },
+    'GET /v1/models': { id: 'listOpenAiModels', summary: "List agents and models, in OpenAI's protocol", json: 'ProtocolObject', refusal: 'application/json' },
+    'POST /ai-sdk/chat': { id: 'sendUiMessages', summary: "Start or continue a run, for the AI SDK's useChat", body: 'UiChatRequest', events: 'ProtocolObject', refusal: 'text/plain' },
+    'GET /ai-sdk/chat/:chat/stream': { id: 'resumeUiStream', summary: "Replay and follow a chat's unfinished run", events: 'ProtocolObject', empty: 'You have no unfinished run in that chat.', refusal: 'text/plain' },
+    'POST /ai-sdk/chat/:chat/stop': { id: 'stopUiChat', summary: "Cancel a chat's unfinished run", empty: 'Cancelled, if you had one.', refusal: 'text/plain' },
+    'POST /ag-ui': { id: 'runAgUiAgent', summary: 'Start or continue a run, for an AG-UI client', body: 'RunAgentInput', events: 'ProtocolObject', refusal: 'application/json' },
   },
   Operations: {
     'GET /health': { id: 'getHealth', summary: 'Ask whether the process serves', access: 'public', json: 'Health' },

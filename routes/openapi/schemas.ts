@@ -11,6 +11,9 @@ import {
 import { messageSchema } from '../../src/protocol/messages.ts';
 import * as resources from '../../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../../src/protocol/resume-request.ts';
+import { runInputSchema } from '../protocols/ag-ui/request.ts';
+import { uiRequestSchema } from '../protocols/ai-sdk/request.ts';
+import { completionRequestSchema } from '../protocols/openai/request.ts';
 
 const object = z.record(z.string(), z.unknown());
 const list = (item: z.ZodType) => z.object({ data: z.array(item), next_cursor: z.string().nullable() });
@@ -49,6 +52,10 @@ export const SCHEMAS = {
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),
   UsageReport: resources.usageReportSchema,
+  ChatCompletionRequest: completionRequestSchema,
+  UiChatRequest: uiRequestSchema,
+  RunAgentInput: runInputSchema,
+  ProtocolObject: object,
   Health: z.object({ status: z.literal('ok') }),
   Refusal: z.object({ error: z.object({ code: z.string(), message: z.string(), details: object }) }),
 } satisfies Record<string, z.ZodType>;

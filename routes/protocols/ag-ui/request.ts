@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { clientToolSchema, MAX_MESSAGES, MAX_TOOLS } from '../../../src/protocol/chat-request.ts';
+import { listOf } from '../../../src/protocol/list-of.ts';
+import { attachment, chatIdSchema, chatRequestOf } from '../fields.ts';
+import type { Approval, Turn } from '../turn.ts';
+
+const MAX_PARTS = 1000;
+
+const object = z.record(z.string(), z.unknown());
+
+const partSchema = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('text'), text: z.string() }),
+  z.object({
+    type: z.enum(['image', 'document']),
+    source: z.discriminatedUnion('type', [
+      z.object({ type: z.literal('data'), value: z.string(), mimeType: z.string() }),
+      z.object({ type: z.literal('url'), value: z.string() }),
+    ]),
+  }),
+]);
+
+const contentSchema = z.union([z.string(), listOf(partSchema, MAX_PARTS)]);
+
+const messageSchema = z.discriminatedUnion('role', [
+  z.object({ role: z.enum(['system', 'developer', 'user']), content: contentSchema }),
+  z.object({
+    role: z.literal('assistant'),
+    content: z.string().nullish(),
+    toolCalls: listOf(object, MAX_PARTS).nullish(),
+  }),
+  z.object({ role: z.literal('tool'), toolCallId: z.string(), content: contentSchema, error: z.string().nullish() }),
+  z.object({ role: z.enum(['reasoning', 'activity']) }),
+]);
+
+/** What resolves an interrupt. */
+export const approvalSchema = z.object({
+  approved: z.boolean(),
+  reason: z.string().max(10_000).optional(),
+  editedArgs: object.optional(),
+});
+
+const resumeSchema = z.discriminatedUnion('status', [
+  z.object({ status: z.literal('resolved'), interruptId: z.string(), payload: approvalSchema }),
+  z.object({ status: z.literal('cancelled'), interruptId: z.string() }),
+]);
+
+export const runInputSchema = z.object({
+  threadId: chatIdSchema,
+  runId: chatIdSchema,
+  messages: listOf(messageSchema, MAX_MESSAGES),
+  tools: listOf(clientToolSchema.shape.function, MAX_TOOLS).optional(),
+  context: listOf(z.object({ description: z.string(), value: z.string() }), MAX_PARTS).optional(),
+  forwardedProps: object.optional(),
+  resume: listOf(resumeSchema, MAX_TOOLS).optional(),
+});
+
+export type RunInput = z.output<typeof runInputSchema>;
+
+export function turnOf({
+  threadId,
+  messages,
+  tools = [],
+  context = [],
+  forwardedProps = {},
+  resume = [],
+}: RunInput): Turn {
+  return {
+    request: chatRequestOf(forwardedProps, [...contextMessages(context), ...messages.flatMap(messageOf)]),
+    addedTools: tools.map((tool) => ({ type: 'function', function: tool })),
+    approvals: new Map(resume.map((entry) => [entry.interruptId, approvalOf(entry)])),
+    failedCalls: new Set(messages.flatMap((each) => (each.role === 'tool' && each.error ? each.toolCallId : []))),
+    label: `ag-ui:${threadId}`,
+  };
+}
+
+/** It is the caller's word, so it has a user's weight, also with an agent that takes no system messages. */
+function contextMessages(context: NonNullable<RunInput['context']>): object[] {
+  const lines = context.map(({ description, value }) => `${description}: ${value}`);
+  return lines.length > 0 ? [{ role: 'user', content: ['[Context from the application]', ...lines].join('\n') }] : [];
+}
+
+function approvalOf(entry: z.output<typeof resumeSchema>): Approval {
+  if (entry.status === 'cancelled') return { approve: false };
+  const { approved, reason, editedArgs } = entry.payload;
+  return approved ? { approve: true, arguments: editedArgs } : { approve: false, reason };
+}
+
+function messageOf(message: z.output<typeof messageSchema>): object | [] {
+  if (message.role === 'assistant') return { ...message, tool_calls: message.toolCalls };
+  if (message.role === 'tool')
+    return { role: 'tool', tool_call_id: message.toolCallId, content: message.error || contentOf(message.content) };
+  return 'content' in message ? { role: message.role, content: contentOf(message.content) } : [];
+}
+
+function contentOf(content: z.output<typeof contentSchema>): string | object[] {
+  if (typeof content === 'string') return content;
+  return content.map((part) => {
+    if (part.type === 'text') return part;
+    const { source } = part;
+    const url = source.type === 'url' ? source.value : `data:${source.mimeType};base64,${source.value}`;
+    return attachment(part.type === 'image', url);
+  });
+}

@@ -1,0 +1,76 @@
+import type { FastifyReply } from 'fastify';
+import type { Delivery } from '../../src/protocol/chat-request.ts';
+import type { Done, RunEvent, Step } from '../../src/protocol/events.ts';
+import type { RouteContext } from '../context.ts';
+import { cancelOnDisconnect } from '../deliver.ts';
+import { EventStream, type Frames, frame } from '../sse.ts';
+import { Cutter, type Piece } from './pieces.ts';
+import type { Reading } from './turn.ts';
+
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+/** How a protocol spells a run. Each method gives the JSON of any number of events. */
+export interface Spelling {
+  /** A last event that is not JSON. */
+  readonly terminator?: string;
+  /** Steps that it does not send can be withdrawn freely. By default it sends all. */
+  sends?(step: Step): boolean;
+  open(): object[];
+  piece(piece: Piece): object[];
+  finish(done: Done): object[];
+  fail(failure: Failure): object[];
+}
+
+const WITHDRAWN: Failure = {
+  code: 'answer_withdrawn',
+  message: 'The answer so far was withdrawn, because it broke off or did not fit its schema. Ask again.',
+};
+
+export function streamRun(
+  context: RouteContext,
+  reply: FastifyReply,
+  { reader, isNew }: Reading,
+  spelling: Spelling,
+  onDisconnect: Delivery['on_disconnect'],
+): void {
+  const runId = reader.feed.state.id;
+  const cutter = new Cutter();
+  let opening = spelling.open();
+
+  const eventsOf = ({ event, data }: RunEvent): object[] => {
+    if (event === 'done') return spelling.finish(data);
+    if (event === 'error') return spelling.fail({ code: data.code, message: data.content });
+    const { step } = data;
+    if (cutter.withdraws(step)) return giveUp();
+    if ('delta' in step) return cutter.append(step).flatMap((piece) => spelling.piece(piece));
+    if (!isNew(step) || spelling.sends?.(step) === false) return [];
+    return cutter.replace(step).flatMap((piece) => spelling.piece(piece));
+  };
+
+  // The run would answer again, and call tools, with nobody to see it.
+  const giveUp = (): object[] => {
+    reader.finished = true;
+    context.engine.runs
+      .cancel(reply.request.caller, runId)
+      .catch((error) => context.logger.warn({ err: error, run_id: runId }, 'cancel failed'));
+    return spelling.fail(WITHDRAWN);
+  };
+
+  const encode = (event: RunEvent): Frames => {
+    const frames = [...opening, ...eventsOf(event)].map((data) => frame(data));
+    opening = [];
+    if (reader.finished && spelling.terminator) frames.push(`data: ${spelling.terminator}\n\n`);
+    return frames.every((each) => typeof each === 'string') ? frames.join('') : chain(frames);
+  };
+
+  reply.header('x-run-id', runId);
+  if (onDisconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
+  new EventStream(reply, reader, { ...context.settings, encode });
+}
+
+function* chain(frames: Frames[]): Iterable<string> {
+  for (const each of frames) yield* typeof each === 'string' ? [each] : each;
+}
