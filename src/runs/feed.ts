@@ -81,7 +81,8 @@ export class Feed {
   break(failure?: RunFailure): void {
     this.broken ??= { failure };
     this.keeper.forget(this);
-    this.wake();
+    // Not held back under load: a server that is stopping is about to close the readers' sockets.
+    process.nextTick(this.wakeNow);
   }
 
   /** The steps as they stand, open ones with their text so far. */
