@@ -139,7 +139,7 @@ test.each([true, false])('a disconnect cancels (stream: %s)', async (stream) => 
 test('a server that stops in mid-answer says so', async () => {
   const { client, api } = await openAiWorld([{ text: 'So', hold: never() }]);
   const stream = client.chat.completions.stream({ model: 'helper', messages: [hello] }).once('content', api.close);
-await expect(stream.done()).rejects.toThrow(/no longer follow/);
+  await expect(stream.done()).rejects.toThrow(/no longer follow/);
 });
 
 test('a run whose results never come is cancelled, with no further model call', async () => {
