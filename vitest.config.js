@@ -10,6 +10,7 @@ const STORE_SUITE = [
   'auth',
   'limits',
   'api-document',
+  'protocols/ai-sdk',
 ];
 
 const project = (name, files) => ({

@@ -2,6 +2,7 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import type { RunEvent } from '../src/protocol/events.ts';
 import type { Reader } from '../src/runs/reader.ts';
+import { atEndOfTurn } from '../src/support/turn.ts';
 import { isLarge, jsonPieces } from './json-pieces.ts';
 
 const MAX_WRITE_CHARS = 65_536;
@@ -42,6 +43,7 @@ export class EventStream {
   /** The rest of a large frame. */
   private pieces: Iterator<string> | undefined;
   private blocked = false;
+  private headersAreOut = false;
 
   constructor(reply: FastifyReply, reader: Reader, { heartbeatMs, encode = encodeEvent }: StreamOptions) {
     this.response = reply.raw;
@@ -58,7 +60,9 @@ export class EventStream {
       return;
     }
     // A hijacked reply sends none of the headers that hooks have set, CORS among them.
-    this.response.writeHead(200, reply.getHeaders() as OutgoingHttpHeaders).flushHeaders();
+    this.response.writeHead(200, reply.getHeaders() as OutgoingHttpHeaders);
+    // In this same turn, but after the request to the model has left.
+    atEndOfTurn(this.sendHeaders);
     const heartbeat = setInterval(this.beat, heartbeatMs);
     const { openStreams } = reply.server.metrics;
     openStreams.inc();
@@ -70,6 +74,11 @@ export class EventStream {
     reader.onReadable(this.pump);
     this.pump();
   }
+
+  private readonly sendHeaders = (): void => {
+    if (!this.headersAreOut && !this.response.writableEnded) this.response.flushHeaders();
+    this.headersAreOut = true;
+  };
 
   private readonly pump = (): void => {
     while (!this.blocked && !this.response.writableEnded) {
@@ -99,6 +108,7 @@ export class EventStream {
   }
 
   private write(text: string): void {
+    this.sendHeaders();
     // Node sends a chunk as four pieces, a tick later. Framed here, it is one write of one string.
     const socket = this.response.chunkedEncoding ? this.response.socket : null;
     const hasRoom = socket

@@ -115,7 +115,9 @@ export class ActiveRun {
   }
 
   async loadHistory(): Promise<void> {
-    this.earlier = await this.read(() => this.store.conversations.historyBefore(this.state.id));
+    const { id, spec } = this.state;
+    const stored = await this.read(() => this.store.conversations.historyBefore(id));
+    this.earlier = withoutRefused(stored, spec.refusedRoles ?? []);
   }
 
   /** The messages so far, as the model is to read them. */
