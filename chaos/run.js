@@ -56,6 +56,8 @@ async function runUnderFaults() {
     }).then(() => finished.abort()),
   ]);
   console.log(`${options.runs} runs in ${Math.round((performance.now() - startedAt) / 1000)} s, with seed ${seed}`);
+  if (deadline.aborted)
+    console.log('Time ran out, so unfinished runs count as lost. On a busy machine, raise --seconds.');
   console.log('Faults:', faults);
   return sessions.flat();
 }
