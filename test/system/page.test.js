@@ -127,6 +127,8 @@ test('the pickers shape the request, within what the agent allows', async () => 
   expect(model.requests[0].dialect).toBe('anthropic');
 
   await tab.field('Agent').selectOption('desk');
+  await tab.say('Again');
+  await tab.sees('This agent needs user.name.');
   await tab.field('user.name').fill('Ann');
   expect(await tab.field('Model').isDisabled()).toBe(true);
   await tab.press('Tools 2');

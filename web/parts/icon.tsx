@@ -7,7 +7,7 @@ const PATHS = {
   down: 'M12 5v14M6 13l6 6 6-6',
   left: 'M15 6l-6 6 6 6',
   right: 'M9 6l6 6-6 6',
-  stop: 'M8 8h8v8H8zM10 10h4v4h-4zM12 11v2',
+  stop: 'M7 7h10v10H7z',
   copy: 'M9 9h11v11H9zM5 15H4V4h11v1',
   edit: 'M4 20l1-4L16 5l3 3L8 19zM14 7l3 3',
   trash: 'M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13',

@@ -9,6 +9,10 @@ export function useChoices() {
 export function Pickers() {
   const { offer, chosen, agent, model, usualModel, isLocked } = useChoices();
   const ids = [...new Set([usualModel ?? [], offer.models.map(({ id }) => id)].flat())];
+  const chooseAgent = (name: string) => {
+    const bringsModel = offer.agents.some((each) => each.name === name && each.model);
+    choices.set({ agent: name, model: bringsModel ? '' : chosen.model });
+  };
   const setVariable = (name: string, value: string) =>
     choices.set({ variables: { ...chosen.variables, [name]: value } });
   return (
@@ -32,7 +36,7 @@ export function Pickers() {
         <select
           aria-label="Agent"
           value={agent?.name ?? ''}
-          onInput={(event) => choices.set({ agent: event.currentTarget.value, model: '' })}
+          onInput={(event) => chooseAgent(event.currentTarget.value)}
         >
           {offer.models.length > 0 && <option value="">No agent</option>}
           {offer.agents.map(({ name, description }) => (

@@ -5,7 +5,7 @@ import { useChoices } from './pickers.tsx';
 const SUGGESTIONS = [
   { tools: ['calculator'], hint: 'Watch a tool call', text: 'What is 17 * 23?' },
   { tools: ['current_time'], hint: 'Ask the clock', text: 'What time is it in Asia/Tokyo?' },
-  { tools: ['calculator', 'current_time'], hint: 'Run two at once', text: 'What is 2 ^ 32, and what is the date?' },
+  { tools: ['calculator', 'current_time'], hint: 'Run two at once', text: 'What is 2 ^ 32? And the date?' },
   { tools: [], hint: 'Just talk', text: 'Hello! What can you do?' },
 ];
 

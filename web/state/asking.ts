@@ -1,5 +1,5 @@
 import type { ChatRequest, Message, Run, RunState } from '../../client/index.ts';
-import { requestSettings } from './choices.ts';
+import { missingVariables, requestSettings } from './choices.ts';
 import { loadConversations } from './conversations.ts';
 import { addressOf, follow, start, visit } from './navigation.ts';
 import { clearProblem, client, report } from './server.ts';
@@ -41,6 +41,11 @@ const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(3)), (part
 
 async function startTurn(before: Turn[], input: Message[], fields: ChatRequest): Promise<boolean> {
   if (isBusy(thread.value) || thread.value.isLoading) return false;
+  const missing = missingVariables();
+  if (missing.length > 0) {
+    report(`This agent needs ${missing.join(' and ')}. See the top of the page.`);
+    return false;
+  }
   const { signal } = visit.left;
   const id = thread.value.id ?? newId();
   const request = { ...fields, conversation_id: id, ...requestSettings() };

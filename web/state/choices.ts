@@ -54,6 +54,11 @@ export function resolve({ models, agents, tools }: Catalog, chosen: Choices) {
   };
 }
 
+export function missingVariables(): string[] {
+  const { agent } = resolve(catalog.value, choices.value);
+  return agent?.variables.filter((name) => !choices.value.variables[name]) ?? [];
+}
+
 export function requestSettings(): ChatRequest {
   const { thinking, stepMode, variables } = choices.value;
   const { agent, isLocked, offered, enabled, model, usualModel } = resolve(catalog.value, choices.value);
