@@ -179,3 +179,27 @@ test('"Copy as curl" gives a command that runs, and that lacks the key', async (
   expect(stdout).toContain('event: done');
   expect(model.requests[1].body.messages).toEqual([{ role: 'user', content: awkward }]);
 });
+
+test('a long conversation opens at its end, and a reader who scrolls up is left there', async () => {
+  const paragraphs = Array.from({ length: 100 }, (_, at) => `Paragraph ${at}\n\n`);
+  const mayEnd = gate();
+  const { api, model } = await world([{ text: paragraphs }]);
+  for (let turn = 0; turn < 6; turn++) await api.chat({ conversation_id: 'long' });
+  model.script = [{ text: paragraphs, hold: mayEnd.opened }];
+  const tab = await open(`${api.url}/#c=long`);
+  const pixelsBelow = () =>
+    tab.field('Messages').evaluate((view) => view.scrollHeight - view.scrollTop - view.clientHeight);
+  await tab.button('Regenerate').last().waitFor();
+  await expect.poll(pixelsBelow).toBeLessThan(2);
+
+  await tab.say('More');
+  await tab.page.locator('.answer[aria-busy=true]').getByText('Paragraph 99').waitFor();
+  await expect.poll(pixelsBelow).toBeLessThan(2);
+  await tab.field('Messages').evaluate((view) => view.scrollBy(0, -600));
+  await tab.button('Go to the end').waitFor();
+  mayEnd.open();
+  await tab.button('Send').waitFor();
+  expect(await pixelsBelow()).toBeGreaterThan(500);
+  await tab.press('Go to the end');
+  await expect.poll(pixelsBelow).toBeLessThan(2);
+});

@@ -3,6 +3,13 @@ import { Lexer, type Token } from 'marked';
 /** A list or a table can still take in the block after it, so the last few are never final. */
 const OPEN_BLOCKS = 3;
 
+const GROUP_SIZE = 40;
+
+export const groupsOf = <Item>(items: Item[]): Item[][] =>
+  Array.from({ length: Math.ceil(items.length / GROUP_SIZE) }, (_, at) =>
+    items.slice(at * GROUP_SIZE, (at + 1) * GROUP_SIZE),
+  );
+
 export function lex(text: string): Token[] {
   try {
     return Lexer.lex(text, { gfm: true, breaks: true });

@@ -2,6 +2,7 @@ import { common, createLowlight } from 'lowlight';
 import type { ComponentChildren } from 'preact';
 import { memo } from 'preact/compat';
 import { CopyButton } from '../parts/buttons.tsx';
+import { groupsOf } from './blocks.ts';
 
 const highlighter = createLowlight(common);
 
@@ -27,11 +28,19 @@ export const Code = memo(({ text, language = '', label = language, isGrowing }: 
         <CopyButton label={`Copy ${label === language ? 'code' : label.toLowerCase()}`} text={() => text} />
       </div>
       <pre>
-        <code>{isHighlighted ? nodesOf(highlighter.highlight(language, text).children) : text}</code>
+        <code>{isHighlighted ? nodesOf(highlighter.highlight(language, text).children) : plainLines(text)}</code>
       </pre>
     </div>
   );
 });
+
+/** In groups, so that only the last is laid out again as the text grows. */
+const plainLines = (text: string) =>
+  groupsOf(text.split('\n')).map((lines, at, all) => (
+    <span key={at} class="lines">
+      {lines.join('\n') + (at < all.length - 1 ? '\n' : '')}
+    </span>
+  ));
 
 function nodesOf(tree: Tree): ComponentChildren {
   return tree.map((node) => {

@@ -2,7 +2,7 @@ import type { MarkedToken, Token, Tokens } from 'marked';
 import { type ComponentChildren, h } from 'preact';
 import { memo } from 'preact/compat';
 import { useErrorBoundary, useMemo } from 'preact/hooks';
-import { GrowingBlocks, lex } from './blocks.ts';
+import { GrowingBlocks, groupsOf, lex } from './blocks.ts';
 import { Code } from './code.tsx';
 import { Link, Picture } from './outside.tsx';
 
@@ -13,15 +13,30 @@ export const Markdown = memo(({ text, isGrowing }: { text: string; isGrowing: bo
   if (failure) return <Code text={text} />;
   // A link's definition may come after its use, so a finished text is parsed as a whole.
   const blocks = isGrowing ? growing.of(text) : lex(text);
+  const groups = groupsOf(blocks);
   const hasDefinitions = !isGrowing && blocks.some(({ type }) => type === 'def');
   return (
     <div class="markdown" key={hasDefinitions}>
-      {blocks.map((token, at) => (
-        <Block key={at} token={token} isGrowing={isGrowing && at === blocks.length - 1} />
+      {groups.map((tokens, at) => (
+        <Group key={at} tokens={tokens} isGrowing={isGrowing && at === groups.length - 1} />
       ))}
     </div>
   );
 });
+
+/** Blocks come in groups, so that a frame can skip most of a long answer, in the diff and in the layout. */
+const Group = memo(
+  ({ tokens, isGrowing }: { tokens: Token[]; isGrowing: boolean }) => (
+    <div class="blocks">{blocksOf(tokens, isGrowing)}</div>
+  ),
+  (before, after) =>
+    before.isGrowing === after.isGrowing &&
+    before.tokens.length === after.tokens.length &&
+    before.tokens.every((token, at) => token.raw === after.tokens[at]?.raw),
+);
+
+const blocksOf = (tokens: Token[], isGrowing: boolean) =>
+  tokens.map((token, at) => <Block key={at} token={token} isGrowing={isGrowing && at === tokens.length - 1} />);
 
 const Block = memo(
   ({ token, isGrowing }: { token: Token; isGrowing: boolean }) => <>{nodeOf(token as MarkedToken, isGrowing)}</>,
@@ -53,8 +68,7 @@ function nodeOf(token: MarkedToken, isGrowing: boolean): ComponentChildren {
     case 'codespan':
       return <code>{token.text}</code>;
     case 'list': {
-      const last = token.items.length - 1;
-      const items = token.items.map((item, at) => <Block key={at} token={item} isGrowing={isGrowing && at === last} />);
+      const items = blocksOf(token.items, isGrowing);
       return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
     }
     case 'list_item':
