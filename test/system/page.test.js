@@ -203,3 +203,13 @@ test('a long conversation opens at its end, and a reader who scrolls up is left 
   await tab.press('Go to the end');
   await expect.poll(pixelsBelow).toBeLessThan(2);
 });
+
+test('where only agents are served, the first is chosen', async () => {
+  const agents = { desk: { description: 'Helps with orders', system: 'Be brief.' } };
+  const { api, model } = await world(ANSWERS, { agents, env: { AGENTS_ONLY: 'true' } });
+  const tab = await open(api.url);
+  await tab.sees('Helps with orders');
+  await tab.say('Hello');
+  await tab.shows('one');
+  expect(model.sent(0)).toContain('Be brief.');
+});
