@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { createClient } from '#built/client/index';
 import { badNetwork } from './support/bad-network.js';
-import { freePort } from './support/nginx.js';
+import { freePort } from './support/free-port.js';
 import { stepsAfter, textIn, until } from './support/stream.js';
 import { call, spyTool } from './support/tools.js';
 import { installation, scriptedModel, world } from './support/world.js';

@@ -1,22 +1,15 @@
 // A private nginx. The chaos run uses this too, so it imports nothing of vitest's.
+
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort } from './free-port.js';
 import { http2Fetch } from './http2-fetch.js';
 
 const SHIPPED_CONFIG = new URL('../../deploy/nginx.conf', import.meta.url);
-
-export async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-  return port;
-}
 
 export function isListening(port) {
   return new Promise((resolve) => {

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { onTestFinished } from 'vitest';
 import { Api } from './api.js';
-import { freePort, runNginx, runShippedNginx } from './nginx-server.js';
+import { freePort } from './free-port.js';
+import { runNginx, runShippedNginx } from './nginx-server.js';
 import { Stream } from './stream.js';
 
-export { freePort, isListening } from './nginx-server.js';
+export { isListening } from './nginx-server.js';
 
 /** Runs the real nginx with this text as its `http` block, until the test ends. */
 export async function startNginx(http, port) {

@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { useBrowser } from '../support/browser.js';
-import { behindNginx, freePort, startNginx } from '../support/nginx.js';
+import { freePort } from '../support/free-port.js';
+import { behindNginx, startNginx } from '../support/nginx.js';
 import { gate } from '../support/tools.js';
 import { world } from '../support/world.js';
 

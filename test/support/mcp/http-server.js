@@ -13,12 +13,6 @@ export async function listen(handle, port = 0) {
   return { port: server.address().port, url: `http://127.0.0.1:${server.address().port}/mcp`, close };
 }
 
-export async function freePort() {
-  const { port, close } = await listen();
-  await close();
-  return port;
-}
-
 /** Streamable HTTP with sessions. Each of `behaviours` is a tool, which may return a result or answer by itself. */
 export async function sessionServer(behaviours, port) {
   /** The Authorization header that opened each session. */
