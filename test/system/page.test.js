@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { ToolOutput } from '#built/src/tools/tool';
 import { useBrowser } from '../support/browser.js';
 import { call, gate, spyTool } from '../support/tools.js';
 import { world } from '../support/world.js';
@@ -212,4 +213,12 @@ test('where only agents are served, the first is chosen', async () => {
   await tab.say('Hello');
   await tab.shows('one');
   expect(model.sent(0)).toContain('Be brief.');
+});
+
+test("a tool's image is shown on its card", async () => {
+  const behave = () => new ToolOutput('A dot', [`data:image/png;base64,${PIXEL}`]);
+  const { api } = await world([{ calls: [call('draw')] }, ANSWERS[0]], { tools: [spyTool('draw', { behave }).tool] });
+  const tab = await open(api.url);
+  await tab.say('Draw');
+  await expect.poll(() => tab.page.getByAltText('From draw').evaluate((image) => image.naturalWidth)).toBe(1);
 });
