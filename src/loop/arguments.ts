@@ -31,7 +31,9 @@ export async function validatedArguments(
   );
   if (!checked.valid) throw new Error(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
   // A zod schema drops the keys that it does not list.
-  return tool.reserved?.length && isObject(checked.value) ? { ...bound, ...checked.value } : checked.value;
+  const { value } = checked;
+  const dropped = isObject(value) ? Object.entries(bound).filter(([name]) => !Object.hasOwn(value, name)) : [];
+  return dropped.length > 0 ? Object.assign({}, value, Object.fromEntries(dropped)) : value;
 }
 
 function parseArguments(state: RunState, call: Call): JsonObject {
