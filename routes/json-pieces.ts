@@ -6,9 +6,9 @@ export const isLarge = (value: unknown): boolean => remaining(value, PIECE_CHARS
 function remaining(value: unknown, budget: number): number {
   if (typeof value === 'string') return budget - value.length;
   let left = budget - 8;
-  if (typeof value !== 'object') return left;
-  for (const key in value) {
-    left = remaining(value[key as keyof object], left);
+  if (typeof value !== 'object' || value === null) return left;
+  for (const inner of Array.isArray(value) ? value : Object.values(value)) {
+    left = remaining(inner, left);
     if (left < 0) break;
   }
   return left;

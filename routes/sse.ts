@@ -1,7 +1,8 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import type { RunEvent } from '../src/protocol/events.ts';
+import type { RunEvent, Step, StepDelta } from '../src/protocol/events.ts';
 import type { Reader } from '../src/runs/reader.ts';
+import { streamedText } from '../src/runs/steps.ts';
 import { atEndOfTurn } from '../src/support/turn.ts';
 import { isLarge, jsonPieces } from './json-pieces.ts';
 
@@ -21,12 +22,17 @@ function* largeFrame(data: unknown, head: string): Iterable<string> {
 }
 
 function encodeEvent({ id, event, data }: RunEvent): Frames {
-  if (event === 'process_step' && 'delta' in data.step && data.step.delta.length < MAX_WRITE_CHARS) {
-    // The token path: only the delta itself needs escaping.
-    const { id: stepId, index, type, delta } = data.step;
-    return `event: process_step\ndata: {"step":{"id":"${stepId}","index":${index},"type":"${type}","delta":${JSON.stringify(delta)}}}\n\n`;
-  }
-  return frame(data, id ? `id: ${id}\nevent: ${event}\n` : `event: ${event}\n`);
+  const head = id ? `id: ${id}\nevent: ${event}\n` : `event: ${event}\n`;
+  // A step's size is plain to see, which spares most events the walk that finds out.
+  if (event !== 'process_step' || !isSmall(data.step)) return frame(data, head);
+  if (!('delta' in data.step)) return `${head}data: ${JSON.stringify(data)}\n\n`;
+  // The token path: only the delta itself needs escaping.
+  const { id: stepId, index, type, delta } = data.step;
+  return `${head}data: {"step":{"id":"${stepId}","index":${index},"type":"${type}","delta":${JSON.stringify(delta)}}}\n\n`;
+}
+
+function isSmall(step: Step | StepDelta): boolean {
+  return ('delta' in step ? step.delta : streamedText(step)).length < MAX_WRITE_CHARS && !('images' in step);
 }
 
 export interface StreamOptions {

@@ -9,14 +9,18 @@ export function addStep(state: RunState, at: number, fields: Own<Step>): number 
   const index = state.steps.length;
   // A result belongs to the iteration that asked for it; anything else to the one that is starting.
   const iteration = state.iterations.length + (fields.type === 'tool_result' ? 0 : 1);
-  const step = { id: stepId(index), index, ...fields, iteration, created_at: new Date(at).toISOString() };
+  const step = Object.assign({ id: stepId(index), index }, fields, {
+    iteration,
+    created_at: new Date(at).toISOString(),
+  });
   state.steps.push(step);
   state.changes.push(step);
   return index;
 }
 
 export function changeStep(state: RunState, index: number, fields: Partial<Own<Step>>): void {
-  const step = { ...state.steps[index], ...fields } as Step;
+  // A spread would give every step a hidden class of its own, which makes all that reads them slow.
+  const step = Object.assign({}, state.steps[index], fields) as Step;
   state.steps[index] = step;
   state.changes.push(step);
 }
