@@ -1,4 +1,4 @@
-ARG NODE_VERSION=24
+ARG NODE_VERSION=26
 
 # The full image has the C++ toolchain that better-sqlite3 needs where no prebuilt binary fits.
 FROM node:${NODE_VERSION}-bookworm AS build

@@ -4,7 +4,8 @@ import { createServer, request as httpRequest } from 'node:http';
 const completionsUrl = new URL(`${process.env.OPENAI_BASE_URL}/chat/completions`);
 const headers = { 'content-type': 'application/json', authorization: `Bearer ${process.env.OPENAI_API_KEY}` };
 
-createServer((request, response) => {
+// As long as Fastify's. Node's own 5 s closes idle sockets just as the clients reuse them.
+createServer({ keepAliveTimeout: 72_000 }, (request, response) => {
   if (request.url === '/health') return response.end();
   const upstream = httpRequest(completionsUrl, { method: 'POST', headers }, (answer) => {
     answer.pipe(response.writeHead(answer.statusCode, { 'content-type': 'text/event-stream' }));
