@@ -5,7 +5,7 @@ import type { Approval, ToolPolicy } from '../src/tools/tool.ts';
 
 // Pieces that the config schemas of all kinds of tool share.
 
-export const millisecondsSchema = z.int().positive().max(MAX_TIMER_MS);
+const millisecondsSchema = z.int().positive().max(MAX_TIMER_MS);
 
 export const toolNameSchema = z.string().regex(/^[^*\p{Cc}]{1,256}$/u, 'must be 1 to 256 characters, without *');
 

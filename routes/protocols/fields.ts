@@ -4,7 +4,7 @@ import { parseRequest } from '../../src/protocol/problems.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 
 /** The fields of `/chat` that a protocol does not settle by itself. */
-export const chatFieldsSchema = chatRequestSchema.omit({
+const chatFieldsSchema = chatRequestSchema.omit({
   message: true,
   messages: true,
   stream: true,

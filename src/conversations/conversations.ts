@@ -5,6 +5,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import type { Conversation, ConversationPatch } from '../protocol/resources.ts';
 import type { Caller } from '../runs/caller.ts';
 import type { RunSpec } from '../runs/entries.ts';
+import { launch } from '../runs/launch.ts';
 import { runIdOf } from '../runs/messages.ts';
 import type { Parts } from '../runs/parts.ts';
 import type { Reader } from '../runs/reader.ts';
@@ -73,7 +74,7 @@ export class Conversations {
       );
     }
     const spec: RunSpec = { ...last, tools: [], clientTools: undefined, onlyCompacts: true };
-    return this.runs.launch(caller, { spec, input: [], conversation: { id } }, {});
+    return launch(this.parts, caller, { spec, input: [], conversation: { id } }, {});
   }
 
   /** Stops the active run and all that are queued, and returns their ids. */

@@ -1,23 +1,16 @@
-import { titleOf } from '../conversations/title.ts';
-import { reservationFor } from '../loop/daily-tokens.ts';
-import { estimateMessage, sum } from '../model/tokens.ts';
-import type { ChatRequest, ClientTool, IfBusy } from '../protocol/chat-request.ts';
+import type { ChatRequest, ClientTool } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
-import { StoreError } from '../store/database.ts';
 import { busyWithAnother } from '../store/eraser.ts';
-import type { IdempotencyKey } from '../store/idempotency.ts';
 import { CANCEL } from '../store/inbox-store.ts';
-import { newId } from '../support/ids.ts';
 import { type Caller, idempotencyKey, isAwaited, useRun } from './caller.ts';
-import { LOG_FORMAT, type Logged, type RunStart } from './entries.ts';
+import { launch } from './launch.ts';
 import type { Parts } from './parts.ts';
 import { Reader, type ReadOptions } from './reader.ts';
 import { listingOf, recordOf, statusOf } from './record.ts';
 import { resolveInput, resolveSpec } from './resolve.ts';
-import { initialState } from './state.ts';
 
 /** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
 const CANCEL_WAIT_MS = 2000;
@@ -57,50 +50,12 @@ export class Runs {
     );
     if (options.unattended) Object.assign(spec, { unattended: true, stepMode: undefined });
     const conversation = id === undefined ? undefined : { id, parentId };
-    return this.launch(caller, { spec, input, conversation, metadata }, { ...options, key, ifBusy: request.if_busy });
-  }
-
-  /** Starts a run whose request has been resolved. */
-  async launch(
-    caller: Caller,
-    plan: Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'>,
-    options: ReadOptions & { key?: IdempotencyKey; ifBusy?: IfBusy; label?: string },
-  ): Promise<Reader> {
-    const { store, feeds, worker, quotas } = this.parts;
-    const { owner, claims, origin } = caller;
-    const id = newId();
-    const start: Logged<RunStart> = {
-      type: 'run.started',
-      format: LOG_FORMAT,
-      owner,
-      claims,
-      origin,
-      ...plan,
-      at: Date.now(),
-    };
-    const turn = plan.conversation && { ifBusy: options.ifBusy ?? 'reject', title: titleOf(plan.input) };
-    const reserves = quotas.tokensPerDay && reservationFor(plan.spec, sum(plan.input, estimateMessage));
-    return worker.withRoom(async () => {
-      const {
-        runId,
-        claimed,
-        posted = 0,
-      } = await store.runs
-        .create({ id, node: worker.lease.node, start, key: options.key, label: options.label, turn, quotas, reserves })
-        .catch((error) => {
-          // The run may have been stored all the same, under this node's name.
-          if (error instanceof StoreError) worker.disown(id);
-          throw error;
-        });
-      if (!claimed) {
-        feeds.peek(runId)?.notePosted(posted);
-        return this.follow(caller, runId, options);
-      }
-      const feed = feeds.adopt(initialState(id, start));
-      const reader = new Reader(feed, options);
-      worker.drive(feed, { epoch: 1, recovered: false });
-      return reader;
-    });
+    return launch(
+      this.parts,
+      caller,
+      { spec, input, conversation, metadata },
+      { ...options, key, ifBusy: request.if_busy },
+    );
   }
 
   follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
