@@ -7,6 +7,8 @@ import { lockConversationOf } from './turns.ts';
 /** Small enough that streams go on between two batches. */
 const BATCH = 100;
 
+type FirstMessage = { parent_id: string | null };
+
 export const busyWithAnother = (activeRunId: string): Refusal =>
   new Refusal('conversation_busy', 'The conversation has another run going. Delete this one when that has ended.', {
     active_run_id: activeRunId,
@@ -26,9 +28,11 @@ export class Eraser {
   async deleteRun(id: string): Promise<void> {
     await this.erase(async (sql) => {
       const conversation = await lockConversationOf(sql, id);
-      const [message] = conversation ? await sql.all('SELECT 1 FROM messages WHERE id = ?', messageId(id, 0)) : [];
-      if (message && conversation?.active_run_id) throw busyWithAnother(conversation.active_run_id);
-      if (conversation) await cutOut(sql, conversation.key, id);
+      const [first] = conversation
+        ? await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0))
+        : [];
+      if (first && conversation?.active_run_id) throw busyWithAnother(conversation.active_run_id);
+      if (conversation) await cutOut(sql, conversation.key, id, first);
       return deleteRuns(sql, [{ id }]);
     });
     await this.database.scrub();
@@ -106,12 +110,9 @@ async function deleteRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
   return runs.map(({ id }) => id);
 }
 
-async function cutOut(sql: Sql, key: string, runId: string): Promise<void> {
+async function cutOut(sql: Sql, key: string, runId: string, first: FirstMessage | undefined): Promise<void> {
   const own = 'SELECT id FROM messages WHERE conversation = ? AND run_id = ?';
-  const [first] = await sql.all<{ parent_id: string | null }>(
-    'SELECT parent_id FROM messages WHERE id = ?',
-    messageId(runId, 0),
-  );
+
   // A summary may repeat what is being deleted.
   await sql.run('UPDATE messages SET summary = NULL WHERE conversation = ? AND summary IS NOT NULL', key);
   if (!first) return;

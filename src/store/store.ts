@@ -24,7 +24,9 @@ export interface Store {
   close(): Promise<void>;
 }
 
-const isPostgres = (url: string) => /^postgres(ql)?:/.test(url);
+export const isPostgres = (url: string): boolean => /^postgres(ql)?:/.test(url);
+
+export const sqlitePathOf = (url: string): string => url.replace(/^sqlite:(\/\/)?/, '');
 
 export async function openStore(url: string, leaseMs: number): Promise<Store> {
   const database = await openDatabase(url, leaseMs, 'DATABASE_URL');
@@ -79,5 +81,5 @@ async function connect(url: string, leaseMs: number): Promise<Database> {
     return new PostgresDatabase(connectionOptions(url, leaseMs));
   }
   const { SqliteDatabase } = await import('./sqlite.ts');
-  return new SqliteDatabase(url.replace(/^sqlite:(\/\/)?/, ''));
+  return new SqliteDatabase(sqlitePathOf(url));
 }
