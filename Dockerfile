@@ -1,11 +1,10 @@
 ARG NODE_VERSION=26
 
-# The full image has the C++ toolchain that better-sqlite3 needs where no prebuilt binary fits.
-FROM node:${NODE_VERSION}-bookworm AS build
+FROM node:${NODE_VERSION}-bookworm-slim AS build
 WORKDIR /opt/stepstream
 # Dependencies come first, so that a change to the source does not install them again.
 COPY package.json package-lock.json ./
-RUN npm ci --ignore-scripts && npm rebuild better-sqlite3
+RUN npm ci --ignore-scripts
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 

@@ -33,7 +33,8 @@ export function build() {
   const built = fingerprint();
   // The compiler leaves the output of deleted sources behind.
   rmSync('dist', { recursive: true, force: true });
-  runNode(COMPILER);
+  // Types are checked by `npm run typecheck`. A wrong one should not keep the server, or a test, from running.
+  runNode(COMPILER, '--noCheck');
   runNode(BUNDLER);
   // npm sets this only when it links the command, so a rebuild would break `npm link`.
   chmodSync('dist/app/cli.js', 0o755);

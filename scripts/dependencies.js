@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { runNpm } from './commands.js';
 
@@ -15,15 +14,7 @@ export function isInstalled({ dev }) {
 }
 
 export function install() {
-  console.error('Installing dependencies. Where better-sqlite3 has to be compiled, this takes a minute or two.');
+  console.error('Installing dependencies.');
   // With NODE_ENV=production npm would leave out the compiler.
-  runNpm('ci', '--include=dev');
-}
-
-/** The addon is built for one major version of Node, and an interrupted install leaves none at all. */
-export function repairSqliteAddon() {
-  const trial = spawnSync(process.execPath, ['--eval', "require('better-sqlite3')(':memory:')"]);
-  if (trial.status === 0) return;
-  console.error(`Rebuilding better-sqlite3 for Node ${process.versions.node}.`);
-  runNpm('rebuild', 'better-sqlite3');
+  runNpm('ci', '--include=dev', '--no-audit', '--no-fund');
 }

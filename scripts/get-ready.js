@@ -3,12 +3,11 @@
 //   --rebuild  build even if nothing has changed
 import { parseArgs } from 'node:util';
 import { build, isBuilt } from './compiler.js';
-import { install, isInstalled, repairSqliteAddon } from './dependencies.js';
+import { install, isInstalled } from './dependencies.js';
 
 const { dev, rebuild } = parseArgs({ options: { dev: { type: 'boolean' }, rebuild: { type: 'boolean' } } }).values;
 const needsBuild = () => rebuild || !isBuilt();
 
 if (!isInstalled({ dev: dev || needsBuild() })) install();
-repairSqliteAddon();
 // Asked again, because an install ends with a build.
 if (needsBuild()) build();

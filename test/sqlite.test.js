@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
+import { connectToSqlite } from '#built/src/store/sqlite-driver';
 import { textIn } from './support/stream.js';
 import { call, gate, spyTool } from './support/tools.js';
 import { folder, installation, scriptedModel, serve, world } from './support/world.js';
@@ -9,7 +9,7 @@ import { folder, installation, scriptedModel, serve, world } from './support/wor
 function fileStore() {
   const path = folder();
   const open = () => {
-    const database = new Sqlite(join(path, 'db'));
+    const database = connectToSqlite(join(path, 'db'));
     onTestFinished(() => void database.close());
     return database;
   };
@@ -28,7 +28,8 @@ test('a locked database is a clear error, no tool runs unlogged, and the run goe
   const { api } = await world(script, { tools: [pay.tool], env: { ...store.env, LEASE_MS: '500' } });
   const stream = await api.open();
   await stream.untilStep((step) => step.type === 'tool_call');
-  const other = store.open().exec('BEGIN IMMEDIATE');
+  const other = store.open();
+  other.exec('BEGIN IMMEDIATE');
   locked.open();
   const refused = await api.post('/chat', { message: 'Hello' });
   expect([refused.status, refused.body.error.message]).toEqual([503, expect.stringContaining('locked')]);

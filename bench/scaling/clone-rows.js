@@ -1,4 +1,4 @@
-import Database from 'better-sqlite3';
+import { connectToSqlite } from '../../dist/src/store/sqlite-driver.js';
 
 const TABLES = ['runs', 'log', 'conversations', 'messages'];
 const ID_COLUMNS = ['id', 'key', 'run_id', 'conversation', 'parent_id', 'head'];
@@ -10,9 +10,12 @@ const copiedValue = (column) =>
 
 /** Makes a stopped server's database `factor` times as large, with copies of its rows under new ids. */
 export function cloneRows(file, factor) {
-  const database = new Database(file);
+  const database = connectToSqlite(file);
   for (const table of TABLES) {
-    const columns = database.pragma(`table_info(${table})`).map(({ name }) => name);
+    const columns = database
+      .prepare(`PRAGMA table_info(${table})`)
+      .all()
+      .map(({ name }) => name);
     database.exec(`
       WITH RECURSIVE numbers(number) AS (SELECT 0 UNION ALL SELECT number + 1 FROM numbers LIMIT ${factor}),
         copies AS (SELECT number FROM numbers WHERE number > 0)

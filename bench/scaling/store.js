@@ -1,7 +1,7 @@
 // How the store grows, and whether a full one is slower.
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import Database from 'better-sqlite3';
+import { connectToSqlite } from '../../dist/src/store/sqlite-driver.js';
 import { call, chat } from '../harness/client.js';
 import { repeat, timeToFirstToken } from '../harness/measurements.js';
 import { median } from '../harness/median.js';
@@ -17,8 +17,8 @@ const databaseOf = ({ folder }) => join(folder, 'data', 'stepstream.db');
 
 /** Asks SQLite, because the file's size leaves out what is still in the write-ahead log. */
 function storedBytes(server) {
-  const database = new Database(databaseOf(server), { readonly: true });
-  const bytes = database.prepare('SELECT sum(pgsize - unused) FROM dbstat').pluck().get();
+  const database = connectToSqlite(databaseOf(server));
+  const [{ bytes }] = database.prepare('SELECT sum(pgsize - unused) AS bytes FROM dbstat').all();
   database.close();
   return bytes;
 }

@@ -2,12 +2,18 @@ import { mkdirSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Sqlite from 'better-sqlite3';
+import { messageOf } from '../support/errors.ts';
+import { isObject } from '../support/json.ts';
 import { atEndOfTurn } from '../support/turn.ts';
 import { type Database, type Sql, StoreError, type Value } from './database.ts';
+import { type Connection, connectToSqlite, type Statement } from './sqlite-driver.ts';
 
 const LOCK_WAIT_MS = 3000;
 const LOCK_RETRY_MS = 10;
+
+// SQLite's primary result codes.
+const LOCKED = { BUSY: 5, LOCKED: 6 };
+const UNWRITABLE = { READONLY: 8, IOERR: 10, FULL: 13, CANTOPEN: 14 };
 
 interface Job {
   work(sql: Sql): Promise<unknown>;
@@ -19,28 +25,34 @@ interface Job {
 export class SqliteDatabase implements Database {
   readonly forUpdate = '';
   readonly outageMs = 0;
-  private readonly connection: Sqlite.Database;
-  private readonly statements = new Map<string, Sqlite.Statement<Value[]>>();
+  private readonly connection: Connection;
+  private readonly isInMemory: boolean;
+  private readonly statements = new Map<string, Statement>();
   private queue: Job[] = [];
   private committing = false;
   private writes = 0;
   private wal: Promise<FileHandle> | undefined;
 
   constructor(path: string) {
-    if (path !== ':memory:') mkdirSync(dirname(path), { recursive: true });
-    this.connection = new Sqlite(path);
+    this.isInMemory = path === ':memory:';
+    if (!this.isInMemory) mkdirSync(dirname(path), { recursive: true });
+    this.connection = connectToSqlite(path);
     this.connection.function('now_ms', () => Date.now());
-    this.connection.pragma('journal_mode = WAL');
-    // A commit outlasts a crash of the process; `sync` makes it outlast a power cut.
-    this.connection.pragma('synchronous = NORMAL');
-    this.connection.pragma('secure_delete = ON');
-    // SQLite's own wait for a lock would stop every stream, so `begin` waits instead.
-    this.connection.pragma('busy_timeout = 0');
+    this.connection.exec(`
+      -- Another process may be opening the file too.
+      PRAGMA busy_timeout = 5000;
+      PRAGMA journal_mode = WAL;
+      -- A commit outlasts a crash of the process. sync() makes it outlast a power cut.
+      PRAGMA synchronous = NORMAL;
+      PRAGMA secure_delete = ON;
+      PRAGMA cache_size = -16000;
+      -- From here on SQLite's own wait for a lock would stop every stream, so begin() waits instead.
+      PRAGMA busy_timeout = 0`);
   }
 
   async all<Row>(statement: string, ...values: Value[]): Promise<Row[]> {
     // There is one connection, and a read must not see what is not yet committed.
-    while (this.connection.inTransaction) await new Promise<void>(atEndOfTurn);
+    while (this.connection.isTransaction) await new Promise<void>(atEndOfTurn);
     try {
       return this.prepare(statement).all(...values) as Row[];
     } catch (error) {
@@ -67,7 +79,7 @@ export class SqliteDatabase implements Database {
 
   /** Syncs the write-ahead log from outside, off the main thread. SQLite keeps no lock on that file. */
   async sync(): Promise<void> {
-    if (this.connection.memory) return;
+    if (this.isInMemory) return;
     try {
       this.wal ??= this.openWal();
       await (await this.wal).datasync();
@@ -84,7 +96,13 @@ export class SqliteDatabase implements Database {
   async close(): Promise<void> {
     while (this.committing || this.queue.length > 0) await sleep(1);
     await this.wal?.then((file) => file.close());
-    this.connection.close();
+    try {
+      // The prebuilt driver only lets go of the file, and empties the log into it, once its statements are collected.
+      this.connection.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+    } finally {
+      this.statements.clear();
+      this.connection.close();
+    }
   }
 
   private async openWal(): Promise<FileHandle> {
@@ -117,12 +135,12 @@ export class SqliteDatabase implements Database {
         } catch (error) {
           jobs.delete(job);
           job.reject(explain(error));
-          if (this.writes > writesBefore || !this.connection.inTransaction) return;
+          if (this.writes > writesBefore || !this.connection.isTransaction) return;
         }
       }
       this.prepare('COMMIT').run();
     } finally {
-      if (this.connection.inTransaction) this.prepare('ROLLBACK').run();
+      if (this.connection.isTransaction) this.prepare('ROLLBACK').run();
     }
     jobs.clear();
     for (const [job, result] of results) job.resolve(result);
@@ -134,7 +152,7 @@ export class SqliteDatabase implements Database {
         this.prepare('BEGIN IMMEDIATE').run();
         return;
       } catch (error) {
-        if (!isLocked(error) || Date.now() > deadline) throw error;
+        if (!hasCode(error, LOCKED) || Date.now() > deadline) throw error;
       }
     }
   }
@@ -148,25 +166,25 @@ export class SqliteDatabase implements Database {
     },
   };
 
-  private prepare(text: string): Sqlite.Statement<Value[]> {
+  private prepare(text: string): Statement {
     let statement = this.statements.get(text);
     if (!statement) {
-      statement = this.connection.prepare<Value[]>(text);
+      statement = this.connection.prepare(text);
       this.statements.set(text, statement);
     }
     return statement;
   }
 }
 
-const isLocked = (error: unknown) => error instanceof Sqlite.SqliteError && /^SQLITE_(BUSY|LOCKED)/.test(error.code);
+/** The low byte of an extended result code is its primary code. */
+function hasCode(error: unknown, codes: Record<string, number>): boolean {
+  return isObject(error) && Object.values(codes).includes(Number(error.errcode) & 0xff);
+}
 
 function explain(cause: unknown): unknown {
-  if (isLocked(cause)) return new StoreError('The database is locked by another program.', { passing: true, cause });
-  if (cause instanceof Sqlite.SqliteError && /^SQLITE_(FULL|IOERR|READONLY|CANTOPEN)/.test(cause.code)) {
-    return new StoreError(`The database cannot be written (${cause.message}): its disk may be full.`, {
-      passing: false,
-      cause,
-    });
-  }
-  return cause;
+  if (hasCode(cause, LOCKED))
+    return new StoreError('The database is locked by another program.', { passing: true, cause });
+  if (!hasCode(cause, UNWRITABLE)) return cause;
+  const message = `The database cannot be written (${messageOf(cause)}): its disk may be full.`;
+  return new StoreError(message, { passing: false, cause });
 }

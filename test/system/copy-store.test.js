@@ -1,9 +1,9 @@
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import Sqlite from 'better-sqlite3';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { TABLES } from '#built/src/store/copy';
+import { connectToSqlite } from '#built/src/store/sqlite-driver';
 import { startPostgres } from '../support/postgres-server.js';
 import { resultsIn } from '../support/stream.js';
 import { folder, launch, scriptedModel, serve } from '../support/world.js';
@@ -50,9 +50,9 @@ test('a store in use is not copied; once stopped, every row of every table is', 
     await (await serve(model, { env: { DATABASE_URL: url } })).get('/conversations/c/messages?limit=1000'),
   ).toEqual(messages);
 
-  const tables = new Sqlite(join(cwd, 'db'))
+  const tables = connectToSqlite(join(cwd, 'db'))
     .prepare(`SELECT name FROM sqlite_master WHERE type = 'table'`)
-    .pluck()
-    .all();
+    .all()
+    .map(({ name }) => name);
   expect(tables.filter((table) => !(table in TABLES)).sort()).toEqual(['migrations', 'nodes']);
 });

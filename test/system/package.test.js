@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cp, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -11,7 +11,6 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../support/free-port.js';
 
 const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
-const SQLITE_ADDON = 'node_modules/better-sqlite3/build/Release/better_sqlite3.node';
 const INSTALL_TIMEOUT_MS = 300_000;
 
 const TYPED_CONFIG = `
@@ -41,11 +40,15 @@ beforeAll(async () => {
   packedFiles = files.map(({ path }) => path);
 
   await write('package.json', '{"type": "module"}');
-  // Compiling SQLite again would take minutes, so the install gets the same version and this repository's binary.
-  const sqlite = await run('node', ['--print', "require('better-sqlite3/package.json').version"], REPOSITORY);
-  const packages = [`./${filename}`, `better-sqlite3@${sqlite.stdout.trim()}`, '@types/node@20'];
-  await run('npm', ['install', '--ignore-scripts', '--prefer-offline', ...packages]);
-  await cp(join(REPOSITORY, SQLITE_ADDON), join(folder, SQLITE_ADDON));
+  // With no install script allowed to run, nothing can have been compiled.
+  await run('npm', [
+    'install',
+    '--ignore-scripts',
+    '--prefer-offline',
+    '--no-audit',
+    `./${filename}`,
+    '@types/node@20',
+  ]);
 }, INSTALL_TIMEOUT_MS);
 
 afterAll(() => rm(folder, { recursive: true, force: true }));
@@ -64,6 +67,7 @@ test('the tarball holds only the build and the manual', () => {
   const expected = /^(dist\/.+\.(js|d\.ts)|dist\/web\/.+|docs\/.+|package\.json|README\.md|LICENSE|\.env\.example)$/;
   expect(packedFiles).toContain('dist/app/cli.js');
   expect(packedFiles).toContain('dist/web/index.html');
+  expect(packedFiles).toContain('LICENSE');
   expect(packedFiles.filter((path) => !expected.test(path))).toEqual([]);
 });
 
