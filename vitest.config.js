@@ -1,40 +1,41 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { runFromSource } from './test/helpers/run-from-source.js';
 
+/** Whatever depends on the store is tested again, on PostgreSQL. */
 const STORE_SUITE = [
-  'store',
-  'approvals',
-  'step-mode',
-  'conversations',
-  'cancel',
-  'compaction',
-  'auth',
-  'limits',
-  'api-document',
-  'protocols/ai-sdk',
+  'test/src/store/store.test.js',
+  'test/src/service/*.test.js',
+  'test/src/loop/compaction.test.js',
+  'test/src/policy/limits.test.js',
+  'test/routes/{auth,openapi}.test.js',
+  'test/routes/protocols/ai-sdk.test.js',
 ];
 
-const project = (name, files) => ({
+const BUILD = 'test/helpers/build-setup.js';
+
+const project = (name, options) => ({
+  plugins: [runFromSource(name)],
   test: {
     name,
-    ...files,
-    testTimeout: 30_000,
+    testTimeout: 60_000,
     hookTimeout: 60_000,
-    expect: { requireAssertions: true, poll: { timeout: 10_000, interval: 10 } },
-    // Node loads the built code itself, exactly as it does for a user.
-    server: { deps: { external: [/\/dist\//] } },
+    expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 10 } },
+    // Loading the server takes longer than most files' tests, so the files in one worker share it.
+    isolate: false,
+    ...options,
   },
 });
 
 export default defineConfig({
   test: {
+    // Tests spend part of their time waiting for sockets and processes.
+    maxWorkers: availableParallelism() + 1,
     projects: [
-      project('main', { include: ['test/**/*.test.js'], exclude: ['test/system/**'] }),
-      // Whatever depends on the store is tested again, on PostgreSQL.
-      project('system:postgres', {
-        include: STORE_SUITE.map((name) => `test/${name}.test.js`),
-        globalSetup: 'test/support/postgres-setup.js',
-      }),
-      project('system', { include: ['test/system/**/*.test.js'] }),
+      project('source', { include: ['test/**/*.test.js'], exclude: ['test/{process,system}/**'] }),
+      project('process', { include: ['test/process/*.test.js'], globalSetup: BUILD }),
+      project('system', { include: ['test/system/*.test.js'], globalSetup: BUILD }),
+      project('system:postgres', { include: STORE_SUITE, globalSetup: 'test/helpers/postgres-setup.js' }),
     ],
   },
 });

@@ -3,11 +3,11 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pg from 'pg';
-import { effectsIn } from '../test/support/effects.js';
-import { freePort } from '../test/support/free-port.js';
-import { runShippedNginx } from '../test/support/nginx-server.js';
-import { startPostgres } from '../test/support/postgres-server.js';
-import { startScriptedProvider } from '../test/support/scripted-provider.js';
+import { effectsIn } from '../test/helpers/effects.js';
+import { freePort } from '../test/helpers/free-port.js';
+import { runShippedNginx } from '../test/helpers/nginx-server.js';
+import { startPostgres } from '../test/helpers/postgres-server.js';
+import { startScriptedProvider } from '../test/helpers/scripted-provider.js';
 import { NodeProcess } from './node-process.js';
 import { modelScript } from './workload.js';
 

@@ -1,4 +1,4 @@
-import { effectTools } from '../test/support/effects.js';
+import { effectTools } from '../test/helpers/effects.js';
 
 const { MODEL_URL, EFFECTS_FILE, SABOTAGE } = process.env;
 const tools = effectTools(EFFECTS_FILE);

@@ -27,7 +27,7 @@ export const hasCompiler = () => existsSync(COMPILER);
 
 export const isBuilt = () => existsSync(FINGERPRINT_FILE) && readFileSync(FINGERPRINT_FILE, 'utf8') === fingerprint();
 
-export function build() {
+export async function build() {
   console.error('Building.');
   // Taken first, so that a file saved during the build is built next time.
   const built = fingerprint();
@@ -35,7 +35,9 @@ export function build() {
   rmSync('dist', { recursive: true, force: true });
   // Types are checked by `npm run typecheck`. A wrong one should not keep the server, or a test, from running.
   runNode(COMPILER, '--noCheck');
-  runNode(BUNDLER);
+  // Loaded only now, because the bundler may just have been installed.
+  const { bundlePage } = await import('./bundle-page.js');
+  await bundlePage('dist/web');
   // npm sets this only when it links the command, so a rebuild would break `npm link`.
   chmodSync('dist/app/cli.js', 0o755);
   writeFileSync(FINGERPRINT_FILE, built);

@@ -10,4 +10,4 @@ const needsBuild = () => rebuild || !isBuilt();
 
 if (!isInstalled({ dev: dev || needsBuild() })) install();
 // Asked again, because an install ends with a build.
-if (needsBuild()) build();
+if (needsBuild()) await build();

@@ -1,7 +1,7 @@
 // How the chat page bears a long conversation and a long answer, in headless Chromium. Needs a build.
-import { createServer } from '#built/app/index';
-import { launchChromium } from '../test/support/browser.js';
-import { startScriptedProvider } from '../test/support/scripted-provider.js';
+import { createServer } from 'stepstream';
+import { launchChromium } from '../test/helpers/browser.js';
+import { startScriptedProvider } from '../test/helpers/scripted-provider.js';
 
 const TURNS = 100;
 const TOKENS = 20_000;

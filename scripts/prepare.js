@@ -2,4 +2,4 @@
 import { build, hasCompiler, isBuilt } from './compiler.js';
 
 // `npm ci --omit=dev` brings no compiler, and should still succeed.
-if (hasCompiler() && !isBuilt()) build();
+if (hasCompiler() && !isBuilt()) await build();

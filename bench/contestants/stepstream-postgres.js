@@ -1,4 +1,4 @@
-import { findPostgres, startPostgres } from '../../test/support/postgres-server.js';
+import { findPostgres, startPostgres } from '../../test/helpers/postgres-server.js';
 import { stepstream } from './stepstream.js';
 
 // One server for the whole benchmark. It ends with this process.

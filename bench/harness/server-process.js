@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { freePort } from '../../test/support/free-port.js';
+import { freePort } from '../../test/helpers/free-port.js';
 import { get } from './client.js';
 
 const PROBE = new URL('./probe.js', import.meta.url).href;

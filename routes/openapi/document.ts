@@ -14,7 +14,7 @@ const content = (type: string, name?: SchemaName): Content =>
   name ? { [type]: { schema: { $ref: uriOf(name) } } } : {};
 
 export function buildDocument() {
-  const { version }: { version: string } = createRequire(import.meta.url)('../../../package.json');
+  const { version }: { version: string } = createRequire(import.meta.url)('#package');
   const paths: Record<string, Record<string, Operation>> = {};
   for (const [tag, rows] of Object.entries(OPERATIONS)) {
     for (const [route, row] of Object.entries(rows)) {

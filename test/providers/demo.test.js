@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { asHistory, ask, providersFor, result, start, tool, user } from './harness.js';
+import { asHistory, ask, providersFor, result, start, tool, user } from '../helpers/provider-calls.js';
 
 const tools = [tool('calculator'), tool('current_time'), tool('orders__get')];
 const QUESTION = 'What is 17 * 23, and what time is it?';

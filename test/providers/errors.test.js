@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { ProviderError } from '#built/src/model/provider';
-import { chatFrame, dataFrame, eventFrame } from '../support/provider-frames.js';
-import { DIALECTS } from '../support/scripted-provider.js';
-import { connect, KEY } from './harness.js';
+import { ProviderError } from '../../src/model/provider.ts';
+import { connect, KEY } from '../helpers/provider-calls.js';
+import { chatFrame, dataFrame, eventFrame } from '../helpers/provider-frames.js';
+import { DIALECTS } from '../helpers/scripted-provider.js';
 
 const error = (fields) => ({ error: { message: 'No.', ...fields } });
 

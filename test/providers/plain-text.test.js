@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { plainTextOf } from '#built/providers/chat/plain-text';
+import { plainTextOf } from '../../providers/chat/plain-text.ts';
 
 const sometimes = (fields) => fc.record(fields, { requiredKeys: [] });
 const rarely = (...values) =>

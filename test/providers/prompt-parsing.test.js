@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { withPromptTools } from '#built/providers/prompt-tools/index';
-import { ask, tool } from './harness.js';
+import { withPromptTools } from '../../providers/prompt-tools/index.ts';
+import { ask, tool } from '../helpers/provider-calls.js';
 
 async function parse(deltas, finish = 'stop') {
   const call = async (_, sink) => {

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { chatFrame, eventFrame } from '../support/provider-frames.js';
-import { DIALECTS } from '../support/scripted-provider.js';
-import { asHistory, assistant, connect, result, tool, user } from './harness.js';
+import { asHistory, assistant, connect, result, tool, user } from '../helpers/provider-calls.js';
+import { chatFrame, eventFrame } from '../helpers/provider-frames.js';
+import { DIALECTS } from '../helpers/scripted-provider.js';
 
 const tools = [tool('work')];
 const THINK_AND_CALL = { thinking: 'Hm', text: 'Wait.', calls: [{ name: 'work', args: { secret: 'hush' } }] };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { assistant, connect, IMAGE, PDF, result, tool, user } from './harness.js';
+import { assistant, connect, IMAGE, PDF, result, tool, user } from '../helpers/provider-calls.js';
 
 const tools = [tool('work'), tool('rest')];
 const absent = undefined;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ask, connect, KEY, providersFor, startModel, tool } from './harness.js';
+import { ask, connect, KEY, providersFor, startModel, tool } from '../helpers/provider-calls.js';
 
 const string = { type: 'string' };
 const closed = (properties, rest) => ({

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { DIALECTS } from '../support/scripted-provider.js';
-import { connect, tool } from './harness.js';
+import { connect, tool } from '../helpers/provider-calls.js';
+import { DIALECTS } from '../helpers/scripted-provider.js';
 
 const string = { type: 'string' };
 const object = (properties, rest) => ({ type: 'object', properties, ...rest });

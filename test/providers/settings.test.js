@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import http from 'node:http';
 import net from 'node:net';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { createProviders } from '#built/providers/index';
-import { ConfigError } from '#built/src/support/errors';
-import { ask, providersFor, startModel } from './harness.js';
+import { createProviders } from '../../providers/index.ts';
+import { ConfigError } from '../../src/support/errors.ts';
+import { ask, providersFor, startModel } from '../helpers/provider-calls.js';
 
 afterEach(() => vi.unstubAllEnvs());
 

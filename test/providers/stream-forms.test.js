@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { chatFrame, dataFrame, eventFrame } from '../support/provider-frames.js';
-import { connect } from './harness.js';
+import { connect } from '../helpers/provider-calls.js';
+import { chatFrame, dataFrame, eventFrame } from '../helpers/provider-frames.js';
 
 const chat = (...deltas) => ({ raw: deltas.map((delta) => chatFrame(delta)).join('') + chatFrame({}, 'stop') });
 const answerTo = async (dialect, turn) => (await connect(dialect, [turn])).ask();

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { chatFrame, encoders } from '../support/provider-frames.js';
-import { DIALECTS } from '../support/scripted-provider.js';
-import { connect, start, tool } from './harness.js';
+import { connect, start, tool } from '../helpers/provider-calls.js';
+import { chatFrame, encoders } from '../helpers/provider-frames.js';
+import { DIALECTS } from '../helpers/scripted-provider.js';
 
 const WIDE = 'ь北🌍';
 const TURN = {

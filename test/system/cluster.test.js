@@ -2,11 +2,12 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { effectsIn, WITH_EFFECT_TOOLS } from '../support/effects.js';
-import { startPostgres } from '../support/postgres-server.js';
-import { resultsIn, stepsAfter, textIn, until, visible } from '../support/stream.js';
-import { call, gate } from '../support/tools.js';
-import { installation, launch, scriptedModel } from '../support/world.js';
+import { effectsIn, WITH_EFFECT_TOOLS } from '../helpers/effects.js';
+import { startPostgres } from '../helpers/postgres-server.js';
+import { installation, launch } from '../helpers/process.js';
+import { resultsIn, stepsAfter, textIn, until, visible } from '../helpers/stream.js';
+import { call, gate } from '../helpers/tools.js';
+import { scriptedModel } from '../helpers/world.js';
 
 let postgres;
 beforeAll(async () => {

@@ -2,11 +2,12 @@ import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { TABLES } from '#built/src/store/copy';
-import { connectToSqlite } from '#built/src/store/sqlite-driver';
-import { startPostgres } from '../support/postgres-server.js';
-import { resultsIn } from '../support/stream.js';
-import { folder, launch, scriptedModel, serve } from '../support/world.js';
+import { TABLES } from '../../src/store/copy.ts';
+import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
+import { startPostgres } from '../helpers/postgres-server.js';
+import { launch } from '../helpers/process.js';
+import { resultsIn } from '../helpers/stream.js';
+import { folder, scriptedModel, serve } from '../helpers/world.js';
 
 const STORES = fileURLToPath(new URL('../stores', import.meta.url));
 

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { MAX_BODY_BYTES } from '#built/routes/body';
-import { Api } from '../support/api.js';
-import { behindNginx, behindShippedNginx } from '../support/nginx.js';
-import { call, gate, spyTool } from '../support/tools.js';
-import { scriptedModel, serve, world } from '../support/world.js';
+import { MAX_BODY_BYTES } from '../../routes/body.ts';
+import { Api } from '../helpers/api.js';
+import { behindNginx, behindShippedNginx } from '../helpers/nginx.js';
+import { call, gate, spyTool } from '../helpers/tools.js';
+import { scriptedModel, serve, world } from '../helpers/world.js';
 
 const WITH_KEY = { env: { API_KEYS: 'acme:key-0123456789abcdef' } };
 const KEY = { authorization: 'Bearer key-0123456789abcdef' };

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../support/free-port.js';
+import { freePort } from '../helpers/free-port.js';
 
 const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
 const INSTALL_TIMEOUT_MS = 300_000;

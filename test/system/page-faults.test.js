@@ -1,21 +1,17 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { expect, onTestFinished, test } from 'vitest';
-import { useBrowser } from '../support/browser.js';
-import { freePort } from '../support/free-port.js';
-import { call, spyTool } from '../support/tools.js';
-import { installation, scriptedModel, world } from '../support/world.js';
+import { expect, test } from 'vitest';
+import { useBrowser } from '../helpers/browser.js';
+import { freePort } from '../helpers/free-port.js';
+import { installation } from '../helpers/process.js';
+import { call, spyTool } from '../helpers/tools.js';
+import { listen } from '../helpers/web-server.js';
+import { scriptedModel, world } from '../helpers/world.js';
 
 const open = useBrowser();
 
 // Each defence is tried alone: the rendering must hold with the policy off, and break no rule with it on.
 test.each([true, false])('hostile text stays text (policy bypassed: %s)', async (bypassCSP) => {
-  const bait = createServer((_, response) => response.end()).listen(0, '127.0.0.1');
-  let connections = 0;
-  bait.on('connection', () => connections++);
-  await once(bait, 'listening');
-  onTestFinished(() => void bait.close());
-  const away = `http://127.0.0.1:${bait.address().port}`;
+  const bait = await listen((_, response) => response.end());
+  const away = bait.url;
   const hostile = [
     '<img src=x onerror="window.ran=1">',
     '<script>window.ran=1</script>',
@@ -38,7 +34,7 @@ test.each([true, false])('hostile text stays text (policy bypassed: %s)', async 
   expect(links.filter((href) => !href.startsWith(away))).toEqual([]);
   expect(await tab.page.evaluate(() => window.ran)).toBeUndefined();
   expect(tab.requests.filter((url) => !url.startsWith(api.url) || /\/(x|health)$/.test(url))).toEqual([]);
-  expect(connections).toBe(0);
+  expect(bait.connections).toBe(0);
 });
 
 test('Markdown nested beyond reason does not break the page', async () => {

@@ -2,11 +2,11 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { useBrowser } from '../support/browser.js';
-import { freePort } from '../support/free-port.js';
-import { behindNginx, startNginx } from '../support/nginx.js';
-import { gate } from '../support/tools.js';
-import { world } from '../support/world.js';
+import { useBrowser } from '../helpers/browser.js';
+import { freePort } from '../helpers/free-port.js';
+import { behindNginx, startNginx } from '../helpers/nginx.js';
+import { gate } from '../helpers/tools.js';
+import { world } from '../helpers/world.js';
 
 const open = useBrowser();
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { useBrowser } from '../support/browser.js';
-import { call, gate, spyTool } from '../support/tools.js';
-import { world } from '../support/world.js';
+import { useBrowser } from '../helpers/browser.js';
+import { call, gate, spyTool } from '../helpers/tools.js';
+import { world } from '../helpers/world.js';
 
 const open = useBrowser();
 

@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { ToolOutput } from '#built/src/tools/tool';
-import { useBrowser } from '../support/browser.js';
-import { call, gate, spyTool } from '../support/tools.js';
-import { world } from '../support/world.js';
+import { ToolOutput } from '../../src/tools/tool.ts';
+import { useBrowser } from '../helpers/browser.js';
+import { call, gate, spyTool } from '../helpers/tools.js';
+import { world } from '../helpers/world.js';
 
 const open = useBrowser();
 

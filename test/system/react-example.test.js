@@ -1,14 +1,13 @@
 import { execFile } from 'node:child_process';
-import { once } from 'node:events';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
-import { useBrowser } from '../support/browser.js';
-import { call, gate, never, spyTool } from '../support/tools.js';
-import { folder, world } from '../support/world.js';
+import { expect, test } from 'vitest';
+import { useBrowser } from '../helpers/browser.js';
+import { call, gate, never, spyTool } from '../helpers/tools.js';
+import { listen } from '../helpers/web-server.js';
+import { folder, world } from '../helpers/world.js';
 
 const EXAMPLE = fileURLToPath(new URL('../../examples/react', import.meta.url));
 
@@ -27,12 +26,10 @@ async function buildIn(cwd, serverUrl) {
 }
 
 async function serveBuildOf(path) {
-  const server = createServer(({ url }, response) =>
+  const server = await listen(({ url }, response) =>
     response.end(readFileSync(join(path, 'dist', url === '/app.js' ? 'app.js' : 'index.html'))),
   );
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return `http://127.0.0.1:${server.address().port}`;
+  return server.url;
 }
 
 test('the React example runs its tool, approves, reloads in mid-answer and stops', { timeout: 180_000 }, async () => {

@@ -1,0 +1,74 @@
+import { onTestFinished } from 'vitest';
+import { createProviders } from '../../providers/index.ts';
+import { startScriptedProvider } from './scripted-provider.js';
+
+export const KEY = 'test-key-0123456789';
+export const IMAGE = { type: 'image_url', image_url: { url: 'data:image/jpg;base64,AAAA' } };
+export const PDF = { type: 'file', file: { filename: 'a.pdf', file_data: 'data:application/pdf;base64,BBBB' } };
+
+export const tool = (name, parameters = { type: 'object' }) => ({ name, description: name, parameters });
+export const user = (text, ...media) => ({ role: 'user', parts: [{ type: 'text', text }, ...media] });
+export const result = (callId, text = 'done', media = []) => ({ role: 'tool', callId, text, media });
+
+export function assistant(text, ...callIds) {
+  return { role: 'assistant', text, calls: callIds.map((id) => ({ id, name: 'work', arguments: '{}' })) };
+}
+
+export async function startModel(script) {
+  const model = await startScriptedProvider(script);
+  onTestFinished(model.close);
+  return model;
+}
+
+export function providersFor(env, config = {}) {
+  const { providers, close } = createProviders(env, config);
+  onTestFinished(close);
+  return providers;
+}
+
+/** A provider in front of a scripted model. `kind` is a dialect or a vendor's name. */
+export async function connect(kind, script) {
+  const model = await startModel(script);
+  const api = ['chat', 'responses'].includes(kind) ? kind : undefined;
+  const [provider] = providersFor({}, { [kind]: { api, baseUrl: `${model.url}/v1`, apiKey: KEY } });
+  return {
+    model,
+    provider,
+    ask: (request) => ask(provider, request),
+    lastBody: () => model.requests.at(-1).body,
+  };
+}
+
+/** Starts a call. `heard` fills as the answer arrives. */
+export function start(provider, request, signal = new AbortController().signal) {
+  const heard = { thinking: '', text: '', calls: [], ignored: [], signsOfLife: 0 };
+  const sink = {
+    thinking(delta) {
+      heard.thinking += delta;
+    },
+    text(delta) {
+      heard.text += delta;
+    },
+    openCall: (id, name) => heard.calls.push({ id, name, arguments: '' }) - 1,
+    callArguments(call, delta) {
+      heard.calls[call].arguments += delta;
+    },
+    usage: (counts, final) => Object.assign(heard, { usage: { ...counts, final } }),
+    requestId: (requestId) => Object.assign(heard, { requestId }),
+    settingIgnored: (setting) => heard.ignored.push(setting),
+    alive: () => heard.signsOfLife++,
+  };
+  const whole = { model: 'm', messages: [user('Go')], tools: [], toolChoice: 'auto', ...request };
+  return { heard, outcome: provider.call(whole, sink, signal) };
+}
+
+export async function ask(provider, request) {
+  const { heard, outcome } = start(provider, request);
+  return Object.assign(heard, await outcome);
+}
+
+/** An answer and the results of its calls as history, after a round trip through storage. */
+export function asHistory({ text, calls, state }) {
+  const message = JSON.parse(JSON.stringify({ role: 'assistant', text, calls, state }));
+  return [message, ...calls.map((call) => result(call.id))];
+}

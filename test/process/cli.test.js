@@ -1,0 +1,93 @@
+import { expect, test } from 'vitest';
+import { installation, launch } from '../helpers/process.js';
+import { resultsIn } from '../helpers/stream.js';
+import { folder, scriptedModel } from '../helpers/world.js';
+
+test('with no key, the demo drives real tools and says how to get a model', async () => {
+  const api = await launch(folder()).listening();
+  const run = await api.chat({ message: 'What is 17 * 23, and what time is it?' });
+  expect(resultsIn(run.steps)).toMatchObject([
+    { name: 'calculator', content: '391' },
+    { name: 'current_time', success: true },
+  ]);
+  expect(api.process.output).toMatch(/no model.*OPENAI_API_KEY/s);
+  expect((await api.post('/chat', { message: 'Hi', model: 'openai/gpt' })).body.error.code).toBe('unknown_model');
+  expect(await api.process.kill('SIGTERM')).toBe(0);
+});
+
+test.each([
+  [{ PORT: 'eighty' }, {}, /PORT: must be a whole number.*"eighty"/],
+  [{ CORS_ORIGINS: 'app.example' }, {}, /CORS_ORIGINS.*not an origin/],
+  [{ BUILTIN_TOOLS: 'calculater' }, {}, /BUILTIN_TOOLS.*"calculator"/],
+  [{ DEFAULT_MODEL: 'openai/gpt' }, {}, /DEFAULT_MODEL.*key/],
+  [
+    { DATABASE_URL: 'sqlite:notes.txt' },
+    { 'notes.txt': 'Not a database, but long enough.' },
+    /DATABASE_URL.*not a database/,
+  ],
+  [{ STEPSTREAM_CONFIG: 'gone.mjs' }, {}, /STEPSTREAM_CONFIG.*gone\.mjs/],
+  [{}, { 'stepstream.config.json': '{\n  "tools": [}' }, /stepstream\.config\.json:2:13: /],
+  [{}, { 'stepstream.config.json': '{"toolPolicy": {}, "toolPolicy": {}}' }, /json:1:20: "toolPolicy" is given twice/],
+  [
+    {},
+    { '.env': 'A="two\nlines" # it\'s fine\n\n# B="\nset OPENAI_API_KEY=abc' },
+    /\.env:5: write each setting as NAME=value/,
+  ],
+  [{}, { '.env': 'OPENAI_API_KEY=ab#cd' }, /\.env:1: .*needs quotes/],
+  [{}, { '.env': 'OPENAI_API_KEY=“abc”' }, /\.env:1: .*straight quotes/],
+  [{}, { 'stepstream.config.json': '{"tool": []}' }, /stepstream\.config\.json: Unknown field "tool".*"tools"/],
+  [
+    {},
+    { 'stepstream.config.mjs': 'export default { tools: [{ name: "a" }] }' },
+    /tools\[0\]\.execute: expected a function/,
+  ],
+  [
+    {},
+    { 'stepstream.config.mjs': 'export default { tools: [{ name: "a", parameters: { type: "obj" }, execute() {} }] }' },
+    /tool "a"/,
+  ],
+])('a wrong setting stops start-up with its name: %o %o', async (env, files, message) => {
+  const launched = launch(folder(files), { env });
+  expect(await launched.exited).toBe(1);
+  expect(launched.output).toMatch(message);
+  expect(launched.output).not.toMatch(/\n\s+at /);
+});
+
+test.each(['js', 'ts'])('a .%s config and a .env saved on Windows load', async (extension) => {
+  const files = {
+    '.env': Buffer.from(
+      '\ufeff# Mine\r\nexport BUILTIN_TOOLS = "calculator" # just one\r\nOPENAI_API_KEY=\r\n',
+      'utf16le',
+    ),
+    [`stepstream.config.${extension}`]: `\ufeffconst name${extension === 'ts' ? ': string' : ''} = 'mine';\r\nexport default { tools: [{ name, execute: () => 1 }] };`,
+  };
+  const api = await launch(folder(files)).listening();
+  expect((await api.get('/tools')).data.map(({ name }) => name)).toEqual(['calculator', 'mine']);
+});
+
+test('a finished run is still there after a restart, and a key is in no event or log line', async () => {
+  const model = await scriptedModel([]);
+  const key = model.providers.chat.apiKey;
+  model.script = [{ text: 'Kept.' }, { status: 401, body: { error: { message: `Bad key ${key}` } } }];
+  const place = installation(model, { env: { LOG_LEVEL: 'debug' } });
+  const first = await place.start();
+  const run = await first.chat();
+  expect(JSON.stringify(await first.chat({}, 'error')) + first.process.output).not.toContain(key);
+  await first.process.kill();
+  expect(await (await place.start()).get(`/runs/${run.run_id}`)).toMatchObject({
+    status: 'done',
+    steps: run.steps,
+    usage: run.usage,
+  });
+});
+
+test('stepstream check says what works and what does not', async () => {
+  const config =
+    '\ufeff{\r\n// Mine\r\n"mcpServers": {"broken": {"command": "no-such-program"},}, "toolPolicy": {"calculater": {}},}';
+  const failing = launch(folder({ 'stepstream.config.json': config }), { args: ['check'] });
+  expect(await failing.exited).toBe(1);
+  expect(failing.output).toMatch(
+    /ok +tools: calculator, current_time\nFAILED +broken: .*no-such-program.*\nFAILED +toolPolicy: "calculater"/,
+  );
+  expect(await launch(folder(), { args: ['check'] }).exited).toBe(0);
+});

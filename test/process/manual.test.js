@@ -1,0 +1,100 @@
+import { execFile } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { checkConfig } from '../../app/config.ts';
+import { readConfigFile } from '../../app/config-file.ts';
+import { doneSchema, runErrorSchema } from '../../src/protocol/events.ts';
+import { REFUSAL_STATUS } from '../../src/protocol/refusal.ts';
+import { launch } from '../helpers/process.js';
+import { folder, world } from '../helpers/world.js';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const read = (page) => readFileSync(join(ROOT, page), 'utf8');
+
+const blocks = PAGES.flatMap((page) =>
+  [...read(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].map(([, language, code]) => ({ page, language, code })),
+);
+const examples = (language, pattern) =>
+  blocks.filter((block) => block.language === language && pattern.test(block.code));
+
+const run = (program, args, options) => promisify(execFile)(program, args, options);
+const at = (code, { url }) => code.replace(/(http:\/\/)?localhost:3000/g, url);
+
+/** The demo, with no key, as a newcomer has it. */
+const demo = () => launch(folder()).listening();
+
+test.each(examples('sh', /^curl .*localhost:3000/))('the curl commands in $page work', async ({ code }) => {
+  const { stdout } = await run('sh', [
+    '-ec',
+    at(code.replaceAll('curl ', 'curl --fail --silent --noproxy "*" '), await demo()),
+  ]);
+  expect(stdout).toMatch(/event: done|"data":|\[DONE\]|"choices"/);
+});
+
+test.each(examples('json', /^\{\s*"message"/))('a request in $page is answered', async ({ code }) => {
+  const { api } = await world([{ text: '{"result": 391}' }]);
+  expect((await api.chat(JSON.parse(code))).stop_reason).toBe('stop');
+});
+
+// They name other people's servers, so they are loaded and checked, and not connected.
+test.each([...examples('js', /^export default/m), ...examples('json', /"mcpServers"/)])(
+  'a config in $page is valid',
+  async ({ code, language, page }) => {
+    const name = `config.${language === 'js' ? 'mjs' : 'json'}`;
+    const path = join(folder({ [name]: code.replace(/process\.env\.\w+/g, "'set'") }), name);
+    expect(checkConfig(await readConfigFile(path), page)).toHaveProperty('tools');
+  },
+);
+
+test.each(examples('js', /from '(stepstream|openai)/))('a program in $page runs', async ({ code }) => {
+  const cwd = folder({ 'main.mjs': at(code, await demo()) });
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(ROOT, join(cwd, 'node_modules/stepstream'), 'junction');
+  for (const name of ['zod', 'openai'])
+    symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name), 'junction');
+  const { stdout } = await run(process.execPath, ['main.mjs'], { cwd, env: { PORT: '0' } });
+  expect(stdout).toMatch(/391|Tartu|http:\/\/127/);
+});
+
+test("the rule for clients builds the server's steps", async () => {
+  const [{ code }] = examples('js', /^function apply/);
+  const apply = new Function(`return ${code}`)();
+  const api = await demo();
+  const { events, run_id } = await api.chat({ message: 'What is 2 + 2?' });
+  const steps = [];
+  for (const { data } of events.slice(0, -1)) apply(steps, data);
+  expect(steps).toEqual((await api.get(`/runs/${run_id}`)).steps);
+});
+
+test('every code is documented', () => {
+  const codes = [
+    ...Object.keys(REFUSAL_STATUS),
+    ...runErrorSchema.shape.code.options,
+    ...doneSchema.shape.stop_reason.options,
+  ];
+  expect(codes.filter((code) => !read('docs/api.md').includes(`\`${code}\``))).toEqual([]);
+});
+
+test.each(PAGES)('every link in %s leads somewhere', (page) => {
+  const anchorsOf = (target) =>
+    [...read(target).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});

@@ -1,0 +1,104 @@
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { resultsIn, stepsAfter } from '../../helpers/stream.js';
+import { call, never, spyTool } from '../../helpers/tools.js';
+import { folder, scriptedModel, serve } from '../../helpers/world.js';
+
+// test/stores holds a database from each stored format, with what its release answered. None is ever changed.
+// To add one: KEEP_STORE=NAME npx vitest run stored-data
+const STORES = fileURLToPath(new URL('../../stores', import.meta.url));
+const FOR_EVER = { RUN_RETENTION_MS: '0', WAIT_TIMEOUT_MS: String(36_500 * 86_400_000) };
+
+const tools = () => [
+  spyTool('gated', { approval: true }).tool,
+  spyTool('stuck', { behave: never }).tool,
+  spyTool('secret', { visibility: 'name' }).tool,
+];
+
+async function writeStore(file) {
+  const model = await scriptedModel([]);
+  const api = await serve(model, { tools: tools(), env: { ...FOR_EVER, DATABASE_URL: `sqlite:${file}` } });
+  const play = (...turns) => {
+    model.script = () => turns.shift() ?? { text: 'ok' };
+  };
+  play(
+    { text: 'Lost', end: 'eof' },
+    { thinking: 'Hm', calls: [call('calculator', { expression: '2+2' }), call('secret')] },
+  );
+  const first = await api.chat({
+    conversation_id: 'c',
+    model: 'anthropic/m',
+    message: 'With \u0000',
+    metadata: { a: 1 },
+  });
+  const edit = await api.chat({ conversation_id: 'c', message: 'Edited', parent_message_id: 'root' });
+  await api.request('PATCH', '/conversations/c', { settings: { system: 'Be brief' } });
+  play({ status: 401 });
+  const failed = await api.chat({}, 'error');
+  play({ calls: [call('current_time')] }, { calls: [call('gated')] });
+  const paused = await api.chat({ step_mode: true });
+  await api.post(`/runs/${paused.run_id}/undo`);
+  const { pending } = await api.resume(paused.run_id, { message: 'Again' });
+  play(
+    { status: 401 },
+    { calls: [call('current_time')], usage: { prompt: 900, completion: 1 } },
+    { text: 'A summary' },
+    { text: 'Wrong' },
+    { text: '7' },
+  );
+  const messages = [
+    { role: 'user', content: 'Old' },
+    { role: 'assistant', content: 'Yes' },
+    { role: 'user', content: 'New' },
+  ];
+  const hard = await api.chat({
+    conversation_id: 'hard',
+    messages,
+    fallback_models: ['responses/m'],
+    compact_at_tokens: 800,
+    response_schema: { type: 'integer' },
+  });
+  play({ calls: [call('stuck')] });
+  const cut = await api.open();
+  await cut.untilStep((step) => step.status === 'done');
+
+  const paths = ['/conversations', '/conversations/c/messages', `/conversations/c/messages?leaf=${first.message_id}`];
+  paths.push(...[first, edit, failed, paused, hard].map(({ run_id }) => `/runs/${run_id}`));
+  const replies = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await api.get(path)])));
+  await api.close();
+  return { replies, events: first.events, paused: { id: paused.run_id, step: pending[0].step_id }, cut: cut.runId };
+}
+
+async function expectWhole(original, { replies, events, paused, cut }) {
+  const file = join(folder(), 'db');
+  copyFileSync(original, file);
+  const model = await scriptedModel([{ text: 'Later' }]);
+  const api = await serve(model, { tools: tools(), env: { ...FOR_EVER, DATABASE_URL: `sqlite:${file}` } });
+  for (const [path, reply] of Object.entries(replies)) expect(await api.get(path)).toMatchObject(reply);
+  for (let had = 1; had < events.length; had++) {
+    const rest = await (await api.follow(events.at(-1).data.run_id, events[had - 1].lastId)).end();
+    expect(stepsAfter([...events.slice(0, had), ...rest.events])).toMatchObject(stepsAfter(events));
+    expect(rest.events.at(-1).id).toBe(events.at(-1).id);
+  }
+  expect(resultsIn((await (await api.follow(cut)).end()).steps)[0].code).toBe('outcome_unknown');
+  const resumed = await api.resume(paused.id, { answers: [{ step_id: paused.step, approve: true }] });
+  expect(resumed.steps.at(-1)).toMatchObject({ name: 'gated', success: true });
+  await api.chat({ conversation_id: 'c' });
+  expect(model.sent(-1)).toMatch(/Be brief.*Edited/);
+}
+
+test('what this version stores opens whole', async () => {
+  const file = join(folder(), 'db');
+  const written = await writeStore(file);
+  await expectWhole(file, written);
+  const name = process.env.KEEP_STORE;
+  if (!name) return;
+  copyFileSync(file, join(STORES, `${name}.db`));
+  writeFileSync(join(STORES, `${name}.json`), JSON.stringify(written));
+});
+
+test.each(readdirSync(STORES).filter((name) => name.endsWith('.db')))('what was stored as %s opens whole', (name) =>
+  expectWhole(join(STORES, name), JSON.parse(readFileSync(join(STORES, name.replace(/db$/, 'json'))))),
+);
