@@ -1,9 +1,8 @@
 import { pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
-import { checkAgents } from '../src/agents/check.ts';
+import { checkAgents } from '../src/policy/resolve.ts';
 import type { ToolRegistry } from '../src/tools/registry.ts';
-import { agentsOf, catalogOf, type Setup } from './runtime.ts';
-import { createRegistry } from './tools.ts';
+import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
 
 const CONNECT_WAIT_MS = 60_000;
 
@@ -11,7 +10,7 @@ const CONNECT_WAIT_MS = 60_000;
 export async function check(setup: Setup): Promise<boolean> {
   const { providers, close } = createProviders(setup.env, setup.config.providers);
   await close();
-  const models = catalogOf(providers, setup);
+  const models = modelsOf(providers, setup);
   report(true, `providers: ${providers.map(({ name }) => name).join(', ')} (not called)`);
   report(true, `default model: ${models.defaultModel ?? 'none, so each request must name one'}`);
 

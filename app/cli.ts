@@ -1,14 +1,10 @@
 #!/usr/bin/env node
 import { dirname, resolve } from 'node:path';
 import { ConfigError } from '../src/support/errors.ts';
-import { check } from './check.ts';
-import { checkConfig } from './config.ts';
 import { findConfigFile, readConfigFile } from './config-file.ts';
-import { copyStoreCommand } from './copy-store.ts';
 import { loadDotEnv } from './dot-env.ts';
-import type { Setup } from './runtime.ts';
-import { serve } from './serve.ts';
 import { readSettings } from './settings.ts';
+import type { Setup } from './setup.ts';
 
 const USAGE = `Usage:
   stepstream          serves on HOST and PORT
@@ -24,18 +20,27 @@ async function readSetup(): Promise<Setup> {
   const { env } = process;
   const settings = readSettings(env);
   const file = findConfigFile(env.STEPSTREAM_CONFIG);
+  const written = file ? await readConfigFile(file) : {};
+  const { checkConfig } = await import('./config.ts');
   return {
     env,
     settings,
-    config: checkConfig(file ? await readConfigFile(file) : {}, file ?? 'config'),
+    config: checkConfig(written, file ?? 'config'),
     baseDir: resolve(dirname(file ?? '.')),
   };
 }
 
+/** A command is loaded after its setup has been read, so that a mistake there is reported at once. */
 async function main([command, ...args]: string[]): Promise<void> {
-  if (command === undefined) return serve(await readSetup());
-  if (command === 'check') process.exit((await check(await readSetup())) ? 0 : 1);
-  if (command === 'copy-store') return copyStoreCommand(args);
+  if (command === undefined) {
+    const setup = await readSetup();
+    return (await import('./serve.ts')).serve(setup);
+  }
+  if (command === 'check') {
+    const setup = await readSetup();
+    process.exit((await (await import('./check.ts')).check(setup)) ? 0 : 1);
+  }
+  if (command === 'copy-store') return (await import('./copy-store.ts')).copyStoreCommand(args);
   if (['help', '--help', '-h'].includes(command)) return console.log(USAGE);
   throw new ConfigError(`Unknown command "${command}".\n\n${USAGE}`);
 }

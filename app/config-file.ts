@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parse as parseJsonc, printParseErrorCode, visit } from 'jsonc-parser';
+import { readTextFile } from '../src/support/decode.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
-import { readTextFile } from '../src/support/files.ts';
 
 const CONFIG_FILES = ['mjs', 'js', 'ts', 'json'].map((extension) => `stepstream.config.${extension}`);
 

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
-import { type RoleConfig, roleSchema } from '../src/access/roles.ts';
-import { type AgentConfig, agentSchema } from '../src/agents/agent.ts';
 import type { Hooks } from '../src/hooks/hooks.ts';
+import { HOOKS } from '../src/hooks/table.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
+import { type AgentConfig, agentSchema } from '../src/policy/agents.ts';
+import { type RoleConfig, roleSchema } from '../src/policy/roles.ts';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
@@ -40,19 +41,8 @@ const modelFactsSchema = z.strictObject({
   price: z.strictObject({ input: price, output: price, cachedInput: price.optional() }).optional(),
 });
 
-const HOOK_NAMES = [
-  'onRunStart',
-  'onModelCall',
-  'onToolCall',
-  'onIteration',
-  'onPause',
-  'onRunEnd',
-  'beforeToolCall',
-  'beforeCompaction',
-] satisfies (keyof Hooks)[];
-
 const hooksSchema: z.ZodType<Hooks> = z.strictObject(
-  Object.fromEntries(HOOK_NAMES.map((name) => [name, functionSchema().optional()])),
+  Object.fromEntries(Object.keys(HOOKS).map((name) => [name, functionSchema().optional()])),
 );
 
 const configSchema = z.strictObject({

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { parse } from 'dotenv';
+import { readTextFile } from '../src/support/decode.ts';
 import { ConfigError } from '../src/support/errors.ts';
-import { readTextFile } from '../src/support/files.ts';
 
 const QUOTED_VALUE = /(?<==[ \t]*)("(?:\\"|[^"])*"|'[^']*'|`[^`]*`)/g;
 

@@ -3,4 +3,5 @@ export type { ToolContext } from '../src/tools/tool.ts';
 export { defineTool, type ToolDefinition } from '../tools/function-tool.ts';
 export { type Config, defineConfig } from './config.ts';
 export { createEngine, type Engine } from './library.ts';
-export { createServer, type Options, type Server } from './server.ts';
+export { createServer, type Server } from './server.ts';
+export type { Options } from './setup.ts';

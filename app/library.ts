@@ -1,13 +1,13 @@
+import type { Reader } from '../src/live/reader.ts';
+import { type Caller, LOCAL_OWNER } from '../src/policy/caller.ts';
 import { type ChatRequestInput, chatRequestSchema, type Delivery } from '../src/protocol/chat-request.ts';
 import type { RunEvent } from '../src/protocol/events.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
 import { handedOver } from '../src/protocol/refusal.ts';
 import { type ResumeRequestInput, resumeRequestSchema } from '../src/protocol/resume-request.ts';
-import { type Caller, LOCAL_OWNER } from '../src/runs/caller.ts';
-import { parseEventId } from '../src/runs/event-id.ts';
-import type { Reader } from '../src/runs/reader.ts';
+import { parseEventId } from '../src/protocol/stream.ts';
 import { startRuntime } from './runtime.ts';
-import { type Options, setupOf } from './server.ts';
+import { type Options, setupOf } from './setup.ts';
 
 export interface CallOptions {
   /** Whose run it is. */
@@ -40,23 +40,26 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
     ...options,
     env: { LOG_LEVEL: 'warn', RATE_LIMIT_PER_MINUTE: '0', ...(options.env ?? process.env) },
   });
-  const { engine, logger, close } = await startRuntime(setup);
-  const { runs, pauses } = engine;
+  const { core, logger, close } = await startRuntime(setup);
+  const { runs, pauses } = core;
 
   function streamOf(reader: Reader, { on_disconnect }: Delivery, { signal, ...who }: CallOptions): RunStream {
-    const runId = reader.feed.state.id;
+    const { runId } = reader;
     const cancel = () =>
       runs.cancel(callerOf(who), runId).catch((error) => logger.warn({ err: error }, 'cancel failed'));
     if (signal?.aborted) cancel();
     signal?.addEventListener('abort', cancel);
     async function* events(): AsyncGenerator<RunEvent> {
       try {
-        // Copies, because the program may change what it is given.
-        for await (const event of reader) yield structuredClone(event);
-        if (!reader.hasEnded && !reader.feed.broken?.failure) throw handedOver(runId);
+        for await (const event of reader) {
+          // A copy, because the program may change what it is given.
+          yield structuredClone(event);
+          if (event.event !== 'process_step') return;
+        }
+        throw handedOver(runId);
       } finally {
         signal?.removeEventListener('abort', cancel);
-        if (on_disconnect === 'cancel' && !reader.hasEnded && !reader.feed.broken) await cancel();
+        if (on_disconnect === 'cancel' && reader.awaitsEnding) await cancel();
       }
     }
     return { runId, [Symbol.asyncIterator]: events };
@@ -65,11 +68,9 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
   return {
     async chat(request, call = {}) {
       const body = parseRequest(chatRequestSchema, asSent(request));
-      return streamOf(
-        await runs.start(callerOf(call), body, { mode: body.stream_mode, idempotencyKey: call.idempotencyKey }),
-        body,
-        call,
-      );
+      const caller = callerOf(call);
+      const runId = await runs.start(caller, body, { idempotencyKey: call.idempotencyKey });
+      return streamOf(await runs.follow(caller, runId, { mode: body.stream_mode }), body, call);
     },
     async resume(runId, request = {}, call = {}) {
       const body = parseRequest(resumeRequestSchema, asSent(request));

@@ -1,36 +1,26 @@
 import { type Logger, pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
-import type { Metrics } from '../routes/operations.ts';
-import { Roles } from '../src/access/roles.ts';
-import { Agents } from '../src/agents/agents.ts';
-import { type Engine, startEngine } from '../src/engine.ts';
-import { ModelCatalog } from '../src/model/catalog.ts';
-import type { Provider } from '../src/model/provider.ts';
+import type { Metrics } from '../routes/context.ts';
+import { type Core, startCore } from '../src/core.ts';
+import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
-import { ConfigError, messageOf } from '../src/support/errors.ts';
-import type { CheckedConfig } from './config.ts';
-import { redactorFor } from './secrets.ts';
-import type { Env, Settings } from './settings.ts';
+import type { Redact } from '../src/support/redact.ts';
+import { redactor } from '../src/support/redact.ts';
+import type { Setup } from './setup.ts';
+import { agentsOf, createRegistry, modelsOf } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
-import { createRegistry } from './tools.ts';
 
-/** Everything that the operator has said. */
-export interface Setup {
-  env: Env;
-  settings: Settings;
-  config: CheckedConfig;
-  /** Where the config's relative paths start. */
-  baseDir: string;
-}
+/** A shorter value is too likely to be an ordinary word as well. */
+const MIN_SECRET_CHARS = 12;
 
 export interface Runtime {
-  engine: Engine;
+  core: Core;
   logger: Logger;
   metrics: Metrics;
   close(): Promise<void>;
 }
 
-/** Wires providers, tools and the store into an engine. */
+/** Wires providers, tools and the store into a running node. */
 export async function startRuntime(setup: Setup): Promise<Runtime> {
   const { env, settings, config } = setup;
   const redact = redactorFor(setup);
@@ -47,24 +37,21 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
   try {
     const { providers } = keep(createProviders(env, config.providers));
     const tools = keep(createRegistry(setup, logger));
-    const models = catalogOf(providers, setup);
+    const models = modelsOf(providers, setup);
     const { observers, metrics } = keep(await startTelemetry(env, { logger, models, tools }));
     await tools.start();
-    const engine = await startEngine({
-      services: {
-        models,
-        tools,
-        hooks: config.hooks,
-        redact,
-        logger,
-        limits: {
-          providerRetries: settings.PROVIDER_RETRIES,
-          stallTimeoutMs: settings.STALL_TIMEOUT_MS,
-          maxParallelTools: settings.MAX_PARALLEL_TOOLS,
-          waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
-          runTimeoutMs: settings.RUN_TIMEOUT_MS,
-          tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
-        },
+    const core = await startCore({
+      models,
+      tools,
+      hooks: config.hooks,
+      redact,
+      logger,
+      limits: {
+        providerRetries: settings.PROVIDER_RETRIES,
+        stallTimeoutMs: settings.STALL_TIMEOUT_MS,
+        maxParallelTools: settings.MAX_PARALLEL_TOOLS,
+        waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
+        runTimeoutMs: settings.RUN_TIMEOUT_MS,
       },
       agents: agentsOf(setup),
       roles: new Roles(config.roles),
@@ -78,31 +65,23 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       observers,
       node: { leaseMs: settings.LEASE_MS, maxRuns: settings.MAX_RUNS_PER_NODE, graceMs: settings.SHUTDOWN_GRACE_MS },
     });
-    return { engine: keep(engine), logger, metrics, close };
+    return { core: keep(core), logger, metrics, close };
   } catch (error) {
     await close();
     throw error;
   }
 }
 
-export function agentsOf({ settings, config }: Setup): Agents {
-  if (settings.AGENTS_ONLY && Object.keys(config.agents).length === 0)
-    throw new ConfigError('AGENTS_ONLY: the config has no agents.');
-  return new Agents(config.agents, settings.AGENTS_ONLY);
-}
-
-export function catalogOf(providers: Provider[], { settings, config }: Setup): ModelCatalog {
-  const defaultModel = settings.DEFAULT_MODEL;
-  const provider = providers.find(({ name }) => defaultModel?.startsWith(`${name}/`)) ?? providers[0];
-  const model = defaultModel ?? (provider?.models[0] && `${provider.name}/${provider.models[0]}`);
-  try {
-    // The demo must not answer for a model whose key is missing.
-    return new ModelCatalog(
-      providers,
-      { provider: provider?.name === 'demo' ? undefined : provider, model },
-      config.models,
-    );
-  } catch (error) {
-    throw new ConfigError(`DEFAULT_MODEL: ${messageOf(error)} Is that provider's key set?`);
-  }
+/** Blanks out every secret that the operator has given us, should a tool or a library repeat one. */
+function redactorFor({ env, settings, config }: Setup): Redact {
+  const known = [
+    ...Object.entries(env).flatMap(([name, value]) =>
+      /_(API_KEY|SECRET|TOKEN|PASSWORD)$/.test(name) ? value?.trim() : [],
+    ),
+    ...Object.values(config.providers).map(({ apiKey }) => apiKey),
+    ...settings.API_KEYS.map(({ key }) => key),
+    URL.parse(settings.DATABASE_URL)?.password,
+  ];
+  const secrets = known.filter((value): value is string => (value?.length ?? 0) >= MIN_SECRET_CHARS);
+  return redactor(secrets, '[secret]');
 }

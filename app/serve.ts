@@ -1,5 +1,6 @@
-import { type Setup, startRuntime } from './runtime.ts';
+import { startRuntime } from './runtime.ts';
 import { serverFor } from './server.ts';
+import type { Setup } from './setup.ts';
 
 const DEMO_HINT = `demo/echo is no model, only a few rules that drive the real loop. For a real one, put
 OPENAI_API_KEY or ANTHROPIC_API_KEY in .env and restart; .env.example lists the other providers.`;
@@ -25,7 +26,7 @@ export async function serve(setup: Setup): Promise<void> {
   if ((setup.settings.JWT_SECRET?.length ?? Infinity) < 32)
     runtime.logger.warn('JWT_SECRET is under 32 characters: it can be guessed from any token');
 
-  const model = runtime.engine.defaultModel;
+  const model = runtime.core.defaultModel;
   // Standard output is kept for the log's JSON lines.
   console.error(`Stepstream is listening on ${url}, with ${model ?? 'no default model'}. Try:
 

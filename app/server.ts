@@ -2,15 +2,9 @@ import { setImmediate } from 'node:timers/promises';
 import { buildApp } from '../routes/app.ts';
 import { isLoopback } from '../routes/auth.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
-import { type Config, checkConfig } from './config.ts';
-import { type Runtime, type Setup, startRuntime } from './runtime.ts';
-import { type Env, readSettings } from './settings.ts';
-
-/** The fields of the config file, and the settings. */
-export interface Options extends Config {
-  /** The settings, by the names of their variables. The default is `process.env`. */
-  env?: Env;
-}
+import { type Runtime, startRuntime } from './runtime.ts';
+import type { Options } from './setup.ts';
+import { type Setup, setupOf } from './setup.ts';
 
 export interface Server {
   /** Starts listening, on `HOST` and `PORT` unless told otherwise. Returns the server's address. */
@@ -24,14 +18,10 @@ export async function createServer(options: Options = {}): Promise<Server> {
   return serverFor(await startRuntime(setup), setup);
 }
 
-export function setupOf({ env = process.env, ...config }: Options): Setup {
-  return { env, settings: readSettings(env), config: checkConfig(config, 'options'), baseDir: process.cwd() };
-}
-
 export function serverFor(runtime: Runtime, { settings }: Setup): Server {
   const { auth } = settings;
   const app = buildApp({
-    engine: runtime.engine,
+    core: runtime.core,
     logger: runtime.logger,
     metrics: runtime.metrics,
     settings: {
@@ -58,7 +48,7 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
     },
     async close() {
       await runtime.close();
-      // Readers have been let go, and get a turn to write their last bytes.
+      // Readers have been let go, and get a moment to write their last bytes.
       await setImmediate();
       await app.close();
     },

@@ -2,11 +2,9 @@ import { z } from 'zod';
 import type { AuthSettings } from '../routes/credentials.ts';
 import { streamModeSchema } from '../src/protocol/chat-request.ts';
 import { describeIssues } from '../src/protocol/problems.ts';
-import { MAX_TIMER_MS } from '../src/support/deadline.ts';
+import type { Env } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
-import { authOf } from './auth-settings.ts';
-
-export type Env = Record<string, string | undefined>;
+import { MAX_TIMER_MS } from '../src/support/timers.ts';
 
 const DAY_MS = 86_400_000;
 const CENTURY_MS = 36_500 * DAY_MS;
@@ -78,7 +76,7 @@ export const settingsSchema = z.object({
   LOG_LEVEL: z.enum(['silent', 'error', 'warn', 'info', 'debug']).default('info'),
 });
 
-export type Variables = z.output<typeof settingsSchema>;
+type Variables = z.output<typeof settingsSchema>;
 export type Settings = Variables & { auth: AuthSettings | undefined };
 
 export function readSettings(env: Env): Settings {
@@ -89,4 +87,24 @@ export function readSettings(env: Env): Settings {
   const result = settingsSchema.safeParse(Object.fromEntries(given));
   if (!result.success) throw new ConfigError(describeIssues(result.error.issues).join('\n'));
   return { ...result.data, auth: authOf(result.data) };
+}
+
+/** `undefined` where no auth is set up. */
+function authOf(settings: Variables): AuthSettings | undefined {
+  const {
+    API_KEYS: apiKeys,
+    JWT_SECRET: secret,
+    JWT_JWKS_URL: jwksUrl,
+    JWT_ISSUER: issuer,
+    JWT_AUDIENCE: audience,
+  } = settings;
+  if (new Set(apiKeys.map(({ key }) => key)).size < apiKeys.length)
+    throw new ConfigError('API_KEYS: one key is given twice.');
+  if (secret && jwksUrl) throw new ConfigError('JWT_SECRET and JWT_JWKS_URL: set only one of them.');
+  // An identity provider signs tokens for other applications, and other tenants, with the same keys.
+  if (jwksUrl && !(issuer && audience)) throw new ConfigError('JWT_JWKS_URL needs JWT_ISSUER and JWT_AUDIENCE.');
+  const key = secret ? { secret } : jwksUrl && { jwksUrl };
+  if (key) return { apiKeys, jwt: { key, issuer, audience, rolesClaim: settings.JWT_ROLES_CLAIM } };
+  if (issuer || audience) throw new ConfigError('JWT_ISSUER and JWT_AUDIENCE need JWT_SECRET or JWT_JWKS_URL.');
+  return apiKeys.length > 0 ? { apiKeys } : undefined;
 }

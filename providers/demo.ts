@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ModelMessage, ModelRequest, Provider } from '../src/model/provider.ts';
 import { textOf } from '../src/protocol/messages.ts';
 import type { JsonObject } from '../src/support/json.ts';
+import { sleep } from '../src/support/timers.ts';
 
 const WORD_PAUSE_MS = 20;
 const LONGEST_QUESTION = 2000;
@@ -31,7 +31,7 @@ export const demoProvider: Provider = {
   async call(request, sink, signal) {
     async function stream(text: string, emit: (word: string) => void): Promise<void> {
       for (const word of text.match(/\s*\S+/g) ?? []) {
-        await sleep(WORD_PAUSE_MS, undefined, { signal });
+        await sleep(WORD_PAUSE_MS, { signal });
         emit(word);
       }
     }

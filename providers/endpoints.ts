@@ -1,15 +1,8 @@
+import type { Env } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import type { Api } from './dialect.ts';
 import type { Quirks } from './quirks.ts';
-import {
-  checked,
-  type Env,
-  type ProviderConfig,
-  providerConfigSchema,
-  readAddress,
-  readApi,
-  readKey,
-} from './settings.ts';
+import { checked, type ProviderConfig, providerConfigSchema, readAddress, readApi, readKey } from './settings.ts';
 import { VENDORS, type Vendor, vendorAt } from './vendors.ts';
 
 /** Everything needed to reach one provider. */

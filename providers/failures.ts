@@ -1,5 +1,7 @@
 import { ProviderError, type ProviderErrorCode } from '../src/model/provider.ts';
+import { clock } from '../src/support/clock.ts';
 import { isObject } from '../src/support/json.ts';
+import { redactor } from '../src/support/redact.ts';
 import { ReportedFailure } from './dialect.ts';
 import type { Endpoint } from './endpoints.ts';
 import { asCount, asObject, asText } from './shared/loose-json.ts';
@@ -128,7 +130,7 @@ function readRetryAfter(headers: Headers): number | undefined {
   if (milliseconds > 0) return milliseconds;
   const value = headers.get('retry-after');
   if (!value) return undefined;
-  const wait = Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000;
+  const wait = Number.isNaN(Number(value)) ? Date.parse(value) - clock.now() : Number(value) * 1000;
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
 }
 
@@ -137,7 +139,5 @@ function withoutSecrets(text: string, { apiKey = '', headers, url }: Endpoint): 
   const values = [...Object.values(headers), ...url.searchParams.values()].flatMap((value) => value.split(' '));
   // Hiding very short values would only riddle ordinary words.
   const secrets = [...(apiKey.length >= 4 ? [apiKey] : []), ...values.filter((value) => value.length >= 8)];
-  return secrets
-    .reduce((clean, secret) => clean.replaceAll(secret, '[hidden]'), text)
-    .replace(/\bsk-[\w*-]{6,}/g, '[hidden]');
+  return redactor(secrets, '[hidden]')(text).replace(/\bsk-[\w*-]{6,}/g, '[hidden]');
 }

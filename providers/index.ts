@@ -1,10 +1,11 @@
 import type { Provider } from '../src/model/provider.ts';
+import type { Env } from '../src/support/env.ts';
 import { demoProvider } from './demo.ts';
 import { resolveEndpoints } from './endpoints.ts';
 import { createDispatcher } from './http/dispatcher.ts';
 import { withPromptTools } from './prompt-tools/index.ts';
 import { createRemoteProvider } from './remote-provider.ts';
-import type { Env, ProviderConfig } from './settings.ts';
+import type { ProviderConfig } from './settings.ts';
 
 export { type ProviderConfig, providerConfigSchema } from './settings.ts';
 

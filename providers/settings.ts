@@ -1,8 +1,7 @@
 import { z } from 'zod';
+import type { Env } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import { APIS, type Api } from './dialect.ts';
-
-export type Env = Record<string, string | undefined>;
 
 const ADDRESS_RULE = 'must be an http(s) address without a user name or password';
 const KEY_RULE = 'must be printable ASCII, without spaces or line breaks';

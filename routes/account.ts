@@ -1,11 +1,48 @@
-import type { FastifyInstance } from 'fastify';
-import type { RouteContext } from './context.ts';
+import type { App, RouteContext } from './context.ts';
+import { noContent, SCHEMAS } from './schemas.ts';
 
-export function accountRoutes(app: FastifyInstance, { engine: { accounts } }: RouteContext): void {
-  app.get('/usage', ({ caller }) => accounts.usage(caller));
+const tags = ['Account'];
 
-  app.delete('/owner', async ({ caller }, reply) => {
-    await accounts.deleteAll(caller);
-    return reply.code(204).send();
+/** What a caller may use, has used, and owns. */
+export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteContext): void {
+  const lists = [
+    ['tools', 'listTools', SCHEMAS.ToolList],
+    ['models', 'listModels', SCHEMAS.ModelList],
+    ['agents', 'listAgents', SCHEMAS.AgentList],
+  ] as const;
+  for (const [kind, operationId, list] of lists) {
+    app.route({
+      method: 'GET',
+      url: `/${kind}`,
+      schema: { operationId, tags, summary: `List the ${kind} that you may use`, response: { 200: list } },
+      handler: async ({ caller }) => ({ data: catalog[kind](caller), next_cursor: null }),
+    });
+  }
+
+  app.route({
+    method: 'GET',
+    url: '/usage',
+    schema: {
+      operationId: 'getUsage',
+      tags,
+      summary: "Read today's usage, and your limits",
+      response: { 200: SCHEMAS.UsageReport },
+    },
+    handler: ({ caller }) => accounts.usage(caller),
+  });
+
+  app.route({
+    method: 'DELETE',
+    url: '/owner',
+    schema: {
+      operationId: 'deleteOwner',
+      tags,
+      summary: 'Delete all your runs and conversations',
+      response: { 204: noContent('Deleted.') },
+    },
+    handler: async ({ caller }, reply) => {
+      await accounts.deleteAll(caller);
+      return reply.code(204).send();
+    },
   });
 }

@@ -1,21 +1,23 @@
 import type { IncomingMessage } from 'node:http';
-import Fastify, { type FastifyInstance } from 'fastify';
+import Fastify, { type FastifyInstance, type RouteOptions } from 'fastify';
+import type { z } from 'zod';
+import { parseQuery, parseRequest } from '../src/protocol/problems.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
 import { newId } from '../src/support/ids.ts';
 import { quote } from '../src/support/text.ts';
 import { accountRoutes } from './account.ts';
 import { identifyCallers } from './auth.ts';
 import { MAX_BODY_BYTES, readBodiesAsJson } from './body.ts';
-import { catalogRoutes } from './catalog.ts';
 import { chatRoutes } from './chat.ts';
 import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
-import { healthRoutes } from './health.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
 import { pageRoutes } from './page.ts';
-import { protocolRoutes } from './protocols/index.ts';
+import { agUiRoutes } from './protocols/ag-ui/routes.ts';
+import { aiSdkRoutes } from './protocols/ai-sdk/routes.ts';
+import { openAiRoutes } from './protocols/openai/routes.ts';
 import { runRoutes } from './runs.ts';
 
 /** The HTTP server, not yet listening. */
@@ -42,17 +44,38 @@ export function buildApp(context: RouteContext): FastifyInstance {
   // After the CORS plugin, so that a preflight needs no key and a browser can read a 401.
   app.after(() => identifyCallers(app, context));
   readBodiesAsJson(app);
+  useZodSchemas(app);
 
-  healthRoutes(app, context);
-  operationRoutes(app, context);
+  const routes: RouteOptions[] = [];
+  app.addHook('onRoute', (route) => void routes.push(route));
+  for (const declare of [
+    chatRoutes,
+    runRoutes,
+    conversationRoutes,
+    accountRoutes,
+    openAiRoutes,
+    aiSdkRoutes,
+    agUiRoutes,
+  ])
+    declare(app, context);
+  operationRoutes(app, context, routes);
   pageRoutes(app, context);
-  accountRoutes(app, context);
-  chatRoutes(app, context);
-  runRoutes(app, context);
-  conversationRoutes(app, context);
-  catalogRoutes(app, context);
-  protocolRoutes(app, context);
   return app;
+}
+
+/** Bodies and queries are parsed by their routes' schemas. The other schemas only describe. */
+function useZodSchemas(app: FastifyInstance): void {
+  app.setValidatorCompiler<z.ZodType>(({ schema, httpPart }) => {
+    const parse = httpPart === 'body' ? parseRequest : httpPart === 'querystring' ? parseQuery : undefined;
+    return (input) => {
+      try {
+        return parse ? { value: parse(schema, input ?? {}) } : true;
+      } catch (error) {
+        return { error: error as Error };
+      }
+    };
+  });
+  app.setSerializerCompiler(() => (data) => JSON.stringify(data));
 }
 
 function requestIdOf({ headers }: IncomingMessage): string {

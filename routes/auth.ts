@@ -1,18 +1,11 @@
 import { isIP } from 'node:net';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { Refusal } from '../src/protocol/refusal.ts';
-import { type Caller, LOCAL_OWNER } from '../src/runs/caller.ts';
+import { type Caller, LOCAL_OWNER } from '../src/policy/caller.ts';
+import { Refusal, unauthorized } from '../src/protocol/refusal.ts';
 import { valueAt } from '../src/support/json.ts';
 import { quote } from '../src/support/text.ts';
 import { header, type RouteContext } from './context.ts';
-import { createIdentifier, type Identity, unauthorized } from './credentials.ts';
-
-declare module 'fastify' {
-  interface FastifyContextConfig {
-    /** Without it, a route is for any known caller. `token`: a run's read token will do too. */
-    access?: 'public' | 'token' | 'operator';
-  }
-}
+import { createIdentifier, type Identity } from './credentials.ts';
 
 const OPERATOR_ROLE = 'operator';
 
@@ -28,7 +21,7 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
   const callerOf = (request: FastifyRequest, { owner, claims, roles }: Omit<Identity, 'isService'>): Caller => ({
     owner,
     claims,
-    roles: [...roles, ...context.engine.roles.of(owner)],
+    roles: [...roles, ...context.core.roles.of(owner)],
     origin: { requestId: request.id, traceparent: /^[\da-f-]{55}$/.exec(`${request.headers.traceparent}`)?.[0] },
   });
 
@@ -75,12 +68,8 @@ function onBehalfOf(request: FastifyRequest): string | undefined {
   return header(request, 'X-On-Behalf-Of');
 }
 
-async function bearerOfReadToken(
-  { params }: FastifyRequest,
-  token: string,
-  { engine }: RouteContext,
-): Promise<Identity> {
-  const owner = await engine.accounts.ownerOfReadToken(token, String(valueAt(params, ['id'])));
+async function bearerOfReadToken({ params }: FastifyRequest, token: string, { core }: RouteContext): Promise<Identity> {
+  const owner = await core.accounts.ownerOfReadToken(token, String(valueAt(params, ['id'])));
   if (owner === undefined) throw unauthorized('The token has expired, or is for another run.');
   return { owner, roles: [], isService: false };
 }

@@ -1,21 +1,30 @@
-import type { FastifyInstance } from 'fastify';
-import { chatRequestSchema } from '../src/protocol/chat-request.ts';
-import { parseRequest } from '../src/protocol/problems.ts';
-import { parseEventId } from '../src/runs/event-id.ts';
-import { header, type RouteContext } from './context.ts';
+import { parseEventId } from '../src/protocol/stream.ts';
+import { type App, header, type RouteContext } from './context.ts';
 import { deliver } from './deliver.ts';
+import { DELIVERS_RUN, SCHEMAS } from './schemas.ts';
 
-export function chatRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { engine, settings } = context;
+export function chatRoutes(app: App, context: RouteContext): void {
+  const { runs } = context.core;
 
-  app.post('/chat', async (request, reply) => {
-    const body = parseRequest(chatRequestSchema, request.body ?? {});
-    const { stream, stream_mode: mode = settings.streamMode, on_disconnect } = body;
-    const lastEventId = header(request, 'Last-Event-ID');
-    const last = lastEventId ? parseEventId(lastEventId) : undefined;
-    const reader = last
-      ? await engine.runs.follow(request.caller, last.runId, { mode, after: last.position })
-      : await engine.runs.start(request.caller, body, { mode, idempotencyKey: header(request, 'Idempotency-Key') });
-    return deliver(context, reply, reader, { stream, on_disconnect });
+  app.route({
+    method: 'POST',
+    url: '/chat',
+    schema: {
+      operationId: 'chat',
+      tags: ['Runs'],
+      summary: 'Start a run',
+      body: SCHEMAS.ChatRequest,
+      ...DELIVERS_RUN,
+    },
+    handler: async (request, reply) => {
+      const { caller, body } = request;
+      const lastEventId = header(request, 'Last-Event-ID');
+      const last = lastEventId ? parseEventId(lastEventId) : undefined;
+      const runId =
+        last?.runId ?? (await runs.start(caller, body, { idempotencyKey: header(request, 'Idempotency-Key') }));
+      const mode = body.stream_mode ?? context.settings.streamMode;
+      const reader = await runs.follow(caller, runId, { mode, after: last?.position });
+      return deliver(context, reply, reader, { stream: body.stream, on_disconnect: body.on_disconnect });
+    },
   });
 }

@@ -1,11 +1,13 @@
-import type { FastifyRequest } from 'fastify';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { FastifyBaseLogger, FastifyInstance, FastifyRequest, FastifyTypeProvider } from 'fastify';
 import type { Logger } from 'pino';
-import type { Engine } from '../src/engine.ts';
+import type { Counter, Gauge, Registry } from 'prom-client';
+import type { z } from 'zod';
+import type { Core } from '../src/core.ts';
+import type { Caller } from '../src/policy/caller.ts';
 import type { StreamMode } from '../src/protocol/chat-request.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
-import type { Caller } from '../src/runs/caller.ts';
 import type { AuthSettings } from './credentials.ts';
-import type { Metrics } from './operations.ts';
 
 export interface HttpSettings {
   /** Absent where no auth is set up. */
@@ -17,9 +19,17 @@ export interface HttpSettings {
   streamMode: StreamMode;
 }
 
+/** The metrics that the routes keep, and the registry of them all. */
+export interface Metrics {
+  openStreams: Gauge;
+  activeRuns: Gauge;
+  refusals: Counter<'code'>;
+  registry: Registry;
+}
+
 /** What every route is given. */
 export interface RouteContext {
-  engine: Engine;
+  core: Core;
   settings: HttpSettings;
   logger: Logger;
   metrics: Metrics;
@@ -29,14 +39,32 @@ declare module 'fastify' {
   interface FastifyRequest {
     caller: Caller;
   }
+
+  interface FastifySchema {
+    operationId?: string;
+    summary?: string;
+    tags?: readonly string[];
+  }
+
+  interface FastifyContextConfig {
+    /** Without it, a route is for any known caller. `token`: a run's read token will do too. */
+    access?: 'public' | 'token' | 'operator';
+    /** The media type of refusals, where they have another protocol's shape. */
+    refusalType?: string;
+  }
 }
 
-export type ById = { Params: { id: string } };
+/** Gives a handler the types of the zod schemas that its route declares. */
+interface ZodTypes extends FastifyTypeProvider {
+  validator: this['schema'] extends z.ZodType ? z.output<this['schema']> : unknown;
+}
 
-const MAX_HEADER_CHARS = 255;
+export type App = FastifyInstance<Server, IncomingMessage, ServerResponse, FastifyBaseLogger, ZodTypes>;
+
+export const MAX_HEADER_CHARS = 255;
 
 export function header(
-  request: FastifyRequest,
+  request: Pick<FastifyRequest['raw'], 'headers'>,
   name: 'Idempotency-Key' | 'Last-Event-ID' | 'X-On-Behalf-Of',
 ): string | undefined {
   const value = request.headers[name.toLowerCase()]?.toString();

@@ -1,47 +1,127 @@
-import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { pageQuery } from '../src/protocol/pages.ts';
-import { parseQuery, parseRequest } from '../src/protocol/problems.ts';
-import { conversationPatchSchema } from '../src/protocol/resources.ts';
-import type { ById, RouteContext } from './context.ts';
+import type { App, RouteContext } from './context.ts';
 import { deliver } from './deliver.ts';
+import { byId, noContent, SCHEMAS } from './schemas.ts';
 
-const leaf = z.string().optional();
-export const conversationsQuery = pageQuery(50, 200);
-export const branchMessagesQuery = pageQuery(200, 1000).extend({ leaf });
-export const branchRunsQuery = pageQuery(20, 100).extend({ leaf });
+const tags = ['Conversations'];
+const leaf = z.string().optional().describe('The id of a message, to choose its branch.');
 
-export function conversationRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { conversations } = context.engine;
+export function conversationRoutes(app: App, context: RouteContext): void {
+  const { conversations, runs } = context.core;
 
-  app.get('/conversations', ({ caller, query }) => conversations.list(caller, parseQuery(conversationsQuery, query)));
-
-  app.get<ById>('/conversations/:id', ({ caller, params }) => conversations.read(caller, params.id));
-
-  app.patch<ById>('/conversations/:id', ({ caller, params, body }) =>
-    conversations.update(caller, params.id, parseRequest(conversationPatchSchema, body ?? {})),
-  );
-
-  app.delete<ById>('/conversations/:id', async ({ caller, params }, reply) => {
-    await conversations.delete(caller, params.id);
-    return reply.code(204).send();
+  app.route({
+    method: 'GET',
+    url: '/conversations',
+    schema: {
+      operationId: 'listConversations',
+      tags,
+      summary: 'List conversations',
+      querystring: pageQuery(50, 200),
+      response: { 200: SCHEMAS.ConversationList },
+    },
+    handler: ({ caller, query }) => conversations.list(caller, query),
   });
 
-  app.get<ById>('/conversations/:id/messages', async ({ caller, params, query }) => {
-    const page = parseQuery(branchMessagesQuery, query);
-    return (await conversations.branch(caller, params.id, page.leaf)).messages(page);
+  app.route({
+    method: 'GET',
+    url: '/conversations/:id',
+    schema: {
+      operationId: 'getConversation',
+      tags,
+      summary: 'Read a conversation',
+      params: byId,
+      response: { 200: SCHEMAS.Conversation },
+    },
+    handler: ({ caller, params }) => conversations.read(caller, params.id),
   });
 
-  app.get<ById>('/conversations/:id/runs', async ({ caller, params, query }) => {
-    const page = parseQuery(branchRunsQuery, query);
-    return (await conversations.branch(caller, params.id, page.leaf)).runs(page);
+  app.route({
+    method: 'PATCH',
+    url: '/conversations/:id',
+    schema: {
+      operationId: 'updateConversation',
+      tags,
+      summary: 'Change its title or settings',
+      params: byId,
+      body: SCHEMAS.ConversationPatch,
+      response: { 200: SCHEMAS.Conversation },
+    },
+    handler: ({ caller, params, body }) => conversations.update(caller, params.id, body),
   });
 
-  app.post<ById>('/conversations/:id/compact', async ({ caller, params }, reply) =>
-    deliver(context, reply, await conversations.compact(caller, params.id), { stream: false }),
-  );
+  app.route({
+    method: 'DELETE',
+    url: '/conversations/:id',
+    schema: {
+      operationId: 'deleteConversation',
+      tags,
+      summary: 'Delete a conversation and its runs',
+      params: byId,
+      response: { 204: noContent('Deleted.') },
+    },
+    handler: async ({ caller, params }, reply) => {
+      await conversations.delete(caller, params.id);
+      return reply.code(204).send();
+    },
+  });
 
-  app.post<ById>('/conversations/:id/cancel', async ({ caller, params }) => ({
-    run_ids: await conversations.cancel(caller, params.id),
-  }));
+  app.route({
+    method: 'GET',
+    url: '/conversations/:id/messages',
+    schema: {
+      operationId: 'listMessages',
+      tags,
+      summary: 'List the messages of a branch',
+      params: byId,
+      querystring: pageQuery(200, 1000).extend({ leaf }),
+      response: { 200: SCHEMAS.MessageList },
+    },
+    handler: async ({ caller, params, query }) =>
+      (await conversations.branch(caller, params.id, query.leaf)).messages(query),
+  });
+
+  app.route({
+    method: 'GET',
+    url: '/conversations/:id/runs',
+    schema: {
+      operationId: 'listBranchRuns',
+      tags,
+      summary: 'List the runs of a branch, with their steps',
+      params: byId,
+      querystring: pageQuery(20, 100).extend({ leaf }),
+      response: { 200: SCHEMAS.BranchRunList },
+    },
+    handler: async ({ caller, params, query }) =>
+      (await conversations.branch(caller, params.id, query.leaf)).runs(query),
+  });
+
+  app.route({
+    method: 'POST',
+    url: '/conversations/:id/compact',
+    schema: {
+      operationId: 'compactConversation',
+      tags,
+      summary: 'Summarise its history now',
+      params: byId,
+      response: { 200: SCHEMAS.RunResult },
+    },
+    handler: async ({ caller, params }, reply) => {
+      const runId = await conversations.compact(caller, params.id);
+      return deliver(context, reply, await runs.follow(caller, runId, {}), { stream: false });
+    },
+  });
+
+  app.route({
+    method: 'POST',
+    url: '/conversations/:id/cancel',
+    schema: {
+      operationId: 'cancelConversation',
+      tags,
+      summary: 'Stop all its runs',
+      params: byId,
+      response: { 200: SCHEMAS.CancelledRuns },
+    },
+    handler: async ({ caller, params }) => ({ run_ids: await conversations.cancel(caller, params.id) }),
+  });
 }

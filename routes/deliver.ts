@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
+import type { Reader } from '../src/live/reader.ts';
 import type { Delivery } from '../src/protocol/chat-request.ts';
 import type { Ending, RunError } from '../src/protocol/events.ts';
 import { handedOver } from '../src/protocol/refusal.ts';
-import type { Reader } from '../src/runs/reader.ts';
 import type { RouteContext } from './context.ts';
 import { EventStream } from './sse.ts';
 
@@ -28,12 +28,12 @@ export async function deliver(
   reader: Reader,
   delivery: Delivery,
 ): Promise<void> {
-  reply.header('x-run-id', reader.feed.state.id);
+  reply.header('x-run-id', reader.runId);
   if (delivery.on_disconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
-  if (delivery.stream !== false) return void new EventStream(reply, reader, context.settings);
+  if (delivery.stream !== false) return void new EventStream(reply, reader, context);
 
   const { event, data } = await waitForEnding(reply, reader);
-  const steps = reader.feed.steps();
+  const steps = reader.steps();
   if (event === 'done') return reply.send({ ...data, steps });
   if (data.retryable) reply.header('retry-after', 1);
   const error = { code: data.code, message: data.content, details: { retryable: data.retryable } };
@@ -44,15 +44,15 @@ export async function waitForEnding(reply: FastifyReply, reader: Reader): Promis
   onDisconnect(reply, () => reader.close());
   const ending = await reader.ending();
   if (ending) return ending;
-  throw handedOver(reader.feed.state.id);
+  throw handedOver(reader.runId);
 }
 
-export function cancelOnDisconnect({ engine, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {
-  const { id } = reader.feed.state;
+export function cancelOnDisconnect({ core, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {
+  const id = reader.runId;
   const { caller } = reply.request;
   onDisconnect(reply, () => {
-    if (reader.feed.broken || reader.hasEnded) return;
-    engine.runs.cancel(caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'cancel failed'));
+    if (!reader.awaitsEnding) return;
+    core.runs.cancel(caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'cancel failed'));
   });
 }
 

@@ -6,7 +6,6 @@ import { isObject } from '../src/support/json.ts';
 import { MAX_BODY_BYTES } from './body.ts';
 import type { RouteContext } from './context.ts';
 
-/** `bodyOf` is how another protocol spells a refusal. */
 export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal: Refusal) => unknown = ownBodyOf) {
   return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const refusal = asRefusal(error);
@@ -18,6 +17,11 @@ export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal
     if (status === 401) reply.header('www-authenticate', 'Bearer');
     reply.code(status).send(bodyOf(refusal));
   };
+}
+
+/** The options of a route that spells its refusals as another protocol does. */
+export function foreignRefusals(context: RouteContext, refusalType: string, bodyOf: (refusal: Refusal) => unknown) {
+  return { errorHandler: errorHandler(context, bodyOf), config: { refusalType } };
 }
 
 function ownBodyOf({ code, message, details }: Refusal): object {

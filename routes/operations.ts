@@ -1,40 +1,94 @@
-import type { FastifyInstance } from 'fastify';
-import type { Counter, Gauge, Registry } from 'prom-client';
-import type { RouteContext } from './context.ts';
+import type { RouteOptions } from 'fastify';
+import type { App, RouteContext } from './context.ts';
+import type { ApiDocument } from './openapi/document.ts';
+import { file, SCHEMAS } from './schemas.ts';
 
-/** The metrics that the routes keep, and the registry of them all. */
-export interface Metrics {
-  openStreams: Gauge;
-  activeRuns: Gauge;
-  refusals: Counter<'code'>;
-  registry: Registry;
-}
+const tags = ['Operations'];
 
-declare module 'fastify' {
-  interface FastifyInstance {
-    metrics: Metrics;
-  }
-}
+/** For those who run the server, or build on it. `routes` is every route of the server, once it is ready. */
+export function operationRoutes(app: App, { core, metrics }: RouteContext, routes: RouteOptions[]): void {
+  // Made when first asked for, so that start-up does not pay for it.
+  let document: Promise<ApiDocument> | undefined;
+  let page: string | undefined;
+  const describeApi = () => {
+    document ??= import('./openapi/document.ts').then(({ buildDocument }) => buildDocument(routes));
+    return document;
+  };
 
-const PUBLIC = { config: { access: 'public' } } as const;
-
-/** Built when first asked for, so that start-up does not pay for it. */
-const reference = () => import('./openapi/index.ts');
-
-export function operationRoutes(app: FastifyInstance, { engine, metrics }: RouteContext): void {
-  app.decorate('metrics', metrics);
-
-  app.get('/metrics', { config: { access: 'operator' } }, async (_, reply) => {
-    metrics.activeRuns.set(engine.activeRuns());
-    return reply.type(metrics.registry.contentType).send(await metrics.registry.metrics());
+  app.route({
+    method: 'GET',
+    url: '/health',
+    config: { access: 'public' },
+    schema: {
+      operationId: 'getHealth',
+      tags,
+      summary: 'Ask whether the process serves',
+      response: { 200: SCHEMAS.Health },
+    },
+    handler: async () => ({ status: 'ok' }),
   });
 
-  app.get('/openapi.json', PUBLIC, async (_, reply) => reply.type('application/json').send((await reference()).json));
+  app.route({
+    method: 'GET',
+    url: '/ready',
+    config: { access: 'public' },
+    schema: {
+      operationId: 'getReadiness',
+      tags,
+      summary: 'Ask whether this node should be sent new work',
+      response: { 200: SCHEMAS.Health },
+    },
+    handler: async () => {
+      core.checkReady();
+      return { status: 'ok' };
+    },
+  });
 
-  app.get('/docs', PUBLIC, async ({ url }, reply) => {
-    // The page's links are relative, to work under a path prefix, and a trailing slash would move them.
-    if (/^[^?]*\/(\?|$)/.test(url)) return reply.redirect('../docs');
-    const { page, PAGE_HEADERS } = await reference();
-    return reply.headers(PAGE_HEADERS).send(page);
+  app.route({
+    method: 'GET',
+    url: '/metrics',
+    config: { access: 'operator' },
+    schema: {
+      operationId: 'getMetrics',
+      tags,
+      summary: "Read this node's Prometheus metrics",
+      response: { 200: file('text/plain') },
+    },
+    handler: async (_, reply) => {
+      metrics.activeRuns.set(core.activeRuns());
+      return reply.type(metrics.registry.contentType).send(await metrics.registry.metrics());
+    },
+  });
+
+  app.route({
+    method: 'GET',
+    url: '/openapi.json',
+    config: { access: 'public' },
+    schema: {
+      operationId: 'getDocument',
+      tags,
+      summary: 'Read the OpenAPI document',
+      response: { 200: file('application/json') },
+    },
+    handler: describeApi,
+  });
+
+  app.route({
+    method: 'GET',
+    url: '/docs',
+    config: { access: 'public' },
+    schema: {
+      operationId: 'getReference',
+      tags,
+      summary: 'Read the reference page',
+      response: { 200: file('text/html') },
+    },
+    handler: async ({ url }, reply) => {
+      // The page's links are relative, to work under a path prefix, and a trailing slash would move them.
+      if (/^[^?]*\/(\?|$)/.test(url)) return reply.redirect('../docs');
+      const { PAGE_HEADERS, renderPage } = await import('./openapi/page.ts');
+      page ??= renderPage(await describeApi());
+      return reply.headers(PAGE_HEADERS).send(page);
+    },
   });
 }

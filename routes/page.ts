@@ -2,17 +2,19 @@ import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import type { FastifyInstance } from 'fastify';
-import type { RouteContext } from './context.ts';
+import type { App, RouteContext } from './context.ts';
+import { file, noContent } from './schemas.ts';
 
 const BUNDLE = new URL('../web/', import.meta.url);
 
-const ASSETS: Record<string, string> = {
-  'page.js': 'text/javascript',
-  'page.css': 'text/css',
-  'icon.svg': 'image/svg+xml',
-  'licenses.txt': 'text/plain',
-};
+// biome-ignore format: a row for each file
+const FILES = [
+  { url: '/', name: 'index.html', type: 'text/html', operationId: 'getChatPage', summary: 'Open the chat page, unless CHAT_PAGE is false' },
+  { url: '/assets/page.js', name: 'page.js', type: 'text/javascript', operationId: 'getChatPageScript', summary: 'Read its script' },
+  { url: '/assets/page.css', name: 'page.css', type: 'text/css', operationId: 'getChatPageStyle', summary: 'Read its style sheet' },
+  { url: '/assets/icon.svg', name: 'icon.svg', type: 'image/svg+xml', operationId: 'getChatPageIcon', summary: 'Read its icon' },
+  { url: '/assets/licenses.txt', name: 'licenses.txt', type: 'text/plain', operationId: 'getChatPageLicenses', summary: 'Read the licences of the packages in its script' },
+];
 
 const HEADERS = {
   'content-security-policy': [
@@ -33,21 +35,30 @@ const HEADERS = {
 };
 
 /** The chat page. It holds no data, so it is public; what it asks of the API needs a key like any other request. */
-export function pageRoutes(app: FastifyInstance, { settings }: RouteContext): void {
-  if (!settings.chatPage) return;
-  serve(app, '/', 'index.html', 'text/html');
-  for (const [name, type] of Object.entries(ASSETS)) serve(app, `/assets/${name}`, name, type);
+export function pageRoutes(app: App, { settings }: RouteContext): void {
+  if (settings.chatPage) for (const each of FILES) serve(app, each);
 }
 
-function serve(app: FastifyInstance, path: string, name: string, type: string): void {
+function serve(app: App, { url, name, type, operationId, summary }: (typeof FILES)[number]): void {
   // Read at the first request, so that a server whose page nobody opens pays nothing.
-  let file: Awaited<ReturnType<typeof load>> | undefined;
-  app.get(path, { config: { access: 'public' } }, async ({ headers }, reply) => {
-    file ??= await load(name);
-    reply.headers({ ...HEADERS, etag: file.etag }).type(`${type}; charset=utf-8`);
-    if (headers['if-none-match'] === file.etag) return reply.code(304).send();
-    if (!/\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(`${headers['accept-encoding']}`)) return file.plain;
-    return reply.header('content-encoding', 'gzip').send(file.zipped);
+  let loaded: Awaited<ReturnType<typeof load>> | undefined;
+  app.route({
+    method: 'GET',
+    url,
+    config: { access: 'public' },
+    schema: {
+      operationId,
+      tags: ['Chat page'],
+      summary,
+      response: { 200: file(type), 304: noContent('It has not changed.') },
+    },
+    handler: async ({ headers }, reply) => {
+      loaded ??= await load(name);
+      reply.headers({ ...HEADERS, etag: loaded.etag }).type(`${type}; charset=utf-8`);
+      if (headers['if-none-match'] === loaded.etag) return reply.code(304).send();
+      if (!/\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(`${headers['accept-encoding']}`)) return loaded.plain;
+      return reply.header('content-encoding', 'gzip').send(loaded.zipped);
+    },
   });
 }
 

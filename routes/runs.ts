@@ -1,76 +1,172 @@
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { streamModeSchema } from '../src/protocol/chat-request.ts';
+import { deliverySchema } from '../src/protocol/chat-request.ts';
 import { runStatusSchema } from '../src/protocol/events.ts';
 import { pageQuery } from '../src/protocol/pages.ts';
-import { parseQuery, parseRequest } from '../src/protocol/problems.ts';
-import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
-import { parseEventId } from '../src/runs/event-id.ts';
-import { type ById, header, type RouteContext } from './context.ts';
+import { parseEventId } from '../src/protocol/stream.ts';
+import { type App, header, type RouteContext } from './context.ts';
 import { deliver, waitForEnding } from './deliver.ts';
+import { byId, DELIVERS_RUN, events, idempotencyKeyHeader, lastEventIdHeader, noContent, SCHEMAS } from './schemas.ts';
 
-export const runsQuery = pageQuery(20, 100).extend({
+const tags = ['Runs'];
+
+const runsQuery = pageQuery(20, 100).extend({
   status: runStatusSchema.optional(),
   conversation_id: z.string().optional(),
 });
-export const eventsQuery = z.object({
-  stream_mode: streamModeSchema.optional(),
-  wait: z.stringbool().optional(),
-  token: z.string().optional(),
+
+const eventsQuery = z.object({
+  stream_mode: deliverySchema.shape.stream_mode,
+  wait: z.stringbool().optional().describe('Stays open through pauses.'),
+  token: z.string().optional().describe("The run's read token, in place of `Authorization`."),
 });
 
-export function runRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { runs, pauses, accounts } = context.engine;
+export function runRoutes(app: App, context: RouteContext): void {
+  const { runs, pauses, accounts } = context.core;
   const { streamMode } = context.settings;
 
-  app.get('/runs', ({ caller, query }) => runs.list(caller, parseQuery(runsQuery, query)));
-
-  app.get<ById>('/runs/:id', ({ caller, params }) => runs.read(caller, params.id));
-
-  app.delete<ById>('/runs/:id', async ({ caller, params }, reply) => {
-    await runs.delete(caller, params.id);
-    return reply.code(204).send();
+  app.route({
+    method: 'GET',
+    url: '/runs',
+    schema: {
+      operationId: 'listRuns',
+      tags,
+      summary: 'List runs, newest first, without their text',
+      querystring: runsQuery,
+      response: { 200: SCHEMAS.RunList },
+    },
+    handler: ({ caller, query }) => runs.list(caller, query),
   });
 
-  app.get<ById>('/runs/:id/events', { exposeHeadRoute: false, config: { access: 'token' } }, async (request, reply) => {
-    const { stream_mode: mode = streamMode, wait } = parseQuery(eventsQuery, request.query);
-    const reader = await runs.follow(request.caller, request.params.id, { mode, wait, after: positionIn(request) });
-    if (!reader.isUpToDate) return deliver(context, reply, reader, {});
-    // Nothing else stops an EventSource from reconnecting.
-    reader.close();
-    return reply.code(204).send();
+  app.route({
+    method: 'GET',
+    url: '/runs/:id',
+    schema: {
+      operationId: 'getRun',
+      tags,
+      summary: 'Read a run',
+      params: byId,
+      response: { 200: SCHEMAS.Run },
+    },
+    handler: ({ caller, params }) => runs.read(caller, params.id),
   });
 
-  app.post<ById>('/runs/:id/token', ({ caller, params }) => accounts.issueReadToken(caller, params.id));
-
-  app.post<ById>('/runs/:id/cancel', async ({ caller, params: { id } }) => ({
-    run_id: id,
-    status: await runs.cancel(caller, id),
-  }));
-
-  app.post<ById>('/runs/:id/resume', async (request, reply) => {
-    const { caller, params } = request;
-    const body = parseRequest(resumeRequestSchema, request.body ?? {});
-    const options = { mode: body.stream_mode ?? streamMode, idempotencyKey: header(request, 'Idempotency-Key') };
-    const after = positionIn(request);
-    // Answers and keyed requests are safe to repeat. A bare one would take another step.
-    const onlyReconnects = after !== undefined && !body.answers?.length && !options.idempotencyKey;
-    const reader = onlyReconnects
-      ? await runs.follow(caller, params.id, { ...options, after })
-      : await pauses.resume(caller, params.id, body, { ...options, after });
-    return deliver(context, reply, reader, body);
+  app.route({
+    method: 'DELETE',
+    url: '/runs/:id',
+    schema: {
+      operationId: 'deleteRun',
+      tags,
+      summary: 'Cancel and delete a run',
+      params: byId,
+      response: { 204: noContent('Deleted.') },
+    },
+    handler: async ({ caller, params }, reply) => {
+      await runs.delete(caller, params.id);
+      return reply.code(204).send();
+    },
   });
 
-  app.post<ById>('/runs/:id/undo', async (request, reply) => {
-    const { reader, effects } = await pauses.undo(request.caller, request.params.id, {
-      idempotencyKey: header(request, 'Idempotency-Key'),
-    });
-    const { data } = await waitForEnding(reply, reader);
-    return { ...data, steps: reader.feed.steps(), effects: effects() };
+  app.route({
+    method: 'GET',
+    url: '/runs/:id/events',
+    exposeHeadRoute: false,
+    config: { access: 'token' },
+    schema: {
+      operationId: 'followRun',
+      tags,
+      summary: 'Follow a run, from its start or from an event',
+      params: byId,
+      querystring: eventsQuery,
+      headers: lastEventIdHeader,
+      response: { 200: events(SCHEMAS.RunEvent), 204: noContent('There is nothing after that event.') },
+    },
+    handler: async (request, reply) => {
+      const { caller, params, query } = request;
+      const options = {
+        mode: query.stream_mode ?? streamMode,
+        wait: query.wait,
+        after: positionIn(request, params.id),
+      };
+      const reader = await runs.follow(caller, params.id, options);
+      if (!reader.isUpToDate) return deliver(context, reply, reader, {});
+      // Nothing else stops an EventSource from reconnecting.
+      reader.close();
+      return reply.code(204).send();
+    },
+  });
+
+  app.route({
+    method: 'POST',
+    url: '/runs/:id/token',
+    schema: {
+      operationId: 'createReadToken',
+      tags,
+      summary: 'Get a short-lived token that reads this run, for EventSource',
+      params: byId,
+      response: { 200: SCHEMAS.ReadToken },
+    },
+    handler: ({ caller, params }) => accounts.issueReadToken(caller, params.id),
+  });
+
+  app.route({
+    method: 'POST',
+    url: '/runs/:id/cancel',
+    schema: {
+      operationId: 'cancelRun',
+      tags,
+      summary: 'Stop a run',
+      params: byId,
+      response: { 200: SCHEMAS.CancelledRun },
+    },
+    handler: async ({ caller, params: { id } }) => ({ run_id: id, status: await runs.cancel(caller, id) }),
+  });
+
+  app.route({
+    method: 'POST',
+    url: '/runs/:id/resume',
+    schema: {
+      operationId: 'resumeRun',
+      tags,
+      summary: 'Answer what a run waits for, or take its next step',
+      params: byId,
+      body: SCHEMAS.ResumeRequest,
+      ...DELIVERS_RUN,
+    },
+    handler: async (request, reply) => {
+      const { caller, params, body } = request;
+      const idempotencyKey = header(request, 'Idempotency-Key');
+      const options = { mode: body.stream_mode ?? streamMode, after: positionIn(request, params.id) };
+      // Replies and keyed requests are safe to repeat. A bare one would take another step.
+      const onlyReconnects = options.after !== undefined && !body.answers?.length && !idempotencyKey;
+      const reader = onlyReconnects
+        ? await runs.follow(caller, params.id, options)
+        : await pauses.resume(caller, params.id, body, { ...options, idempotencyKey });
+      return deliver(context, reply, reader, body);
+    },
+  });
+
+  app.route({
+    method: 'POST',
+    url: '/runs/:id/undo',
+    schema: {
+      operationId: 'undoIteration',
+      tags,
+      summary: "Take back a paused run's last iteration",
+      params: byId,
+      headers: idempotencyKeyHeader,
+      response: { 200: SCHEMAS.UndoResult },
+    },
+    handler: async (request, reply) => {
+      const idempotencyKey = header(request, 'Idempotency-Key');
+      const { reader, effects } = await pauses.undo(request.caller, request.params.id, { idempotencyKey });
+      const { data } = await waitForEnding(reply, reader);
+      return { ...data, steps: reader.steps(), effects: effects() };
+    },
   });
 }
 
-function positionIn(request: FastifyRequest<ById>): number | undefined {
+function positionIn(request: FastifyRequest, runId: string): number | undefined {
   const id = header(request, 'Last-Event-ID');
-  return id === undefined ? undefined : parseEventId(id, request.params.id).position;
+  return id === undefined ? undefined : parseEventId(id, runId).position;
 }

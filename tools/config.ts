@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { MAX_TIMER_MS } from '../src/support/deadline.ts';
+import { MAX_TIMER_MS } from '../src/support/timers.ts';
 import { MAX_STORED_CHARS } from '../src/tools/result.ts';
 import type { Approval, ToolPolicy } from '../src/tools/tool.ts';
 

@@ -1,13 +1,13 @@
 import type { Logger } from 'pino';
-import type { Metrics } from '../../routes/operations.ts';
+import type { Metrics } from '../../routes/context.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
+import type { Env } from '../../src/support/env.ts';
 import { ConfigError } from '../../src/support/errors.ts';
 import { valueAt } from '../../src/support/json.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
-import type { Env } from '../settings.ts';
+import { logRunEnds } from './logging.ts';
 import { createMetrics } from './metrics.ts';
-import { runLog } from './run-log.ts';
 import { type TraceSettings, traceSettings } from './trace-settings.ts';
 
 export interface Telemetry {
@@ -26,7 +26,7 @@ export async function startTelemetry(
   const settings = traceSettings(env);
   const tracing = settings && (await loadTracing(settings, logger));
   return {
-    observers: [runLog(logger), observer, tracing?.observer ?? {}],
+    observers: [logRunEnds(logger), observer, tracing?.observer ?? {}],
     metrics,
     close: async () => tracing?.close(),
   };

@@ -1,13 +1,14 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Metrics } from '../../routes/operations.ts';
+import type { Metrics } from '../../routes/context.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
+import { clock } from '../../src/support/clock.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
 import { BoundedLabel } from './labels.ts';
 
 const BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
-/** This node's Prometheus metrics: the engine feeds the observer, and the routes do the rest. */
+/** This node's Prometheus metrics: the loop feeds the observer, and the routes do the rest. */
 export function createMetrics(models: ModelCatalog, tools: ToolRegistry): { metrics: Metrics; observer: Observer } {
   // Not the global registry, which two servers in one process would share.
   const registry = new Registry();
@@ -52,7 +53,7 @@ export function createMetrics(models: ModelCatalog, tools: ToolRegistry): { metr
       },
       onRunEnd({ status, errorCode, createdAt }) {
         runs.inc({ status });
-        runTime.observe(Math.max(0, Date.now() - createdAt) / 1000);
+        runTime.observe(Math.max(0, clock.now() - createdAt) / 1000);
         if (errorCode) runFailures.inc({ code: errorCode });
       },
     },

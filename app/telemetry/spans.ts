@@ -10,28 +10,30 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { type IdGenerator, RandomIdGenerator } from '@opentelemetry/sdk-trace-base';
-import type { Observer, RunInfo } from '../../src/hooks/hooks.ts';
+import type { Observer } from '../../src/hooks/hooks.ts';
 import type { Usage } from '../../src/protocol/events.ts';
+import { clock } from '../../src/support/clock.ts';
+import type { RunInfo } from '../../src/tools/tool.ts';
 
 /** Derives the ids of a run's own span from the run's id, so that every node arrives at the same ones. */
 export class RunIds implements IdGenerator {
-  private readonly random = new RandomIdGenerator();
-  private digest: string | undefined;
+  readonly #random = new RandomIdGenerator();
+  #digest: string | undefined;
 
   generateTraceId(): string {
-    return this.digest?.slice(0, 32) ?? this.random.generateTraceId();
+    return this.#digest?.slice(0, 32) ?? this.#random.generateTraceId();
   }
 
   generateSpanId(): string {
-    return this.digest?.slice(32, 48) ?? this.random.generateSpanId();
+    return this.#digest?.slice(32, 48) ?? this.#random.generateSpanId();
   }
 
   fixedFor(runId: string, start: () => Span): Span {
-    this.digest = createHash('sha256').update(runId).digest('hex');
+    this.#digest = createHash('sha256').update(runId).digest('hex');
     try {
       return start();
     } finally {
-      this.digest = undefined;
+      this.#digest = undefined;
     }
   }
 }
@@ -48,7 +50,11 @@ export function spanObserver(tracer: Tracer, ids: RunIds): Observer {
       ),
     );
   const childSpan = (run: RunInfo & { durationMs: number }, name: string, kind: SpanKind) =>
-    tracer.startSpan(name, { kind, startTime: Date.now() - run.durationMs }, trace.setSpan(ROOT_CONTEXT, runSpan(run)));
+    tracer.startSpan(
+      name,
+      { kind, startTime: clock.now() - run.durationMs },
+      trace.setSpan(ROOT_CONTEXT, runSpan(run)),
+    );
 
   return {
     onModelCall(call) {
@@ -87,7 +93,7 @@ export function spanObserver(tracer: Tracer, ids: RunIds): Observer {
 function end(span: Span, run: RunInfo, errorCode: string | undefined, attributes: Attributes): void {
   span.setAttributes({ ...attributes, 'stepstream.run.id': run.runId, 'gen_ai.conversation.id': run.conversationId });
   if (errorCode) span.setAttribute('error.type', errorCode).setStatus({ code: SpanStatusCode.ERROR });
-  span.end(Date.now());
+  span.end(clock.now());
 }
 
 function parentIn(traceparent = ''): Context {

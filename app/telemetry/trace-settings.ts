@@ -1,6 +1,6 @@
+import type { Env } from '../../src/support/env.ts';
 import { ConfigError } from '../../src/support/errors.ts';
 import { quote } from '../../src/support/text.ts';
-import type { Env } from '../settings.ts';
 
 export interface TraceSettings {
   url: string;

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base';
 import type { Logger } from 'pino';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import { messageOf } from '../../src/support/errors.ts';
+import { sleep } from '../../src/support/timers.ts';
 import { RunIds, spanObserver } from './spans.ts';
 import type { TraceSettings } from './trace-settings.ts';
 
@@ -33,7 +33,7 @@ export async function startTracing({ url, protocol, serviceName }: TraceSettings
     observer: spanObserver(provider.getTracer('stepstream'), ids),
     async close() {
       const flushed = provider.shutdown().then(() => true);
-      if (!(await Promise.race([flushed, sleep(FLUSH_MS, false, { ref: false })])))
+      if (!(await Promise.race([flushed, sleep(FLUSH_MS, { ref: false })])))
         logger.warn('the last spans were not exported in time');
     },
   };

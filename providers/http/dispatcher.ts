@@ -1,6 +1,6 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import type { Env } from '../../src/support/env.ts';
 import { readProxySettings } from '../../src/support/proxy.ts';
-import type { Env } from '../settings.ts';
 
 const OPTIONS = {
   // A model may think in silence for minutes. The loop's stall timer decides when that is too long.

@@ -2,6 +2,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { type ModelOutcome, type ModelSink, ProviderError } from '../../src/model/provider.ts';
+import type { Timer } from '../../src/support/clock.ts';
+import { clock } from '../../src/support/clock.ts';
 import type { AnswerReader } from '../dialect.ts';
 import { AnswerStream } from './answer-stream.ts';
 import { PlainBody } from './plain-body.ts';
@@ -33,7 +35,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #pendingResponse: Settlers<Response> | undefined;
   #controller: Controller | undefined;
   #plainBody: PlainBody | undefined;
-  #lingerTimer: NodeJS.Timeout | undefined;
+  #lingerTimer: Timer | undefined;
 
   constructor(dispatcher: Dispatcher, reader: AnswerReader, sink: ModelSink, signal: AbortSignal) {
     this.#dispatcher = dispatcher;
@@ -106,14 +108,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseEnd(): void {
     this.#controller = undefined;
-    clearTimeout(this.#lingerTimer);
+    clock.cancel(this.#lingerTimer);
     this.#conclude();
   }
 
   onResponseError(_: Controller, error: Error & { code?: string }): void {
     const wasConnected = this.#controller !== undefined;
     this.#controller = undefined;
-    clearTimeout(this.#lingerTimer);
+    clock.cancel(this.#lingerTimer);
     if (this.#plainBody?.isHttpError || this.#reader.progress !== 'streaming') {
       this.#conclude();
       return;
@@ -180,15 +182,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   /** Hanging up at once would cost the socket, which is reused only if its response ends properly. */
   #linger(): void {
-    clearTimeout(this.#lingerTimer);
-    this.#lingerTimer = setTimeout(() => {
-      this.#conclude();
-      this.#hangUp();
-    }, LINGER_MS).unref();
+    clock.cancel(this.#lingerTimer);
+    this.#lingerTimer = clock
+      .after(LINGER_MS, () => {
+        this.#conclude();
+        this.#hangUp();
+      })
+      .unref();
   }
 
   #hangUp(): void {
-    clearTimeout(this.#lingerTimer);
+    clock.cancel(this.#lingerTimer);
     this.#controller?.abort(new Error('The answer is no longer needed'));
   }
 }

@@ -1,4 +1,6 @@
+import { unescape as percentDecoded } from 'node:querystring';
 import type { JsonObject } from '../../src/support/json.ts';
+import { pointerPath, valueAt } from '../../src/support/json.ts';
 
 const DEEPEST = 64;
 const MOST_GROWTH = 10;
@@ -27,13 +29,8 @@ export class SchemaSource {
   resolve(reference: string): unknown {
     this.charge(reference.length);
     if (reference !== '#' && !reference.startsWith('#/')) return undefined;
-    let target: unknown = this.root;
-    for (const segment of reference.split('/').slice(1)) {
-      const key = percentDecoded(segment).replaceAll('~1', '/').replaceAll('~0', '~');
-      if (typeof target !== 'object' || target === null || !Object.hasOwn(target, key)) return undefined;
-      target = Reflect.get(target, key);
-    }
-    return target;
+    const path = pointerPath(reference.slice(1)).map((key) => percentDecoded(key));
+    return valueAt(this.root, path);
   }
 }
 
@@ -42,13 +39,5 @@ export function sizeOf(value: unknown): number {
     return JSON.stringify(value)?.length ?? 0;
   } catch {
     throw new Inexpressible('cannot be written as JSON');
-  }
-}
-
-function percentDecoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
   }
 }

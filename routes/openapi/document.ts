@@ -1,116 +1,129 @@
 import { createRequire } from 'node:module';
+import swagger from '@fastify/swagger';
+import Fastify, { type FastifySchema, type RouteOptions } from 'fastify';
 import { z } from 'zod';
-import { FIELDS, INTRODUCTION, PARAMETERS, SCHEMA_NOTES } from './descriptions.ts';
-import { OPERATIONS, type Row } from './operations.ts';
-import { SCHEMAS, type SchemaName } from './schemas.ts';
+import { MAX_HEADER_CHARS } from '../context.ts';
+import type { Described } from '../schemas.ts';
+import { file, SCHEMAS } from '../schemas.ts';
+import { namedSchemas, parametersOf, referenceTo, type Schema } from './json-schema.ts';
 
-export type Schema = z.core.JSONSchema.JSONSchema;
 export type Content = Record<string, { schema?: Schema }>;
-export type Operation = ReturnType<typeof operationOf>;
-export type ApiDocument = ReturnType<typeof buildDocument>;
 
-const uriOf = (name: string) => `#/components/schemas/${name}`;
-const content = (type: string, name?: SchemaName): Content =>
-  name ? { [type]: { schema: { $ref: uriOf(name) } } } : {};
+/** As much of OpenAPI as is read or written here. */
+export interface ApiDocument {
+  info: { title: string; version: string; description: string };
+  servers: { url: string }[];
+  tags: { name: string }[];
+  paths: Record<string, Record<string, Operation>>;
+  components: { schemas: Record<string, Schema> };
+}
 
-export function buildDocument() {
+export interface Operation {
+  operationId: string;
+  tags: string[];
+  summary: string;
+  security?: object[];
+  parameters?: { name: string; in: string; description?: string; schema: Schema }[];
+  requestBody?: { required?: boolean; content: Content };
+  responses: Record<string, { description: string; content?: Content }>;
+}
+
+/** A route's `schema`, as the routes write it. */
+interface Declaration extends FastifySchema {
+  params?: z.ZodObject;
+  querystring?: z.ZodObject;
+  headers?: z.ZodObject;
+  body?: z.ZodType;
+  response?: Record<string, z.ZodType | Described>;
+}
+
+const INTRODUCTION = `A run answers one request. An iteration is one model call and the tools that it asked for. A step is one visible piece of a run.
+
+Where the server has auth set up, send an API key or a JWT as \`Authorization: Bearer …\`. What belongs to another owner is a 404.
+
+Bodies are JSON, in which a \`null\` field counts as absent. In responses, ignore fields, step types and codes that you don't know: all three can grow.`;
+
+const onBehalfOf = z
+  .string()
+  .max(MAX_HEADER_CHARS)
+  .optional()
+  .describe('With an API key: the user to act for, who is an owner apart.');
+
+/** The plugin gets the routes on a Fastify of its own, so that the server does not load it until it is asked. */
+export async function buildDocument(routes: RouteOptions[]): Promise<ApiDocument> {
   const { version }: { version: string } = createRequire(import.meta.url)('#package');
-  const paths: Record<string, Record<string, Operation>> = {};
-  for (const [tag, rows] of Object.entries(OPERATIONS)) {
-    for (const [route, row] of Object.entries(rows)) {
-      const [method = '', pattern = ''] = route.split(' ');
-      const path = pattern.replace(/:(\w+)/g, '{$1}').replace('*', '{path}');
-      paths[path] = { ...paths[path], [method.toLowerCase()]: operationOf(tag, path, row) };
-    }
-  }
-  return {
-    openapi: '3.1.0',
-    info: { title: 'Stepstream API', version, description: INTRODUCTION },
-    // Relative to the document, and so right under any path prefix.
-    servers: [{ url: '.' }],
-    security: [{ bearer: [] }],
-    tags: Object.keys(OPERATIONS).map((name) => ({ name })),
-    paths,
-    components: {
-      schemas: namedSchemas(),
-      securitySchemes: {
-        bearer: { type: 'http', scheme: 'bearer', description: 'An API key or a JWT.' },
-        readToken: { type: 'apiKey', in: 'query', name: 'token', description: PARAMETERS.token },
+  const declared = routes.filter(({ method, schema }) => method !== 'HEAD' && schema?.operationId);
+  const app = Fastify({ exposeHeadRoutes: false })
+    .setValidatorCompiler(() => () => true)
+    .setSerializerCompiler(() => String);
+  await app.register(swagger, {
+    convertConstToEnum: false,
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Stepstream API', version, description: INTRODUCTION },
+      security: [{ bearer: [] }],
+      tags: [...new Set(declared.flatMap(({ schema }) => schema?.tags ?? []))].map((name) => ({ name })),
+      components: {
+        securitySchemes: {
+          bearer: { type: 'http', scheme: 'bearer', description: 'An API key or a JWT.' },
+          readToken: {
+            type: 'apiKey',
+            in: 'query',
+            name: 'token',
+            description: "The run's read token, in place of `Authorization`.",
+          },
+        },
       },
     },
-  };
-}
-
-function operationOf(tag: string, path: string, row: Row) {
-  const { access, body } = row;
-  const hasOwner = access !== 'public' && access !== 'operator';
-  return {
-    operationId: row.id,
-    tags: [tag],
-    summary: row.summary,
-    security: access === 'public' ? [] : access === 'token' ? [{ bearer: [] }, { readToken: [] }] : undefined,
-    parameters: [
-      ...[...path.matchAll(/\{(\w+)\}/g)].map(([, name = '']) => parameter('path', name, z.string())),
-      ...Object.entries(row.query?.shape ?? {}).map(([name, schema]) => parameter('query', name, schema)),
-      ...[...(row.headers ?? []), ...(hasOwner ? ['X-On-Behalf-Of'] : [])].map((name) =>
-        parameter('header', name, z.string().max(255).optional()),
-      ),
-    ],
-    requestBody: body && { content: content('application/json', body) },
-    responses: responsesOf(path, row),
-  };
-}
-
-function parameter(place: 'path' | 'query' | 'header', name: string, type: z.ZodType) {
-  const { $schema, ...schema } = z.toJSONSchema(type);
-  return { name, in: place, required: !type.safeParse(undefined).success, description: PARAMETERS[name], schema };
-}
-
-function responsesOf(path: string, { access, json, events, file, empty, refusal: foreign }: Row) {
-  const refusal = (description: string) => ({
-    description,
-    content: foreign ? { [foreign]: {} } : content('application/json', 'Refusal'),
   });
-  const responses: Record<string, { description: string; content?: Content }> = {};
-  if (json || events || file) {
-    responses[200] = {
-      description: json && events ? 'Events, or one JSON body where `stream` is false.' : 'OK.',
-      content: {
-        ...content('text/event-stream', events),
-        ...content('application/json', json),
-        ...(file && { [file]: {} }),
-      },
-    };
-  }
-  if (empty) responses[204] = { description: empty };
-  if (access !== 'public') responses[401] = refusal('The key or token is missing, or not valid.');
-  if (access === 'operator') responses[403] = refusal('This needs an API key, or the role `operator`.');
-  if (path.includes('{id}')) responses[404] = refusal('There is none with this id, or it is not yours.');
-  responses.default = refusal('Any other refusal. A 429 or 503 has `Retry-After`.');
-  return responses;
+  for (const route of declared)
+    app.route({ method: route.method, url: route.url, schema: describe(route), handler() {} });
+  await app.ready();
+  const document = app.swagger() as unknown as ApiDocument;
+  document.components.schemas = namedSchemas();
+  // Relative to the document, and so right under any path prefix. The plugin takes only absolute addresses.
+  document.servers = [{ url: '.' }];
+  // The plugin calls every body required, but a missing one counts as an empty object.
+  for (const { requestBody } of Object.values(document.paths).flatMap(Object.values)) delete requestBody?.required;
+  return document;
 }
 
-function namedSchemas(): Record<string, Schema> {
-  const registry = z.registry<{ id: string }>();
-  for (const [id, schema] of Object.entries(SCHEMAS)) registry.add(schema, { id });
-  // Responses too are written as input: as output they would forbid the fields that a later version adds.
-  const { schemas } = z.toJSONSchema(registry, { io: 'input', uri: uriOf, override: dropNoise });
-  return Object.fromEntries(
-    Object.entries(schemas).map(([name, { $schema, $id, ...schema }]) => [name, described(name as SchemaName, schema)]),
-  );
+/** A route's declaration in JSON Schema, with all that follows from its access rule. */
+function describe({ url, schema, config: { access, refusalType } = {} }: RouteOptions): FastifySchema {
+  const { params, querystring, headers = z.object({}), body, response = {}, ...words } = schema as Declaration;
+  const hasOwner = access !== 'public' && access !== 'operator';
+  const refusal = (description: string) =>
+    refusalType ? file(refusalType, description) : json(SCHEMAS.Refusal, description);
+  const responses = {
+    ...response,
+    ...(access !== 'public' && { 401: refusal('The key or token is missing, or not valid.') }),
+    ...(access === 'operator' && { 403: refusal('This needs an API key, or the role `operator`.') }),
+    ...(url.includes(':id') && { 404: refusal('There is none with this id, or it is not yours.') }),
+    default: refusal('Any other refusal. A 429 or 503 has `Retry-After`.'),
+  };
+  return {
+    ...words,
+    ...(access === 'public' && { security: [] }),
+    ...(access === 'token' && { security: [{ bearer: [] }, { readToken: [] }] }),
+    ...(params && { params: parametersOf(params) }),
+    ...(querystring && { querystring: parametersOf(querystring) }),
+    headers: parametersOf(hasOwner ? headers.extend({ 'X-On-Behalf-Of': onBehalfOf }) : headers),
+    ...(body && { body: referenceTo(body) }),
+    response: Object.fromEntries(Object.entries(responses).map(([status, each]) => [status, responseOf(each)])),
+  };
 }
 
-function described(name: SchemaName, schema: Schema): Schema {
-  for (const [field, description] of Object.entries(FIELDS[name] ?? {})) {
-    const property = schema.properties?.[field];
-    if (typeof property === 'object') property.description = description;
-  }
-  return { description: SCHEMA_NOTES[name], ...schema };
-}
+const json = (schema: z.ZodType, description: string): Described => ({
+  description,
+  content: { 'application/json': { schema } },
+});
 
-/** zod spells out the bounds of a safe integer, and a long pattern for what `format` has already said. */
-function dropNoise({ jsonSchema: schema }: { jsonSchema: Schema }): void {
-  if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
-  if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
-  if (schema.format === 'date-time') delete schema.pattern;
+function responseOf(response: z.ZodType | Described): object {
+  const { description, content } = response instanceof z.ZodType ? json(response, 'OK.') : response;
+  if (!content) return { description, type: 'null' };
+  const types = Object.entries(content).map(([type, { schema }]) => [
+    type,
+    { schema: schema instanceof z.ZodUnknown ? {} : referenceTo(schema) },
+  ]);
+  return { description, content: Object.fromEntries(types) };
 }

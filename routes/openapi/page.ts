@@ -53,7 +53,7 @@ ${schemas.map(
 </html>`.text;
 }
 
-function routeView({ operationId, title, summary, security, parameters, requestBody, responses }: Route): Part {
+function routeView({ operationId, title, summary, security, parameters = [], requestBody, responses }: Route): Part {
   return html`<section id="${operationId}">
 <h3>${title}</h3>
 <p>${summary}.${security?.length === 0 && ' It needs no key.'}</p>
@@ -70,6 +70,6 @@ ${Object.entries(responses).map(
 
 function contentView(content: Content = {}): Part {
   return Object.entries(content).map(
-    ([type, { schema }]) => html`<div>${schema && typeOf(schema)} <small>${type}</small></div>`,
+    ([type, { schema }]) => html`<div>${schema?.$ref && typeOf(schema)} <small>${type}</small></div>`,
   );
 }

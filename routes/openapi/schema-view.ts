@@ -1,5 +1,5 @@
-import type { Schema } from './document.ts';
 import { html, type Part, prose } from './html.ts';
+import type { Schema } from './json-schema.ts';
 
 const schemasIn = (value: unknown) => [value].flat().filter((item): item is Schema => typeof item === 'object');
 const branchesOf = ({ anyOf, oneOf, allOf }: Schema) => schemasIn(anyOf ?? oneOf ?? allOf);

@@ -1,6 +1,6 @@
 import type { Done, Pending, Step } from '../../src/protocol/events.ts';
-import { HIDDEN_RESULT } from '../../src/runs/messages.ts';
-import { stepId } from '../../src/runs/steps.ts';
+import { HIDDEN_RESULT } from '../../src/protocol/messages.ts';
+import { stepId } from '../../src/protocol/stream.ts';
 import type { CallStep, ResultStep } from './pieces.ts';
 
 /** A call's id names its run and its step: no client sends back anything else by which a paused run could be found. */

@@ -11,10 +11,12 @@ const chatFieldsSchema = chatRequestSchema.omit({
   stream_mode: true,
 });
 
+export const tags = ['Other protocols'];
+
 /** A client's own id for a chat. */
 export const chatIdSchema = z.string().min(1).max(200);
 
-/** Front ends add fields of their own, so those that `/chat` does not know are passed over. */
+/** Front ends add fields of their own, so those that `/chat` does not know are ignored. */
 export function chatRequestOf(fields: JsonObject, messages: unknown[]): ChatRequest {
   const known = Object.entries(fields).filter(([name]) => Object.hasOwn(chatFieldsSchema.shape, name));
   return parseRequest(chatRequestSchema, { ...Object.fromEntries(known), messages });

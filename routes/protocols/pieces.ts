@@ -1,5 +1,5 @@
 import type { Step, StepDelta } from '../../src/protocol/events.ts';
-import { streamedText } from '../../src/runs/steps.ts';
+import { streamedText } from '../../src/protocol/stream.ts';
 
 export type CallStep = Extract<Step, { type: 'tool_call' }>;
 export type ResultStep = Extract<Step, { type: 'tool_result' }>;
@@ -20,25 +20,25 @@ interface Progress {
 }
 
 /** Cuts steps into pieces, so that each is started once, ended once, and has its text sent once. */
-export class Cutter {
-  private readonly steps = new Map<number, Progress>();
+export class StepSplitter {
+  readonly #steps = new Map<number, Progress>();
 
   /** Whether this takes back something that has been sent. */
   withdraws(step: Step | StepDelta): boolean {
-    return 'status' in step && step.status === 'discarded' && this.steps.get(step.index)?.sent !== undefined;
+    return 'status' in step && step.status === 'discarded' && this.#steps.get(step.index)?.sent !== undefined;
   }
 
   append({ index, delta }: StepDelta): Piece[] {
-    const progress = this.steps.get(index);
+    const progress = this.#steps.get(index);
     return progress ? advance(progress, delta) : [];
   }
 
   replace(step: Step): Piece[] {
     if (step.status === 'discarded' || step.type === 'notice' || step.type === 'user') return [];
     if (step.type === 'tool_result') return [{ type: 'result', step }];
-    const before = this.steps.get(step.index);
+    const before = this.#steps.get(step.index);
     const progress = { ...before, step };
-    this.steps.set(step.index, progress);
+    this.#steps.set(step.index, progress);
     const text = streamedText(step);
     if (before?.ended)
       return step.type === 'tool_call' && text !== streamedText(before.step) ? [{ type: 'revised', step }] : [];

@@ -4,8 +4,8 @@ import type { Done, RunEvent, Step } from '../../src/protocol/events.ts';
 import type { RouteContext } from '../context.ts';
 import { cancelOnDisconnect } from '../deliver.ts';
 import { EventStream, type Frames, frame } from '../sse.ts';
-import { Cutter, type Piece } from './pieces.ts';
-import type { Reading } from './turn.ts';
+import type { Reading } from './continuation.ts';
+import { type Piece, StepSplitter } from './pieces.ts';
 
 export interface Failure {
   code: string;
@@ -13,7 +13,7 @@ export interface Failure {
 }
 
 /** How a protocol spells a run. Each method gives the JSON of any number of events. */
-export interface Spelling {
+export interface Encoder {
   /** A last event that is not JSON. */
   readonly terminator?: string;
   /** Steps that it does not send can be withdrawn freely. By default it sends all. */
@@ -33,42 +33,42 @@ export function streamRun(
   context: RouteContext,
   reply: FastifyReply,
   { reader, isNew }: Reading,
-  spelling: Spelling,
+  encoder: Encoder,
   onDisconnect: Delivery['on_disconnect'],
 ): void {
-  const runId = reader.feed.state.id;
-  const cutter = new Cutter();
-  let opening = spelling.open();
+  const runId = reader.runId;
+  const splitter = new StepSplitter();
+  let opening = encoder.open();
 
   const eventsOf = ({ event, data }: RunEvent): object[] => {
-    if (event === 'done') return spelling.finish(data);
-    if (event === 'error') return spelling.fail({ code: data.code, message: data.content });
+    if (event === 'done') return encoder.finish(data);
+    if (event === 'error') return encoder.fail({ code: data.code, message: data.content });
     const { step } = data;
-    if (cutter.withdraws(step)) return giveUp();
-    if ('delta' in step) return cutter.append(step).flatMap((piece) => spelling.piece(piece));
-    if (!isNew(step) || spelling.sends?.(step) === false) return [];
-    return cutter.replace(step).flatMap((piece) => spelling.piece(piece));
+    if (splitter.withdraws(step)) return giveUp();
+    if ('delta' in step) return splitter.append(step).flatMap((piece) => encoder.piece(piece));
+    if (!isNew(step) || encoder.sends?.(step) === false) return [];
+    return splitter.replace(step).flatMap((piece) => encoder.piece(piece));
   };
 
   // The run would answer again, and call tools, with nobody to see it.
   const giveUp = (): object[] => {
-    reader.finished = true;
-    context.engine.runs
+    reader.stop();
+    context.core.runs
       .cancel(reply.request.caller, runId)
       .catch((error) => context.logger.warn({ err: error, run_id: runId }, 'cancel failed'));
-    return spelling.fail(WITHDRAWN);
+    return encoder.fail(WITHDRAWN);
   };
 
   const encode = (event: RunEvent): Frames => {
     const frames = [...opening, ...eventsOf(event)].map((data) => frame(data));
     opening = [];
-    if (reader.finished && spelling.terminator) frames.push(`data: ${spelling.terminator}\n\n`);
+    if (reader.finished && encoder.terminator) frames.push(`data: ${encoder.terminator}\n\n`);
     return frames.every((each) => typeof each === 'string') ? frames.join('') : chain(frames);
   };
 
   reply.header('x-run-id', runId);
   if (onDisconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
-  new EventStream(reply, reader, { ...context.settings, encode });
+  new EventStream(reply, reader, context, encode);
 }
 
 function* chain(frames: Frames[]): Iterable<string> {

@@ -1,22 +1,7 @@
 import type { Done, Pending, ResultCode, RunError, RunStatus, Usage } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
-import type { CallInfo } from '../tools/tool.ts';
-
-/** What every hook is told of its run. */
-export interface RunInfo {
-  runId: string;
-  requestId?: string;
-  traceparent?: string;
-  /** When the run was asked for, in milliseconds since 1970. */
-  createdAt: number;
-  owner: string;
-  claims: JsonObject;
-  context: JsonObject;
-  agent?: string;
-  conversationId?: string;
-  metadata?: JsonObject;
-}
+import type { CallInfo, RunInfo } from '../tools/tool.ts';
 
 export interface Observations {
   onRunStart: { model: string; input: Message[] };
@@ -54,6 +39,12 @@ export interface Observations {
 
 /** Nothing waits for an observer, and nothing that it does or throws reaches the run. */
 export type Observer = { [Name in keyof Observations]?: (event: RunInfo & Observations[Name]) => unknown };
+
+/** What each hook that the run waits for is given, and what the run makes of its answer. */
+export interface Interventions {
+  beforeToolCall: { given: { name: string; args: JsonObject }; verdict: { args?: JsonObject; deny?: string } };
+  beforeCompaction: { given: { messages: Message[] }; verdict: string };
+}
 
 type Decision = { args: JsonObject } | { deny: string } | undefined;
 

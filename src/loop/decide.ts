@@ -1,18 +1,29 @@
-import type { Outcome } from '../runs/entries.ts';
-import { type Call, type Iteration, isWaiting, openCalls, type RunState } from '../runs/state.ts';
-import type { JsonObject } from '../support/json.ts';
+import type { Outcome, RunFailure } from '../log/entries.ts';
+import {
+  type Call,
+  type Iteration,
+  isOverBudget,
+  isWaiting,
+  iterationsLeft,
+  openCalls,
+  type RunState,
+} from '../log/state.ts';
+import type { Action, Facts } from './action.ts';
+import { decideAfterFailure, decideModelCall } from './decide-model.ts';
+import type { ModelFailure } from './model/call-model.ts';
+import { MAX_WRONG_ANSWERS } from './model/check-output.ts';
 
-export type Action =
-  | { type: 'call_model' }
-  | { type: 'run_tools' }
-  | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }
-  | { type: 'check_output'; schema: JsonObject }
-  | { type: 'join_messages' }
-  | { type: 'pause' }
-  | { type: 'end'; outcome: Outcome };
+/** Without a limit, one run that brings its process down would bring down one node after another. */
+const MAX_RECOVERIES = 5;
 
-/** What a run does next. It follows from the state alone, so any process that reads the log can carry on. */
-export function decide(state: RunState): Action {
+/**
+ * What a run does next. It changes nothing and waits for nothing, so any process that reads the log can carry on.
+ * `failure` is given when the last action was a model call that failed.
+ */
+export function decide(state: RunState, facts: Facts, failure?: ModelFailure): Action {
+  if (failure) return decideAfterFailure(state, facts, failure);
+  const hopeless = !state.stopping && reasonToGiveUp(state);
+  if (hopeless) return { type: 'fail', failure: hopeless };
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
   const { responseSchema } = state.spec;
@@ -21,22 +32,21 @@ export function decide(state: RunState): Action {
   if (state.held && !outcome && !state.steered) return { type: 'pause' };
   // Also when the run is stopping: a message that was acknowledged is never lost.
   if (state.joining.length > 0) return { type: 'join_messages' };
-  return outcome ? { type: 'end', outcome } : { type: 'call_model' };
+  return outcome ? { type: 'end', outcome } : decideModelCall(state, facts);
+}
+
+function reasonToGiveUp({ recoveries, wrongAnswers, correction }: RunState): RunFailure | undefined {
+  if (recoveries > MAX_RECOVERIES) {
+    const message = `The run was interrupted ${MAX_RECOVERIES + 1} times without getting any further, and was given up.`;
+    return { code: 'internal', message, retryable: false };
+  }
+  if (wrongAnswers < MAX_WRONG_ANSWERS) return undefined;
+  const message = `${MAX_WRONG_ANSWERS} answers in a row did not fit response_schema. The last: ${correction?.problems}`;
+  return { code: 'invalid_output', message, retryable: true };
 }
 
 const awaitsCheck = (last?: Iteration) =>
   last?.finish && last.finish !== 'refusal' && last.calls.length === 0 && !last.isOutput;
-
-export const isOverBudget = ({ spec, tokensUsed }: RunState): boolean =>
-  tokensUsed >= (spec.maxTotalTokens ?? Infinity);
-
-/** Undone iterations were model calls too. A message that has joined gets its answer even at the cap. */
-const iterationsLeft = (state: RunState) =>
-  Math.max(state.spec.maxIterations - state.iterations.length - state.undone.length, state.owesAnswer ? 1 : 0);
-
-/** Whether the next model call is the last, and is to be made with tools switched off. */
-export const mustAnswer = (state: RunState): boolean =>
-  state.spec.onMaxIterations === 'answer' && iterationsLeft(state) <= 1;
 
 function decideCalls(state: RunState, calls: Call[]): Action {
   const skip = (why: string, code: 'cancelled' | 'not_run' = 'not_run'): Action => ({
@@ -60,9 +70,10 @@ function decideCalls(state: RunState, calls: Call[]): Action {
 /** How the run would end now, if it has no reason to go on. */
 function outcomeOf(state: RunState): Outcome | undefined {
   const last = state.iterations.at(-1);
-  // An answer that was complete stands, even if a cancel has come since.
+  // An answer or a summary that was complete stands, even if a cancel has come since.
   if (last?.finish && !state.owesAnswer && (last.calls.length === 0 || last.finish === 'refusal'))
     return outcomeOfAnswer(state, last);
+  if (state.kind === 'compaction' && state.compactions.length > 0 && !isOverBudget(state)) return { reason: 'stop' };
   if (state.stopping) return state.stopping;
   if (isOverBudget(state)) return { reason: 'budget' };
   return iterationsLeft(state) === 0 ? outcomeAtCap(state) : undefined;

@@ -1,100 +1,129 @@
-import type { ActiveRun } from '../runs/active-run.ts';
-import { RunLost } from '../runs/journal.ts';
-import { openCalls } from '../runs/state.ts';
+import type { ActiveRun } from '../live/active-run.ts';
+import { RunLost } from '../live/journal.ts';
+import type { RunState } from '../log/state.ts';
+import { openCalls } from '../log/state.ts';
 import { StoreError } from '../store/database.ts';
+import type { Timer } from '../support/clock.ts';
+import { clock } from '../support/clock.ts';
 import { unreachable } from '../support/errors.ts';
-import { callModel } from './call-model.ts';
-import { settleTokens } from './daily-tokens.ts';
-import { type Action, decide } from './decide.ts';
-import { notice } from './notice.ts';
-import { checkOutput } from './output.ts';
-import { runTools, skipCall } from './run-tools.ts';
-import type { Services } from './services.ts';
-
-/** Without a limit, one run that brings its process down would bring down every node in turn. */
-const MAX_RECOVERIES = 5;
+import type { Action, Facts } from './action.ts';
+import { runTools, skipCall } from './calls/run-tools.ts';
+import { compact } from './compaction/compact.ts';
+import { decide } from './decide.ts';
+import type { LoopDependencies } from './dependencies.ts';
+import type { ModelFailure } from './model/call-model.ts';
+import { callModel } from './model/call-model.ts';
+import { checkOutput } from './model/check-output.ts';
+import { chargeTokens } from './model/daily-tokens.ts';
 
 /** The loop: ask what comes next, do it, append what happened, ask again. */
-export async function drive(run: ActiveRun, services: Services): Promise<void> {
+export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<void> {
   if (run.claim.recovered) await recover(run);
   if (run.state.conversation) await run.loadHistory();
   // Before its first claim, a run can be reached only through its conversation.
   if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
-  const deadline = startClock(run, services);
+  const facts: Facts = { earlier: run.earlier, models: deps.models, tools: deps.tools, health: deps.health };
+  const timeout = startTimeout(run, deps);
   try {
-    for (let settled = false; !settled; ) settled = await advance(run, services);
+    while (!run.settled) await advance(run, facts, deps);
   } finally {
-    clearTimeout(deadline);
+    clock.cancel(timeout);
   }
 }
 
-async function advance(run: ActiveRun, services: Services): Promise<boolean> {
+async function advance(run: ActiveRun, facts: Facts, deps: LoopDependencies): Promise<void> {
   run.throwIfLost();
   if (run.leaving) {
     await run.commit();
     throw new RunLost();
   }
   try {
-    return await perform(decide(run.state), run, services);
+    const action = decide(run.state, facts);
+    const failure = await perform(action, run, deps);
+    // Asked at once, so that a failed call is logged together with what is done about it.
+    if (failure) await perform(decide(run.state, facts, failure), run, deps);
+    if (deps.dailyTokens && (action.type === 'call_model' || action.type === 'compact'))
+      await chargeTokens(run, deps.dailyTokens);
   } catch (error) {
     if (error instanceof RunLost || error instanceof StoreError || run.state.stopping) throw error;
-    services.logger.error({ err: error, run_id: run.state.id }, 'run hit a bug');
+    deps.logger.error({ err: error, run_id: run.state.id }, 'run hit a bug');
     run.fail({
       code: 'internal',
       message: "The server hit a fault of its own. The operator's log has the details.",
       retryable: false,
     });
-    return false;
   }
 }
 
-/** True when the driver's work is over. */
-async function perform(action: Action, run: ActiveRun, services: Services): Promise<boolean> {
+async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): Promise<ModelFailure | undefined> {
   switch (action.type) {
     case 'call_model':
-      await callModel(run, services);
-      if (services.limits.tokensPerDay) await settleTokens(run, services);
-      return false;
+      return callModel(run, action.model, deps);
+    case 'compact':
+      return compact(run, action.model, action.plan, deps);
+    case 'switch_model':
+      if (action.attempt) run.append({ type: 'model.discarded', attempt: action.attempt });
+      run.append({ type: 'model.switched', model: action.model.id, failed: action.failed });
+      run.notice('fallback', `Going on with ${action.model.id}. ${action.why}`);
+      break;
+    case 'shrink_prompt':
+      run.append({ type: 'model.discarded', attempt: action.attempt });
+      run.append({ type: 'context.overflowed', window: action.window });
+      break;
+    case 'drop_media':
+      run.append({ type: 'model.discarded', attempt: action.attempt });
+      run.append({ type: 'media.dropped' });
+      run.notice('retry', `Trying again without the earlier attachments: ${action.why}`);
+      break;
+    case 'skip_summary':
+      run.append({ type: 'summary.failed' });
+      run.notice('compaction_failed', `The history could not be summarised, and stays as it is. ${action.why}`);
+      break;
     case 'run_tools':
-      await runTools(run, services);
-      return false;
+      await runTools(run, deps);
+      break;
     case 'skip_calls':
       for (const call of action.calls) skipCall(run, call, action.code, action.why);
-      return false;
+      break;
     case 'check_output':
       await checkOutput(run, action.schema);
-      return false;
+      break;
     case 'join_messages':
       run.append({ type: 'messages.joined' });
-      return false;
-    case 'pause': {
-      const deadlines = openCalls(run.state).flatMap(({ wait }) => wait?.expiresAt ?? []);
-      const expiresAt = deadlines.length > 0 ? Math.min(...deadlines) : Date.now() + services.limits.waitTimeoutMs;
-      return run.settle({ type: 'run.paused', expiresAt });
-    }
+      break;
+    case 'fail':
+      if (action.attempt) run.append({ type: 'model.stopped', attempt: action.attempt });
+      run.fail(action.failure);
+      break;
+    case 'pause':
+      await run.settle({ type: 'run.paused', expiresAt: pauseExpiry(run.state, deps) });
+      break;
     case 'end':
-      return run.settle({ type: 'run.ended', outcome: action.outcome });
+      await run.settle({ type: 'run.ended', outcome: action.outcome });
+      break;
     default:
-      return unreachable(action);
+      unreachable(action);
   }
+  return undefined;
 }
 
 async function recover(run: ActiveRun): Promise<void> {
   run.append({ type: 'run.recovered' });
-  notice(run, 'recovered', 'The run was interrupted, and has been picked up again.');
-  if (run.state.recoveries > MAX_RECOVERIES) {
-    const message = `The run was interrupted ${MAX_RECOVERIES + 1} times without getting any further, and was given up.`;
-    run.fail({ code: 'internal', message, retryable: false });
-  }
+  run.notice('recovered', 'The run was interrupted, and has been picked up again.');
   // The count must be stored before the next try has a chance to crash.
   await run.commit();
 }
 
-/** The clock stands still while a run is queued, paused or without a driver. */
-function startClock(run: ActiveRun, { limits }: Services): NodeJS.Timeout | undefined {
+function pauseExpiry(state: RunState, { limits }: LoopDependencies): number {
+  const deadlines = openCalls(state).flatMap(({ wait }) => wait?.expiresAt ?? []);
+  return deadlines.length > 0 ? Math.min(...deadlines) : clock.now() + limits.waitTimeoutMs;
+}
+
+/** Time does not count while a run is queued, paused or without a driver. */
+function startTimeout(run: ActiveRun, { limits }: LoopDependencies): Timer | undefined {
   const { spec, activeMs } = run.state;
   const limit = Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
   if (limit === Infinity) return undefined;
   const message = `The run did not finish within ${limit} ms.`;
-  return setTimeout(() => run.fail({ code: 'timeout', message, retryable: false }), Math.max(0, limit - activeMs));
+  return clock.after(Math.max(0, limit - activeMs), () => run.fail({ code: 'timeout', message, retryable: false }));
 }

@@ -25,9 +25,9 @@ export function costOf({ price }: Model, { prompt, completion, cached = 0 }: Tok
 
 /** Turns the names that callers give into providers. */
 export class ModelCatalog {
-  private readonly providers: Map<string, Provider>;
-  private readonly defaultProvider: Provider | undefined;
-  private readonly facts: { matches(id: string): boolean; facts: ModelFacts }[];
+  readonly #providers: Map<string, Provider>;
+  readonly #defaultProvider: Provider | undefined;
+  readonly #facts: { matches(id: string): boolean; facts: ModelFacts }[];
   readonly defaultModel: string | undefined;
 
   constructor(
@@ -35,27 +35,27 @@ export class ModelCatalog {
     defaults: { provider: Provider | undefined; model: string | undefined },
     facts: Record<string, ModelFacts>,
   ) {
-    this.facts = Object.entries(facts).map(([pattern, known]) => ({ matches: matcher(pattern), facts: known }));
-    this.providers = new Map(providers.map((provider) => [provider.name, provider]));
-    this.defaultProvider = defaults.provider;
+    this.#facts = Object.entries(facts).map(([pattern, known]) => ({ matches: matcher(pattern), facts: known }));
+    this.#providers = new Map(providers.map((provider) => [provider.name, provider]));
+    this.#defaultProvider = defaults.provider;
     this.defaultModel = defaults.model && this.resolve(defaults.model).id;
   }
 
   /** Only a name that starts with a configured provider. */
   find(id: string): Model | undefined {
     const slash = id.indexOf('/');
-    const provider = slash > 0 ? this.providers.get(id.slice(0, slash)) : undefined;
+    const provider = slash > 0 ? this.#providers.get(id.slice(0, slash)) : undefined;
     if (!provider) return undefined;
     const name = id.slice(slash + 1);
-    const facts = this.facts.filter(({ matches }) => matches(id)).map((entry) => entry.facts);
+    const facts = this.#facts.filter(({ matches }) => matches(id)).map((entry) => entry.facts);
     return Object.assign({ id, provider, name, contextWindow: provider.contextWindow?.(name) }, ...facts);
   }
 
   resolve(name = this.defaultModel): Model {
     if (name === undefined) throw new Refusal('unknown_model', 'Give a model: this server has no DEFAULT_MODEL.');
-    const model = this.find(name) ?? (this.defaultProvider && this.find(`${this.defaultProvider.name}/${name}`));
+    const model = this.find(name) ?? (this.#defaultProvider && this.find(`${this.#defaultProvider.name}/${name}`));
     if (model?.name) return model;
-    const providers = [...this.providers.keys()].join(', ');
+    const providers = [...this.#providers.keys()].join(', ');
     throw new Refusal(
       'unknown_model',
       `No provider serves the model ${quote(name)}. Write it as provider/model; this server has: ${providers}.`,
@@ -63,7 +63,7 @@ export class ModelCatalog {
   }
 
   list(): string[] {
-    const listed = [...this.providers.values()].flatMap(({ name, models }) =>
+    const listed = [...this.#providers.values()].flatMap(({ name, models }) =>
       models.map((model) => `${name}/${model}`),
     );
     return [...new Set(this.defaultModel ? [this.defaultModel, ...listed] : listed)];

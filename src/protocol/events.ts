@@ -26,38 +26,43 @@ const progress = z.object({
   total: z.number().optional(),
 });
 
-export const stepSchema = z.discriminatedUnion('type', [
-  stepBase.extend({ type: z.enum(['thinking', 'text', 'user']), content: z.string() }),
-  stepBase.extend({
-    type: z.literal('tool_call'),
-    tool_call_id: z.string(),
-    id_ref: z.string(),
-    name: z.string(),
-    arguments: z.string(),
-    progress: progress.optional(),
-    answered_by: z.string().optional(),
-    hidden: z.literal(true).optional(),
-  }),
-  stepBase.extend({
-    type: z.literal('tool_result'),
-    tool_call_id: z.string(),
-    id_ref: z.string(),
-    name: z.string(),
-    content: z.string(),
-    images: z.array(z.string()).optional(),
-    hidden: z.literal(true).optional(),
-    success: z.boolean(),
-    duration_ms: z.int(),
-    code: resultCode.optional(),
-    may_have_run: z.literal(true).optional(),
-  }),
-  stepBase.extend({ type: z.literal('notice'), code: z.string(), content: z.string() }),
-]);
+export const stepSchema = z
+  .discriminatedUnion('type', [
+    stepBase.extend({ type: z.enum(['thinking', 'text', 'user']), content: z.string() }),
+    stepBase.extend({
+      type: z.literal('tool_call'),
+      tool_call_id: z.string(),
+      id_ref: z.string(),
+      name: z.string(),
+      arguments: z.string(),
+      progress: progress.optional(),
+      answered_by: z.string().optional(),
+      hidden: z.literal(true).optional(),
+    }),
+    stepBase.extend({
+      type: z.literal('tool_result'),
+      tool_call_id: z.string(),
+      id_ref: z.string(),
+      name: z.string(),
+      content: z.string(),
+      images: z.array(z.string()).optional(),
+      hidden: z.literal(true).optional(),
+      success: z.boolean(),
+      duration_ms: z.int(),
+      code: resultCode.optional(),
+      may_have_run: z.literal(true).optional(),
+    }),
+    stepBase.extend({ type: z.literal('notice'), code: z.string(), content: z.string() }),
+  ])
+  .describe('A whole step. It replaces the one at its `index`.');
 
-export const stepDeltaSchema = stepBase.pick({ id: true, index: true }).extend({
-  type: z.enum(['thinking', 'text', 'tool_call']),
-  delta: z.string(),
-});
+export const stepDeltaSchema = stepBase
+  .pick({ id: true, index: true })
+  .extend({
+    type: z.enum(['thinking', 'text', 'tool_call']),
+    delta: z.string(),
+  })
+  .describe("Text to add to the step at `index`: to a tool call's `arguments`, or else to `content`.");
 
 export const usageSchema = z.object({
   prompt_tokens: z.int(),

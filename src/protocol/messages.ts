@@ -47,17 +47,19 @@ const toolCall = z.object({
 /** Reasoning that a provider wants back. Callers can alter it, so a provider checks `data` before use. */
 const providerState = z.object({ provider: z.string(), data: z.unknown() });
 
-export const messageSchema = z.discriminatedUnion('role', [
-  z.object({ role: z.enum(['system', 'developer']), content: text }),
-  z.object({ role: z.literal('user'), content: media }),
-  z.object({
-    role: z.literal('assistant'),
-    content: text.nullish(),
-    tool_calls: listOf(toolCall, MAX_PARTS).nullish(),
-    provider_state: providerState.nullish(),
-  }),
-  z.object({ role: z.literal('tool'), tool_call_id: z.string(), content: media }),
-]);
+export const messageSchema = z
+  .discriminatedUnion('role', [
+    z.object({ role: z.enum(['system', 'developer']), content: text }),
+    z.object({ role: z.literal('user'), content: media }),
+    z.object({
+      role: z.literal('assistant'),
+      content: text.nullish(),
+      tool_calls: listOf(toolCall, MAX_PARTS).nullish(),
+      provider_state: providerState.nullish(),
+    }),
+    z.object({ role: z.literal('tool'), tool_call_id: z.string(), content: media }),
+  ])
+  .describe("A message in OpenAI's chat form.");
 
 export type Message = z.infer<typeof messageSchema>;
 export type ToolCall = z.infer<typeof toolCall>;
@@ -69,3 +71,6 @@ export function textOf(content: Content | null | undefined): string {
   if (typeof content === 'string') return content;
   return (content ?? []).flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
 }
+
+/** What a caller is shown in place of a hidden tool's result. */
+export const HIDDEN_RESULT = '[This result is hidden.]';

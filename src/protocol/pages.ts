@@ -7,11 +7,12 @@ export interface Page<Item> {
 
 export const pageQuery = (usual: number, most: number) =>
   z.object({
-    limit: z.coerce.number().int().min(1).max(most).default(usual),
+    limit: z.coerce.number().int().min(1).max(most).default(usual).describe('The most items in a page.'),
     cursor: z
       .string()
       .regex(/^[\w-]{1,64}$/, 'must be a next_cursor of this list')
-      .optional(),
+      .optional()
+      .describe('The `next_cursor` of the page before.'),
   });
 
 export type PageQuery = z.output<ReturnType<typeof pageQuery>>;

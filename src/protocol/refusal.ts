@@ -47,3 +47,5 @@ export const handedOver = (runId: string): Refusal =>
   new Refusal('handed_over', 'The run has been left to another process, and goes on. Follow it by its id.', {
     run_id: runId,
   });
+
+export const unauthorized = (message: string): Refusal => new Refusal('unauthorized', message);

@@ -9,7 +9,7 @@ const editedArguments = z.preprocess(
   z.record(z.string(), z.unknown()),
 );
 
-const answerSchema = z
+const replySchema = z
   .strictObject({
     step_id: z.string(),
     approve: z.boolean().nullish(),
@@ -25,12 +25,14 @@ const answerSchema = z
   .refine((answer) => answer.approve || !isObject(answer.arguments), 'arguments go only with approve: true');
 
 export const resumeRequestSchema = z.strictObject({
-  answers: listOf(answerSchema, MAX_TOOLS).optional(),
-  message: userText.optional(),
-  tool_choice: toolChoiceSchema.optional(),
+  answers: listOf(replySchema, MAX_TOOLS)
+    .optional()
+    .describe('For each waiting call, `approve`, or the `result` of a client tool.'),
+  message: userText.optional().describe('A user message to join the run.'),
+  tool_choice: toolChoiceSchema.optional().describe('For the next model call.'),
   ...deliverySchema.shape,
 });
 
 export type ResumeRequest = z.output<typeof resumeRequestSchema>;
-export type Answer = z.output<typeof answerSchema>;
+export type ReplyRequest = z.output<typeof replySchema>;
 export type ResumeRequestInput = z.input<typeof resumeRequestSchema>;

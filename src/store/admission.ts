@@ -1,16 +1,21 @@
-import type { IfBusy } from '../protocol/chat-request.ts';
-import { Refusal } from '../protocol/refusal.ts';
-import type { Logged, RunStart } from '../runs/entries.ts';
+import type { Logged, RunKind, RunStart } from '../log/entries.ts';
+import { kindOf } from '../log/entries.ts';
+import { ROOT } from '../protocol/chat-request.ts';
+import type { RunStatus } from '../protocol/events.ts';
+import { unreachable } from '../support/errors.ts';
 import { newId } from '../support/ids.ts';
-import { quote } from '../support/text.ts';
 import type { Sql } from './database.ts';
-import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
+import { encodeOwner } from './database.ts';
+import type { IdempotencyKey } from './idempotency.ts';
+import { findEarlier, rememberKey } from './idempotency.ts';
 import { CANCEL, post } from './inbox-store.ts';
-import { checkQuotas, lockOwner, type Quotas } from './quota-store.ts';
 import type { Signal } from './signals.ts';
-import { beginTurn, ROOT, type TurnTaking, unfinishedRuns } from './turns.ts';
+import type { TurnTaking } from './turns.ts';
+import { beginTurn, unfinishedRuns } from './turns.ts';
+import type { Minute, Standing } from './usage-store.ts';
+import { lockOwner, saveMinute, standingOf } from './usage-store.ts';
 
-const MAX_QUEUED = 32;
+// The transaction that takes a request in: it reads the facts, asks a rule, and writes what the rule has decided.
 
 export interface NewRun {
   id: string;
@@ -18,11 +23,29 @@ export interface NewRun {
   start: Logged<RunStart>;
   key?: IdempotencyKey;
   label?: string;
-  quotas: Quotas;
   /** Tokens to set aside for its first model call. */
   reserves: number;
-  /** For a run in a conversation. The title is used only if the conversation is new. */
-  turn?: { ifBusy: IfBusy; title: string };
+  /** For its conversation, should that be new. */
+  title?: string;
+}
+
+export interface AdmissionFacts {
+  /** The request branches from a message that its conversation does not have. */
+  lacksParent: boolean;
+  /** The conversation's active run, and all its runs that have not ended, the newest first. */
+  active?: { id: string; status: RunStatus; kind?: RunKind; unfinished: string[] };
+  /** With the database's time, which all nodes share. */
+  minute?: Minute & { now: number };
+  standing?: Standing;
+}
+
+export type Placement = { type: 'start' } | { type: 'queue'; cancels: string[] } | { type: 'steer'; runId: string };
+
+export interface AdmissionRule {
+  /** The facts that cost a lock or a read, and are therefore gathered only on request. */
+  needs: { minute?: boolean; standing?: boolean; activeKind?: boolean };
+  /** Throws to refuse the request. `minute` replaces the owner's. */
+  judge(facts: AdmissionFacts): { placement: Placement; minute?: Minute };
 }
 
 export interface Admission {
@@ -35,76 +58,87 @@ export interface Admission {
   signals: Signal[];
 }
 
-/** Decides, in one transaction, what becomes of a request. Refusals come before any write. */
-export async function admit(sql: Sql, run: NewRun): Promise<Admission> {
-  const owner = JSON.stringify(run.start.owner);
-  const minute = Object.values(run.quotas).some(Boolean) && (await lockOwner(sql, owner));
-  const conversation = run.start.conversation && (await lockConversation(sql, run.start));
+export async function admit(sql: Sql, run: NewRun, { needs, judge }: AdmissionRule): Promise<Admission> {
+  const { start } = run;
+  const lockedMinute = needs.minute ? await lockOwner(sql, start.owner) : undefined;
+  const conversation = start.conversation && (await lockConversation(sql, start));
   const earlier = await findEarlier(sql, run.key);
   if (earlier) return { runId: earlier.runId, claimed: false, signals: [] };
-  await checkParent(sql, conversation, run.start.conversation?.parentId);
-  const active = conversation?.active_run_id
-    ? await activeRun(sql, conversation.active_run_id, run.turn?.ifBusy)
-    : undefined;
-  // A message that steers a run, or replaces one that is going, adds none.
-  const addsRun = !active || active.ifBusy === 'queue' || (active.ifBusy === 'interrupt' && active.paused);
-  const count = minute && (await checkQuotas(sql, owner, minute, run.quotas, addsRun));
-  const admission =
-    conversation && active ? await admitToBusy(sql, run, conversation, active) : await start(sql, run, conversation);
-  if (count) await count();
+
+  const { placement, minute } = judge({
+    lacksParent: start.conversation ? await lacksParent(sql, conversation, start.conversation.parentId) : false,
+    active: conversation && (await activeRunOf(sql, conversation, needs.activeKind)),
+    minute: lockedMinute,
+    standing: needs.standing ? await standingOf(sql, start.owner) : undefined,
+  });
+
+  const admission = await place(sql, run, conversation, placement);
+  if (minute) await saveMinute(sql, start.owner, minute);
   await rememberKey(sql, run.key, { runId: admission.runId, position: 0 });
   return admission;
 }
 
-async function start(sql: Sql, run: NewRun, existing: TurnTaking | undefined): Promise<Admission> {
-  const conversation = run.turn && (existing ?? (await createConversation(sql, run.start, run.turn.title)));
-  await insertRun(sql, run, 'running', conversation);
-  if (conversation) await beginTurn(sql, conversation, run.id, run.start);
-  return { runId: run.id, claimed: true, signals: [] };
-}
-
-interface ActiveTurn {
-  id: string;
-  paused: boolean;
-  ifBusy: IfBusy;
-}
-
-async function activeRun(sql: Sql, id: string, asked: IfBusy = 'reject'): Promise<ActiveTurn> {
-  const [run] = await sql.all<{ status: string }>('SELECT status FROM runs WHERE id = ?', id);
-  const [first] =
-    asked === 'steer'
-      ? await sql.all<{ entries: string }>('SELECT entries FROM log WHERE run_id = ? AND position = 0', id)
-      : [];
-  const start: RunStart | undefined = first && JSON.parse(first.entries)[0];
-  // A run that only compacts would never answer.
-  return { id, paused: run?.status === 'paused', ifBusy: start?.spec.onlyCompacts ? 'queue' : asked };
-}
-
-async function admitToBusy(
+async function place(
   sql: Sql,
   run: NewRun,
-  conversation: TurnTaking,
-  { id: activeRunId, ifBusy }: ActiveTurn,
+  existing: TurnTaking | undefined,
+  placement: Placement,
 ): Promise<Admission> {
-  const busy = (message: string) => new Refusal('conversation_busy', message, { active_run_id: activeRunId });
-  if (ifBusy === 'reject') throw busy('The conversation has a run going. Wait for it, cancel it, or set if_busy.');
-  if (ifBusy === 'steer') {
-    // The active run's agent has had no say in this request.
-    if (run.start.input.some(({ role }) => role !== 'user'))
-      throw new Refusal('invalid_request', 'Only user messages can steer a run.');
-    const { posted, signal } = await post(sql, activeRunId, [{ item: { type: 'steer', messages: run.start.input } }]);
-    return { runId: activeRunId, claimed: false, posted, signals: signal ? [signal] : [] };
+  switch (placement.type) {
+    case 'start': {
+      const conversation = run.start.conversation && (existing ?? (await createConversation(sql, run)));
+      await insertRun(sql, run, 'running', conversation);
+      if (conversation) await beginTurn(sql, conversation, run.id, run.start);
+      return { runId: run.id, claimed: true, signals: [] };
+    }
+    case 'queue': {
+      const signals: Signal[] = [];
+      for (const id of placement.cancels) {
+        const { signal } = await post(sql, id, [CANCEL]);
+        if (signal) signals.push(signal);
+      }
+      await insertRun(sql, run, 'queued', existing);
+      return { runId: run.id, claimed: false, signals };
+    }
+    case 'steer': {
+      const { runId } = placement;
+      const { posted, signal } = await post(sql, runId, [{ item: { type: 'steer', messages: run.start.input } }]);
+      return { runId, claimed: false, posted, signals: signal ? [signal] : [] };
+    }
+    default:
+      return unreachable(placement);
   }
-  const ahead = await unfinishedRuns(sql, conversation.key);
-  if (ifBusy === 'queue' && ahead.length > MAX_QUEUED)
-    throw busy(`The conversation already has ${MAX_QUEUED} runs queued.`);
-  const signals: Signal[] = [];
-  for (const id of ifBusy === 'interrupt' ? ahead : []) {
-    const { signal } = await post(sql, id, [CANCEL]);
-    if (signal) signals.push(signal);
-  }
-  await insertRun(sql, run, 'queued', conversation);
-  return { runId: run.id, claimed: false, signals };
+}
+
+async function activeRunOf(
+  sql: Sql,
+  { key, active_run_id: id }: TurnTaking,
+  withKind = false,
+): Promise<AdmissionFacts['active']> {
+  if (id === null) return undefined;
+  const [run] = await sql.all<{ status: RunStatus }>('SELECT status FROM runs WHERE id = ?', id);
+  const start = withKind ? await startOf(sql, id) : undefined;
+  return {
+    id,
+    status: run?.status ?? 'running',
+    kind: start && kindOf(start),
+    unfinished: await unfinishedRuns(sql, key),
+  };
+}
+
+async function lacksParent(sql: Sql, conversation: TurnTaking | undefined, parentId = ROOT): Promise<boolean> {
+  if (parentId === ROOT) return false;
+  if (!conversation) return true;
+  const found = await sql.all('SELECT 1 FROM messages WHERE id = ? AND conversation = ?', parentId, conversation.key);
+  return found.length === 0;
+}
+
+async function startOf(sql: Sql, runId: string): Promise<RunStart | undefined> {
+  const [first] = await sql.all<{ entries: string }>(
+    'SELECT entries FROM log WHERE run_id = ? AND position = 0',
+    runId,
+  );
+  return first && JSON.parse(first.entries)[0];
 }
 
 async function insertRun(
@@ -116,7 +150,7 @@ async function insertRun(
   await sql.run(
     'INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation, reserved, label) VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?)',
     id,
-    JSON.stringify(start.owner),
+    encodeOwner(start.owner),
     status,
     status === 'running' ? node : null,
     start.at,
@@ -130,7 +164,7 @@ async function insertRun(
 async function lockConversation(sql: Sql, { owner, conversation }: RunStart): Promise<TurnTaking | undefined> {
   const [row] = await sql.all<TurnTaking>(
     `SELECT key, head, active_run_id FROM conversations WHERE owner = ? AND id = ? ${sql.forUpdate}`,
-    JSON.stringify(owner),
+    encodeOwner(owner),
     JSON.stringify(conversation?.id),
   );
   return row;
@@ -138,31 +172,17 @@ async function lockConversation(sql: Sql, { owner, conversation }: RunStart): Pr
 
 async function createConversation(
   sql: Sql,
-  { owner, conversation, at }: Logged<RunStart>,
-  title: string,
+  { start: { owner, conversation, at }, title = '' }: NewRun,
 ): Promise<TurnTaking> {
   const key = newId();
   await sql.run(
     `INSERT INTO conversations (key, owner, id, created_at, updated_at, title, settings) VALUES (?, ?, ?, ?, ?, ?, '{}')`,
     key,
-    JSON.stringify(owner),
+    encodeOwner(owner),
     JSON.stringify(conversation?.id),
     at,
     at,
     JSON.stringify(title),
   );
   return { key, head: null, active_run_id: null };
-}
-
-async function checkParent(
-  sql: Sql,
-  conversation: TurnTaking | undefined,
-  parentId: string | undefined,
-): Promise<void> {
-  if (parentId === undefined || parentId === ROOT) return;
-  const [parent] = conversation
-    ? await sql.all('SELECT 1 FROM messages WHERE id = ? AND conversation = ?', parentId, conversation.key)
-    : [];
-  if (!parent)
-    throw new Refusal('invalid_request', `parent_message_id: the conversation has no message ${quote(parentId)}.`);
 }

@@ -1,6 +1,7 @@
+import type { InternalMessage } from '../log/entries.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
-import type { KeptMessage } from '../runs/messages.ts';
 import type { Database } from './database.ts';
+import { encodeOwner } from './database.ts';
 import { branchUpTo, type TurnTaking, unfinishedRuns } from './turns.ts';
 
 export interface StoredConversation extends TurnTaking {
@@ -24,16 +25,16 @@ const BODY = '(SELECT body FROM messages WHERE messages.id = branch.id)';
 const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at';
 
 export class ConversationStore {
-  private readonly database: Database;
+  readonly #database: Database;
 
   constructor(database: Database) {
-    this.database = database;
+    this.#database = database;
   }
 
   async find(owner: string, id: string): Promise<StoredConversation | undefined> {
-    const [row] = await this.database.all<Row>(
+    const [row] = await this.#database.all<Row>(
       `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND id = ?`,
-      JSON.stringify(owner),
+      encodeOwner(owner),
       JSON.stringify(id),
     );
     return row && parse(row);
@@ -45,10 +46,10 @@ export class ConversationStore {
     limit: number,
     before = { updatedAt: Number.MAX_SAFE_INTEGER, key: '' },
   ): Promise<StoredConversation[]> {
-    const rows = await this.database.all<Row>(
+    const rows = await this.#database.all<Row>(
       `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND (updated_at, key) < (?, ?)
        ORDER BY updated_at DESC, key DESC LIMIT ?`,
-      JSON.stringify(owner),
+      encodeOwner(owner),
       before.updatedAt,
       before.key,
       limit,
@@ -57,7 +58,7 @@ export class ConversationStore {
   }
 
   async update(key: string, { title, settings }: { title?: string; settings?: RunSettings }): Promise<void> {
-    await this.database.run(
+    await this.#database.run(
       'UPDATE conversations SET title = COALESCE(?, title), settings = COALESCE(?, settings) WHERE key = ?',
       JSON.stringify(title) ?? null,
       JSON.stringify(settings) ?? null,
@@ -67,17 +68,17 @@ export class ConversationStore {
 
   /** Newest first. */
   unfinishedRuns(key: string): Promise<string[]> {
-    return unfinishedRuns(this.database, key);
+    return unfinishedRuns(this.#database, key);
   }
 
   /** The shape of the whole tree, without its text. Siblings come oldest first. */
   links(key: string): Promise<MessageLink[]> {
-    return this.database.all('SELECT id, parent_id, run_id FROM messages WHERE conversation = ? ORDER BY run_id', key);
+    return this.#database.all('SELECT id, parent_id, run_id FROM messages WHERE conversation = ? ORDER BY run_id', key);
   }
 
   /** Up to `count` messages that end with this one, oldest first. */
-  async messagesUpTo(id: string, count: number): Promise<KeptMessage[]> {
-    const rows = await this.database.all<{ body: string }>(
+  async messagesUpTo(id: string, count: number): Promise<InternalMessage[]> {
+    const rows = await this.#database.all<{ body: string }>(
       `${branchUpTo('depth < ?')} SELECT ${BODY} AS body FROM branch ORDER BY depth DESC`,
       id,
       count,
@@ -86,13 +87,13 @@ export class ConversationStore {
   }
 
   /** What came before a run, as a model is to read it: from the last summary on. */
-  async historyBefore(runId: string): Promise<KeptMessage[]> {
-    const [run] = await this.database.all<{ parent_id: string | null }>(
+  async historyBefore(runId: string): Promise<InternalMessage[]> {
+    const [run] = await this.#database.all<{ parent_id: string | null }>(
       'SELECT parent_id FROM runs WHERE id = ?',
       runId,
     );
     if (!run?.parent_id) return [];
-    const rows = await this.database.all<{ json: string }>(
+    const rows = await this.#database.all<{ json: string }>(
       `${branchUpTo('branch.summary IS NULL')} SELECT COALESCE(summary, ${BODY}) AS json FROM branch ORDER BY depth DESC`,
       run.parent_id,
     );

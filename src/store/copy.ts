@@ -1,24 +1,11 @@
 import { ConfigError } from '../support/errors.ts';
 import type { Sql, Value } from './database.ts';
+import { TABLES } from './migrations.ts';
 import { openDatabase } from './store.ts';
 
 const PAGE = 100;
 /** No node takes part, so this only keeps the one long transaction from being timed out. */
 const LEASE_MS = 600_000;
-
-/** Each table that holds data, with its primary key. */
-export const TABLES = {
-  runs: ['id'],
-  log: ['run_id', 'position'],
-  inbox: ['run_id', 'position'],
-  idempotency_keys: ['owner', 'key'],
-  conversations: ['key'],
-  messages: ['id'],
-  role_waits: ['role', 'run_id'],
-  read_tokens: ['hash'],
-  owners: ['owner'],
-  daily_usage: ['owner', 'day'],
-};
 
 /** Copies one store into an empty one, all or nothing. Returns how many rows each table had. */
 export async function copyStore(fromUrl: string, toUrl: string): Promise<Record<string, number>> {
@@ -35,7 +22,7 @@ export async function copyStore(fromUrl: string, toUrl: string): Promise<Record<
 
 async function copyTables(from: Sql, to: Sql): Promise<Record<string, number>> {
   const counts: Record<string, number> = {};
-  for (const [table, key] of Object.entries(TABLES)) {
+  for (const [table, { key }] of Object.entries(TABLES)) {
     if (await hasRows(to, table)) throw new ConfigError('The target already holds data. Nothing was copied.');
     counts[table] = await copyTable(from, to, table, key);
   }

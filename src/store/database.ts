@@ -1,8 +1,11 @@
+import { clock } from '../support/clock.ts';
+import { sleep } from '../support/timers.ts';
+
 export type Value = string | number | null;
 
 /** Statements are written once for both databases, with `?` for parameters and `now_ms()` for the database's clock. */
 export interface Sql {
-  /** Locks the rows that a SELECT reads until its transaction ends. Empty where writers take turns anyway. */
+  /** Locks the rows that a SELECT reads until its transaction ends. Empty where there is only one writer at a time. */
   readonly forUpdate: string;
   all<Row>(statement: string, ...values: Value[]): Promise<Row[]>;
   /** Returns how many rows it changed. */
@@ -28,10 +31,28 @@ export interface Database extends Sql {
 /** The database cannot be used just now. The message is fit for callers. */
 export class StoreError extends Error {
   /** Whether trying again soon may help. */
-  readonly passing: boolean;
+  readonly transient: boolean;
 
-  constructor(message: string, options: { passing: boolean; cause: unknown }) {
+  constructor(message: string, options: { transient: boolean; cause: unknown }) {
     super(message, options);
-    this.passing = options.passing;
+    this.transient = options.transient;
+  }
+}
+
+/** An owner as every table has it. Names are JSON text, like all that people write, so any name can be stored. */
+export const encodeOwner = (owner: string): string => JSON.stringify(owner);
+
+export const decodeOwner = (column: string): string => JSON.parse(column);
+
+const RETRY_INTERVAL_MS = 200;
+
+/** Keeps trying a store that is locked or out of reach. The work must be safe to repeat when its outcome is unknown. */
+export async function retryWhileUnavailable<T>(patienceMs: number, work: () => Promise<T>): Promise<T> {
+  for (const deadline = clock.monotonic() + patienceMs; ; await sleep(RETRY_INTERVAL_MS)) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof StoreError && error.transient && clock.monotonic() < deadline)) throw error;
+    }
   }
 }

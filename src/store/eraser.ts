@@ -1,6 +1,7 @@
-import { Refusal } from '../protocol/refusal.ts';
-import { messageId } from '../runs/messages.ts';
+import { messageId } from '../log/messages.ts';
 import type { Database, Sql } from './database.ts';
+import { encodeOwner } from './database.ts';
+import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
 import { lockConversationOf } from './turns.ts';
 
@@ -9,59 +10,57 @@ const BATCH = 100;
 
 type FirstMessage = { parent_id: string | null };
 
-export const busyWithAnother = (activeRunId: string): Refusal =>
-  new Refusal('conversation_busy', 'The conversation has another run going. Delete this one when that has ended.', {
-    active_run_id: activeRunId,
-  });
-
 /** Deletes, at a caller's wish or by age. */
 export class Eraser {
-  private readonly database: Database;
-  private readonly signals: Signals;
+  readonly #database: Database;
+  readonly #signals: Signals;
 
   constructor(database: Database, signals: Signals) {
-    this.database = database;
-    this.signals = signals;
+    this.#database = database;
+    this.#signals = signals;
   }
 
-  /** In a conversation, the run's messages go too, and what followed them closes up. */
-  async deleteRun(id: string): Promise<void> {
-    await this.erase(async (sql) => {
+  /**
+   * In a conversation, the run's messages go too, and what followed them closes up.
+   * `checkIdle` is then told of the conversation's active run, and throws to refuse.
+   */
+  async deleteRun(id: string, checkIdle: (activeRunId: string | undefined) => void): Promise<void> {
+    await this.#erase(async (sql) => {
       const conversation = await lockConversationOf(sql, id);
       const [first] = conversation
         ? await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0))
         : [];
-      if (first && conversation?.active_run_id) throw busyWithAnother(conversation.active_run_id);
+      if (first) checkIdle(conversation?.active_run_id ?? undefined);
       if (conversation) await cutOut(sql, conversation.key, id, first);
       return deleteRuns(sql, [{ id }]);
     });
-    await this.database.scrub();
+    await this.#database.scrub();
   }
 
   async deleteConversation(key: string): Promise<void> {
-    await this.erase((sql) => deleteConversation(sql, key));
-    await this.database.scrub();
+    await this.#erase((sql) => deleteConversation(sql, key));
+    await this.#database.scrub();
   }
 
   async deleteOwner(name: string): Promise<void> {
-    const owner = JSON.stringify(name);
-    const conversations = await this.database.all<{ key: string }>(
+    const owner = encodeOwner(name);
+    const conversations = await this.#database.all<{ key: string }>(
       'SELECT key FROM conversations WHERE owner = ?',
       owner,
     );
-    for (const { key } of conversations) await this.erase((sql) => deleteConversation(sql, key));
+    for (const { key } of conversations) await this.#erase((sql) => deleteConversation(sql, key));
     const someRuns = async (sql: Sql) =>
       deleteRuns(
         sql,
         await sql.all('SELECT id FROM runs WHERE owner = ? AND conversation IS NULL LIMIT ?', owner, BATCH),
       );
-    while (await this.erase(someRuns));
-    await this.database.scrub();
+    while (await this.#erase(someRuns));
+    await this.#database.scrub();
   }
 
   /** One batch of the runs outside a conversation that ended before this time. False when none were left. */
   expireRuns(before: number): Promise<boolean> {
-    return this.erase(async (sql) =>
+    return this.#erase(async (sql) =>
       deleteRuns(
         sql,
         await sql.all(
@@ -76,7 +75,7 @@ export class Eraser {
   /** One conversation that has been idle since before this time. False when none was left. */
   async expireConversation(before: number): Promise<boolean> {
     let found = false;
-    await this.erase(async (sql) => {
+    await this.#erase(async (sql) => {
       const [idle] = await sql.all<{ key: string }>(
         `SELECT key FROM conversations WHERE updated_at < ? AND active_run_id IS NULL LIMIT 1 ${sql.forUpdate}`,
         before,
@@ -87,9 +86,9 @@ export class Eraser {
     return found;
   }
 
-  private async erase(work: (sql: Sql) => Promise<string[]>): Promise<boolean> {
-    const deleted = await this.database.transaction(work);
-    for (const runId of deleted) this.signals.send({ type: 'deleted', runId });
+  async #erase(work: (sql: Sql) => Promise<string[]>): Promise<boolean> {
+    const deleted = await this.#database.transaction(work);
+    for (const runId of deleted) this.#signals.send({ type: 'deleted', runId });
     return deleted.length > 0;
   }
 }
@@ -104,8 +103,7 @@ async function deleteRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
   for (const { id } of runs) {
     // The run's own row first: without it, no append can add to what is deleted next.
     await sql.run('DELETE FROM runs WHERE id = ?', id);
-    for (const table of ['log', 'inbox', 'idempotency_keys', 'role_waits', 'read_tokens'])
-      await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
+    for (const table of TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
   }
   return runs.map(({ id }) => id);
 }

@@ -1,5 +1,6 @@
 import { Refusal } from '../protocol/refusal.ts';
 import type { Sql } from './database.ts';
+import { encodeOwner } from './database.ts';
 
 export interface IdempotencyKey {
   owner: string;
@@ -18,7 +19,7 @@ export async function findEarlier(sql: Sql, key: IdempotencyKey | undefined): Pr
   if (!key) return undefined;
   const [row] = await sql.all<{ hash: string; run_id: string; position: number }>(
     'SELECT hash, run_id, position FROM idempotency_keys WHERE owner = ? AND key = ?',
-    JSON.stringify(key.owner),
+    encodeOwner(key.owner),
     key.key,
   );
   if (row && row.hash !== key.hash)
@@ -34,7 +35,7 @@ export async function rememberKey(
   if (!key) return;
   await sql.run(
     'INSERT INTO idempotency_keys (owner, key, hash, run_id, position) VALUES (?, ?, ?, ?, ?)',
-    JSON.stringify(key.owner),
+    encodeOwner(key.owner),
     key.key,
     key.hash,
     runId,

@@ -1,6 +1,6 @@
+import type { InboxItem } from '../log/entries.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import type { InboxItem } from '../runs/entries.ts';
 import { canonicalJson } from '../support/json.ts';
 import type { Database, Sql } from './database.ts';
 import { type Earlier, findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
@@ -8,10 +8,16 @@ import type { Signal, Signals } from './signals.ts';
 
 export interface Posting {
   item: InboxItem;
-  /** Of the items with one key the first wins. The same again is passed over, and another is refused. */
+  /** Of the items with one key the first wins. The same again is ignored, and another is refused. */
   key?: string;
   /** The item is meant for one pause, and is refused unless the run still stands there: paused, with this much posted. */
   atPause?: number;
+}
+
+/** The key of the request that posts, and the event from which a repeat of it is to read. */
+export interface Remembered {
+  key?: IdempotencyKey;
+  position: number;
 }
 
 export interface Receipt {
@@ -22,36 +28,32 @@ export interface Receipt {
 
 /** Where everyone but a run's driver leaves word for it. */
 export class InboxStore {
-  private readonly database: Database;
-  private readonly signals: Signals;
+  readonly #database: Database;
+  readonly #signals: Signals;
 
   constructor(database: Database, signals: Signals) {
-    this.database = database;
-    this.signals = signals;
+    this.#database = database;
+    this.#signals = signals;
   }
 
   /** Takes all of the postings or none, and returns how many items the inbox has had. */
-  async post(
-    runId: string,
-    postings: Posting[],
-    remember?: { key?: IdempotencyKey; position: number },
-  ): Promise<number> {
-    const { posted, signal } = await this.database.transaction(async (sql) => {
+  async post(runId: string, postings: Posting[], remember?: Remembered): Promise<number> {
+    const { posted, signal } = await this.#database.transaction(async (sql) => {
       const repeated = await findEarlier(sql, remember?.key);
       const receipt = await post(sql, runId, repeated ? [] : postings);
       if (remember && !repeated) await rememberKey(sql, remember.key, { runId, position: remember.position });
       return receipt;
     });
-    if (signal) this.signals.send(signal);
+    if (signal) this.#signals.send(signal);
     return posted;
   }
 
   earlier(key: IdempotencyKey | undefined): Promise<Earlier | undefined> {
-    return findEarlier(this.database, key);
+    return findEarlier(this.#database, key);
   }
 
   async read(runId: string, from: number): Promise<InboxItem[]> {
-    const rows = await this.database.all<{ item: string }>(
+    const rows = await this.#database.all<{ item: string }>(
       'SELECT item FROM inbox WHERE run_id = ? AND position >= ? ORDER BY position',
       runId,
       from,
@@ -71,7 +73,7 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
   const fresh: Posting[] = [];
   for (const posting of postings) {
     if (await isRepeat(sql, runId, posting)) continue;
-    if (run.ended_at !== null && posting === CANCEL) continue;
+    if (run.ended_at !== null && posting.item.type === 'cancel') continue;
     if (
       run.ended_at !== null ||
       (posting.atPause !== undefined && (run.status !== 'paused' || run.inbox_count !== posting.atPause))

@@ -12,16 +12,16 @@ const UNHELD = `status = 'running'
 
 /** Who drives which run. A lease belongs to a node, so renewing it is one write however many runs the node has. */
 export class LeaseStore {
-  private readonly database: Database;
-  private readonly forRenewals: Database;
+  readonly #database: Database;
+  readonly #forRenewals: Database;
 
   constructor(database: Database, forRenewals: Database) {
-    this.forRenewals = forRenewals;
-    this.database = database;
+    this.#forRenewals = forRenewals;
+    this.#database = database;
   }
 
   async renew(node: string, ms: number): Promise<void> {
-    await this.forRenewals.run(
+    await this.#forRenewals.run(
       `INSERT INTO nodes (id, lease_until) VALUES (?, now_ms() + ?)
        ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until`,
       node,
@@ -30,19 +30,19 @@ export class LeaseStore {
   }
 
   async resign(node: string): Promise<void> {
-    await this.database.run('DELETE FROM nodes WHERE id = ? OR lease_until < now_ms()', node);
+    await this.#database.run('DELETE FROM nodes WHERE id = ? OR lease_until < now_ms()', node);
   }
 
   /** Runs that should be going, and have no living driver. With `onlyFree`, those that no node has claimed. */
   async unheld(onlyFree: boolean): Promise<string[]> {
-    const rows = await this.database.all<{ id: string }>(
+    const rows = await this.#database.all<{ id: string }>(
       `SELECT id FROM runs WHERE ${UNHELD} ${onlyFree ? 'AND node IS NULL' : ''} LIMIT 1000`,
     );
     return rows.map(({ id }) => id);
   }
 
   claim(runId: string, node: string): Promise<Claim | undefined> {
-    return this.database.transaction(async (sql) => {
+    return this.#database.transaction(async (sql) => {
       const [run] = await sql.all<{ node: string | null; epoch: number }>(
         `SELECT node, epoch FROM runs WHERE id = ? AND ${UNHELD}`,
         runId,
@@ -62,12 +62,12 @@ export class LeaseStore {
 
   /** Gives up a run in mid-stride. It then looks as if its node had died. */
   async release(runId: string, node: string): Promise<void> {
-    await this.database.run(`UPDATE runs SET node = 'gone', epoch = epoch + 1 WHERE id = ? AND node = ?`, runId, node);
+    await this.#database.run(`UPDATE runs SET node = 'gone', epoch = epoch + 1 WHERE id = ? AND node = ?`, runId, node);
   }
 
   /** How much has been posted to each of a node's runs that has had any post. */
   inboxes(node: string): Promise<{ id: string; posted: number }[]> {
-    return this.database.all(
+    return this.#database.all(
       `SELECT id, inbox_count AS posted FROM runs WHERE status = 'running' AND node = ? AND inbox_count > 0`,
       node,
     );

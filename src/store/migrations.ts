@@ -1,6 +1,25 @@
 import { ConfigError } from '../support/errors.ts';
 import type { Database } from './database.ts';
 
+/** Each table that holds data, with its primary key. Rows that are `ofRun` are deleted with the run in their `run_id`. */
+export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
+  runs: { key: ['id'] },
+  log: { key: ['run_id', 'position'], ofRun: true },
+  inbox: { key: ['run_id', 'position'], ofRun: true },
+  idempotency_keys: { key: ['owner', 'key'], ofRun: true },
+  conversations: { key: ['key'] },
+  messages: { key: ['id'] },
+  role_waits: { key: ['role', 'run_id'], ofRun: true },
+  read_tokens: { key: ['hash'], ofRun: true },
+  owners: { key: ['owner'] },
+  daily_usage: { key: ['owner', 'day'] },
+};
+
+export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
+
+// Two columns are easy to misread: `runs.parent_id` is a parent message, and the `position` of `log` and `inbox`
+// numbers their rows, and is not an event's position.
+//
 // A released migration never changes: add another. Whatever a person or a model wrote is stored as JSON text,
 // which is how NUL and lone surrogates come back whole.
 const MIGRATIONS = [

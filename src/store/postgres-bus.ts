@@ -1,7 +1,8 @@
 import pg from 'pg';
+import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import { tryParseJson } from '../support/json.ts';
-import { repeat } from '../support/repeat.ts';
+import { repeat } from '../support/timers.ts';
 import type { Bus, Signal } from './signals.ts';
 
 const CHANNEL = 'stepstream';
@@ -14,72 +15,72 @@ const MAX_WAITING = 20_000;
 
 /** Carries signals between nodes by NOTIFY, on a connection of its own. While that is down, signals are lost. */
 export class PostgresBus implements Bus {
-  private readonly sender = newId();
-  private readonly options: pg.ClientConfig;
-  private readonly receive: (signal: Signal) => void;
-  private readonly keeper: { stop(): Promise<void> };
-  private client: pg.Client | undefined;
-  private waiting: string[] = [];
-  private sending = false;
+  readonly #sender = newId();
+  readonly #options: pg.ClientConfig;
+  readonly #receive: (signal: Signal) => void;
+  readonly #keeper: { stop(): Promise<void> };
+  #client: pg.Client | undefined;
+  #waiting: string[] = [];
+  #sending = false;
 
   constructor(options: pg.ClientConfig, receive: (signal: Signal) => void) {
-    this.options = options;
-    this.receive = receive;
-    this.keeper = repeat(() => this.connect(), RECONNECT_MS);
+    this.#options = options;
+    this.#receive = receive;
+    this.#keeper = repeat(() => this.#connect(), RECONNECT_MS);
   }
 
   publish(signal: Signal): void {
-    if (!this.client || this.waiting.length >= MAX_WAITING) return;
-    this.waiting.push(JSON.stringify(signal));
-    this.sendSoon();
+    if (!this.#client || this.#waiting.length >= MAX_WAITING) return;
+    this.#waiting.push(JSON.stringify(signal));
+    this.#sendSoon();
   }
 
   async close(): Promise<void> {
-    await this.keeper.stop();
-    await this.send();
-    await this.client?.end();
+    await this.#keeper.stop();
+    await this.#send();
+    await this.#client?.end();
   }
 
-  private async connect(): Promise<void> {
-    if (this.client) return;
-    const client = new pg.Client(this.options);
-    client.on('error', () => this.drop(client)).on('end', () => this.drop(client));
+  async #connect(): Promise<void> {
+    if (this.#client) return;
+    const client = new pg.Client(this.#options);
+    client.on('error', () => this.#drop(client)).on('end', () => this.#drop(client));
     client.on('notification', ({ payload = '' }) => {
-      const batch = payload.startsWith(`["${this.sender}"`) ? undefined : tryParseJson(payload);
-      if (Array.isArray(batch)) for (const signal of batch.slice(1)) this.receive(signal);
+      const batch = payload.startsWith(`["${this.#sender}"`) ? undefined : tryParseJson(payload);
+      if (Array.isArray(batch)) for (const signal of batch.slice(1)) this.#receive(signal);
     });
     try {
       await client.connect();
       await client.query(`SET synchronous_commit = off; LISTEN ${CHANNEL}`);
-      this.client = client;
+      this.#client = client;
     } catch {
-      this.drop(client);
+      this.#drop(client);
     }
   }
 
-  private drop(client: pg.Client): void {
-    if (this.client === client) this.client = undefined;
+  #drop(client: pg.Client): void {
+    if (this.#client === client) this.#client = undefined;
     client.end().catch(() => {});
   }
 
-  private sendSoon(): void {
-    if (this.sending) return;
-    this.sending = true;
-    setTimeout(async () => {
-      await this.send();
-      this.sending = false;
-      if (this.waiting.length > 0) this.sendSoon();
-    }, GATHER_MS);
+  #sendSoon(): void {
+    if (this.#sending) return;
+    this.#sending = true;
+    clock.after(GATHER_MS, async () => {
+      await this.#send();
+      this.#sending = false;
+      if (this.#waiting.length > 0) this.#sendSoon();
+    });
   }
 
-  private async send(): Promise<void> {
-    const { client } = this;
-    const payloads = pack(this.waiting).map((signals) => `["${this.sender}",${signals.join(',')}]`);
-    this.waiting = [];
+  async #send(): Promise<void> {
+    const client = this.#client;
+    const payloads = pack(this.#waiting).map((signals) => `["${this.#sender}",${signals.join(',')}]`);
+    this.#waiting = [];
     if (!client || payloads.length === 0) return;
     await client
       .query(`SELECT pg_notify('${CHANNEL}', payload) FROM unnest($1::text[]) AS payload`, [payloads])
-      .catch(() => this.drop(client));
+      .catch(() => this.#drop(client));
   }
 }
 

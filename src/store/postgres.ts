@@ -31,27 +31,27 @@ export class PostgresDatabase implements Database {
   readonly forUpdate = 'FOR UPDATE';
   /** Long enough for a restart or a failover. */
   readonly outageMs = 30_000;
-  private readonly pool: pg.Pool;
-  private readonly prepared = new Map<string, { name: string; text: string }>();
+  readonly #pool: pg.Pool;
+  readonly #prepared = new Map<string, { name: string; text: string }>();
 
   constructor(options: pg.PoolConfig, size = POOL_SIZE) {
-    this.pool = new pg.Pool({ ...options, max: size });
+    this.#pool = new pg.Pool({ ...options, max: size });
     // A connection that breaks fails its own queries. Unheard, its event would end the process.
-    this.pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    this.#pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
   }
 
   async all<Row>(statement: string, ...values: Value[]): Promise<Row[]> {
-    return (await this.query(this.pool, statement, values)).rows;
+    return (await this.#query(this.#pool, statement, values)).rows;
   }
 
   async run(statement: string, ...values: Value[]): Promise<number> {
-    return (await this.query(this.pool, statement, values)).rowCount ?? 0;
+    return (await this.#query(this.#pool, statement, values)).rowCount ?? 0;
   }
 
   async transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.tryTransaction(work);
+        return await this.#tryTransaction(work);
       } catch (error) {
         if (!(error instanceof pg.DatabaseError && LOST_A_RACE.test(error.code ?? '') && tries < MAX_TRIES))
           throw error;
@@ -79,15 +79,15 @@ export class PostgresDatabase implements Database {
   async scrub(): Promise<void> {}
 
   close(): Promise<void> {
-    return this.pool.end();
+    return this.#pool.end();
   }
 
-  private async tryTransaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
-    const client = await this.pool.connect().catch(explain);
+  async #tryTransaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    const client = await this.#pool.connect().catch(explain);
     const sql: Sql = {
       forUpdate: this.forUpdate,
-      all: async (statement, ...values) => (await this.query(client, statement, values)).rows,
-      run: async (statement, ...values) => (await this.query(client, statement, values)).rowCount ?? 0,
+      all: async (statement, ...values) => (await this.#query(client, statement, values)).rows,
+      run: async (statement, ...values) => (await this.#query(client, statement, values)).rowCount ?? 0,
     };
     let broken = false;
     try {
@@ -108,13 +108,13 @@ export class PostgresDatabase implements Database {
     }
   }
 
-  private query(on: pg.Pool | pg.PoolClient, statement: string, values: Value[]): Promise<pg.QueryResult> {
+  #query(on: pg.Pool | pg.PoolClient, statement: string, values: Value[]): Promise<pg.QueryResult> {
     if (values.length === 0) return on.query(statement).catch(explain);
-    let prepared = this.prepared.get(statement);
+    let prepared = this.#prepared.get(statement);
     if (!prepared) {
       let count = 0;
-      prepared = { name: `s${this.prepared.size}`, text: statement.replaceAll('?', () => `$${++count}`) };
-      this.prepared.set(statement, prepared);
+      prepared = { name: `s${this.#prepared.size}`, text: statement.replaceAll('?', () => `$${++count}`) };
+      this.#prepared.set(statement, prepared);
     }
     return on.query({ ...prepared, values }).catch(explain);
   }
@@ -123,9 +123,9 @@ export class PostgresDatabase implements Database {
 /** An error that is about the database rather than the statement becomes a `StoreError`. */
 function explain(cause: unknown): never {
   const code = cause instanceof pg.DatabaseError ? (cause.code ?? '') : undefined;
-  if (code === '53100') throw new StoreError("The database's disk is full.", { passing: false, cause });
+  if (code === '53100') throw new StoreError("The database's disk is full.", { transient: false, cause });
   if (code === undefined || /^(08|25P03|25006|28|3D|53|55P03|57|58)/.test(code)) {
-    throw new StoreError('The database cannot be reached.', { passing: true, cause });
+    throw new StoreError('The database cannot be reached.', { transient: true, cause });
   }
   throw cause;
 }

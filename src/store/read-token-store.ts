@@ -1,19 +1,21 @@
 import { randomBytes } from 'node:crypto';
+import { clock } from '../support/clock.ts';
 import { hashOf } from '../support/json.ts';
 import type { Database } from './database.ts';
+import { decodeOwner } from './database.ts';
 
 /** Tokens that read one run. Only their hashes are stored, so nodes need no shared secret and the store holds none. */
 export class ReadTokenStore {
-  private readonly database: Database;
+  readonly #database: Database;
 
   constructor(database: Database) {
-    this.database = database;
+    this.#database = database;
   }
 
   async issue(runId: string, expiresAt: number): Promise<string> {
     const token = randomBytes(24).toString('base64url');
-    await this.database.transaction(async (sql) => {
-      await sql.run('DELETE FROM read_tokens WHERE run_id = ? AND expires_at < ?', runId, Date.now());
+    await this.#database.transaction(async (sql) => {
+      await sql.run('DELETE FROM read_tokens WHERE run_id = ? AND expires_at < ?', runId, clock.now());
       await sql.run(
         'INSERT INTO read_tokens (hash, run_id, expires_at) VALUES (?, ?, ?)',
         hashOf(token),
@@ -26,11 +28,11 @@ export class ReadTokenStore {
 
   /** The run's owner, if the token is good for this run. */
   async ownerFor(token: string, runId: string): Promise<string | undefined> {
-    const [row] = await this.database.all<{ id: string; owner: string }>(
+    const [row] = await this.#database.all<{ id: string; owner: string }>(
       'SELECT id, owner FROM read_tokens JOIN runs ON id = run_id WHERE hash = ? AND expires_at > ?',
       hashOf(token),
-      Date.now(),
+      clock.now(),
     );
-    return row?.id === runId ? JSON.parse(row.owner) : undefined;
+    return row?.id === runId ? decodeOwner(row.owner) : undefined;
   }
 }

@@ -1,10 +1,14 @@
+import type { Logged } from '../log/entries.ts';
+import type { Settling } from '../log/settling.ts';
 import type { RunStatus } from '../protocol/events.ts';
-import type { Logged } from '../runs/entries.ts';
+import { clock } from '../support/clock.ts';
+import type { AdmissionRule } from './admission.ts';
 import { type Admission, admit, type NewRun } from './admission.ts';
 import type { Database, Sql } from './database.ts';
-import { addUsage } from './quota-store.ts';
+import { decodeOwner, encodeOwner } from './database.ts';
 import type { Signals } from './signals.ts';
-import { endTurn, lockConversationOf, type TurnEnd } from './turns.ts';
+import { endTurn, lockConversationOf } from './turns.ts';
+import { addUsage } from './usage-store.ts';
 
 /** Entries that were made together are one row of the log. */
 export interface Append {
@@ -14,19 +18,6 @@ export interface Append {
   entries: Logged[];
   /** With this, the append also ends the claim, provided that the inbox holds nothing unread. */
   settles?: Settling;
-}
-
-export interface Settling {
-  status: RunStatus;
-  inboxRead: number;
-  /** The run's tokens so far, which its owner is charged. */
-  tokensUsed: number;
-  /** The roles whose approval it waits for. Absent where it never has. */
-  roles?: string[];
-  /** When a pause expires. */
-  wakeAt?: number;
-  /** What a run that ends leaves to its conversation. */
-  turn?: TurnEnd;
 }
 
 export type AppendResult = 'written' | 'fenced' | 'unread_inbox';
@@ -49,26 +40,26 @@ export interface RunFilter {
 
 /** Runs and their logs. */
 export class RunStore {
-  private readonly database: Database;
-  private readonly signals: Signals;
+  readonly #database: Database;
+  readonly #signals: Signals;
 
   constructor(database: Database, signals: Signals) {
-    this.database = database;
-    this.signals = signals;
+    this.#database = database;
+    this.#signals = signals;
   }
 
-  async create(run: NewRun): Promise<Admission> {
-    const admission = await this.database.transaction((sql) => admit(sql, run));
-    for (const signal of admission.signals) this.signals.send(signal);
+  async create(run: NewRun, rule: AdmissionRule): Promise<Admission> {
+    const admission = await this.#database.transaction((sql) => admit(sql, run, rule));
+    for (const signal of admission.signals) this.#signals.send(signal);
     return admission;
   }
 
   /** Safe to repeat when its outcome is unknown. */
   async append(append: Append): Promise<AppendResult> {
-    if (append.settles) return this.settle(append, append.settles);
-    const written = await this.database.run(
+    if (append.settles) return this.#settle(append, append.settles);
+    const written = await this.#database.run(
       `INSERT INTO log (run_id, position, entries)
-       SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.database.forUpdate}
+       SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.#database.forUpdate}
        ON CONFLICT (run_id, position) DO UPDATE SET entries = excluded.entries`,
       append.row,
       JSON.stringify(append.entries),
@@ -80,7 +71,7 @@ export class RunStore {
 
   /** `undefined` if there is no such run. */
   async readLog(runId: string, fromRow: number): Promise<StoredLog | undefined> {
-    const rows = await this.database.all<{ status: RunStatus; inbox_count: number; entries: string | null }>(
+    const rows = await this.#database.all<{ status: RunStatus; inbox_count: number; entries: string | null }>(
       `SELECT status, inbox_count, entries FROM runs LEFT JOIN log ON run_id = id AND position >= ?
        WHERE id = ? ORDER BY position`,
       fromRow,
@@ -100,10 +91,10 @@ export class RunStore {
   /** The newest ids of each status. */
   async list({ owner, statuses, conversation, before = 'Z', limit }: RunFilter): Promise<string[]> {
     // One short index scan for each status spares every run a second index.
-    const [column, value] = conversation ? ['conversation', conversation] : ['owner', JSON.stringify(owner)];
+    const [column, value] = conversation ? ['conversation', conversation] : ['owner', encodeOwner(owner)];
     const found = await Promise.all(
       statuses.map((status) =>
-        this.database.all<{ id: string }>(
+        this.#database.all<{ id: string }>(
           `SELECT id FROM runs WHERE ${column} = ? AND status = ? AND id < ? ORDER BY id DESC LIMIT ?`,
           value,
           status,
@@ -116,9 +107,9 @@ export class RunStore {
   }
 
   async latestUnfinished(owner: string, label: string): Promise<string | undefined> {
-    const [run] = await this.database.all<{ id: string; ended_at: number | null }>(
+    const [run] = await this.#database.all<{ id: string; ended_at: number | null }>(
       'SELECT id, ended_at FROM runs WHERE owner = ? AND label = ? ORDER BY id DESC LIMIT 1',
-      JSON.stringify(owner),
+      encodeOwner(owner),
       JSON.stringify(label),
     );
     return run?.ended_at === null ? run.id : undefined;
@@ -128,7 +119,7 @@ export class RunStore {
   async waitingFor(roles: string[], { before = 'Z', limit }: Pick<RunFilter, 'before' | 'limit'>): Promise<string[]> {
     const found = await Promise.all(
       roles.map((role) =>
-        this.database.all<{ run_id: string }>(
+        this.#database.all<{ run_id: string }>(
           'SELECT run_id FROM role_waits WHERE role = ? AND run_id < ? ORDER BY run_id DESC LIMIT ?',
           JSON.stringify(role),
           before,
@@ -141,22 +132,22 @@ export class RunStore {
 
   /** Paused runs whose wait is over. */
   async overdue(): Promise<string[]> {
-    const rows = await this.database.all<{ id: string }>(
+    const rows = await this.#database.all<{ id: string }>(
       'SELECT id FROM runs WHERE wake_at <= ? LIMIT 100',
-      Date.now(),
+      clock.now(),
     );
     return rows.map(({ id }) => id);
   }
 
   sync(): Promise<void> {
-    return this.database.sync();
+    return this.#database.sync();
   }
 
-  private async settle(
+  async #settle(
     { runId, epoch, row, entries }: Append,
     { status, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
   ): Promise<AppendResult> {
-    const { result, next } = await this.database.transaction<{ result: AppendResult; next?: string }>(async (sql) => {
+    const { result, next } = await this.#database.transaction<{ result: AppendResult; next?: string }>(async (sql) => {
       // Always the conversation before the run, so that two transactions cannot wait for each other.
       const conversation = turn && (await lockConversationOf(sql, runId));
       const [run] = await sql.all<{ owner: string; inbox_count: number; charged: number }>(
@@ -169,7 +160,7 @@ export class RunStore {
         'UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?, charged = ?, reserved = 0 WHERE id = ?',
         status,
         wakeAt ?? null,
-        status === 'paused' ? null : Date.now(),
+        status === 'paused' ? null : clock.now(),
         Math.max(tokensUsed, run.charged),
         runId,
       );
@@ -181,10 +172,10 @@ export class RunStore {
       );
       if (roles) await noteRoles(sql, runId, roles);
       const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
-      await addUsage(sql, run.owner, tokensUsed - run.charged);
+      await addUsage(sql, decodeOwner(run.owner), tokensUsed - run.charged);
       return { result: 'written', next };
     });
-    if (next) this.signals.send({ type: 'runnable', runId: next });
+    if (next) this.#signals.send({ type: 'runnable', runId: next });
     return result;
   }
 }

@@ -19,10 +19,10 @@ export interface Bus {
 
 export class Signals {
   bus: Bus | undefined;
-  private readonly listeners: ((signal: Signal) => void)[] = [];
+  readonly #listeners: ((signal: Signal) => void)[] = [];
 
   listen(listener: (signal: Signal) => void): void {
-    this.listeners.push(listener);
+    this.#listeners.push(listener);
   }
 
   /** To every node, except that a runnable run is left to the node that made it so. */
@@ -32,6 +32,6 @@ export class Signals {
   }
 
   readonly receive = (signal: Signal): void => {
-    for (const listener of this.listeners) listener(signal);
+    for (const listener of this.#listeners) listener(signal);
   };
 }

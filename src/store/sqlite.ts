@@ -1,10 +1,11 @@
 import { mkdirSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { clock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
+import { afterIo } from '../support/event-loop.ts';
 import { isObject } from '../support/json.ts';
-import { atEndOfTurn } from '../support/turn.ts';
+import { sleep } from '../support/timers.ts';
 import { type Database, type Sql, StoreError, type Value } from './database.ts';
 import { type Connection, connectToSqlite, type Statement } from './sqlite-driver.ts';
 
@@ -21,24 +22,24 @@ interface Job {
   reject(error: unknown): void;
 }
 
-/** All the transactions of one turn of the event loop share one commit. */
+/** The transactions that are asked for while the event loop reads its sockets share one commit. */
 export class SqliteDatabase implements Database {
   readonly forUpdate = '';
   readonly outageMs = 0;
-  private readonly connection: Connection;
-  private readonly isInMemory: boolean;
-  private readonly statements = new Map<string, Statement>();
-  private queue: Job[] = [];
-  private committing = false;
-  private writes = 0;
-  private wal: Promise<FileHandle> | undefined;
+  readonly #connection: Connection;
+  readonly #isInMemory: boolean;
+  readonly #statements = new Map<string, Statement>();
+  #queue: Job[] = [];
+  #committing = false;
+  #writes = 0;
+  #wal: Promise<FileHandle> | undefined;
 
   constructor(path: string) {
-    this.isInMemory = path === ':memory:';
-    if (!this.isInMemory) mkdirSync(dirname(path), { recursive: true });
-    this.connection = connectToSqlite(path);
-    this.connection.function('now_ms', () => Date.now());
-    this.connection.exec(`
+    this.#isInMemory = path === ':memory:';
+    if (!this.#isInMemory) mkdirSync(dirname(path), { recursive: true });
+    this.#connection = connectToSqlite(path);
+    this.#connection.function('now_ms', () => clock.now());
+    this.#connection.exec(`
       -- Another process may be opening the file too.
       PRAGMA busy_timeout = 5000;
       PRAGMA journal_mode = WAL;
@@ -52,9 +53,9 @@ export class SqliteDatabase implements Database {
 
   async all<Row>(statement: string, ...values: Value[]): Promise<Row[]> {
     // There is one connection, and a read must not see what is not yet committed.
-    while (this.connection.isTransaction) await new Promise<void>(atEndOfTurn);
+    while (this.#connection.isTransaction) await new Promise<void>(afterIo);
     try {
-      return this.prepare(statement).all(...values) as Row[];
+      return this.#prepare(statement).all(...values) as Row[];
     } catch (error) {
       throw explain(error);
     }
@@ -66,7 +67,7 @@ export class SqliteDatabase implements Database {
 
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
-      if (this.queue.push({ work, resolve, reject }) === 1 && !this.committing) atEndOfTurn(this.commitQueue);
+      if (this.#queue.push({ work, resolve, reject }) === 1 && !this.#committing) afterIo(this.#commitQueue);
     });
   }
 
@@ -79,12 +80,12 @@ export class SqliteDatabase implements Database {
 
   /** Syncs the write-ahead log from outside, off the main thread. SQLite keeps no lock on that file. */
   async sync(): Promise<void> {
-    if (this.isInMemory) return;
+    if (this.#isInMemory) return;
     try {
-      this.wal ??= this.openWal();
-      await (await this.wal).datasync();
+      this.#wal ??= this.#openWal();
+      await (await this.#wal).datasync();
     } catch (cause) {
-      throw new StoreError('The database cannot be written to disk.', { passing: false, cause });
+      throw new StoreError('The database cannot be written to disk.', { transient: false, cause });
     }
   }
 
@@ -94,83 +95,83 @@ export class SqliteDatabase implements Database {
   }
 
   async close(): Promise<void> {
-    while (this.committing || this.queue.length > 0) await sleep(1);
-    await this.wal?.then((file) => file.close());
+    while (this.#committing || this.#queue.length > 0) await sleep(1);
+    await this.#wal?.then((file) => file.close());
     try {
       // The prebuilt driver only lets go of the file, and empties the log into it, once its statements are collected.
-      this.connection.exec('PRAGMA wal_checkpoint(TRUNCATE)');
+      this.#connection.exec('PRAGMA wal_checkpoint(TRUNCATE)');
     } finally {
-      this.statements.clear();
-      this.connection.close();
+      this.#statements.clear();
+      this.#connection.close();
     }
   }
 
-  private async openWal(): Promise<FileHandle> {
+  async #openWal(): Promise<FileHandle> {
     const [main] = await this.all<{ file: string }>('PRAGMA database_list');
     return open(`${main?.file}-wal`, 'r+');
   }
 
-  private readonly commitQueue = async (): Promise<void> => {
-    const jobs = new Set(this.queue);
-    this.queue = [];
-    this.committing = true;
+  readonly #commitQueue = async (): Promise<void> => {
+    const jobs = new Set(this.#queue);
+    this.#queue = [];
+    this.#committing = true;
     try {
-      while (jobs.size > 0) await this.commit(jobs);
+      while (jobs.size > 0) await this.#commit(jobs);
     } catch (error) {
       for (const job of jobs) job.reject(explain(error));
     }
-    this.committing = false;
-    if (this.queue.length > 0) atEndOfTurn(this.commitQueue);
+    this.#committing = false;
+    if (this.#queue.length > 0) afterIo(this.#commitQueue);
   };
 
   /** Empties the list, unless a job fails half-way: then the others are left in it, to go again without that one. */
-  private async commit(jobs: Set<Job>): Promise<void> {
-    await this.begin();
+  async #commit(jobs: Set<Job>): Promise<void> {
+    await this.#begin();
     const results = new Map<Job, unknown>();
     try {
       for (const job of jobs) {
-        const writesBefore = this.writes;
+        const writesBefore = this.#writes;
         try {
-          results.set(job, await job.work(this.inTransaction));
+          results.set(job, await job.work(this.#inTransaction));
         } catch (error) {
           jobs.delete(job);
           job.reject(explain(error));
-          if (this.writes > writesBefore || !this.connection.isTransaction) return;
+          if (this.#writes > writesBefore || !this.#connection.isTransaction) return;
         }
       }
-      this.prepare('COMMIT').run();
+      this.#prepare('COMMIT').run();
     } finally {
-      if (this.connection.isTransaction) this.prepare('ROLLBACK').run();
+      if (this.#connection.isTransaction) this.#prepare('ROLLBACK').run();
     }
     jobs.clear();
     for (const [job, result] of results) job.resolve(result);
   }
 
-  private async begin(): Promise<void> {
-    for (const deadline = Date.now() + LOCK_WAIT_MS; ; await sleep(LOCK_RETRY_MS)) {
+  async #begin(): Promise<void> {
+    for (const deadline = clock.monotonic() + LOCK_WAIT_MS; ; await sleep(LOCK_RETRY_MS)) {
       try {
-        this.prepare('BEGIN IMMEDIATE').run();
+        this.#prepare('BEGIN IMMEDIATE').run();
         return;
       } catch (error) {
-        if (!hasCode(error, LOCKED) || Date.now() > deadline) throw error;
+        if (!hasCode(error, LOCKED) || clock.monotonic() > deadline) throw error;
       }
     }
   }
 
-  private readonly inTransaction: Sql = {
+  readonly #inTransaction: Sql = {
     forUpdate: '',
-    all: async <Row>(statement: string, ...values: Value[]) => this.prepare(statement).all(...values) as Row[],
+    all: async <Row>(statement: string, ...values: Value[]) => this.#prepare(statement).all(...values) as Row[],
     run: async (statement, ...values) => {
-      this.writes++;
-      return this.prepare(statement).run(...values).changes;
+      this.#writes++;
+      return this.#prepare(statement).run(...values).changes;
     },
   };
 
-  private prepare(text: string): Statement {
-    let statement = this.statements.get(text);
+  #prepare(text: string): Statement {
+    let statement = this.#statements.get(text);
     if (!statement) {
-      statement = this.connection.prepare(text);
-      this.statements.set(text, statement);
+      statement = this.#connection.prepare(text);
+      this.#statements.set(text, statement);
     }
     return statement;
   }
@@ -183,8 +184,8 @@ function hasCode(error: unknown, codes: Record<string, number>): boolean {
 
 function explain(cause: unknown): unknown {
   if (hasCode(cause, LOCKED))
-    return new StoreError('The database is locked by another program.', { passing: true, cause });
+    return new StoreError('The database is locked by another program.', { transient: true, cause });
   if (!hasCode(cause, UNWRITABLE)) return cause;
   const message = `The database cannot be written (${messageOf(cause)}): its disk may be full.`;
-  return new StoreError(message, { passing: false, cause });
+  return new StoreError(message, { transient: false, cause });
 }

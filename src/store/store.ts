@@ -1,21 +1,21 @@
-import { ConfigError, messageOf } from '../support/errors.ts';
+import { ConfigError, causeOf } from '../support/errors.ts';
 import { ConversationStore } from './conversation-store.ts';
 import { type Database, StoreError } from './database.ts';
 import { Eraser } from './eraser.ts';
 import { InboxStore } from './inbox-store.ts';
 import { LeaseStore } from './lease-store.ts';
 import { migrate } from './migrations.ts';
-import { QuotaStore } from './quota-store.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
+import { UsageStore } from './usage-store.ts';
 
 export interface Store {
   runs: RunStore;
   inbox: InboxStore;
   leases: LeaseStore;
   conversations: ConversationStore;
-  quotas: QuotaStore;
+  usage: UsageStore;
   readTokens: ReadTokenStore;
   eraser: Eraser;
   signals: Signals;
@@ -47,7 +47,7 @@ export async function openStore(url: string, leaseMs: number): Promise<Store> {
     inbox: new InboxStore(database, signals),
     leases: new LeaseStore(database, forLeases),
     conversations: new ConversationStore(database),
-    quotas: new QuotaStore(database, patienceMs),
+    usage: new UsageStore(database, patienceMs),
     readTokens: new ReadTokenStore(database),
     eraser: new Eraser(database, signals),
     signals,
@@ -69,9 +69,7 @@ export async function openDatabase(url: string, leaseMs: number, setting: string
   } catch (error) {
     await database?.close();
     const cause = error instanceof StoreError ? error.cause : error;
-    throw new ConfigError(
-      `${setting}: the database cannot be opened: ${messageOf(cause instanceof AggregateError ? cause.errors[0] : cause)}`,
-    );
+    throw new ConfigError(`${setting}: the database cannot be opened: ${causeOf(cause)}`);
   }
 }
 

@@ -1,25 +1,17 @@
-import type { RunStart } from '../runs/entries.ts';
-import { type KeptMessage, messageId } from '../runs/messages.ts';
+import type { RunStart } from '../log/entries.ts';
+import { asPosted, messageId } from '../log/messages.ts';
+import type { TurnEnd } from '../log/settling.ts';
+import { ROOT } from '../protocol/chat-request.ts';
+import { clock } from '../support/clock.ts';
 import type { Sql } from './database.ts';
 
 // How runs take turns in a conversation. Everything here needs the conversation's row locked.
-
-/** The `parent_message_id` of a branch that starts from nothing. */
-export const ROOT = 'root';
 
 export interface TurnTaking {
   key: string;
   /** The newest message of the current branch. */
   head: string | null;
   active_run_id: string | null;
-}
-
-export interface TurnEnd {
-  messages: KeptMessage[];
-  /** The position in the run of the first of them. */
-  from: number;
-  /** What models read from now on, in place of all but the branch's last `keeps` messages. */
-  summary?: { replacement: KeptMessage[]; keeps: number };
 }
 
 export async function lockConversationOf(sql: Sql, runId: string): Promise<TurnTaking | undefined> {
@@ -47,9 +39,7 @@ export async function beginTurn(
 ): Promise<void> {
   const parent = conversation?.parentId === ROOT ? null : (conversation?.parentId ?? head);
   await sql.run(`UPDATE runs SET parent_id = ?, status = 'running' WHERE id = ?`, parent, runId);
-  const messages = input.map(
-    (message): KeptMessage => (message.role === 'user' ? message : { ...message, private: { posted: true } }),
-  );
+  const messages = input.map(asPosted);
   const newHead = await addMessages(sql, key, parent, runId, { messages, from: 0 });
   await moveOn(sql, { key, head: newHead, active_run_id: runId });
 }
@@ -137,7 +127,7 @@ async function moveOn(sql: Sql, { key, head, active_run_id }: TurnTaking): Promi
     'UPDATE conversations SET head = ?, active_run_id = ?, updated_at = ? WHERE key = ?',
     head,
     active_run_id,
-    Date.now(),
+    clock.now(),
     key,
   );
 }

@@ -8,6 +8,9 @@ export function messageOf(error: unknown): string {
   return typeof error === 'string' ? error : inspect(error, { depth: 2, breakLength: Infinity });
 }
 
+/** When each of a host's addresses fails, Node gathers the errors in one that has no message. */
+export const causeOf = (error: unknown): string => messageOf(error instanceof AggregateError ? error.errors[0] : error);
+
 /** Ends a switch: a case that is missing fails to compile. */
 export function unreachable(value: never): never {
   throw new Error(`Unexpected value: ${JSON.stringify(value)}`);

@@ -1,4 +1,5 @@
 import { randomFillSync } from 'node:crypto';
+import { clock } from './clock.ts';
 
 const ALPHABET = '0123456789ABCDEFGHJKMNPQRSTVWXYZ';
 const RANDOM_LENGTH = 16;
@@ -13,7 +14,7 @@ export function newId(): string {
     randomFillSync(pool);
     used = 0;
   }
-  lastTime = Math.max(lastTime + 1, Date.now() * 32);
+  lastTime = Math.max(lastTime + 1, clock.now() * 32);
   const id = Buffer.allocUnsafe(10 + RANDOM_LENGTH);
   for (let at = 9, rest = lastTime; at >= 0; at--, rest = Math.floor(rest / 32))
     id[at] = ALPHABET.charCodeAt(rest % 32);

@@ -60,3 +60,9 @@ export function valueAt(root: unknown, path: string[]): unknown {
   }
   return value;
 }
+
+/** The path that a JSON Pointer, such as `/items/0`, stands for. */
+export function pointerPath(pointer: string): string[] {
+  const keys = pointer ? pointer.replace(/^\//, '').split('/') : [];
+  return keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+}

@@ -1,6 +1,5 @@
+import type { Env } from './env.ts';
 import { ConfigError } from './errors.ts';
-
-type Env = Record<string, string | undefined>;
 
 /** What is unset is an empty string, because for `undefined` undici would look in `process.env`. */
 export interface ProxySettings {

@@ -1,9 +1,11 @@
 import { Refusal } from '../protocol/refusal.ts';
+import { clock } from '../support/clock.ts';
 import { ConfigError } from '../support/errors.ts';
+import type { Permit } from '../support/semaphore.ts';
+import { Semaphore } from '../support/semaphore.ts';
 import { matcher, quote, suggestion } from '../support/text.ts';
 import { withPolicy } from './policy.ts';
 import type { Tool, ToolPolicy, ToolSource } from './tool.ts';
-import { Turnstile } from './turnstile.ts';
 
 // A server that is slower than this does not hold up the start: its tools come when it is ready.
 const START_WAIT_MS = 5000;
@@ -14,7 +16,7 @@ export interface Selection {
   unavailable: string[];
 }
 
-interface Shelf {
+interface ToolGroup {
   source?: ToolSource;
   tools: Map<string, Tool>;
 }
@@ -22,48 +24,47 @@ interface Shelf {
 /** Every tool of this server, with the operator's policy applied. */
 export class ToolRegistry {
   readonly sources: readonly ToolSource[];
-  /** Holds each tool to its `concurrency`. */
-  readonly turnstile = new Turnstile();
-  private readonly policies: { pattern: string; matches(name: string): boolean; policy: ToolPolicy }[];
-  /** By the part of a name before its first dot, so that `shop.*` looks at one shelf however many tools there are. */
-  private readonly shelves = new Map<string, Shelf>();
+  readonly #semaphores = new Map<string, Semaphore>();
+  readonly #policies: { pattern: string; matches(name: string): boolean; policy: ToolPolicy }[];
+  /** By the part of a name before its first dot, so that `shop.*` looks at one group however many tools there are. */
+  readonly #groups = new Map<string, ToolGroup>();
 
   constructor(tools: Tool[], sources: ToolSource[], policies: Record<string, ToolPolicy>) {
     this.sources = sources;
-    this.policies = Object.entries(policies).map(([pattern, policy]) => ({
+    this.#policies = Object.entries(policies).map(([pattern, policy]) => ({
       pattern,
       matches: matcher(pattern),
       policy,
     }));
     for (const source of sources) {
-      if (this.shelves.has(source.name)) throw new ConfigError(`Two tool sources are named ${quote(source.name)}.`);
-      this.shelves.set(source.name, { source, tools: new Map() });
+      if (this.#groups.has(source.name)) throw new ConfigError(`Two tool sources are named ${quote(source.name)}.`);
+      this.#groups.set(source.name, { source, tools: new Map() });
     }
     for (const tool of tools) {
-      const shelf: Shelf = this.shelves.get(prefixOf(tool.name)) ?? { tools: new Map() };
-      if (shelf.source)
-        throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(shelf.source.name)}.`);
-      if (shelf.tools.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
-      shelf.tools.set(tool.name, this.governed(tool));
-      this.shelves.set(prefixOf(tool.name), shelf);
+      const group: ToolGroup = this.#groups.get(prefixOf(tool.name)) ?? { tools: new Map() };
+      if (group.source)
+        throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(group.source.name)}.`);
+      if (group.tools.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
+      group.tools.set(tool.name, this.#governed(tool));
+      this.#groups.set(prefixOf(tool.name), group);
     }
   }
 
   /** Resolves when every source has had its first try, or the wait is over. */
   async start(waitMs = START_WAIT_MS): Promise<void> {
     const started = this.sources.map(async (source) => {
-      const restock = () => {
-        const tools = new Map(source.tools.map((tool) => [tool.name, this.governed(tool)]));
-        this.shelves.set(source.name, { source, tools });
+      const refresh = () => {
+        const tools = new Map(source.tools.map((tool) => [tool.name, this.#governed(tool)]));
+        this.#groups.set(source.name, { source, tools });
       };
-      await source.start(restock);
-      restock();
+      await source.start(refresh);
+      refresh();
     });
-    await new Promise((resolve, reject) => {
-      const timer = setTimeout(resolve, waitMs);
+    await new Promise<unknown>((resolve, reject) => {
+      const timer = clock.after(waitMs, () => resolve(undefined));
       Promise.all(started)
         .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
+        .finally(() => clock.cancel(timer));
     });
   }
 
@@ -73,17 +74,25 @@ export class ToolRegistry {
 
   /** Also while its source is down: a run's tools stay the same, and a call may find the source back. */
   get(name: string): Tool | undefined {
-    return this.shelves.get(prefixOf(name))?.tools.get(name);
+    return this.#groups.get(prefixOf(name))?.tools.get(name);
+  }
+
+  /** A place among the calls of a tool that has a `concurrency`. */
+  permitFor({ name, policy: { concurrency } }: Tool): Permit | undefined {
+    if (!concurrency) return undefined;
+    const semaphore = this.#semaphores.get(name) ?? new Semaphore(concurrency);
+    this.#semaphores.set(name, semaphore);
+    return semaphore.acquire();
   }
 
   list(): Tool[] {
-    return [...this.shelves.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
+    return [...this.#groups.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
   }
 
   /** The policy patterns that match no tool. */
   idlePolicies(): string[] {
     const tools = this.list();
-    return this.policies
+    return this.#policies
       .filter(({ matches }) => !tools.some(({ name }) => matches(name)))
       .map(({ pattern }) => pattern);
   }
@@ -95,7 +104,7 @@ export class ToolRegistry {
     for (const pattern of patterns) {
       const matches = matcher(pattern);
       let known = pattern === '*';
-      for (const { source, tools } of this.shelvesFor(pattern)) {
+      for (const { source, tools } of this.#groupsFor(pattern)) {
         const found = (tools.has(pattern) ? [pattern] : [...tools.keys()].filter(matches)).filter(allows);
         // A source that has never been up may have any tool under its name.
         known ||= found.length > 0 || (source !== undefined && tools.size === 0);
@@ -115,17 +124,17 @@ export class ToolRegistry {
     return { names: [...names], unavailable: [...unavailable] };
   }
 
-  private shelvesFor(pattern: string): Shelf[] {
+  #groupsFor(pattern: string): ToolGroup[] {
     const prefix = prefixOf(pattern);
     const star = prefix.indexOf('*');
-    if (star === -1) return [this.shelves.get(prefix) ?? []].flat();
-    return [...this.shelves].flatMap(([name, shelf]) => (name.startsWith(prefix.slice(0, star)) ? shelf : []));
+    if (star === -1) return [this.#groups.get(prefix) ?? []].flat();
+    return [...this.#groups].flatMap(([name, group]) => (name.startsWith(prefix.slice(0, star)) ? group : []));
   }
 
-  private governed(tool: Tool): Tool {
+  #governed(tool: Tool): Tool {
     return withPolicy(
       tool,
-      this.policies
+      this.#policies
         .filter(({ matches }) => matches(tool.name))
         .map(({ pattern, policy }) => ({ policy, exact: pattern === tool.name })),
     );

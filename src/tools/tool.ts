@@ -1,4 +1,3 @@
-import type { RunInfo } from '../hooks/hooks.ts';
 import type { Progress } from '../protocol/events.ts';
 import type { JsonObject } from '../support/json.ts';
 
@@ -22,6 +21,21 @@ export type Validation = { valid: true; value: unknown } | { valid: false; probl
 
 /** `true`: the run's owner confirms. With a role, someone who has that role does. */
 export type Approval = boolean | { role: string };
+
+/** What the operator's code is told of a run. */
+export interface RunInfo {
+  runId: string;
+  requestId?: string;
+  traceparent?: string;
+  /** When the run was asked for, in milliseconds since 1970. */
+  createdAt: number;
+  owner: string;
+  claims: JsonObject;
+  context: JsonObject;
+  agent?: string;
+  conversationId?: string;
+  metadata?: JsonObject;
+}
 
 /** A call that is about to run. `args` has the bound arguments too. */
 export interface CallInfo extends RunInfo {

@@ -2,11 +2,11 @@ import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Tools that note each start in a file, which outlives the process: `charge`, and the repeatable `look`. */
-export function effectTools(file) {
-  const execute = async ({ label, ms = 0 }, { idempotencyKey }) => {
-    appendFileSync(file, `${JSON.stringify({ label, key: idempotencyKey })}\n`);
-    await sleep(ms);
-    return `did ${label}`;
+export function effectTools(file, work = ({ ms = 0 }) => sleep(ms)) {
+  const execute = async (args, context) => {
+    appendFileSync(file, `${JSON.stringify({ label: args.label, key: context.idempotencyKey })}\n`);
+    await work(args, context);
+    return `did ${args.label}`;
   };
   const tool = (name, more) => ({ name, parameters: { type: 'object' }, execute, ...more });
   return [tool('charge'), tool('look', { repeatable: true }), tool('gated', { approval: true })];

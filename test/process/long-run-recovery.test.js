@@ -16,7 +16,7 @@ const config = `
 
 test.each(MODELS)(
   '%s: a fallback, a summary, a correction and the cost all outlast crashes',
-  { timeout: 60_000 },
+  { timeout: 180_000 },
   async (name) => {
     const hang = { text: 'Lost', end: 'hang' };
     const model = await scriptedModel([

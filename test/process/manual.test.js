@@ -8,8 +8,7 @@ import { checkConfig } from '../../app/config.ts';
 import { readConfigFile } from '../../app/config-file.ts';
 import { doneSchema, runErrorSchema } from '../../src/protocol/events.ts';
 import { REFUSAL_STATUS } from '../../src/protocol/refusal.ts';
-import { launch } from '../helpers/process.js';
-import { folder, world } from '../helpers/world.js';
+import { folder, serve, world } from '../helpers/world.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const PAGES = [
@@ -30,7 +29,7 @@ const run = (program, args, options) => promisify(execFile)(program, args, optio
 const at = (code, { url }) => code.replace(/(http:\/\/)?localhost:3000/g, url);
 
 /** The demo, with no key, as a newcomer has it. */
-const demo = () => launch(folder()).listening();
+const demo = () => serve({}, { env: { DEFAULT_MODEL: '' } });
 
 test.each(examples('sh', /^curl .*localhost:3000/))('the curl commands in $page work', async ({ code }) => {
   const { stdout } = await run('sh', [

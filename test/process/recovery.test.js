@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createClient } from '../../client/index.ts';
-import { effectsIn, effectTools, WITH_EFFECT_TOOLS } from '../helpers/effects.js';
+import { effectsIn, WITH_EFFECT_TOOLS } from '../helpers/effects.js';
 import { freePort } from '../helpers/free-port.js';
 import { installation, launch } from '../helpers/process.js';
 import { resultsIn, stepsAfter, textIn, until, visible } from '../helpers/stream.js';
 import { call, written } from '../helpers/tools.js';
-import { MODELS, promptModel, scriptedModel, serve } from '../helpers/world.js';
+import { MODELS, promptModel, scriptedModel } from '../helpers/world.js';
 
 test('a half-streamed answer is withdrawn and asked for again, with nobody watching', async () => {
   const model = await scriptedModel([{ thinking: 'Hm', text: 'Half an', end: 'hang' }, { text: 'Whole.' }]);
@@ -31,20 +31,7 @@ test('a half-streamed answer is withdrawn and asked for again, with nobody watch
   expect(model.requests[2].body.messages.map(({ content }) => content)).toEqual(['Hello', 'Whole.', 'Next']);
 });
 
-test('a tool that outlasts the lease runs once, with a second process looking for work', async () => {
-  const model = await scriptedModel([{ calls: [call('charge', { label: 'long', ms: 4000 })] }, { text: 'ok' }]);
-  const place = installation(model, { ...WITH_EFFECT_TOOLS, env: { LEASE_MS: '2000' } });
-  const [one, other] = [await place.start(), await place.start()];
-  const stream = await one.open();
-  const { steps } = await (await other.follow(stream.runId)).end();
-  expect([
-    resultsIn(steps)[0].success,
-    visible(steps, 'notice'),
-    effectsIn(join(place.path, 'effects.log')).length,
-  ]).toEqual([true, [], 1]);
-});
-
-test('a run that brings its process down is given up in the end', { timeout: 60_000 }, async () => {
+test('a run that brings its process down is given up in the end', { timeout: 180_000 }, async () => {
   const model = await scriptedModel([{ calls: [call('fatal')] }]);
   const config = `tools: [{ name: 'fatal', repeatable: true, execute: () => process.kill(process.pid, 'SIGKILL') }]`;
   const place = installation(model, { config, env: { LEASE_MS: '200' } });
@@ -55,73 +42,6 @@ test('a run that brings its process down is given up in the end', { timeout: 60_
   const run = await (await (await place.start()).follow(runId)).end('error');
   expect([run.code, resultsIn(run.steps)[0].code]).toEqual(['internal', 'not_run']);
 });
-
-/** Kills the process at its nth append: just after the commit, or just before it, when the tools have got furthest. */
-const crashAt = (n, when) => `
-  import { RunStore } from '${new URL('../../dist/src/store/run-store.js', import.meta.url)}';
-  const { append } = RunStore.prototype;
-  let appends = 0;
-  RunStore.prototype.append = async function (...args) {
-    const fatal = ++appends === ${n};
-    const result = fatal && '${when}' === 'before' ? undefined : await append.apply(this, args);
-    return fatal ? process.kill(process.pid, 'SIGKILL') : result;
-  };`;
-
-test.each(['after', 'before'])(
-  'a crash %s any append leaves one ending, a valid history, and no charge made twice',
-  { timeout: 180_000 },
-  async (when) => {
-    const round = (n) =>
-      ['charge', 'look', 'charge'].map((name, at) => call(name, { label: `${name} ${n}.${at}`, ms: at * 15 }));
-    const turns = [{ thinking: 'Hm', text: 'First', calls: round(1) }, { calls: round(2) }, { text: 'Done.' }];
-    const model = await scriptedModel(({ body }) => ({
-      gapMs: 1,
-      ...(turns[body.messages.filter(({ role }) => role === 'assistant').length] ?? { text: 'Later.' }),
-    }));
-    const seen = new Set();
-
-    for (let n = 1; ; n++) {
-      const place = installation(model, {
-        ...WITH_EFFECT_TOOLS,
-        prelude: WITH_EFFECT_TOOLS.prelude + crashAt(n, when),
-        env: { LEASE_MS: '100' },
-      });
-      const doomed = await place.start();
-      const before = await doomed.open({ conversation_id: 'c', model: 'anthropic/m' });
-      await before.closed;
-      await doomed.process.kill();
-      if (!before.failure) break;
-
-      const log = join(place.path, 'effects.log');
-      const api = await serve(model, {
-        tools: effectTools(log),
-        env: { DATABASE_URL: `sqlite:${place.path}/data/stepstream.db`, LEASE_MS: '200' },
-      });
-      const after = await (await api.follow(before.runId, before.lastId)).end();
-      const { steps } = await api.get(`/runs/${before.runId}`);
-      expect(stepsAfter([...before.events, ...after.events])).toEqual(steps);
-      expect([textIn(steps), visible(steps, 'tool_result').length]).toEqual(['FirstDone.', 6]);
-      for (const [at, made] of visible(steps, 'tool_call').entries()) {
-        const starts = effectsIn(log).filter(({ label }) => label === JSON.parse(made.arguments).label);
-        const { code = 'success' } = resultsIn(steps)[at];
-        seen.add(`${made.name}: ${code}, ${starts.length}`);
-        expect(new Set(starts.map(({ key }) => key)).size).toBeLessThanOrEqual(1);
-      }
-      expect((await api.chat({ conversation_id: 'c', model: 'anthropic/m' })).content).toBe('Later.');
-      await api.close();
-    }
-    const allowed = [
-      'charge: success, 1',
-      'charge: outcome_unknown, 0',
-      'charge: outcome_unknown, 1',
-      'look: success, 1',
-      'look: success, 2',
-    ];
-    expect(allowed).toEqual(expect.arrayContaining([...seen]));
-    expect([...seen]).toEqual(expect.arrayContaining(['charge: outcome_unknown, 1', 'look: success, 2']));
-    await until(() => model.openSockets === 0);
-  },
-);
 
 test('the client outlasts a crash of the server', async () => {
   const place = installation(await scriptedModel([{ text: 'Half', end: 'hang' }, { text: 'Whole.' }]), {

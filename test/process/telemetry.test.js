@@ -221,7 +221,7 @@ describe('traces', () => {
   test('without the SDK the server runs, and says what to install if traces are asked for', async () => {
     const path = folder({
       'package.json': '{"type": "module"}',
-      'start.js': "process.argv.length = 2; await import('../dist/app/cli.js');",
+      'start.js': "process.argv.length = 2; await import('./dist/app/cli.js');",
       'node_modules/.keep': '',
     });
     cpSync(join(ROOT, 'dist'), join(path, 'dist'), { recursive: true });

@@ -3,7 +3,6 @@ import { Validator } from '@seriousme/openapi-schema-validator';
 import Ajv from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import { describe, expect, test } from 'vitest';
-import { buildDocument } from '../../routes/openapi/document.ts';
 import { renderPage } from '../../routes/openapi/page.ts';
 import { call } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
@@ -81,7 +80,7 @@ describe('/openapi.json', () => {
       expect(faults(schema, response.body), route).toEqual([]);
     }
 
-    const givesJson = ({ responses }) => responses[200]?.content['application/json']?.schema;
+    const givesJson = ({ responses }) => responses[200]?.content['application/json']?.schema.$ref;
     for (const { route, method } of operations.filter(givesJson)) if (method === 'GET') await check(route);
     await check('GET /runs/{id}', { runId: finished.run_id });
     await check('GET /runs/{id}', { runId: 'missing', status: 404 });
@@ -197,8 +196,8 @@ describe('/docs', () => {
     expect(new URL(headers.get('location'), 'https://app.example/ai/docs/').pathname).toBe('/ai/docs');
   });
 
-  test('keeps text as text', () => {
-    const document = buildDocument();
+  test('keeps text as text', async () => {
+    const document = await (await world()).api.get('/openapi.json');
     document.paths['/chat'].post.summary = '<b title="x">';
     expect(renderPage(document)).toContain('&#60;b title=&#34;x&#34;&#62;');
   });

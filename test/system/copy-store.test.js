@@ -2,7 +2,7 @@ import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { TABLES } from '../../src/store/copy.ts';
+import { TABLES } from '../../src/store/migrations.ts';
 import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
 import { startPostgres } from '../helpers/postgres-server.js';
 import { launch } from '../helpers/process.js';

@@ -3,6 +3,7 @@ import { pipeline } from 'node:stream';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { MINUTE, testClock } from '../helpers/clock.js';
 import { until } from '../helpers/stream.js';
 import { runCalls } from '../helpers/tool-calls.js';
 import { call } from '../helpers/tools.js';
@@ -179,8 +180,9 @@ describe('responses', () => {
   });
 
   test('a timeout closes the connection', async () => {
-    const shop = await upstream(() => {});
-    const { results } = await runCalls({ httpTools: [{ name: 't', url: shop.url, timeoutMs: 1000 }] }, [call('t')]);
+    const clock = testClock();
+    const shop = await upstream(() => clock.advance(MINUTE));
+    const { results } = await runCalls({ httpTools: [{ name: 't', url: shop.url, timeoutMs: MINUTE }] }, [call('t')]);
     expect(results[0].code).toBe('timeout');
     await until(() => new Promise((resolve) => shop.server.getConnections((_, count) => resolve(count === 0))));
   });

@@ -47,30 +47,30 @@ export function evaluate(expression: string): number {
 
 /** Recursive descent: each method reads one level of precedence. */
 class Parser {
-  private readonly tokens: string[];
-  private at = 0;
+  readonly #tokens: string[];
+  #at = 0;
 
   constructor(tokens: string[]) {
-    this.tokens = tokens;
+    this.#tokens = tokens;
   }
 
   whole(): number {
-    const value = this.sum();
-    if (this.at < this.tokens.length) throw this.unexpected();
+    const value = this.#sum();
+    if (this.#at < this.#tokens.length) throw this.#unexpected();
     return value;
   }
 
-  private sum(): number {
-    let value = this.product();
-    for (let sign = this.take('+', '-'); sign; sign = this.take('+', '-'))
-      value += sign === '+' ? this.product() : -this.product();
+  #sum(): number {
+    let value = this.#product();
+    for (let sign = this.#take('+', '-'); sign; sign = this.#take('+', '-'))
+      value += sign === '+' ? this.#product() : -this.#product();
     return value;
   }
 
-  private product(): number {
-    let value = this.signed();
-    for (let operator = this.take('*', '/', '%'); operator; operator = this.take('*', '/', '%')) {
-      const operand = this.signed();
+  #product(): number {
+    let value = this.#signed();
+    for (let operator = this.#take('*', '/', '%'); operator; operator = this.#take('*', '/', '%')) {
+      const operand = this.#signed();
       if (operator === '*') value *= operand;
       else if (operand === 0) throw new Error('Division by zero.');
       else value = operator === '/' ? value / operand : value % operand;
@@ -78,42 +78,42 @@ class Parser {
     return value;
   }
 
-  private signed(): number {
-    const sign = this.take('+', '-');
-    if (sign) return sign === '-' ? -this.signed() : this.signed();
-    const base = this.operand();
-    return this.take('^') ? base ** this.signed() : base;
+  #signed(): number {
+    const sign = this.#take('+', '-');
+    if (sign) return sign === '-' ? -this.#signed() : this.#signed();
+    const base = this.#operand();
+    return this.#take('^') ? base ** this.#signed() : base;
   }
 
-  private operand(): number {
-    if (this.take('(')) return this.closing(this.sum());
-    const token = this.tokens[this.at] ?? '';
+  #operand(): number {
+    if (this.#take('(')) return this.#closing(this.#sum());
+    const token = this.#tokens[this.#at] ?? '';
     const called = FUNCTIONS.get(token);
     const value = /^\.?\d/.test(token) ? Number(token) : CONSTANTS.get(token);
-    if (!called && value === undefined) throw this.unexpected();
-    this.at++;
-    return called ? this.call(token, called) : Number(value);
+    if (!called && value === undefined) throw this.#unexpected();
+    this.#at++;
+    return called ? this.#call(token, called) : Number(value);
   }
 
-  private call(name: string, { arity: [min, max], apply }: MathFunction): number {
-    if (!this.take('(')) throw new Error(`${name} needs parentheses, as in ${name}(2).`);
-    const values = [this.sum()];
-    while (this.take(',')) values.push(this.sum());
+  #call(name: string, { arity: [min, max], apply }: MathFunction): number {
+    if (!this.#take('(')) throw new Error(`${name} needs parentheses, as in ${name}(2).`);
+    const values = [this.#sum()];
+    while (this.#take(',')) values.push(this.#sum());
     if (values.length < min || values.length > max) throw new Error(`${name} cannot take ${values.length} arguments.`);
-    return this.closing(apply(...values));
+    return this.#closing(apply(...values));
   }
 
-  private closing(value: number): number {
-    if (!this.take(')')) throw this.unexpected();
+  #closing(value: number): number {
+    if (!this.#take(')')) throw this.#unexpected();
     return value;
   }
 
-  private take(...wanted: string[]): string | undefined {
-    return wanted.includes(this.tokens[this.at] ?? '') ? this.tokens[this.at++] : undefined;
+  #take(...wanted: string[]): string | undefined {
+    return wanted.includes(this.#tokens[this.#at] ?? '') ? this.#tokens[this.#at++] : undefined;
   }
 
-  private unexpected(): Error {
-    const token = this.tokens[this.at];
+  #unexpected(): Error {
+    const token = this.#tokens[this.#at];
     if (token === undefined) return new Error('The expression ends too early.');
     const hint = token === ',' ? ' Write numbers with a decimal point, and without thousands separators.' : '';
     return new Error(`Unexpected "${token}".${hint}`);

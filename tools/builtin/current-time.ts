@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { clock } from '../../src/support/clock.ts';
 import { functionTool } from '../function-tool.ts';
 
 export const currentTime = functionTool({
@@ -9,7 +10,7 @@ export const currentTime = functionTool({
   }),
   repeatable: true,
   execute({ timezone }) {
-    const now = new Date();
+    const now = new Date(clock.now());
     const format = new Intl.DateTimeFormat('en-GB', {
       dateStyle: 'full',
       timeStyle: 'long',

@@ -1,3 +1,4 @@
+import type { Env } from '../../src/support/env.ts';
 import { ConfigError } from '../../src/support/errors.ts';
 import { quote, suggestion } from '../../src/support/text.ts';
 import type { Tool } from '../../src/tools/tool.ts';
@@ -7,7 +8,6 @@ import { currentTime } from './current-time.ts';
 import { webFetch } from './fetch/tool.ts';
 import { runJavascript } from './javascript/tool.ts';
 import { webSearch } from './search/tool.ts';
-import type { Env } from './settings.ts';
 
 /** Functions, so that a tool's settings are read only when it is switched on. */
 const BUILTINS = new Map<string, (env: Env) => Tool>([

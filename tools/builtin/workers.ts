@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { type ResourceLimits, Worker } from 'node:worker_threads';
+import { Semaphore } from '../../src/support/semaphore.ts';
+import { abortAfter } from '../../src/support/timers.ts';
 
 export class WorkerTimeout extends Error {}
 
@@ -8,25 +10,40 @@ export class WorkerTimeout extends Error {}
  * so it can be ended at any point and leaves nothing behind. The script reads `workerData` and posts one message.
  */
 export class Workers<Job, Answer> {
-  private readonly script: URL;
-  private readonly resourceLimits: ResourceLimits;
-  private readonly waiting = new Set<() => void>();
-  private free: number;
+  readonly #script: URL;
+  readonly #resourceLimits: ResourceLimits;
+  readonly #threads: Semaphore;
 
   constructor(script: URL, atOnce: number, resourceLimits: ResourceLimits) {
-    this.script = script;
-    this.free = atOnce;
-    this.resourceLimits = resourceLimits;
+    this.#script = script;
+    this.#threads = new Semaphore(atOnce);
+    this.#resourceLimits = resourceLimits;
   }
 
-  /** `timeoutMs` counts from the job's turn. */
+  /** `timeoutMs` counts from when the job gets its thread. */
   async run(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Answer> {
-    await this.takeTurn(signal);
-    const timeout = AbortSignal.timeout(timeoutMs);
+    signal.throwIfAborted();
+    const permit = this.#threads.acquire();
+    try {
+      await Promise.race([permit.granted, once(signal, 'abort')]);
+      signal.throwIfAborted();
+      return await this.#runOnThread(job, timeoutMs, signal);
+    } finally {
+      permit.release();
+    }
+  }
+
+  async #runOnThread(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Answer> {
+    const timeout = abortAfter(timeoutMs);
     let worker: Worker | undefined;
     try {
       // The server's variables and Node flags are none of the job's business.
-      worker = new Worker(this.script, { workerData: job, resourceLimits: this.resourceLimits, env: {}, execArgv: [] });
+      worker = new Worker(this.#script, {
+        workerData: job,
+        resourceLimits: this.#resourceLimits,
+        env: {},
+        execArgv: [],
+      });
       // An error that comes after the wait below has ended would otherwise end the process.
       worker.on('error', () => {});
       const answered = once(worker, 'message', { signal: AbortSignal.any([signal, timeout]) });
@@ -36,27 +53,6 @@ export class Workers<Job, Answer> {
       throw timeout.aborted ? new WorkerTimeout() : error;
     } finally {
       await worker?.terminate();
-      this.passTurn();
     }
-  }
-
-  private async takeTurn(signal: AbortSignal): Promise<void> {
-    signal.throwIfAborted();
-    if (this.free > 0) {
-      this.free--;
-      return;
-    }
-    await new Promise<void>((resolve, reject) => {
-      this.waiting.add(resolve);
-      signal.addEventListener('abort', () => this.waiting.delete(resolve) && reject(signal.reason), { once: true });
-    });
-  }
-
-  private passTurn(): void {
-    const [next] = this.waiting;
-    if (next) {
-      this.waiting.delete(next);
-      next();
-    } else this.free++;
   }
 }

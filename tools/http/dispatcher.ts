@@ -1,8 +1,6 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import type { Env } from '../../src/support/env.ts';
 import { readProxySettings } from '../../src/support/proxy.ts';
-import type { ToolEnvironment } from '../environment.ts';
-
-type Env = ToolEnvironment['env'];
 
 // A tool's own `timeoutMs` decides when an answer is too slow.
 const OPTIONS = { headersTimeout: 0, bodyTimeout: 0 };

@@ -5,9 +5,10 @@ import { OutcomeUnknown, type Tool, type ToolContext } from '../../src/tools/too
 import type { ToolEnvironment } from '../environment.ts';
 import { type HeaderRequest, type HeadersConfig, headersFor } from '../headers.ts';
 import { dispatcherFor } from './dispatcher.ts';
+import type { HttpRequest } from './redirects.ts';
 import { MAX_RESPONSE_BYTES, resultOfResponse } from './result.ts';
-import { redactor } from './secrets.ts';
-import { type HttpRequest, send } from './send.ts';
+import { hideCredentials } from './secrets.ts';
+import { send } from './send.ts';
 
 /** A tool whose calls are HTTP requests. */
 export interface Endpoint extends Omit<Tool, 'execute'> {
@@ -46,7 +47,7 @@ export function endpointTool(endpoint: Endpoint, { env, logger }: ToolEnvironmen
       const request = endpoint.requestFor(args as JsonObject);
       const configured = await lookUpHeaders(context);
       const headers = { ...request.headers, 'idempotency-key': context.idempotencyKey, ...configured };
-      const redact = redactor(endpoint.base, configured);
+      const redact = hideCredentials(endpoint.base, configured);
       const options = { dispatcher, signal: context.signal, maxBytes: MAX_RESPONSE_BYTES };
       const response = await send({ ...request, method, headers }, options).catch((error: unknown) => {
         throw new (error instanceof OutcomeUnknown ? OutcomeUnknown : Error)(redact(messageOf(error)));

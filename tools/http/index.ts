@@ -8,7 +8,7 @@ import type { ToolEnvironment } from '../environment.ts';
 import { describeParameters, type ToolDefinition, toolDefinitionSchema } from '../function-tool.ts';
 import { type HeadersConfig, headersSchema } from '../headers.ts';
 import { endpointTool } from './endpoint.ts';
-import type { HttpRequest } from './send.ts';
+import type { HttpRequest } from './redirects.ts';
 import { parseTemplate, type UrlTemplate } from './template.ts';
 import { encode, fillPath, joinPairs, type Pair, PLACEHOLDER, placeholdersIn, urlFrom } from './url.ts';
 

@@ -1,6 +1,7 @@
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
+import { BOM_BYTES } from '../../src/support/decode.ts';
 import { quote } from '../../src/support/text.ts';
 
 export interface Body {
@@ -18,6 +19,10 @@ export const ACCEPTED_ENCODINGS = 'gzip, br';
 
 const MAX_ENCODINGS = 2;
 const SNIFFED_BYTES = 1024;
+const HTML_HEAD_BYTES = 4096;
+const XML_DECLARATION_BYTES = 80;
+/** Given more to choose from, the detector takes short Western texts for others. */
+const UNDECLARED_ENCODINGS = ['utf-8', 'windows-1252'];
 
 // The flush settings let an empty body through, as in the answer to a HEAD.
 const unzip = () => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
@@ -72,26 +77,26 @@ export const isTextType = (mediaType: string) =>
   /^text\/|[/+-](json|ndjson|xml|yaml|javascript|graphql|sql|urlencoded)$/.test(mediaType);
 
 /** The body in its own character set, or `undefined` where it is binary. */
-export function textOf({ bytes, truncated, mediaType, charset }: Body): string | undefined {
-  const start = bytes.toString('latin1', 0, SNIFFED_BYTES);
-  // As a stream, so that a character which the limit cut in two is no error.
-  const decode = (label: string, fatal = false) => {
-    try {
-      const decoder = new TextDecoder(label, { fatal });
-      return decoder.decode(bytes, { stream: true }) + (truncated ? '' : decoder.decode());
-    } catch {
-      return undefined;
-    }
-  };
-  const marked = BYTE_ORDER_MARKS.find(([mark]) => start.startsWith(mark))?.[1];
-  const declared = marked ?? charset ?? /^<\?xml[^>]+encoding=["']([\w.-]+)/.exec(start)?.[1];
-  if (start.includes('\0') && !/^utf-16/i.test(declared ?? '')) return undefined;
-  if (!isTextType(mediaType)) return mediaType === 'application/pdf' ? undefined : decode('utf-8', true);
-  return (declared && decode(declared)) || (decode('utf-8', true) ?? decode('windows-1252'));
+export async function textOf(body: Body): Promise<string | undefined> {
+  const { bytes, truncated, mediaType, charset } = body;
+  if (mediaType === 'application/pdf') return undefined;
+  const [{ decodeBuffer }, { chardet }] = await Promise.all([import('encoding-sniffer'), import('jschardet')]);
+  const isLabelledText = isTextType(mediaType);
+  const includeEncodings = isLabelledText ? UNDECLARED_ENCODINGS : ['utf-8'];
+  const guess = chardet.detect(bytes, { includeEncodings, maxBytes: bytes.length || 1 });
+  const decoded = decodeBuffer(bytes, {
+    transportLayerEncodingLabel: charset,
+    defaultEncoding: guess.encoding ?? 'utf-8',
+    maxBytes: declarationBytes(body),
+  });
+  // The limit may have cut a character in two.
+  const text = truncated ? decoded.replace(/\ufffd$/, '') : decoded;
+  const looksBinary = text.slice(0, SNIFFED_BYTES).includes('\0') || (text.includes('\ufffd') && !isLabelledText);
+  return looksBinary ? undefined : text;
 }
 
-const BYTE_ORDER_MARKS = [
-  ['\xef\xbb\xbf', 'utf-8'],
-  ['\xff\xfe', 'utf-16le'],
-  ['\xfe\xff', 'utf-16be'],
-] as const;
+/** How far into a body its own declaration may stand. A tag that JSON or plain text only quotes is none. */
+function declarationBytes({ mediaType, bytes }: Body): number {
+  if (mediaType === 'text/html') return HTML_HEAD_BYTES;
+  return bytes.toString('latin1', 0, 5) === '<?xml' ? XML_DECLARATION_BYTES : BOM_BYTES;
+}

@@ -1,4 +1,5 @@
 import { STATUS_CODES } from 'node:http';
+import type { Redact } from '../../src/support/redact.ts';
 import { ToolOutput } from '../../src/tools/tool.ts';
 import { type Body, textOf } from './read-body.ts';
 import type { HttpResponse } from './send.ts';
@@ -10,12 +11,12 @@ const IMAGE_TYPE = /^image\/(png|jpeg|gif|webp)$/;
 export const statusLine = (status: number) => `HTTP ${status} ${STATUS_CODES[status] ?? ''}`.trim();
 
 /** What the model reads of a response. Throws for any status but 2xx. */
-export function resultOfResponse(response: HttpResponse, redact: (text: string) => string): string | ToolOutput {
+export async function resultOfResponse(response: HttpResponse, redact: Redact): Promise<string | ToolOutput> {
   const { status, body } = response;
   const { bytes, mediaType, truncated } = body;
-  if (status >= 300) throw new Error(redact([headline(response), describe(body)].filter(Boolean).join('\n')));
+  if (status >= 300) throw new Error(redact([headline(response), await describe(body)].filter(Boolean).join('\n')));
   if (bytes.length === 0) return redact(headline(response));
-  if (truncated || !IMAGE_TYPE.test(mediaType)) return redact(describe(body));
+  if (truncated || !IMAGE_TYPE.test(mediaType)) return redact(await describe(body));
   const image = `data:${mediaType};base64,${bytes.toString('base64')}`;
   return new ToolOutput(`[An image: ${mediaType}, ${bytes.length} bytes]`, [image]);
 }
@@ -27,9 +28,9 @@ function headline({ status, headers }: HttpResponse): string {
   return lines.join('\n');
 }
 
-function describe(body: Body): string {
+async function describe(body: Body): Promise<string> {
   const size = `${body.truncated ? 'more than ' : ''}${body.bytes.length} bytes`;
-  const text = textOf(body);
+  const text = await textOf(body);
   if (text === undefined) return `[Binary data, not shown: ${body.mediaType || 'unknown type'}, ${size}]`;
   // In front, because the model may be shown only the start.
   return body.truncated ? `[The response has ${size}. This is its start.]\n${text}` : text;

@@ -1,4 +1,6 @@
 import { unescape as percentDecoded } from 'node:querystring';
+import type { Redact } from '../../src/support/redact.ts';
+import { redactor } from '../../src/support/redact.ts';
 import { basicAuth } from './send.ts';
 
 const SECRET_NAME = /auth|key|token|secret|pass|cookie|credential|session|signature|jwt|access|^(sig|code|appid)$/i;
@@ -6,15 +8,12 @@ const SECRET_NAME = /auth|key|token|secret|pass|cookie|credential|session|signat
 const MIN_SECRET_CHARS = 6;
 
 /** Hides the credentials in a configured URL and headers. APIs like to quote the key that they refuse. */
-export function redactor(url: URL, headers: Record<string, string>): (text: string) => string {
+export function hideCredentials(url: URL, headers: Record<string, string>): Redact {
   const values = [...Object.entries(headers), ...Object.entries(basicAuth(url)), ...url.searchParams]
     .filter(([name]) => SECRET_NAME.test(name))
     .flatMap(([name, value]) => [value, ...partsOf(name, value)]);
-  const secrets = [...values, percentDecoded(url.password)]
-    .filter((value) => value.length >= MIN_SECRET_CHARS)
-    .flatMap(spellingsOf)
-    .sort((a, b) => b.length - a.length);
-  return (text) => [...new Set(secrets)].reduce((rest, secret) => rest.replaceAll(secret, '[hidden]'), text);
+  const secrets = [...values, percentDecoded(url.password)].filter((value) => value.length >= MIN_SECRET_CHARS);
+  return redactor(secrets, '[hidden]');
 }
 
 function partsOf(name: string, value: string): string[] {
@@ -24,9 +23,4 @@ function partsOf(name: string, value: string): string[] {
   const login = Buffer.from(token, 'base64').toString();
   // Some APIs take their key as the user name, with no password.
   return [token, login.slice(login.indexOf(':') + 1) || login.slice(0, -1)];
-}
-
-function spellingsOf(secret: string): string[] {
-  const inJson = JSON.stringify(secret).slice(1, -1);
-  return [secret, inJson, inJson.replaceAll('/', '\\/'), encodeURIComponent(secret.toWellFormed())];
 }

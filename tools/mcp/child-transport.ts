@@ -4,6 +4,7 @@ import { type JSONRPCMessage, ReadBuffer, type Transport } from '@modelcontextpr
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import spawn from 'cross-spawn';
 import type { Logger } from 'pino';
+import { clock } from '../../src/support/clock.ts';
 import { head } from '../../src/support/text.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
 import type { ChildTarget } from './target.ts';
@@ -28,20 +29,20 @@ export class ChildTransport implements Transport {
   /** The end of its stderr, for the operator. */
   lastWords = '';
 
-  private readonly target: ChildTarget;
-  private readonly logger: Logger;
-  private readonly buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
-  private child: ChildProcess | undefined;
-  private closed: Promise<void> | undefined;
-  private logged = { second: 0, chars: 0 };
+  readonly #target: ChildTarget;
+  readonly #logger: Logger;
+  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  #child: ChildProcess | undefined;
+  #closed: Promise<void> | undefined;
+  #logged = { second: 0, chars: 0 };
 
   constructor(target: ChildTarget, logger: Logger) {
-    this.target = target;
-    this.logger = logger;
+    this.#target = target;
+    this.#logger = logger;
   }
 
   async start(): Promise<void> {
-    const { command, args, env, cwd } = this.target;
+    const { command, args, env, cwd } = this.#target;
     const child = spawn(command, args, {
       cwd,
       env: { ...getDefaultEnvironment(), ...env },
@@ -49,22 +50,22 @@ export class ChildTransport implements Transport {
       detached: !WINDOWS,
       windowsHide: true,
     });
-    this.child = child;
+    this.#child = child;
     running.add(child);
     child.on('error', (error: NodeJS.ErrnoException) => {
       this.ending ??= error.code === 'ENOENT' ? `the command ${command} was not found` : error.message;
     });
     // A write to a dead process fails, and its exit says why.
     child.stdin?.on('error', () => {});
-    child.stdout?.on('data', (chunk: Buffer) => this.read(chunk));
-    child.stderr?.setEncoding('utf8').on('data', (text: string) => this.log(text));
+    child.stdout?.on('data', (chunk: Buffer) => this.#read(chunk));
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => this.#log(text));
     child.once('exit', (code, signal) => {
       this.ending ??= `its process ended with ${signal ?? `code ${code}`}`;
       if (!WINDOWS) signalTree(child, 'SIGKILL');
       // A descendant that left the group could hold the pipes open for ever.
-      setTimeout(() => [child.stdout, child.stderr].map((pipe) => pipe?.destroy()), GRACE_MS).unref();
+      clock.after(GRACE_MS, () => [child.stdout, child.stderr].map((pipe) => pipe?.destroy())).unref();
     });
-    this.closed = new Promise((resolve) => {
+    this.#closed = new Promise((resolve) => {
       child.once('close', () => {
         running.delete(child);
         this.onclose?.();
@@ -75,48 +76,48 @@ export class ChildTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.child?.stdin?.write(`${JSON.stringify(message)}\n`);
+    this.#child?.stdin?.write(`${JSON.stringify(message)}\n`);
   }
 
   async close(): Promise<void> {
-    const { child } = this;
+    const child = this.#child;
     if (!child || !running.has(child)) return;
     child.stdin?.end();
     const timers = [
-      setTimeout(signalTree, GRACE_MS, child, 'SIGTERM'),
-      setTimeout(signalTree, 2 * GRACE_MS, child, 'SIGKILL'),
+      clock.after(GRACE_MS, () => signalTree(child, 'SIGTERM')),
+      clock.after(2 * GRACE_MS, () => signalTree(child, 'SIGKILL')),
     ];
-    await this.closed;
-    for (const timer of timers) clearTimeout(timer);
+    await this.#closed;
+    for (const timer of timers) clock.cancel(timer);
   }
 
-  private read(chunk: Buffer): void {
+  #read(chunk: Buffer): void {
     try {
-      this.buffer.append(chunk);
+      this.#buffer.append(chunk);
     } catch {
       this.ending ??= TOO_LARGE;
-      this.child?.stdout?.destroy();
-      if (this.child) signalTree(this.child, 'SIGKILL');
+      this.#child?.stdout?.destroy();
+      if (this.#child) signalTree(this.#child, 'SIGKILL');
       return;
     }
     for (;;) {
       try {
-        const message = this.buffer.readMessage();
+        const message = this.#buffer.readMessage();
         if (!message) return;
         this.onmessage?.(message);
       } catch {
-        this.logger.debug('skipped a line of output that is no MCP message');
+        this.#logger.debug('skipped a line of output that is no MCP message');
       }
     }
   }
 
-  private log(text: string): void {
+  #log(text: string): void {
     this.lastWords = (this.lastWords + text).slice(-LAST_WORDS_CHARS);
-    const second = Math.floor(Date.now() / 1000);
-    if (second !== this.logged.second) this.logged = { second, chars: 0 };
-    const room = STDERR_CHARS_PER_SECOND - this.logged.chars;
-    this.logged.chars += text.length;
-    if (room > 0 && text.trim()) this.logger.info({ stderr: head(text, room).trimEnd() }, 'MCP server output');
+    const second = Math.floor(clock.monotonic() / 1000);
+    if (second !== this.#logged.second) this.#logged = { second, chars: 0 };
+    const room = STDERR_CHARS_PER_SECOND - this.#logged.chars;
+    this.#logged.chars += text.length;
+    if (room > 0 && text.trim()) this.#logger.info({ stderr: head(text, room).trimEnd() }, 'MCP server output');
   }
 }
 

@@ -1,8 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type CallToolResult, type Client, ProtocolError, type Tool } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { z } from 'zod';
+import { clock } from '../../src/support/clock.ts';
 import type { JsonObject } from '../../src/support/json.ts';
+import { sleep } from '../../src/support/timers.ts';
 import { OutcomeUnknown, type ToolContext } from '../../src/tools/tool.ts';
 import { ChildTransport } from './child-transport.ts';
 import { dial } from './dial.ts';
@@ -28,40 +29,40 @@ export interface ConnectionEvents {
 
 /** One session with a server, under one set of headers. It never reconnects: its holder makes another. */
 export class Connection {
-  private readonly headers: Headers;
-  private readonly events: ConnectionEvents;
-  private readonly closing = new AbortController();
-  private readonly calls = new Set<Promise<unknown>>();
-  private readonly opening: Promise<Client>;
-  private client: Client | undefined;
-  private lost: string | undefined;
-  private closed: Promise<void> | undefined;
+  readonly #headers: Headers;
+  readonly #events: ConnectionEvents;
+  readonly #closing = new AbortController();
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #opening: Promise<Client>;
+  #client: Client | undefined;
+  #lost: string | undefined;
+  #closed: Promise<void> | undefined;
 
   constructor(target: Target, headers: Headers, logger: Logger, events: ConnectionEvents) {
-    this.headers = headers;
-    this.events = events;
-    const onBroken = (reason: string) => this.client && this.lose(reason);
-    const options = { headers, logger, signal: this.closing.signal, onBroken, onToolsChanged: events.onDoubt };
-    this.opening = dial(target, options).then(
-      (client) => this.watch(client),
+    this.#headers = headers;
+    this.#events = events;
+    const onBroken = (reason: string) => this.#client && this.lose(reason);
+    const options = { headers, logger, signal: this.#closing.signal, onBroken, onToolsChanged: events.onDoubt };
+    this.#opening = dial(target, options).then(
+      (client) => this.#watch(client),
       (error) => Promise.reject(new Error(reasonOf(error, headers))),
     );
   }
 
   get isOpen(): boolean {
-    return this.client !== undefined && !this.lost;
+    return this.#client !== undefined && !this.#lost;
   }
 
   async opened(): Promise<this> {
-    await this.opening;
+    await this.#opening;
     return this;
   }
 
   /** Also the test of whether a server is alive, since the newer era has no ping. `undefined` if it is only busy. */
   async listTools(): Promise<unknown[] | undefined> {
-    const client = await this.opening;
+    const client = await this.#opening;
     if (!client.getServerCapabilities()?.tools) return [];
-    const earlierCalls = [...this.calls];
+    const earlierCalls = [...this.#calls];
     const tools: unknown[] = [];
     let cursor: string | null | undefined;
     try {
@@ -74,72 +75,72 @@ export class Connection {
       }
     } catch (error) {
       // A server that does one thing at a time cannot answer during a long call.
-      const busy = /timed out/i.test(String(error)) && earlierCalls.some((call) => this.calls.has(call));
+      const busy = /timed out/i.test(String(error)) && earlierCalls.some((call) => this.#calls.has(call));
       if (busy) return undefined;
-      throw new Error(this.lost ?? reasonOf(error, this.headers));
+      throw new Error(this.#lost ?? reasonOf(error, this.#headers));
     }
     throw new Error(`it lists more than ${MAX_TOOLS} tools, or more than ${MAX_LIST_PAGES} pages of them`);
   }
 
   async call(tool: Tool, args: JsonObject, { signal, progress }: ToolContext): Promise<unknown> {
-    const { client } = this;
-    if (!client || this.lost) throw new SessionGone(`The MCP server is gone: ${this.lost}`);
+    const client = this.#client;
+    if (!client || this.#lost) throw new SessionGone(`The MCP server is gone: ${this.#lost}`);
     const call = client.callTool(
       { name: tool.name, arguments: args },
       { signal, onprogress: progress, timeout: NEVER_MS, toolDefinition: tool },
     );
-    this.calls.add(call);
+    this.#calls.add(call);
     let result: CallToolResult;
     try {
       result = await call;
     } catch (error) {
-      throw signal.aborted ? signal.reason : this.failureOf(error, client);
+      throw signal.aborted ? signal.reason : this.#failureOf(error, client);
     } finally {
-      this.calls.delete(call);
+      this.#calls.delete(call);
     }
     const output = outputOf(result);
-    if (result.isError) throw new Error(redact(output.text, this.headers) || 'The tool failed, and did not say why.');
+    if (result.isError) throw new Error(redact(output.text, this.#headers) || 'The tool failed, and did not say why.');
     return output;
   }
 
   /** Over HTTP each call has a request of its own, which may yet be answered. */
   lose(reason: string): void {
-    if (this.lost) return;
-    this.lost = reason;
-    this.events.onLost(reason);
-    if (this.client?.transport instanceof HttpTransport) void this.closeWhenIdle();
+    if (this.#lost) return;
+    this.#lost = reason;
+    this.#events.onLost(reason);
+    if (this.#client?.transport instanceof HttpTransport) void this.closeWhenIdle();
     else void this.close();
   }
 
   async closeWhenIdle(): Promise<void> {
-    while (this.calls.size > 0) await Promise.allSettled(this.calls);
+    while (this.#calls.size > 0) await Promise.allSettled(this.#calls);
     await this.close();
   }
 
   close(): Promise<void> {
-    this.lost ??= 'the connection was closed';
-    this.closing.abort();
-    this.closed ??= this.opening.then(hangUp).catch(() => {});
-    return this.closed;
+    this.#lost ??= 'the connection was closed';
+    this.#closing.abort();
+    this.#closed ??= this.#opening.then(hangUp).catch(() => {});
+    return this.#closed;
   }
 
-  private watch(client: Client): Client {
+  #watch(client: Client): Client {
     const { transport } = client;
-    this.client = client;
+    this.#client = client;
     client.onclose = () => this.lose((transport instanceof ChildTransport && transport.ending) || 'it hung up');
-    client.onerror = () => transport instanceof HttpTransport && this.events.onDoubt?.();
+    client.onerror = () => transport instanceof HttpTransport && this.#events.onDoubt?.();
     // A new connection subscribes to changes anew. Where subscriptions never last, the regular check has to do.
-    const openedAt = Date.now();
+    const openedAt = clock.monotonic();
     void client.autoOpenedSubscription?.closed.then(() => {
-      if (Date.now() - openedAt > MAX_RETRY_MS) this.lose('it ended its subscription');
-      else if (!this.lost) this.events.onDoubt?.();
+      if (clock.monotonic() - openedAt > MAX_RETRY_MS) this.lose('it ended its subscription');
+      else if (!this.#lost) this.#events.onDoubt?.();
     });
     return client;
   }
 
   /** Only what proves that the server did not run the call is a plain failure. */
-  private failureOf(error: unknown, client: Client): Error {
-    const reason = reasonOf(error, this.headers);
+  #failureOf(error: unknown, client: Client): Error {
+    const reason = reasonOf(error, this.#headers);
     if (error instanceof ProtocolError && error.code !== NO_ANSWER) return new Error(reason);
     const status = statusOf(error);
     // The specification says 404, but servers that follow the SDK's example say 400.
@@ -150,7 +151,7 @@ export class Connection {
     }
     if (neverConnected(error)) return new Error(`The MCP server cannot be reached: ${reason}.`);
     if (status && status < 500) return new Error(`The MCP server refused the call: ${reason}`);
-    const cause = error instanceof ProtocolError || status ? reason : (this.lost ?? reason);
+    const cause = error instanceof ProtocolError || status ? reason : (this.#lost ?? reason);
     return new OutcomeUnknown(`The MCP server gave no usable answer: ${cause}.`);
   }
 }
@@ -158,6 +159,6 @@ export class Connection {
 async function hangUp(client: Client): Promise<void> {
   const { transport } = client;
   if (transport instanceof HttpTransport)
-    await Promise.race([transport.terminateSession().catch(() => {}), sleep(GOODBYE_MS, undefined, { ref: false })]);
+    await Promise.race([transport.terminateSession().catch(() => {}), sleep(GOODBYE_MS, { ref: false })]);
   await client.close();
 }

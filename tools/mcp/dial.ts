@@ -1,5 +1,7 @@
 import { Client, ProtocolError, SSEClientTransport, SseError, type Transport } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
+import type { Timer } from '../../src/support/clock.ts';
+import { clock } from '../../src/support/clock.ts';
 import { boundedFetch } from './bounded-fetch.ts';
 import { ChildTransport } from './child-transport.ts';
 import { reasonOf, statusOf } from './failures.ts';
@@ -79,12 +81,12 @@ async function shakeHands(transport: Transport, mode: Era, timeout: number, opti
       listChanged: onToolsChanged && { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
     },
   );
-  let timer: NodeJS.Timeout | undefined;
+  let timer: Timer | undefined;
   let stop = () => {};
   try {
     // The SDK's timeout and signal cover its requests, but not the opening of a transport.
     await new Promise((resolve, reject) => {
-      timer = setTimeout(() => reject(new NoHandshake(`it did not answer within ${timeout / 1000} s`)), timeout);
+      timer = clock.after(timeout, () => reject(new NoHandshake(`it did not answer within ${timeout / 1000} s`)));
       stop = () => reject(signal.reason);
       signal.addEventListener('abort', stop);
       client.connect(transport, { timeout: 2 * timeout }).then(resolve, reject);
@@ -94,7 +96,7 @@ async function shakeHands(transport: Transport, mode: Era, timeout: number, opti
     await transport.close();
     throw error;
   } finally {
-    clearTimeout(timer);
+    clock.cancel(timer);
     signal.removeEventListener('abort', stop);
   }
 }

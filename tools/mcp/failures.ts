@@ -1,4 +1,5 @@
 import { messageOf } from '../../src/support/errors.ts';
+import { redactor } from '../../src/support/redact.ts';
 import { head } from '../../src/support/text.ts';
 
 const MAX_REASON_CHARS = 1000;
@@ -35,8 +36,7 @@ export function reasonOf(error: unknown, headers: Headers): string {
 
 /** Servers like to repeat the credentials that they refuse, with or without the `Bearer`. */
 export function redact(text: string, headers: Headers): string {
-  return [...headers.values()]
-    .flatMap((value) => [value, ...value.split(/[\s;,=]+/).slice(1)])
-    .filter((secret) => secret.length >= MIN_SECRET_CHARS)
-    .reduce((clean, secret) => clean.replaceAll(secret, '[redacted]'), text);
+  const values = [...headers.values()].flatMap((value) => [value, ...value.split(/[\s;,=]+/).slice(1)]);
+  const secrets = values.filter((value) => value.length >= MIN_SECRET_CHARS);
+  return redactor(secrets, '[redacted]')(text);
 }

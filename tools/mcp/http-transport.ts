@@ -11,14 +11,14 @@ type Send = StreamableHTTPClientTransport['send'];
 
 /** The SDK leaves a call waiting when its stream breaks, and a stream open when its call is cancelled. This ends both. */
 export class HttpTransport extends StreamableHTTPClientTransport {
-  private readonly calls = new Map<unknown, AbortController>();
+  readonly #calls = new Map<unknown, AbortController>();
 
   constructor({ url, dispatcher }: RemoteTarget, headers: Headers, onTooLarge: () => void) {
     super(url, {
       requestInit: { headers },
       fetch: boundedFetch(dispatcher, (body) => {
         const request = tryParseJson(String(body));
-        if (!isJSONRPCRequest(request) || !this.giveUp(request.id, TOO_LARGE)) onTooLarge();
+        if (!isJSONRPCRequest(request) || !this.#giveUp(request.id, TOO_LARGE)) onTooLarge();
       }),
     });
   }
@@ -27,7 +27,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   watchAnswers(): void {
     const deliver = this.onmessage;
     this.onmessage = (message) => {
-      if (!('method' in message)) this.calls.delete(message.id);
+      if (!('method' in message)) this.#calls.delete(message.id);
       deliver?.(message);
     };
   }
@@ -35,29 +35,29 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   override async send(...[message, options]: Parameters<Send>): Promise<void> {
     if ('method' in message && message.method === 'notifications/cancelled' && isObject(message.params)) {
       const { requestId } = message.params;
-      return super.send(message, options).finally(() => this.hangUp(requestId));
+      return super.send(message, options).finally(() => this.#hangUp(requestId));
     }
     if (!isJSONRPCRequest(message) || !message.method.startsWith('tools/')) return super.send(message, options);
 
     const { id } = message;
     const call = new AbortController();
-    this.calls.set(id, call);
-    options?.requestSignal?.addEventListener('abort', () => this.hangUp(id));
-    const onRequestStreamEnd = () => this.giveUp(id, 'the connection broke');
+    this.#calls.set(id, call);
+    options?.requestSignal?.addEventListener('abort', () => this.#hangUp(id));
+    const onRequestStreamEnd = () => this.#giveUp(id, 'the connection broke');
     await super.send(message, { ...options, requestSignal: call.signal, onRequestStreamEnd }).catch((error) => {
-      this.calls.delete(id);
+      this.#calls.delete(id);
       throw error;
     });
   }
 
-  private hangUp(id: unknown): void {
-    this.calls.get(id)?.abort();
-    this.calls.delete(id);
+  #hangUp(id: unknown): void {
+    this.#calls.get(id)?.abort();
+    this.#calls.delete(id);
   }
 
-  private giveUp(id: RequestId, message: string): boolean {
-    if (!this.calls.has(id)) return false;
-    this.hangUp(id);
+  #giveUp(id: RequestId, message: string): boolean {
+    if (!this.#calls.has(id)) return false;
+    this.#hangUp(id);
     this.onmessage?.({ jsonrpc: '2.0', id, error: { code: NO_ANSWER, message } });
     return true;
   }

@@ -1,6 +1,9 @@
 import type { Logger } from 'pino';
+import type { Timer } from '../../src/support/clock.ts';
+import { clock } from '../../src/support/clock.ts';
 import { messageOf } from '../../src/support/errors.ts';
 import { quote } from '../../src/support/text.ts';
+import { backoff } from '../../src/support/timers.ts';
 import type { Tool, ToolContext, ToolSource } from '../../src/tools/tool.ts';
 import { type HeaderRequest, headersFor } from '../headers.ts';
 import type { Connection } from './connection.ts';
@@ -15,143 +18,143 @@ export class McpSource implements ToolSource {
   readonly name: string;
   problem: string | undefined = 'it has not connected yet';
 
-  private readonly target: Target;
-  private readonly logger: Logger;
-  private readonly list: ToolList;
-  private readonly owners = new OwnerConnections();
-  private onToolsChanged = () => {};
+  readonly #target: Target;
+  readonly #logger: Logger;
+  readonly #list: ToolList;
+  readonly #owners = new OwnerConnections();
+  #onToolsChanged = () => {};
   /** The connection that lists the tools. It takes the calls too, unless headers depend on the owner. */
-  private connection: Connection | undefined;
-  private connectedAt = 0;
-  private failures = 0;
-  private checking: Promise<void> | undefined;
-  private doubted = false;
-  private timer: NodeJS.Timeout | undefined;
-  private closed = false;
+  #connection: Connection | undefined;
+  #connectedAt = -Infinity;
+  #failures = 0;
+  #checking: Promise<void> | undefined;
+  #doubted = false;
+  #timer: Timer | undefined;
+  #closed = false;
 
   constructor(name: string, target: Target, logger: Logger) {
     this.name = name;
-    this.target = target;
-    this.logger = logger;
-    this.list = new ToolList(name, this.call, logger);
+    this.#target = target;
+    this.#logger = logger;
+    this.#list = new ToolList(name, this.#call, logger);
   }
 
   get tools(): readonly Tool[] {
-    return this.list.tools;
+    return this.#list.tools;
   }
 
   start(onToolsChanged: () => void): Promise<void> {
-    this.onToolsChanged = onToolsChanged;
-    return this.check();
+    this.#onToolsChanged = onToolsChanged;
+    return this.#check();
   }
 
   async close(): Promise<void> {
-    this.closed = true;
-    clearTimeout(this.timer);
-    await Promise.all([this.connection?.close(), this.owners.close()]);
+    this.#closed = true;
+    clock.cancel(this.#timer);
+    await Promise.all([this.#connection?.close(), this.#owners.close()]);
   }
 
-  private readonly call: CallTool = async (tool, args, context) => {
-    const send = async () => (await this.connectionFor(context)).call(tool, args, context);
+  readonly #call: CallTool = async (tool, args, context) => {
+    const send = async () => (await this.#connectionFor(context)).call(tool, args, context);
     const output = await send().catch((error) => (error instanceof SessionGone ? send() : Promise.reject(error)));
-    if (!this.problem) this.failures = 0;
+    if (!this.problem) this.#failures = 0;
     return output;
   };
 
-  private async connectionFor({ owner, claims }: ToolContext): Promise<Connection> {
+  async #connectionFor({ owner, claims }: ToolContext): Promise<Connection> {
     const unreachable = `The MCP server ${quote(this.name)} cannot be reached`;
-    if ('headers' in this.target && typeof this.target.headers === 'function') {
-      const connecting = this.owners.get(owner, await this.headersFor({ owner, claims }), await this.connector());
+    if ('headers' in this.#target && typeof this.#target.headers === 'function') {
+      const connecting = this.#owners.get(owner, await this.#headersFor({ owner, claims }), await this.#connector());
       return connecting.catch((error) => Promise.reject(new Error(`${unreachable}: ${messageOf(error)}`)));
     }
     // A check that is under way may be the one that finds the old connection dead.
-    if (!this.connection?.isOpen) await this.checking;
-    if (!this.connection?.isOpen) await this.check();
+    if (!this.#connection?.isOpen) await this.#checking;
+    if (!this.#connection?.isOpen) await this.#check();
     // `problem` may hold a command line or its output, which are not for the caller.
-    if (!this.connection?.isOpen) throw new Error(`${unreachable} just now. The tool was not run.`);
-    return this.connection;
+    if (!this.#connection?.isOpen) throw new Error(`${unreachable} just now. The tool was not run.`);
+    return this.#connection;
   }
 
   /** Connects if need be, lists the tools, and plans the next check. */
-  private check(): Promise<void> {
-    this.checking ??= this.refresh().finally(() => {
-      this.checking = undefined;
-      this.planCheck();
+  #check(): Promise<void> {
+    this.#checking ??= this.#refresh().finally(() => {
+      this.#checking = undefined;
+      this.#planCheck();
     });
-    return this.checking;
+    return this.#checking;
   }
 
-  private async refresh(): Promise<void> {
-    clearTimeout(this.timer);
-    this.doubted = false;
-    const established = this.connection;
+  async #refresh(): Promise<void> {
+    clock.cancel(this.#timer);
+    this.#doubted = false;
+    const established = this.#connection;
     let connection = established;
     try {
-      connection ??= await this.connect();
+      connection ??= await this.#connect();
       const listed = await connection.listTools();
-      if (listed && this.list.update(listed)) this.onToolsChanged();
-      if (connection !== this.connection) return;
-      if (!established) this.connectedAt = Date.now();
-      if (this.problem) this.logger.info({ tools: this.tools.length }, 'MCP server connected');
+      if (listed && this.#list.update(listed)) this.#onToolsChanged();
+      if (connection !== this.#connection) return;
+      if (!established) this.#connectedAt = clock.monotonic();
+      if (this.problem) this.#logger.info({ tools: this.tools.length }, 'MCP server connected');
       this.problem = undefined;
     } catch (error) {
       if (connection) connection.lose(messageOf(error));
-      else this.failures++;
-      if (!established) this.report(messageOf(error));
+      else this.#failures++;
+      if (!established) this.#report(messageOf(error));
     }
   }
 
-  private async connect(): Promise<Connection> {
-    const [connect, headers] = await Promise.all([this.connector(), this.headersFor({})]);
-    this.connection = connect(headers, {
-      onLost: (reason) => this.lost(reason),
+  async #connect(): Promise<Connection> {
+    const [connect, headers] = await Promise.all([this.#connector(), this.#headersFor({})]);
+    this.#connection = connect(headers, {
+      onLost: (reason) => this.#lost(reason),
       onDoubt: () => {
-        if (this.doubted) return;
-        this.doubted = true;
-        this.planCheck();
+        if (this.#doubted) return;
+        this.#doubted = true;
+        this.#planCheck();
       },
     });
-    return this.connection.opened().catch((error) => {
-      this.connection = undefined;
+    return this.#connection.opened().catch((error) => {
+      this.#connection = undefined;
       throw error;
     });
   }
 
   /** A server that was steady gets one try before it counts as down, so that a mere new session troubles no run. */
-  private lost(reason: string): void {
-    const steady = !this.problem && Date.now() - this.connectedAt > MAX_RETRY_MS;
-    this.connection = undefined;
-    this.failures = steady ? 0 : this.failures + 1;
-    if (this.failures > 1) this.report(reason);
-    else this.logger.info({ reason }, 'MCP connection lost');
-    this.planCheck();
+  #lost(reason: string): void {
+    const steady = !this.problem && clock.monotonic() - this.#connectedAt > MAX_RETRY_MS;
+    this.#connection = undefined;
+    this.#failures = steady ? 0 : this.#failures + 1;
+    if (this.#failures > 1) this.#report(reason);
+    else this.#logger.info({ reason }, 'MCP connection lost');
+    this.#planCheck();
   }
 
-  private report(problem: string): void {
-    if (problem !== this.problem && !this.closed) this.logger.warn({ problem }, 'MCP server is down');
+  #report(problem: string): void {
+    if (problem !== this.problem && !this.#closed) this.#logger.warn({ problem }, 'MCP server is down');
     this.problem = problem;
   }
 
-  private planCheck(): void {
-    if (this.closed || this.checking) return;
-    const backoff = Math.min(MIN_RETRY_MS * 2 ** (this.failures - 1), MAX_RETRY_MS);
-    const interval = this.doubted ? MIN_RETRY_MS : CHECK_INTERVAL_MS;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.check(), this.connection ? interval : backoff).unref();
+  #planCheck(): void {
+    if (this.#closed || this.#checking) return;
+    const retryMs = backoff(this.#failures - 1, MIN_RETRY_MS, MAX_RETRY_MS);
+    const interval = this.#doubted ? MIN_RETRY_MS : CHECK_INTERVAL_MS;
+    clock.cancel(this.#timer);
+    this.#timer = clock.after(this.#connection ? interval : retryMs, () => this.#check()).unref();
   }
 
   /** The SDK is large, so it is loaded only where a server is configured. */
-  private async connector(): Promise<Connect> {
+  async #connector(): Promise<Connect> {
     const { Connection } = await import('./connection.ts');
     return (headers, events) => {
-      if (this.closed) throw new Error('Stepstream is stopping');
-      return new Connection(this.target, headers, this.logger, events);
+      if (this.#closed) throw new Error('Stepstream is stopping');
+      return new Connection(this.#target, headers, this.#logger, events);
     };
   }
 
-  private async headersFor(request: HeaderRequest): Promise<Headers> {
+  async #headersFor(request: HeaderRequest): Promise<Headers> {
     const headers = new Headers();
-    const values = await headersFor('headers' in this.target ? this.target.headers : undefined, request);
+    const values = await headersFor('headers' in this.#target ? this.#target.headers : undefined, request);
     for (const [name, value] of Object.entries(values)) {
       try {
         if (value !== undefined) headers.set(name, value);

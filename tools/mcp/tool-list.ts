@@ -24,37 +24,37 @@ const listedSchema = z.object({
 /** A server's tools. One that is listed again unchanged stays the same object, with its compiled schema. */
 export class ToolList {
   tools: readonly Tool[] = [];
-  private byListing = new Map<string, Tool | undefined>();
-  private readonly prefix: string;
-  private readonly call: CallTool;
-  private readonly logger: Logger;
+  #byListing = new Map<string, Tool | undefined>();
+  readonly #prefix: string;
+  readonly #call: CallTool;
+  readonly #logger: Logger;
 
   constructor(prefix: string, call: CallTool, logger: Logger) {
-    this.prefix = prefix;
-    this.call = call;
-    this.logger = logger;
+    this.#prefix = prefix;
+    this.#call = call;
+    this.#logger = logger;
   }
 
   /** Says whether anything changed. */
   update(listed: unknown[]): boolean {
-    const known = this.byListing;
+    const known = this.#byListing;
     const entries = listed.map((listing) => {
       const json = JSON.stringify(listing);
-      return [json, known.has(json) ? known.get(json) : this.toolOf(listing, json)] as const;
+      return [json, known.has(json) ? known.get(json) : this.#toolOf(listing, json)] as const;
     });
-    this.byListing = new Map(entries);
-    const tools = [...this.byListing.values()].filter((tool) => tool !== undefined);
+    this.#byListing = new Map(entries);
+    const tools = [...this.#byListing.values()].filter((tool) => tool !== undefined);
     const changed = tools.length !== this.tools.length || entries.some(([json]) => !known.has(json));
     if (changed) this.tools = tools;
     return changed;
   }
 
-  private toolOf(listing: unknown, json: string): Tool | undefined {
-    const name = `${this.prefix}.${isObject(listing) ? listing.name : '?'}`;
+  #toolOf(listing: unknown, json: string): Tool | undefined {
+    const name = `${this.#prefix}.${isObject(listing) ? listing.name : '?'}`;
     const { data, error } = listedSchema.safeParse(listing);
     if (!data || nestsTooDeep(json)) {
       const problem = error ? describeIssues(error.issues).join('; ') : 'its schema nests too deep';
-      this.logger.warn({ tool: name, problem }, 'MCP tool left out');
+      this.#logger.warn({ tool: name, problem }, 'MCP tool left out');
       return undefined;
     }
     const { inputSchema } = data;
@@ -65,19 +65,19 @@ export class ToolList {
       parameters: inputSchema,
       policy: {},
       validate: (args) => {
-        check ??= this.compile(name, inputSchema);
+        check ??= this.#compile(name, inputSchema);
         return check(args);
       },
-      execute: (args, context) => this.call({ name: data.name, inputSchema }, args as JsonObject, context),
+      execute: (args, context) => this.#call({ name: data.name, inputSchema }, args as JsonObject, context),
     };
   }
 
-  private compile(tool: string, schema: JsonObject): (args: unknown) => Validation {
+  #compile(tool: string, schema: JsonObject): (args: unknown) => Validation {
     try {
       return compileSchema(schema);
     } catch (error) {
       const problem = messageOf(error);
-      this.logger.warn({ tool, problem }, 'MCP tool has a broken schema');
+      this.#logger.warn({ tool, problem }, 'MCP tool has a broken schema');
       return () => ({ valid: false, problems: [`no arguments can pass, as the tool's schema is broken: ${problem}`] });
     }
   }

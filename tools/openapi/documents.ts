@@ -2,9 +2,9 @@ import { unescape as percentDecoded } from 'node:querystring';
 import { fileURLToPath } from 'node:url';
 import type { z } from 'zod';
 import { describeIssues, explainIssue } from '../../src/protocol/problems.ts';
+import { readTextFile } from '../../src/support/decode.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
-import { readTextFile } from '../../src/support/files.ts';
-import { isObject, tryParseJson, valueAt } from '../../src/support/json.ts';
+import { isObject, pointerPath, tryParseJson, valueAt } from '../../src/support/json.ts';
 import { quote } from '../../src/support/text.ts';
 import { isWebUrl } from '../http/send.ts';
 
@@ -51,21 +51,21 @@ export type Download = (url: URL) => Promise<{ url: URL; text: string }>;
 
 /** A spec and the files that it refers to, each read once, when first needed. */
 export class Documents {
-  private readonly download: Download;
-  private readonly opened = new Map<string, Place>();
+  readonly #download: Download;
+  readonly #opened = new Map<string, Place>();
 
   constructor(download: Download) {
-    this.download = download;
+    this.#download = download;
   }
 
   async open(address: URL): Promise<Place> {
-    const known = this.opened.get(address.href);
+    const known = this.#opened.get(address.href);
     if (known) return known;
     const { url, text } = isWebUrl(address)
-      ? await this.download(address)
+      ? await this.#download(address)
       : { url: address, text: readTextFile(fileURLToPath(address)) };
     const root = new Place(url, [], await parse(text, url));
-    this.opened.set(address.href, root).set(url.href, root);
+    this.#opened.set(address.href, root).set(url.href, root);
     return root;
   }
 
@@ -79,12 +79,13 @@ export class Documents {
       ? isWebUrl(url) && url.origin === holder.url.origin
       : isWebUrl(url) || url.protocol === 'file:';
     if (!allowed) throw holder.fault(`the $ref ${quote(ref)} leads outside the document's own origin`);
-    const [anchor, ...keys] = percentDecoded(fragment).split('/');
-    if (anchor) throw holder.fault(`the $ref ${quote(ref)} must be a JSON Pointer, such as #/components/schemas/Name`);
+    const pointer = percentDecoded(fragment);
+    if (/^[^/]/.test(pointer))
+      throw holder.fault(`the $ref ${quote(ref)} must be a JSON Pointer, such as #/components/schemas/Name`);
     const root = await this.open(url).catch((error: unknown) => {
       throw error instanceof ConfigError ? holder.fault(error.message) : error;
     });
-    const target = root.at(...keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~')));
+    const target = root.at(...pointerPath(pointer));
     if (target.value === undefined) throw holder.fault(`the $ref ${quote(ref)} points to nothing`);
     return target;
   }

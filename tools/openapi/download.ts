@@ -1,5 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { messageOf } from '../../src/support/errors.ts';
+import { abortAfter } from '../../src/support/timers.ts';
 import { configuredHeaders } from '../http/endpoint.ts';
 import { textOf } from '../http/read-body.ts';
 import { statusLine } from '../http/result.ts';
@@ -20,28 +21,22 @@ export function downloader({ baseUrl, headers }: OpenApiConfig, dispatcher: Disp
     baseUrl && new URL(baseUrl).origin === url.origin ? configuredHeaders(headers, {}).catch(() => ({})) : {};
 
   return async (address) => {
-    const timeout = new AbortController();
-    const timer = setTimeout(
-      () => timeout.abort(new Error(`it took over ${DOWNLOAD_TIMEOUT_MS} ms`)),
-      DOWNLOAD_TIMEOUT_MS,
-    );
+    const signal = AbortSignal.any([closed, abortAfter(DOWNLOAD_TIMEOUT_MS)]);
     try {
       if (downloadsLeft-- === 0) throw new Error(`The spec has more than ${MAX_DOWNLOADS} files.`);
       const { url, status, body } = await send(
         { method: 'GET', url: address, headers: await headersTo(address) },
-        { dispatcher, signal: AbortSignal.any([closed, timeout.signal]), maxBytes: bytesLeft, mayLeaveOrigin: true },
+        { dispatcher, signal, maxBytes: bytesLeft, mayLeaveOrigin: true },
       );
       if (status >= 300) throw new Error(statusLine(status));
       if (body.truncated) throw new Error(`The spec has more than ${MAX_SPEC_BYTES} bytes.`);
       bytesLeft -= body.bytes.length;
       // Servers give specs all sorts of types.
-      const text = textOf({ ...body, mediaType: 'text/plain' });
+      const text = await textOf({ ...body, mediaType: 'text/plain' });
       if (text === undefined) throw new Error('It is not text.');
       return { url, text };
     } catch (error) {
       throw new Error(`${nameOf(address)} cannot be read: ${messageOf(error)}`);
-    } finally {
-      clearTimeout(timer);
     }
   };
 }

@@ -1,6 +1,9 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import type { Timer } from '../../src/support/clock.ts';
+import { clock } from '../../src/support/clock.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
+import { backoff } from '../../src/support/timers.ts';
 import type { Tool, ToolSource } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { dispatcherFor } from '../http/dispatcher.ts';
@@ -24,49 +27,58 @@ class OpenApiSource implements ToolSource {
   readonly name: string;
   tools: readonly Tool[] = [];
   problem: string | undefined = 'Its spec is not loaded yet.';
-  private readonly config: OpenApiConfig;
-  private readonly environment: ToolEnvironment;
-  private readonly url: URL;
-  private readonly closed = new AbortController();
-  private retry: NodeJS.Timeout | undefined;
+  readonly #config: OpenApiConfig;
+  readonly #environment: ToolEnvironment;
+  readonly #url: URL;
+  readonly #closed = new AbortController();
+  #retry: Timer | undefined;
 
   constructor(name: string, config: OpenApiConfig, environment: ToolEnvironment) {
     this.name = name;
-    this.config = config;
-    this.environment = environment;
+    this.#config = config;
+    this.#environment = environment;
     const spec = String(config.spec);
-    this.url = isAddress(spec) ? new URL(spec) : pathToFileURL(resolve(environment.baseDir, spec));
-    this.url.hash = '';
+    this.#url = isAddress(spec) ? new URL(spec) : pathToFileURL(resolve(environment.baseDir, spec));
+    this.#url.hash = '';
   }
 
   async start(onToolsChanged: () => void): Promise<void> {
     try {
-      await this.load();
+      await this.#load();
     } catch (error) {
       // A local file will not mend itself. Whatever a server sent, it may send something better later.
-      if (error instanceof ConfigError && !isWebUrl(this.url)) throw error;
-      this.tryAgain(error, FIRST_RETRY_MS, onToolsChanged);
+      if (error instanceof ConfigError && !isWebUrl(this.#url)) throw error;
+      this.#tryAgain(error, 0, onToolsChanged);
     }
   }
 
   async close(): Promise<void> {
-    clearTimeout(this.retry);
-    this.closed.abort();
+    clock.cancel(this.#retry);
+    this.#closed.abort();
   }
 
-  private async load(): Promise<void> {
-    const { name, config, environment } = this;
-    const documents = new Documents(downloader(config, dispatcherFor(environment.env), this.closed.signal));
-    this.tools = await toolsOf(name, config, { root: await documents.open(this.url), documents }, environment);
+  async #load(): Promise<void> {
+    const documents = new Documents(
+      downloader(this.#config, dispatcherFor(this.#environment.env), this.#closed.signal),
+    );
+    this.tools = await toolsOf(
+      this.name,
+      this.#config,
+      { root: await documents.open(this.#url), documents },
+      this.#environment,
+    );
     this.problem = undefined;
   }
 
-  private tryAgain(error: unknown, delayMs: number, onLoaded: () => void): void {
-    if (this.closed.signal.aborted) return;
+  #tryAgain(error: unknown, retry: number, onLoaded: () => void): void {
+    if (this.#closed.signal.aborted) return;
     const problem = messageOf(error);
-    if (problem !== this.problem) this.environment.logger.warn(`The tools of ${this.name} are unavailable: ${problem}`);
+    if (problem !== this.problem)
+      this.#environment.logger.warn(`The tools of ${this.name} are unavailable: ${problem}`);
     this.problem = problem;
-    const failed = (next: unknown) => this.tryAgain(next, Math.min(delayMs * 2, MAX_RETRY_MS), onLoaded);
-    this.retry = setTimeout(() => this.load().then(onLoaded).catch(failed), delayMs).unref();
+    const failed = (next: unknown) => this.#tryAgain(next, retry + 1, onLoaded);
+    this.#retry = clock
+      .after(backoff(retry, FIRST_RETRY_MS, MAX_RETRY_MS), () => this.#load().then(onLoaded).catch(failed))
+      .unref();
   }
 }

@@ -1,7 +1,7 @@
 import { FormData } from 'undici';
 import { isObject, type JsonObject, valueAt } from '../../src/support/json.ts';
 import { quote } from '../../src/support/text.ts';
-import type { HttpRequest } from '../http/send.ts';
+import type { HttpRequest } from '../http/redirects.ts';
 import { encode, fillPath, joinPairs, type Pair, plainText, urlFrom } from '../http/url.ts';
 import type { Parameter, RequestBody } from './inputs.ts';
 import { formPairs, pathText, simpleText } from './styles.ts';

@@ -21,21 +21,21 @@ export function lex(text: string): Token[] {
 
 /** Splits a growing text into blocks, and parses only its tail again. */
 export class GrowingBlocks {
-  private settled: Token[] = [];
-  private settledText = '';
+  #settled: Token[] = [];
+  #settledText = '';
 
   of(source: string): Token[] {
     const text = source.replace(/\r\n?/g, '\n');
-    if (!text.startsWith(this.settledText)) {
-      this.settled = [];
-      this.settledText = '';
+    if (!text.startsWith(this.#settledText)) {
+      this.#settled = [];
+      this.#settledText = '';
     }
-    const tail = lex(text.slice(this.settledText.length));
-    const blocks = [...this.settled, ...tail];
+    const tail = lex(text.slice(this.#settledText.length));
+    const blocks = [...this.#settled, ...tail];
     const open = tail.slice(-OPEN_BLOCKS).reduce((raw, token) => raw + token.raw, '');
     if (tail.length > OPEN_BLOCKS && text.endsWith(open)) {
-      this.settled = blocks.slice(0, -OPEN_BLOCKS);
-      this.settledText = text.slice(0, -open.length);
+      this.#settled = blocks.slice(0, -OPEN_BLOCKS);
+      this.#settledText = text.slice(0, -open.length);
     }
     return blocks;
   }

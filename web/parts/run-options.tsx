@@ -53,14 +53,14 @@ function ToolList() {
   const { chosen, offered, enabled, isLocked } = useChoices();
   if (offered.length === 0) return <p class="quiet">There are no tools to choose from.</p>;
   const allAreOn = enabled.length === offered.length;
-  const turn = (names: string[], on: boolean) =>
+  const toggle = (names: string[], on: boolean) =>
     choices.set({ toolsOff: [...chosen.toolsOff.filter((name) => !names.includes(name)), ...(on ? [] : names)] });
   const names = offered.map(({ name }) => name);
   return (
     <fieldset class="tool-list" aria-label="Tools" disabled={isLocked('tools')}>
       <div class="row spread">
         <span class="quiet">{isLocked('tools') ? 'The agent has locked its tools.' : 'What the model may call'}</span>
-        <button type="button" onClick={() => turn(names, !allAreOn)}>
+        <button type="button" onClick={() => toggle(names, !allAreOn)}>
           {allAreOn ? 'Turn all off' : 'Turn all on'}
         </button>
       </div>
@@ -69,7 +69,7 @@ function ToolList() {
           <input
             type="checkbox"
             checked={enabled.includes(tool)}
-            onInput={(event) => turn([tool.name], event.currentTarget.checked)}
+            onInput={(event) => toggle([tool.name], event.currentTarget.checked)}
           />
           <span>
             <code>{tool.name}</code> {tool.approval && <span class="count">asks first</span>}

@@ -7,72 +7,72 @@ export type Answer = NonNullable<NonNullable<Parameters<Run['resume']>[0]>['answ
 
 /** Keeps the thread's last turn in step with its run. */
 export class LiveRun {
-  private readonly run: Run;
-  private readonly unsubscribe: () => void;
-  private watcher: Run | undefined;
-  private isAnswering = false;
+  readonly #run: Run;
+  readonly #unsubscribe: () => void;
+  #watcher: Run | undefined;
+  #isAnswering = false;
 
   constructor(run: Run) {
-    this.run = run;
-    this.unsubscribe = run.subscribe((state) => this.show(state));
+    this.#run = run;
+    this.#unsubscribe = run.subscribe((state) => this.#show(state));
   }
 
   /** The run goes on without the page. */
   leave(): void {
-    this.unsubscribe();
-    this.watcher?.close();
-    this.run.close();
+    this.#unsubscribe();
+    this.#watcher?.close();
+    this.#run.close();
   }
 
   stop(): void {
-    this.run.stop().catch(report);
+    this.#run.stop().catch(report);
   }
 
   /** Answers a call, or with none takes the next step. Returns why the server refused, if it did. */
   async resume(answer?: Answer): Promise<string | undefined> {
-    this.isAnswering = true;
+    this.#isAnswering = true;
     updateLastTurn({ notUndone: undefined });
-    await this.run.resume({ answers: answer && [answer] }).catch(() => {});
-    this.isAnswering = false;
-    const { error } = this.run.state;
+    await this.#run.resume({ answers: answer && [answer] }).catch(() => {});
+    this.#isAnswering = false;
+    const { error } = this.#run.state;
     if (!error || !isRefusedAnswer(error)) return undefined;
-    this.run.reconnect();
+    this.#run.reconnect();
     return explain(error);
   }
 
   async undo(): Promise<void> {
-    const effects = await this.run.undo();
+    const effects = await this.#run.undo();
     updateLastTurn({ notUndone: effects.map(({ name }) => name) });
   }
 
-  private show({ steps, connection, done, error }: RunState): void {
-    this.watcher?.close();
+  #show({ steps, connection, done, error }: RunState): void {
+    this.#watcher?.close();
     thread.set({ isReconnecting: connection === 'reconnecting' });
     // A run that is joined starts with no steps, and the stored ones are already on screen.
     if (steps.length > 0) updateLastTurn({ steps });
-    if (done?.stop_reason === 'paused') this.pause(done, done.pending ?? []);
-    else if (done) this.end(done);
+    if (done?.stop_reason === 'paused') this.#pause(done, done.pending ?? []);
+    else if (done) this.#end(done);
     else if (!error) updateLastTurn({ phase: 'running' });
-    else if ('run_id' in error.details && !error.status) this.end(error.details as unknown as Summary, error.message);
-    else if (error.status === 404) this.end(undefined, error.message);
-    else if (!(this.isAnswering && isRefusedAnswer(error))) report(error, () => this.run.reconnect());
+    else if ('run_id' in error.details && !error.status) this.#end(error.details as unknown as Summary, error.message);
+    else if (error.status === 404) this.#end(undefined, error.message);
+    else if (!(this.#isAnswering && isRefusedAnswer(error))) report(error, () => this.#run.reconnect());
   }
 
-  private pause(summary: Summary & { run_id: string }, pending: Pending[]): void {
+  #pause(summary: Summary & { run_id: string }, pending: Pending[]): void {
     updateLastTurn({ phase: 'paused', summary, pending });
     if (!pending.some(({ role }) => role)) return;
     // Someone else will answer. A stream that waits tells of that, but not of the next pause, so it only watches.
     const watcher = client.follow(summary.run_id, { wait: true });
-    this.watcher = watcher;
+    this.#watcher = watcher;
     const unsubscribe = watcher.subscribe(({ steps }) => {
       if (!steps.some(({ id, status }) => status !== 'waiting' && pending.some(({ step_id }) => step_id === id)))
         return;
       unsubscribe();
-      this.run.reconnect();
+      this.#run.reconnect();
     });
   }
 
-  private end(summary: Summary | undefined, failure?: string): void {
+  #end(summary: Summary | undefined, failure?: string): void {
     updateLastTurn({ phase: 'ended', summary, failure, pending: [] });
     const { id, turns } = thread.value;
     const last = turns.at(-1);

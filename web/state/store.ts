@@ -3,28 +3,28 @@ import { useLayoutEffect, useState } from 'preact/hooks';
 /** A value that components follow. It changes at once; `schedule` says when they hear of it. */
 export class Store<Value extends object> {
   value: Value;
-  private readonly listeners = new Set<() => void>();
-  private readonly schedule: (notify: () => void) => void;
-  private isScheduled = false;
+  readonly #listeners = new Set<() => void>();
+  readonly #schedule: (notify: () => void) => void;
+  #isScheduled = false;
 
   constructor(value: Value, schedule = (notify: () => void) => notify()) {
     this.value = value;
-    this.schedule = schedule;
+    this.#schedule = schedule;
   }
 
   set(change: Partial<Value>): void {
     this.value = { ...this.value, ...change };
-    if (this.isScheduled) return;
-    this.isScheduled = true;
-    this.schedule(() => {
-      this.isScheduled = false;
-      for (const listener of this.listeners) listener();
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    this.#schedule(() => {
+      this.#isScheduled = false;
+      for (const listener of this.#listeners) listener();
     });
   }
 
   listen(listener: () => void): () => void {
-    this.listeners.add(listener);
-    return () => void this.listeners.delete(listener);
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
   }
 }
 

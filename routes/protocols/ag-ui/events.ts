@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import type { Reader } from '../../../src/live/reader.ts';
 import type { Done, Step } from '../../../src/protocol/events.ts';
-import type { RunState } from '../../../src/runs/state.ts';
 import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, Piece } from '../pieces.ts';
-import type { Failure, Spelling } from '../stream.ts';
+import type { Encoder, Failure } from '../stream.ts';
 import { approvalSchema, type RunInput } from './request.ts';
 
 const RESPONSE_SCHEMA = z.toJSONSchema(approvalSchema, { io: 'input' });
@@ -11,30 +11,30 @@ const RESPONSE_SCHEMA = z.toJSONSchema(approvalSchema, { io: 'input' });
 export const runErrorOf = ({ code, message }: Failure): object => ({ type: 'RUN_ERROR', message, code });
 
 /** A run as AG-UI's events. What AG-UI calls a run ends at a pause, and its ids are the client's. */
-export class AgUiEvents implements Spelling {
-  private readonly state: RunState;
-  private readonly ids: Pick<RunInput, 'threadId' | 'runId'>;
+export class AgUiEvents implements Encoder {
+  readonly #reader: Reader;
+  readonly #ids: Pick<RunInput, 'threadId' | 'runId'>;
 
-  constructor(state: RunState, { threadId, runId }: RunInput) {
-    this.state = state;
-    this.ids = { threadId, runId };
+  constructor(reader: Reader, { threadId, runId }: RunInput) {
+    this.#reader = reader;
+    this.#ids = { threadId, runId };
   }
 
   open(): object[] {
-    return [{ type: 'RUN_STARTED', ...this.ids }];
+    return [{ type: 'RUN_STARTED', ...this.#ids }];
   }
 
   piece(piece: Piece): object[] {
     const { step } = piece;
-    const ownId = `${this.state.id}-${step.id}`;
+    const ownId = `${this.#reader.runId}-${step.id}`;
     if (piece.type === 'result') {
-      const toolCallId = callIdOf(this.state.id, step);
+      const toolCallId = callIdOf(this.#reader.runId, step);
       return [
         { type: 'TOOL_CALL_RESULT', messageId: ownId, toolCallId, content: shownResult(piece.step), role: 'tool' },
       ];
     }
-    if (step.type === 'tool_call') return this.call(piece, step);
-    return step.type === 'thinking' ? reasoning(piece, ownId) : text(piece, this.answerId(step));
+    if (step.type === 'tool_call') return this.#call(piece, step);
+    return step.type === 'thinking' ? reasoning(piece, ownId) : text(piece, this.#answerId(step));
   }
 
   finish(done: Done): object[] {
@@ -48,9 +48,9 @@ export class AgUiEvents implements Spelling {
       cachedInputTokens: usage.cached_tokens,
     };
     const outcome =
-      stop_reason === 'cancelled' ? { type: 'cancelled' } : outcomeOf(waitingCalls(done, this.state.steps));
+      stop_reason === 'cancelled' ? { type: 'cancelled' } : outcomeOf(waitingCalls(done, this.#reader.steps()));
     const metadata = { run_id, stop_reason };
-    return [{ type: 'RUN_FINISHED', ...this.ids, outcome, result: output ?? undefined, usage: [tokens], metadata }];
+    return [{ type: 'RUN_FINISHED', ...this.#ids, outcome, result: output ?? undefined, usage: [tokens], metadata }];
   }
 
   fail(failure: Failure): object[] {
@@ -58,19 +58,19 @@ export class AgUiEvents implements Spelling {
   }
 
   /** An iteration's text and calls are one assistant message, as a model must get them back. */
-  private answerId({ iteration }: Step): string {
-    return `${this.state.id}-answer-${iteration}`;
+  #answerId({ iteration }: Step): string {
+    return `${this.#reader.runId}-answer-${iteration}`;
   }
 
-  private call(piece: Piece, step: CallStep): object[] {
-    const toolCallId = callIdOf(this.state.id, step);
+  #call(piece: Piece, step: CallStep): object[] {
+    const toolCallId = callIdOf(this.#reader.runId, step);
     const args = (delta: string) => ({ type: 'TOOL_CALL_ARGS', toolCallId, delta });
     if (piece.type === 'delta') return [args(piece.delta)];
     const start = {
       type: 'TOOL_CALL_START',
       toolCallId,
       toolCallName: step.name,
-      parentMessageId: this.answerId(step),
+      parentMessageId: this.#answerId(step),
     };
     const end = { type: 'TOOL_CALL_END', toolCallId };
     // A call that starts again has its arguments replaced.

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { clientToolSchema, MAX_MESSAGES, MAX_TOOLS } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
+import type { Approval, ProtocolRequest } from '../continuation.ts';
 import { attachment, chatIdSchema, chatRequestOf } from '../fields.ts';
-import type { Approval, Turn } from '../turn.ts';
 
 const MAX_PARTS = 1000;
 
@@ -56,14 +56,14 @@ export const runInputSchema = z.object({
 
 export type RunInput = z.output<typeof runInputSchema>;
 
-export function turnOf({
+export function requestOf({
   threadId,
   messages,
   tools = [],
   context = [],
   forwardedProps = {},
   resume = [],
-}: RunInput): Turn {
+}: RunInput): ProtocolRequest {
   return {
     request: chatRequestOf(forwardedProps, [...contextMessages(context), ...messages.flatMap(messageOf)]),
     addedTools: tools.map((tool) => ({ type: 'function', function: tool })),

@@ -1,19 +1,29 @@
-import type { FastifyInstance } from 'fastify';
-import { parseRequest } from '../../../src/protocol/problems.ts';
-import type { RouteContext } from '../../context.ts';
-import { errorHandler } from '../../errors.ts';
+import type { App, RouteContext } from '../../context.ts';
+import { foreignRefusals } from '../../errors.ts';
+import { events, SCHEMAS } from '../../schemas.ts';
+import { startOrContinue } from '../continuation.ts';
+import { tags } from '../fields.ts';
 import { streamRun } from '../stream.ts';
-import { takeTurn } from '../turn.ts';
 import { AgUiEvents, runErrorOf } from './events.ts';
-import { runInputSchema, turnOf } from './request.ts';
+import { requestOf, runInputSchema } from './request.ts';
 
-export function agUiRoutes(app: FastifyInstance, context: RouteContext): void {
-  app.post('/ag-ui', { errorHandler: errorHandler(context, runErrorOf) }, async ({ caller, body }, reply) => {
-    const input = parseRequest(runInputSchema, body ?? {});
-    const turn = turnOf(input);
-    const reading = await takeTurn(context.engine, caller, turn);
-    const events = new AgUiEvents(reading.reader.feed.state, input);
-    // The protocol has no way back into a stream, and its client stops a run by hanging up.
-    streamRun(context, reply, reading, events, turn.request.on_disconnect ?? 'cancel');
+export function agUiRoutes(app: App, context: RouteContext): void {
+  app.route({
+    method: 'POST',
+    url: '/ag-ui',
+    ...foreignRefusals(context, 'application/json', runErrorOf),
+    schema: {
+      operationId: 'runAgUiAgent',
+      tags,
+      summary: 'Start or continue a run, for an AG-UI client',
+      body: runInputSchema,
+      response: { 200: events(SCHEMAS.ProtocolObject) },
+    },
+    handler: async ({ caller, body }, reply) => {
+      const asked = requestOf(body);
+      const reading = await startOrContinue(context.core, caller, asked);
+      // The protocol has no way back into a stream, and its client stops a run by hanging up.
+      streamRun(context, reply, reading, new AgUiEvents(reading.reader, body), asked.request.on_disconnect ?? 'cancel');
+    },
   });
 }

@@ -1,10 +1,10 @@
+import type { Reader } from '../../../src/live/reader.ts';
 import { objectJson } from '../../../src/model/history.ts';
 import type { Done } from '../../../src/protocol/events.ts';
-import type { RunState } from '../../../src/runs/state.ts';
 import { nestsTooDeep, tryParseJson } from '../../../src/support/json.ts';
 import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, Piece, ResultStep } from '../pieces.ts';
-import type { Failure, Spelling } from '../stream.ts';
+import type { Encoder, Failure } from '../stream.ts';
 
 const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
   stop: 'stop',
@@ -15,30 +15,32 @@ const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
 };
 
 /** A run as the AI SDK's UI message stream. Its "step" is an iteration, and `providerExecuted` means "not yours to run". */
-export class UiChunks implements Spelling {
+export class UiChunks implements Encoder {
   readonly terminator = '[DONE]';
-  private readonly state: RunState;
-  private readonly isNewMessage: boolean;
+  readonly #reader: Reader;
+  readonly #clientTools: string[];
+  readonly #isNewMessage: boolean;
   /** Calls of the client's tools, by step id. It runs one the moment it has the input, so that waits for the pause. */
-  private readonly held = new Map<string, CallStep>();
-  private readonly started = new Set<string>();
-  private iteration: number | undefined;
+  readonly #held = new Map<string, CallStep>();
+  readonly #started = new Set<string>();
+  #iteration: number | undefined;
 
-  constructor(state: RunState, isNewMessage: boolean) {
-    this.state = state;
-    this.isNewMessage = isNewMessage;
+  constructor(reader: Reader, isNewMessage: boolean) {
+    this.#reader = reader;
+    this.#clientTools = reader.outline.clientTools;
+    this.#isNewMessage = isNewMessage;
   }
 
   open(): object[] {
-    const { id } = this.state;
-    return [{ type: 'start', messageId: this.isNewMessage ? id : undefined, messageMetadata: { run_id: id } }];
+    const id = this.#reader.runId;
+    return [{ type: 'start', messageId: this.#isNewMessage ? id : undefined, messageMetadata: { run_id: id } }];
   }
 
   piece(piece: Piece): object[] {
-    if (piece.type === 'result') return this.result(piece.step);
+    if (piece.type === 'result') return this.#result(piece.step);
     const { step } = piece;
-    const boundary = piece.type === 'start' ? this.enter(step.iteration) : [];
-    if (step.type === 'tool_call') return [...boundary, ...this.call(piece, step)];
+    const boundary = piece.type === 'start' ? this.#enter(step.iteration) : [];
+    if (step.type === 'tool_call') return [...boundary, ...this.#call(piece, step)];
     const type = `${step.type === 'thinking' ? 'reasoning' : 'text'}-${piece.type}`;
     return [...boundary, { type, id: step.id, delta: piece.type === 'delta' ? piece.delta : undefined }];
   }
@@ -47,11 +49,11 @@ export class UiChunks implements Spelling {
     const { stop_reason, message_id, model, usage, output, pending = [] } = done;
     const messageMetadata = { stop_reason, message_id, model, usage, output, pending };
     // A message that still ended in the client's own results would be sent again automatically, for ever.
-    const closing = stop_reason !== 'paused' && this.iteration === undefined ? this.enter(0) : [];
+    const closing = stop_reason !== 'paused' && this.#iteration === undefined ? this.#enter(0) : [];
     return [
       ...closing,
-      ...waitingCalls(done, this.state.steps).flatMap((call) => this.ask(call)),
-      ...(this.iteration === undefined ? [] : [{ type: 'finish-step' }]),
+      ...waitingCalls(done, this.#reader.steps()).flatMap((call) => this.#ask(call)),
+      ...(this.#iteration === undefined ? [] : [{ type: 'finish-step' }]),
       ...(stop_reason === 'cancelled'
         ? [{ type: 'message-metadata', messageMetadata }, { type: 'abort' }]
         : [{ type: 'finish', finishReason: FINISH_REASONS[stop_reason] ?? 'other', messageMetadata }]),
@@ -62,55 +64,55 @@ export class UiChunks implements Spelling {
     return [{ type: 'error', errorText: message }];
   }
 
-  private enter(iteration: number): object[] {
-    const before = this.iteration;
-    this.iteration = iteration;
+  #enter(iteration: number): object[] {
+    const before = this.#iteration;
+    this.#iteration = iteration;
     if (before === iteration) return [];
     return before === undefined ? [{ type: 'start-step' }] : [{ type: 'finish-step' }, { type: 'start-step' }];
   }
 
-  private call(piece: Piece, step: CallStep): object[] {
-    const isClients = this.state.spec.clientTools?.some(({ name }) => name === step.name) ?? false;
-    if (piece.type === 'start') return [this.inputStart(step, !isClients)];
-    if (piece.type === 'delta') return [this.inputDelta(step, piece.delta)];
-    if (!isClients) return [this.input(step, true)];
-    this.held.set(step.id, step);
+  #call(piece: Piece, step: CallStep): object[] {
+    const isClients = this.#clientTools.includes(step.name);
+    if (piece.type === 'start') return [this.#inputStart(step, !isClients)];
+    if (piece.type === 'delta') return [this.#inputDelta(step, piece.delta)];
+    if (!isClients) return [this.#input(step, true)];
+    this.#held.set(step.id, step);
     return [];
   }
 
-  private ask({ kind, step, callId }: WaitingCall): object[] {
+  #ask({ kind, step, callId }: WaitingCall): object[] {
     // The client was asked at an earlier pause.
-    if (!this.started.has(step.id)) return [];
-    if (kind === 'client_tool') return [this.input(step, false)];
+    if (!this.#started.has(step.id)) return [];
+    if (kind === 'client_tool') return [this.#input(step, false)];
     // The call is now the client's to answer, or it would not wait for it. Said this way, it does not try to run it.
     const request = { type: 'tool-approval-request', approvalId: callId, toolCallId: callId };
-    return [this.inputStart(step, false), this.inputDelta(step, step.arguments), request];
+    return [this.#inputStart(step, false), this.#inputDelta(step, step.arguments), request];
   }
 
-  private result(step: ResultStep): object[] {
-    const held = this.held.get(step.id_ref);
-    const input = held ? [this.input(held, true)] : [];
-    const toolCallId = callIdOf(this.state.id, step);
+  #result(step: ResultStep): object[] {
+    const held = this.#held.get(step.id_ref);
+    const input = held ? [this.#input(held, true)] : [];
+    const toolCallId = callIdOf(this.#reader.runId, step);
     const text = shownResult(step);
     if (step.success)
       return [...input, { type: 'tool-output-available', toolCallId, output: outputOf(text), providerExecuted: true }];
     // The client's denied state belongs to an approval, which only a call from an earlier stream has.
-    if (step.code === 'denied' && !this.started.has(step.id_ref)) return [{ type: 'tool-output-denied', toolCallId }];
+    if (step.code === 'denied' && !this.#started.has(step.id_ref)) return [{ type: 'tool-output-denied', toolCallId }];
     return [...input, { type: 'tool-output-error', toolCallId, errorText: text, providerExecuted: true }];
   }
 
-  private inputStart(step: CallStep, providerExecuted: boolean): object {
-    this.started.add(step.id);
-    const toolCallId = callIdOf(this.state.id, step);
+  #inputStart(step: CallStep, providerExecuted: boolean): object {
+    this.#started.add(step.id);
+    const toolCallId = callIdOf(this.#reader.runId, step);
     return { type: 'tool-input-start', toolCallId, toolName: step.name, providerExecuted };
   }
 
-  private inputDelta(step: CallStep, inputTextDelta: string): object {
-    return { type: 'tool-input-delta', toolCallId: callIdOf(this.state.id, step), inputTextDelta };
+  #inputDelta(step: CallStep, inputTextDelta: string): object {
+    return { type: 'tool-input-delta', toolCallId: callIdOf(this.#reader.runId, step), inputTextDelta };
   }
 
-  private input(step: CallStep, providerExecuted: boolean): object {
-    const toolCallId = callIdOf(this.state.id, step);
+  #input(step: CallStep, providerExecuted: boolean): object {
+    const toolCallId = callIdOf(this.#reader.runId, step);
     const input: unknown = JSON.parse(objectJson(step.arguments));
     return { type: 'tool-input-available', toolCallId, toolName: step.name, input, providerExecuted };
   }

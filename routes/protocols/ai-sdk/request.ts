@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { MAX_MESSAGES } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
-import type { JsonObject } from '../../../src/support/json.ts';
+import type { Approval, ProtocolRequest } from '../continuation.ts';
 import { attachment, chatIdSchema, chatRequestOf } from '../fields.ts';
-import type { Approval, Turn } from '../turn.ts';
 
 const MAX_PARTS = 10_000;
 
@@ -29,7 +28,8 @@ const uiMessageSchema = z.object({
   metadata: z.unknown().optional(),
 });
 
-export const uiRequestSchema = z.object({
+/** Its other fields may be those of `/chat`. */
+export const uiRequestSchema = z.looseObject({
   id: chatIdSchema,
   messages: listOf(uiMessageSchema, MAX_MESSAGES),
   trigger: z.enum(['submit-message', 'regenerate-message']).optional(),
@@ -47,8 +47,8 @@ export const labelOf = (chatId: string): string => `ai-sdk:${chatId}`;
 export const extendsAnswer = ({ messages, trigger }: UiRequest): boolean =>
   messages.at(-1)?.role === 'assistant' && trigger !== 'regenerate-message';
 
-export function turnOf(body: UiRequest, fields: JsonObject): Turn {
-  const request = chatRequestOf(fields, body.messages.flatMap(messagesOf));
+export function requestOf(body: UiRequest): ProtocolRequest {
+  const request = chatRequestOf(body, body.messages.flatMap(messagesOf));
   const calls = body.messages.at(-1)?.parts.filter(isToolPart) ?? [];
   return {
     request,

@@ -1,60 +1,94 @@
-import type { FastifyInstance, FastifyReply } from 'fastify';
-import type { Engine } from '../../../src/engine.ts';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import type { Core } from '../../../src/core.ts';
+import type { Caller } from '../../../src/policy/caller.ts';
 import type { Delivery } from '../../../src/protocol/chat-request.ts';
-import { parseRequest } from '../../../src/protocol/problems.ts';
-import type { Caller } from '../../../src/runs/caller.ts';
-import { ROOT } from '../../../src/store/turns.ts';
-import { type JsonObject, valueAt } from '../../../src/support/json.ts';
-import type { RouteContext } from '../../context.ts';
-import { errorHandler } from '../../errors.ts';
+import { ROOT } from '../../../src/protocol/chat-request.ts';
+import { valueAt } from '../../../src/support/json.ts';
+import type { App, RouteContext } from '../../context.ts';
+import { foreignRefusals } from '../../errors.ts';
+import { events, noContent, SCHEMAS } from '../../schemas.ts';
+import { findRun, type Reading, replay, startOrContinue } from '../continuation.ts';
+import { tags } from '../fields.ts';
 import { streamRun } from '../stream.ts';
-import { findRun, type Reading, replay, takeTurn } from '../turn.ts';
 import { UiChunks } from './chunks.ts';
-import { extendsAnswer, labelOf, turnOf, type UiRequest, uiRequestSchema } from './request.ts';
+import { extendsAnswer, labelOf, requestOf, type UiRequest, uiRequestSchema } from './request.ts';
 
-type ByChat = { Params: { chat: string } };
+const byChat = z.object({ chat: z.string().describe('The `id` that useChat sends.') });
 
-export function aiSdkRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { engine } = context;
+export function aiSdkRoutes(app: App, context: RouteContext): void {
+  const { core } = context;
   // The client makes a refusal's body its error's message.
-  const options = { errorHandler: errorHandler(context, ({ message }) => message) };
+  const options = foreignRefusals(context, 'text/plain', ({ message }) => message);
 
   const send = (reply: FastifyReply, reading: Reading, isNewMessage: boolean, { on_disconnect }: Delivery = {}) => {
     reply.header('x-vercel-ai-ui-message-stream', 'v1');
-    streamRun(context, reply, reading, new UiChunks(reading.reader.feed.state, isNewMessage), on_disconnect);
+    streamRun(context, reply, reading, new UiChunks(reading.reader, isNewMessage), on_disconnect);
   };
 
-  app.post<{ Body?: JsonObject }>('/ai-sdk/chat', options, async ({ caller, body: fields = {} }, reply) => {
-    const body = parseRequest(uiRequestSchema, fields);
-    const turn = turnOf(body, fields);
-    const { request } = turn;
-    if (request.conversation_id !== undefined) request.parent_message_id ??= await branchPoint(engine, caller, body);
-    send(reply, await takeTurn(engine, caller, turn), !extendsAnswer(body), request);
+  app.route({
+    method: 'POST',
+    url: '/ai-sdk/chat',
+    ...options,
+    schema: {
+      operationId: 'sendUiMessages',
+      tags,
+      summary: "Start or continue a run, for the AI SDK's useChat",
+      body: uiRequestSchema,
+      response: { 200: events(SCHEMAS.ProtocolObject) },
+    },
+    handler: async ({ caller, body }, reply) => {
+      const asked = requestOf(body);
+      const { request } = asked;
+      if (request.conversation_id !== undefined) request.parent_message_id ??= await branchPoint(core, caller, body);
+      send(reply, await startOrContinue(core, caller, asked), !extendsAnswer(body), request);
+    },
   });
 
-  app.get<ByChat>(
-    '/ai-sdk/chat/:chat/stream',
-    { ...options, exposeHeadRoute: false },
-    async ({ caller, params }, reply) => {
-      const runId = await engine.runs.latest(caller, labelOf(params.chat));
-      if (runId === undefined) return reply.code(204).send();
-      send(reply, await replay(engine, caller, runId), true);
+  app.route({
+    method: 'GET',
+    url: '/ai-sdk/chat/:chat/stream',
+    ...options,
+    exposeHeadRoute: false,
+    schema: {
+      operationId: 'resumeUiStream',
+      tags,
+      summary: "Replay and follow a chat's unfinished run",
+      params: byChat,
+      response: { 200: events(SCHEMAS.ProtocolObject), 204: noContent('You have no unfinished run in that chat.') },
     },
-  );
+    handler: async ({ caller, params }, reply) => {
+      const runId = await core.runs.latest(caller, labelOf(params.chat));
+      if (runId === undefined) return reply.code(204).send();
+      send(reply, await replay(core, caller, runId), true);
+    },
+  });
 
-  app.post<ByChat>('/ai-sdk/chat/:chat/stop', options, async ({ caller, params }, reply) => {
-    const runId = await engine.runs.latest(caller, labelOf(params.chat));
-    if (runId !== undefined) await engine.runs.cancel(caller, runId);
-    return reply.code(204).send();
+  app.route({
+    method: 'POST',
+    url: '/ai-sdk/chat/:chat/stop',
+    ...options,
+    schema: {
+      operationId: 'stopUiChat',
+      tags,
+      summary: "Cancel a chat's unfinished run",
+      params: byChat,
+      response: { 204: noContent('Cancelled, if you had one.') },
+    },
+    handler: async ({ caller, params }, reply) => {
+      const runId = await core.runs.latest(caller, labelOf(params.chat));
+      if (runId !== undefined) await core.runs.cancel(caller, runId);
+      return reply.code(204).send();
+    },
   });
 }
 
 /** In a stored conversation, an edit or a regenerate branches off after the last answer that the client has kept. */
-async function branchPoint(engine: Engine, caller: Caller, body: UiRequest): Promise<string | undefined> {
+async function branchPoint(core: Core, caller: Caller, body: UiRequest): Promise<string | undefined> {
   const rewinds = body.trigger === 'regenerate-message' || (body.messageId !== undefined && !extendsAnswer(body));
   if (!rewinds) return undefined;
   const kept = body.messages.findLast(({ role }) => role === 'assistant');
   if (!kept) return ROOT;
   const runId = valueAt(kept.metadata, ['run_id']);
-  return typeof runId === 'string' ? (await findRun(engine, caller, runId))?.message_id : undefined;
+  return typeof runId === 'string' ? (await findRun(core, caller, runId))?.message_id : undefined;
 }

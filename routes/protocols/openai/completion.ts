@@ -1,8 +1,8 @@
+import type { Reader } from '../../../src/live/reader.ts';
 import type { Done, Step, Usage } from '../../../src/protocol/events.ts';
-import type { RunState } from '../../../src/runs/state.ts';
 import { waitingCalls } from '../calls.ts';
+import type { Reading } from '../continuation.ts';
 import type { Failure } from '../stream.ts';
-import type { Reading } from '../turn.ts';
 
 /** Between the texts of two iterations, which the client gets as one. */
 export const PARAGRAPH = '\n\n';
@@ -29,8 +29,8 @@ export function errorOf({ code, message, status = 500 }: Failure & { status?: nu
   return { error: { message, type, param: null, code } };
 }
 
-export function headOf({ id, createdAt }: RunState, model: string) {
-  return { id: `chatcmpl-${id}`, created: Math.floor(createdAt / 1000), model };
+export function headOf({ runId, outline }: Reader, model: string) {
+  return { id: `chatcmpl-${runId}`, created: Math.floor(outline.createdAt / 1000), model };
 }
 
 export function usageOf({ prompt_tokens, completion_tokens, total_tokens, cached_tokens, reasoning_tokens }: Usage) {
@@ -54,7 +54,7 @@ export function toolCallsOf(done: Done, steps: Step[]) {
 }
 
 export function messageOf(done: Done, { reader, isNew }: Reading) {
-  const { steps } = reader.feed.state;
+  const steps = reader.steps();
   const kept = steps.filter((step) => step.status !== 'discarded' && isNew(step));
   const tool_calls = toolCallsOf(done, steps);
   const content = done.output === undefined ? joined(kept, 'text') : JSON.stringify(done.output);

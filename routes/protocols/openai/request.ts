@@ -3,8 +3,8 @@ import { clientToolSchema, MAX_MESSAGES, MAX_TOOLS, toolChoiceSchema } from '../
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { messageSchema } from '../../../src/protocol/messages.ts';
 import { hashOf } from '../../../src/support/json.ts';
+import type { ProtocolRequest } from '../continuation.ts';
 import { chatRequestOf } from '../fields.ts';
-import type { Turn } from '../turn.ts';
 
 const responseFormat = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['text', 'json_object']) }),
@@ -24,7 +24,7 @@ const THINKING = {
   max: 'high',
 };
 
-/** Any other parameter is passed over. */
+/** Any other parameter is ignored. */
 export const completionRequestSchema = z.object({
   model: z.string().min(1),
   messages: listOf(messageSchema, MAX_MESSAGES),
@@ -42,7 +42,7 @@ export const completionRequestSchema = z.object({
 
 type CompletionRequest = z.output<typeof completionRequestSchema>;
 
-export function turnOf(body: CompletionRequest, isAgent: boolean): Turn {
+export function requestOf(body: CompletionRequest, isAgent: boolean): ProtocolRequest {
   const { model, messages, tools, tool_choice, response_format, reasoning_effort } = body;
   const instructions = messages.filter(({ role }) => role === 'system' || role === 'developer');
   // Agent frameworks change these between a call and its result, and a run keeps those that it began with.

@@ -1,46 +1,70 @@
-import type { FastifyInstance, FastifyReply } from 'fastify';
-import { parseRequest } from '../../../src/protocol/problems.ts';
+import type { FastifyReply } from 'fastify';
+import type { App } from '../../context.ts';
 import { header, type RouteContext } from '../../context.ts';
 import { cancelOnDisconnect, STATUS_OF_FAILURE, waitForEnding } from '../../deliver.ts';
-import { errorHandler } from '../../errors.ts';
+import { foreignRefusals } from '../../errors.ts';
+import { eventsOrJson, idempotencyKeyHeader, SCHEMAS } from '../../schemas.ts';
+import { type Reading, startOrContinue } from '../continuation.ts';
+import { tags } from '../fields.ts';
 import { streamRun } from '../stream.ts';
-import { type Reading, takeTurn } from '../turn.ts';
 import { CompletionChunks } from './chunks.ts';
 import { CANCELLED, errorOf, finishReasonOf, headOf, messageOf, usageOf } from './completion.ts';
-import { completionRequestSchema, turnOf } from './request.ts';
+import { completionRequestSchema, requestOf } from './request.ts';
 
-export function openAiRoutes(app: FastifyInstance, context: RouteContext): void {
-  const { engine } = context;
-  const options = { errorHandler: errorHandler(context, errorOf) };
+export function openAiRoutes(app: App, context: RouteContext): void {
+  const { core } = context;
+  const options = foreignRefusals(context, 'application/json', errorOf);
 
-  app.get('/v1/models', options, async ({ caller }) => {
-    const agents = engine.menu.agents(caller).map(({ name }) => ({ id: name, owned_by: 'stepstream' }));
-    const models = engine.menu.models(caller).map(({ id, provider }) => ({ id, owned_by: provider }));
-    return { object: 'list', data: [...agents, ...models].map((each) => ({ ...each, object: 'model', created: 0 })) };
+  app.route({
+    method: 'POST',
+    url: '/v1/chat/completions',
+    ...options,
+    schema: {
+      operationId: 'createChatCompletion',
+      tags,
+      summary: "Run a model or an agent, in OpenAI's protocol",
+      headers: idempotencyKeyHeader,
+      body: completionRequestSchema,
+      response: { 200: eventsOrJson(SCHEMAS.ProtocolObject, SCHEMAS.ProtocolObject) },
+    },
+    handler: async (request, reply) => {
+      const { caller, body } = request;
+      const isAgent = core.catalog.agents(caller).some(({ name }) => name === body.model);
+      const idempotencyKey = header(request, 'Idempotency-Key');
+      const reading = await startOrContinue(core, caller, { ...requestOf(body, isAgent), idempotencyKey });
+      if (!body.stream) return sendCompletion(context, reply, reading, body.model);
+      const chunks = new CompletionChunks(reading, body.model, body.stream_options?.include_usage === true);
+      return streamRun(context, reply, reading, chunks, 'cancel');
+    },
   });
 
-  app.post('/v1/chat/completions', options, async (request, reply) => {
-    const { caller } = request;
-    const body = parseRequest(completionRequestSchema, request.body ?? {});
-    const isAgent = engine.menu.agents(caller).some(({ name }) => name === body.model);
-    const idempotencyKey = header(request, 'Idempotency-Key');
-    const reading = await takeTurn(engine, caller, { ...turnOf(body, isAgent), idempotencyKey });
-    if (!body.stream) return sendCompletion(context, reply, reading, body.model);
-    const chunks = new CompletionChunks(reading, body.model, body.stream_options?.include_usage === true);
-    return streamRun(context, reply, reading, chunks, 'cancel');
+  app.route({
+    method: 'GET',
+    url: '/v1/models',
+    ...options,
+    schema: {
+      operationId: 'listOpenAiModels',
+      tags,
+      summary: "List agents and models, in OpenAI's protocol",
+      response: { 200: SCHEMAS.ProtocolObject },
+    },
+    handler: async ({ caller }) => {
+      const agents = core.catalog.agents(caller).map(({ name }) => ({ id: name, owned_by: 'stepstream' }));
+      const models = core.catalog.models(caller).map(({ id, provider }) => ({ id, owned_by: provider }));
+      return { object: 'list', data: [...agents, ...models].map((each) => ({ ...each, object: 'model', created: 0 })) };
+    },
   });
 }
 
 async function sendCompletion(context: RouteContext, reply: FastifyReply, reading: Reading, model: string) {
   const { reader } = reading;
-  const { state } = reader.feed;
-  reply.header('x-run-id', state.id);
+  reply.header('x-run-id', reader.runId);
   cancelOnDisconnect(context, reply, reader);
   const { event, data } = await waitForEnding(reply, reader);
   if (event === 'error') {
     const status = STATUS_OF_FAILURE[data.code];
     // OpenAI's SDKs repeat a failed request by themselves, which would run its tools again.
-    const mayRepeat = data.retryable && !state.steps.some(({ type }) => type === 'tool_call');
+    const mayRepeat = data.retryable && !reader.steps().some(({ type }) => type === 'tool_call');
     reply.code(status).header('x-should-retry', String(mayRepeat));
     return errorOf({ code: data.code, message: data.content, status });
   }
@@ -49,5 +73,5 @@ async function sendCompletion(context: RouteContext, reply: FastifyReply, readin
     return errorOf(CANCELLED);
   }
   const choice = { index: 0, message: messageOf(data, reading), finish_reason: finishReasonOf(data), logprobs: null };
-  return { ...headOf(state, model), object: 'chat.completion', choices: [choice], usage: usageOf(data.usage) };
+  return { ...headOf(reader, model), object: 'chat.completion', choices: [choice], usage: usageOf(data.usage) };
 }

@@ -1,5 +1,6 @@
 import OpenAI from 'openai';
 import { describe, expect, test } from 'vitest';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { call, never, spyTool } from '../../helpers/tools.js';
 import { MODELS, world } from '../../helpers/world.js';
 
@@ -143,8 +144,12 @@ test('a server that stops in mid-answer says so', async () => {
 });
 
 test('a run whose results never come is cancelled, with no further model call', async () => {
-  const { client, api, model } = await openAiWorld([{ calls: [call('locate')] }], { env: { WAIT_TIMEOUT_MS: '100' } });
+  const clock = testClock();
+  const { client, api, model } = await openAiWorld([{ calls: [call('locate')] }], {
+    env: { WAIT_TIMEOUT_MS: `${MINUTE}` },
+  });
   await client.chat.completions.create({ model: 'helper', messages: [hello], tools: [locate] });
+  clock.advance(MINUTE);
   await expect.poll(async () => (await api.get('/runs')).data[0].status).toBe('cancelled');
   expect(model.requests).toHaveLength(1);
 });

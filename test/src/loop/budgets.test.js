@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { resultsIn, until } from '../../helpers/stream.js';
 import { call, spyTool } from '../../helpers/tools.js';
 import { MODELS, world } from '../../helpers/world.js';
@@ -16,8 +16,12 @@ describe.each(MODELS)('%s', (name) => {
   });
 
   test('a run that outlasts its time fails, and closes its socket', async () => {
+    const clock = testClock();
     const { api, model } = await world([{ text: 'Slow', end: 'pings' }]);
-    expect(await api.chat({ model: name, timeout_ms: 300 }, 'error')).toMatchObject({ code: 'timeout' });
+    const stream = await api.open({ model: name, timeout_ms: MINUTE });
+    await stream.untilText('Slow');
+    clock.advance(MINUTE);
+    expect(await stream.end('error')).toMatchObject({ code: 'timeout' });
     await until(() => model.openSockets === 0);
   });
 });
@@ -29,10 +33,11 @@ test('a request cannot outlast RUN_TIMEOUT_MS, and a cost that is not known is n
 });
 
 test('a pause does not count toward the time', async () => {
+  const clock = testClock();
   const { api } = await world([{ calls: [call('work')] }, { text: 'ok', delayMs: 20 }], {
     tools: [spyTool('work', { repeatable: true }).tool],
   });
-  const { run_id } = await api.chat({ step_mode: true, timeout_ms: 2000 });
-  await sleep(2100);
+  const { run_id } = await api.chat({ step_mode: true, timeout_ms: 2 * MINUTE });
+  clock.advance(3 * MINUTE);
   expect((await api.resume(run_id)).content).toBe('ok');
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { resultsIn, textIn, until } from '../../helpers/stream.js';
 import { call, spyTool } from '../../helpers/tools.js';
 import { MODELS, world } from '../../helpers/world.js';
@@ -7,10 +8,16 @@ describe.each(MODELS)('%s', (name) => {
   test.each(['error', 'eof', 'reset', 'pings'])(
     'a stream that ends with %s is withdrawn and tried again',
     async (end) => {
-      const { api, model } = await world([{ text: ['a', 'b', 'c'], gapMs: 2, end }, { text: 'Whole.' }], {
-        env: { STALL_TIMEOUT_MS: end === 'pings' ? '500' : '' },
-      });
-      const run = await api.chat({ model: name });
+      const clock = testClock();
+      const { api, model } = await world([{ text: ['a', 'b', 'c'], gapMs: 2, end }, { text: 'Whole.' }]);
+      const stream = await api.open({ model: name });
+      if (end === 'pings') {
+        await stream.untilText('abc');
+        clock.advance(6 * MINUTE);
+      }
+      await stream.untilStep((step) => step.code === 'retry');
+      clock.advance(500);
+      const run = await stream.end();
       expect(run.steps.map((step) => [step.code ?? step.type, step.status])).toEqual([
         ['text', 'discarded'],
         ['retry', 'done'],

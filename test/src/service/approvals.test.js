@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { resultsIn, until, visible } from '../../helpers/stream.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
 import { folder, MODELS, scriptedModel, serve, world } from '../../helpers/world.js';
@@ -94,12 +95,14 @@ test('a reader that waits stays through the pause; another is told that there is
 });
 
 test('a wait expires, and the run goes on without the call', async () => {
+  const clock = testClock();
   const { tool, calls } = refundTool();
   const { api } = await world([{ calls: [refund(1)] }, { text: 'ok' }], {
     tools: [tool],
-    env: { WAIT_TIMEOUT_MS: '50' },
+    env: { WAIT_TIMEOUT_MS: `${MINUTE}` },
   });
   const { run_id } = await api.chat();
+  clock.advance(MINUTE);
   const run = await (await api.follow(run_id, undefined, '?wait=true')).end();
   expect([resultsIn(run.steps)[0].code, run.content, calls]).toEqual(['timeout', 'ok', []]);
   expect((await api.post(`/runs/${run_id}/resume`, approve('step-0'))).status).toBe(409);

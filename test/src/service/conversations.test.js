@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { resultsIn, until, visible } from '../../helpers/stream.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
 import { MODELS, world } from '../../helpers/world.js';
@@ -263,12 +264,14 @@ test('deleting one run closes the gap in its conversation', async () => {
 });
 
 test('old runs are deleted, and conversations only where the operator says so', async () => {
+  const clock = testClock();
   for (const [env, statusOfConversation] of [
     [{}, 200],
-    [{ CONVERSATION_RETENTION_MS: '1' }, 404],
+    [{ CONVERSATION_RETENTION_MS: `${MINUTE}` }, 404],
   ]) {
-    const { api } = await world(numbered, { env: { RUN_RETENTION_MS: '1', ...env } });
+    const { api } = await world(numbered, { env: { RUN_RETENTION_MS: `${MINUTE}`, ...env } });
     const [kept, loose] = [await say(api, 'Q'), await api.chat()];
+    clock.advance(2 * MINUTE);
     const statusOf = async ({ run_id }) => (await api.request('GET', `/runs/${run_id}`)).status;
     await expect.poll(async () => [await statusOf(loose), await statusOf(kept)]).toEqual([404, statusOfConversation]);
   }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { visible } from '../../helpers/stream.js';
 import { call, spyTool } from '../../helpers/tools.js';
 import { MODELS, world } from '../../helpers/world.js';
@@ -64,8 +65,13 @@ test('an approval finishes its iteration and no more; an undo withdraws a waitin
 });
 
 test('a pause that nobody comes back to ends the run', async () => {
-  const { api } = await world([doing('once')], { tools: [spyTool('work').tool], env: { WAIT_TIMEOUT_MS: '50' } });
+  const clock = testClock();
+  const { api } = await world([doing('once')], {
+    tools: [spyTool('work').tool],
+    env: { WAIT_TIMEOUT_MS: `${MINUTE}` },
+  });
   const { run_id } = await api.chat({ step_mode: true });
+  clock.advance(MINUTE);
   expect((await (await api.follow(run_id, undefined, '?wait=true')).end()).stop_reason).toBe('cancelled');
 });
 

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { connectToSqlite } from '../../../src/store/sqlite-driver.ts';
+import { testClock } from '../../helpers/clock.js';
 import { textIn } from '../../helpers/stream.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
 import { folder, scriptedModel, serve, world } from '../../helpers/world.js';
@@ -21,6 +22,7 @@ function fileStore() {
 }
 
 test('a locked database is a clear error, no tool runs unlogged, and the run goes on afterwards', async () => {
+  const clock = testClock();
   const store = fileStore();
   const locked = gate();
   const pay = spyTool('pay');
@@ -31,6 +33,9 @@ test('a locked database is a clear error, no tool runs unlogged, and the run goe
   const other = store.open();
   other.exec('BEGIN IMMEDIATE');
   locked.open();
+  // Each write waits three seconds for the lock.
+  const hurry = setInterval(() => clock.advance(1000), 10);
+  onTestFinished(() => clearInterval(hurry));
   const refused = await api.post('/chat', { message: 'Hello' });
   expect([refused.status, refused.body.error.message]).toEqual([503, expect.stringContaining('locked')]);
   const failed = await stream.end('error');
@@ -40,6 +45,7 @@ test('a locked database is a clear error, no tool runs unlogged, and the run goe
     undefined,
     [],
   ]);
+  clearInterval(hurry);
   other.exec('ROLLBACK');
   expect(textIn((await (await api.follow(stream.runId)).end()).steps)).toBe('Whole.');
 });

@@ -2,8 +2,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openStore } from '../../../src/store/store.ts';
 import { newId } from '../../../src/support/ids.ts';
 import { emptyDatabase } from '../../helpers/database.js';
+import { ALWAYS_START } from '../../helpers/log.js';
 
-const NO_QUOTAS = { runsPerMinute: 0, concurrentRuns: 0, tokensPerDay: 0 };
 const note = (content) => ({ type: 'notice', code: 'test', content, at: 1 });
 
 /** A store with one run, which the node `first` holds at epoch 1. */
@@ -13,13 +13,8 @@ async function storeWithRun({ leaseMs = 60_000 } = {}) {
   await store.leases.renew('first', leaseMs);
   const newRun = async () => {
     const id = newId();
-    await store.runs.create({
-      id,
-      node: 'first',
-      start: { type: 'run.started', owner: 'o', input: [], at: 1 },
-      quotas: NO_QUOTAS,
-      reserves: 0,
-    });
+    const start = { type: 'run.started', format: 1, owner: 'o', spec: {}, input: [], at: 1 };
+    await store.runs.create({ id, node: 'first', start, reserves: 0 }, ALWAYS_START);
     return id;
   };
   const runId = await newRun();
@@ -44,7 +39,7 @@ test('of many nodes that find a lease expired, one gets the run, and the old one
     'fenced',
     'fenced',
   ]);
-  expect([await logged(), (await store.quotas.standing('o')).tokensUsed]).toEqual([[], 0]);
+  expect([await logged(), (await store.usage.standing('o')).tokensUsed]).toEqual([[], 0]);
 });
 
 test('a fenced append fails alone, and a repeated one is harmless', async () => {
@@ -63,7 +58,7 @@ test('a run settles only with its inbox read, and is charged once', async () => 
   await store.inbox.post(runId, [{ item: { type: 'undo' } }]);
   const settle = (inboxRead) => append({ settles: { status: 'paused', inboxRead, tokensUsed: 9, wakeAt: 1 } });
   expect([await settle(0), await settle(1), await settle(1)]).toEqual(['unread_inbox', 'written', 'fenced']);
-  expect([(await store.quotas.standing('o')).tokensUsed, await store.runs.overdue()]).toEqual([9, [runId]]);
+  expect([(await store.usage.standing('o')).tokensUsed, await store.runs.overdue()]).toEqual([9, [runId]]);
   await store.inbox.post(runId, [{ item: { type: 'undo' } }]);
   expect(await store.leases.claim(runId, 'second')).toEqual({ epoch: 3, recovered: false });
 });

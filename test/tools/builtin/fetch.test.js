@@ -2,6 +2,7 @@
 
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { testClock } from '../../helpers/clock.js';
 import { until } from '../../helpers/stream.js';
 import { withTool } from '../../helpers/tool-calls.js';
 import { answer, redirect, site } from '../../helpers/web-server.js';
@@ -46,6 +47,11 @@ test.each([
   ['a byte-order mark', Buffer.from('\ufeff<p>żółw', 'utf16le'), 'text/html; charset=latin1', 'żółw'],
   ['an XML declaration', latin1('<?xml version="1.0" encoding="koi8-r"?>\xc4\xc1'), 'application/rss+xml', '?>да'],
   ['a guess', latin1('\x93caf\xe9\x94 \x80'), 'text/plain', '“café” €'],
+  ['a guess, where only the end is not ASCII', `${'Tea. '.repeat(60_000)}café`, 'text/plain', 'café'],
+  ['a guess, for a page that declares none', '<p>żółw', 'text/html', 'żółw'],
+  ['a guess, for an old page that declares none', latin1('<p>Gr\xfc\xdfe'), 'text/html', 'Grüße'],
+  ['a guess, and no tag that JSON quotes', '"<meta charset=koi8-r>żółw"', 'application/json', 'żółw"'],
+  ['a guess, where the type says nothing', 'żółw', 'application/octet-stream', 'żółw'],
   ['a guess, when the label is unknown', 'café', 'text/plain; charset=nonsense', 'café'],
 ])('the character set comes from %s', async (_, body, type, text) => {
   const { read } = await browsing({ '/': answer(body, type) });
@@ -96,6 +102,8 @@ test('the size limit counts decompressed bytes, and ends the download', async ()
 test('a page that never ends fails alone', async () => {
   const routes = { '/slow': (response) => response.write('a'), '/quick': answer('Here', 'text/plain') };
   const { read } = await browsing(routes, { WEB_FETCH_TIMEOUT_MS: '1000' });
+  // The first page that is read loads the decoder, which would use up the second on a busy machine.
+  await read('/quick');
   expect((await read('/slow', '/quick')).content).toMatch(/took more than 1000 ms.*Here$/s);
 });
 
@@ -106,11 +114,13 @@ test('a large page is converted', async () => {
 });
 
 test('a hostile page delays no other stream', async () => {
+  const clock = testClock();
   const { api, start, web } = await browsing({ '/': answer('<div>'.repeat(400_000)) });
   const reading = await start({ urls: [web.url] });
   await until(() => web.requests.length);
   for (let chats = 0; chats < 20; chats++) await api.chat();
   expect(reading.steps.filter((step) => step.type === 'tool_result')).toEqual([]);
+  clock.advance(10_000);
   const { steps } = await reading.end();
   expect(steps.find((step) => step.type === 'tool_result').content).toContain('too deeply nested');
 });

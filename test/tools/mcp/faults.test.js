@@ -6,11 +6,12 @@ import { pino } from 'pino';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createServer } from '../../../app/index.ts';
 import { mcpSources } from '../../../tools/mcp/index.ts';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { freePort } from '../../helpers/free-port.js';
 import { listing, text } from '../../helpers/mcp/handler.js';
 import { sessionServer } from '../../helpers/mcp/http-server.js';
 import { mcpWorld, node, ownServer, pathOf, realServer } from '../../helpers/mcp/index.js';
-import { until, visible } from '../../helpers/stream.js';
+import { resultsIn, until, visible } from '../../helpers/stream.js';
 import { gate } from '../../helpers/tools.js';
 import { folder, MODELS } from '../../helpers/world.js';
 
@@ -46,12 +47,16 @@ describe('a child process', () => {
   });
 
   test('hears of a cancel and of a timeout', async () => {
-    const { api, open, use, notes } = await watched({ toolPolicy: { 'own.hang': { timeoutMs: 1000 } } });
+    const clock = testClock();
+    const { api, open, notes } = await watched({ toolPolicy: { 'own.hang': { timeoutMs: MINUTE } } });
     const stream = await open('own.hang');
     await until(() => notes().includes('hang'));
     await api.cancel(stream.runId);
     await stream.closed;
-    expect(await use('own.hang')).toMatchObject({ code: 'timeout' });
+    const late = await open('own.hang');
+    await until(() => notes().filter((line) => line === 'hang').length === 2);
+    clock.advance(MINUTE);
+    expect(resultsIn((await late.end()).steps)[0]).toMatchObject({ code: 'timeout' });
     await expect.poll(() => notes().filter((line) => line === 'notifications/cancelled')).toHaveLength(2);
   });
 
@@ -189,9 +194,13 @@ describe('a remote server', () => {
 
   test('whose reply never ends is hung up on at the timeout', async () => {
     const hungUp = gate();
-    const endless = ({ response }) => stream(response).on('close', hungUp.open).write(': wait\n\n');
+    const clock = testClock();
+    const endless = ({ response }) =>
+      stream(response)
+        .on('close', hungUp.open)
+        .write(': wait\n\n', () => clock.advance(MINUTE));
     const { url } = await sessionServer({ endless });
-    const { use } = await mcpWorld({ far: { url } }, { toolPolicy: { '*': { timeoutMs: 500 } } });
+    const { use } = await mcpWorld({ far: { url } }, { toolPolicy: { '*': { timeoutMs: MINUTE } } });
     expect(await use('far.endless')).toMatchObject({ code: 'timeout' });
     await hungUp.opened;
   });

@@ -1,8 +1,9 @@
-import { type Dispatcher, request } from 'undici';
+import type { Dispatcher } from 'undici';
 import { ACCEPTED_ENCODINGS, discard } from '../../http/read-body.ts';
+import type { HttpRequest } from '../../http/redirects.ts';
+import { followRedirects, MAX_REDIRECTS } from '../../http/redirects.ts';
+import { isWebUrl } from '../../http/send.ts';
 
-const MAX_REDIRECTS = 5;
-const REDIRECTS = [301, 302, 303, 307, 308];
 const HEADERS = {
   'user-agent': 'Mozilla/5.0 (compatible; Stepstream)',
   accept: 'text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5',
@@ -15,23 +16,17 @@ export async function openPage(
   dispatcher: Dispatcher,
   signal: AbortSignal,
 ): Promise<{ url: string; response: Dispatcher.ResponseData }> {
-  let url = webUrl(address);
-  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const response = await request(url, { dispatcher, signal, headers: HEADERS });
-    const { statusCode, headers, body } = response;
-    if (statusCode < 300) return { url: url.href, response };
-    discard(body);
-    const [location] = [headers.location].flat();
-    if (!location || !REDIRECTS.includes(statusCode)) throw new Error(`The server answered ${statusCode}.`);
-    // Headers are read as Latin-1, but servers write addresses in UTF-8.
-    url = webUrl(Buffer.from(location, 'latin1').toString(), url);
-  }
-  throw new Error(`There were more than ${MAX_REDIRECTS} redirects.`);
+  const first = { method: 'GET', url: fetchable(URL.parse(address)), headers: HEADERS };
+  const vet = (next: HttpRequest) => ({ ...next, url: fetchable(next.url) });
+  const { url, response, isEndless } = await followRedirects(first, { dispatcher, signal }, vet);
+  if (response.statusCode < 300) return { url: url.href, response };
+  discard(response.body);
+  if (isEndless) throw new Error(`There were more than ${MAX_REDIRECTS} redirects.`);
+  throw new Error(`The server answered ${response.statusCode}.`);
 }
 
-function webUrl(address: string, base?: URL): URL {
-  const url = URL.parse(address, base?.href);
-  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('Only http:// and https:// addresses can be fetched.');
+function fetchable(url: URL | null): URL {
+  if (!url || !isWebUrl(url)) throw new Error('Only http:// and https:// addresses can be fetched.');
   if (url.username || url.password) throw new Error('An address with a user name or password cannot be fetched.');
   return url;
 }

@@ -1,8 +1,8 @@
 import type { Dispatcher } from 'undici';
-import { type Body, readBody } from '../../http/read-body.ts';
-import { reasonOf } from '../reason.ts';
+import { causeOf } from '../../../src/support/errors.ts';
+import { abortAfter } from '../../../src/support/timers.ts';
+import { type Body, readBody, textOf } from '../../http/read-body.ts';
 import { Workers } from '../workers.ts';
-import { contentOf } from './content.ts';
 import { openPage } from './download.ts';
 import type { HtmlPage } from './worker.ts';
 
@@ -18,53 +18,60 @@ export interface PageLimits {
   timeoutMs: number;
 }
 
+const HTML_TYPES = ['text/html', 'application/xhtml+xml'];
+const HTML_START = /^\s*<(!doctype html|html|head|body)\b/i;
+const SNIFFED_BYTES = 4096;
 const CONVERSIONS_AT_ONCE = 2;
 const CONVERSION_TIMEOUT_MS = 10_000;
 const CONVERSION_MEMORY_MB = 256;
 
 /** Turns addresses into text that a model can read. */
 export class PageReader {
-  private readonly dispatcher: Dispatcher;
-  private readonly limits: PageLimits;
-  private readonly converters = new Workers<HtmlPage, string>(
-    new URL('./worker.js', import.meta.url),
-    CONVERSIONS_AT_ONCE,
-    { maxOldGenerationSizeMb: CONVERSION_MEMORY_MB },
-  );
+  readonly #dispatcher: Dispatcher;
+  readonly #limits: PageLimits;
+  readonly #converters = new Workers<HtmlPage, string>(new URL('./worker.js', import.meta.url), CONVERSIONS_AT_ONCE, {
+    maxOldGenerationSizeMb: CONVERSION_MEMORY_MB,
+  });
 
   constructor(dispatcher: Dispatcher, limits: PageLimits) {
-    this.dispatcher = dispatcher;
-    this.limits = limits;
+    this.#dispatcher = dispatcher;
+    this.#limits = limits;
   }
 
   /** Never rejects: a page that fails says why. */
   async read(url: string, cancel: AbortSignal): Promise<Page> {
-    const { timeoutMs } = this.limits;
-    const timeout = AbortSignal.timeout(timeoutMs);
+    const { timeoutMs } = this.#limits;
+    const timeout = abortAfter(timeoutMs);
     try {
-      return await this.load(url, AbortSignal.any([cancel, timeout]));
+      return await this.#load(url, AbortSignal.any([cancel, timeout]));
     } catch (error) {
-      const reason = timeout.aborted ? `The page took more than ${timeoutMs} ms.` : reasonOf(error);
+      const reason = timeout.aborted ? `The page took more than ${timeoutMs} ms.` : causeOf(error);
       return { url, text: `Failed: ${reason}`, failed: true };
     }
   }
 
-  private async load(address: string, signal: AbortSignal): Promise<Page> {
-    const { maxBytes } = this.limits;
-    const { url, response } = await openPage(address, this.dispatcher, signal);
+  async #load(address: string, signal: AbortSignal): Promise<Page> {
+    const { maxBytes } = this.#limits;
+    const { url, response } = await openPage(address, this.#dispatcher, signal);
     const body = await readBody(response, maxBytes);
-    const content = contentOf(body);
-    if (!content) return { url, text: describeBinary(body) };
-    const text = content.isHtml ? await this.convert({ html: content.source, url }, signal) : content.source;
+    const isHtml = holdsHtml(body);
+    const source = await textOf(isHtml ? { ...body, mediaType: 'text/html' } : body);
+    if (source === undefined) return { url, text: describeBinary(body) };
+    const text = isHtml ? await this.#convert({ html: source, url }, signal) : source;
     const note = body.truncated ? `[Only the first ${maxBytes} bytes were read.]\n\n` : '';
     return { url, text: note + (text || '[The page has no text. It may need JavaScript.]') };
   }
 
-  private convert(page: HtmlPage, signal: AbortSignal): Promise<string> {
-    return this.converters.run(page, CONVERSION_TIMEOUT_MS, signal).catch((cause: unknown) => {
+  #convert(page: HtmlPage, signal: AbortSignal): Promise<string> {
+    return this.#converters.run(page, CONVERSION_TIMEOUT_MS, signal).catch((cause: unknown) => {
       throw new Error('The page is too large or too deeply nested to convert.', { cause });
     });
   }
+}
+
+function holdsHtml({ mediaType, bytes }: Body): boolean {
+  if (mediaType) return HTML_TYPES.includes(mediaType);
+  return HTML_START.test(bytes.toString('latin1', 0, SNIFFED_BYTES).replace(/<!--.*?-->/gs, ''));
 }
 
 function describeBinary({ mediaType, bytes, truncated }: Body): string {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { type Env, textSetting, wholeSetting } from '../../../src/support/env.ts';
 import { cut, fairShare, MAX_RESULT_CHARS } from '../../../src/tools/result.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
 import { functionTool } from '../../function-tool.ts';
-import { type Env, textSetting, wholeSetting } from '../settings.ts';
 import { addressRule } from './address-rule.ts';
 import { guardedAgent } from './guarded-agent.ts';
 import { type Page, PageReader } from './page-reader.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { type Env, wholeSetting } from '../../../src/support/env.ts';
 import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../../src/tools/tool.ts';
 import { functionTool } from '../../function-tool.ts';
-import { type Env, wholeSetting } from '../settings.ts';
 import { Workers, WorkerTimeout } from '../workers.ts';
 import { type Outcome, type Script, tooSlow } from './script.ts';
 

@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { z } from 'zod';
+import { type Env, textSetting, urlSetting } from '../../../src/support/env.ts';
 import { ConfigError } from '../../../src/support/errors.ts';
-import { type Env, textSetting, urlSetting } from '../settings.ts';
 
 export interface Hit {
   url: string;

@@ -1,13 +1,14 @@
 import { type Dispatcher, request } from 'undici';
 import { z } from 'zod';
+import type { Env } from '../../../src/support/env.ts';
+import { causeOf } from '../../../src/support/errors.ts';
 import { tryParseJson } from '../../../src/support/json.ts';
+import { redactor } from '../../../src/support/redact.ts';
 import { head } from '../../../src/support/text.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
 import { functionTool } from '../../function-tool.ts';
 import { dispatcherFor } from '../../http/dispatcher.ts';
 import { ACCEPTED_ENCODINGS, discard, readBody } from '../../http/read-body.ts';
-import { reasonOf } from '../reason.ts';
-import type { Env } from '../settings.ts';
 import { chooseService, type Hit, type SearchService } from './services.ts';
 
 const DEFAULT_COUNT = 8;
@@ -17,7 +18,7 @@ const MAX_FIELD_CHARS = 1000;
 export function webSearch(env: Env): Tool {
   const service = chooseService(env);
   const dispatcher = dispatcherFor(env);
-  const redact = (text: string) => (service.secret ? text.replaceAll(service.secret, '[secret]') : text);
+  const redact = redactor(service.secret ? [service.secret] : [], '[secret]');
   const line = (text: string) => head(redact(text), MAX_FIELD_CHARS).replace(/\s+/g, ' ').trim();
   const describe = ({ title, url, date, snippet }: Hit) =>
     [title, url, date, snippet].flatMap((field) => (field ? line(field) : [])).join('\n');
@@ -34,7 +35,7 @@ export function webSearch(env: Env): Tool {
     async execute({ query, count }, { signal }) {
       const wanted = count ?? DEFAULT_COUNT;
       const hits = await ask(service, service.url(query, wanted), dispatcher, signal).catch((error: unknown) => {
-        throw new Error(`${service.name}: ${line(reasonOf(error))}`);
+        throw new Error(`${service.name}: ${line(causeOf(error))}`);
       });
       return hits.slice(0, wanted).map(describe).join('\n\n') || 'Nothing was found.';
     },

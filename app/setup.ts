@@ -1,0 +1,72 @@
+import type { Logger } from 'pino';
+import { ModelCatalog } from '../src/model/catalog.ts';
+import type { Provider } from '../src/model/provider.ts';
+import { Agents } from '../src/policy/agents.ts';
+import type { Env } from '../src/support/env.ts';
+import { ConfigError, messageOf } from '../src/support/errors.ts';
+import { ToolRegistry } from '../src/tools/registry.ts';
+import { builtinTools } from '../tools/builtin/index.ts';
+import { functionTool } from '../tools/function-tool.ts';
+import { httpTool } from '../tools/http/index.ts';
+import { mcpSources } from '../tools/mcp/index.ts';
+import { openApiSource } from '../tools/openapi/index.ts';
+import type { CheckedConfig, Config } from './config.ts';
+import { checkConfig } from './config.ts';
+import type { Settings } from './settings.ts';
+import { readSettings } from './settings.ts';
+
+/** Everything that the operator has said. */
+export interface Setup {
+  env: Env;
+  settings: Settings;
+  config: CheckedConfig;
+  /** Where the config's relative paths start. */
+  baseDir: string;
+}
+
+/** The fields of the config file, and the settings. */
+export interface Options extends Config {
+  /** The settings, by the names of their variables. The default is `process.env`. */
+  env?: Env;
+}
+
+export function setupOf({ env = process.env, ...config }: Options): Setup {
+  return { env, settings: readSettings(env), config: checkConfig(config, 'options'), baseDir: process.cwd() };
+}
+
+export function agentsOf({ settings, config }: Setup): Agents {
+  if (settings.AGENTS_ONLY && Object.keys(config.agents).length === 0)
+    throw new ConfigError('AGENTS_ONLY: the config has no agents.');
+  return new Agents(config.agents, settings.AGENTS_ONLY);
+}
+
+export function modelsOf(providers: Provider[], { settings, config }: Setup): ModelCatalog {
+  const defaultModel = settings.DEFAULT_MODEL;
+  const provider = providers.find(({ name }) => defaultModel?.startsWith(`${name}/`)) ?? providers[0];
+  const model = defaultModel ?? (provider?.models[0] && `${provider.name}/${provider.models[0]}`);
+  try {
+    // The demo must not answer for a model whose key is missing.
+    return new ModelCatalog(
+      providers,
+      { provider: provider?.name === 'demo' ? undefined : provider, model },
+      config.models,
+    );
+  } catch (error) {
+    throw new ConfigError(`DEFAULT_MODEL: ${messageOf(error)} Is that provider's key set?`);
+  }
+}
+
+/** Every tool that the settings and the config name. Sources are not yet connected. */
+export function createRegistry({ env, settings, config, baseDir }: Setup, logger: Logger): ToolRegistry {
+  const environment = { env, baseDir, logger };
+  const tools = [
+    ...builtinTools(settings.BUILTIN_TOOLS, environment),
+    ...config.tools.map(functionTool),
+    ...config.httpTools.map((definition) => httpTool(definition, environment)),
+  ];
+  const sources = [
+    ...Object.entries(config.openapi).map(([name, api]) => openApiSource(name, api, environment)),
+    ...mcpSources(config.mcpServers, environment),
+  ];
+  return new ToolRegistry(tools, sources, config.toolPolicy);
+}

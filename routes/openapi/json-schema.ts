@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { runInputSchema } from '../protocols/ag-ui/request.ts';
+import { uiRequestSchema } from '../protocols/ai-sdk/request.ts';
+import { completionRequestSchema } from '../protocols/openai/request.ts';
+import { SCHEMAS } from '../schemas.ts';
+
+export type Schema = z.core.JSONSchema.JSONSchema;
+
+const NAMED = {
+  ...SCHEMAS,
+  ChatCompletionRequest: completionRequestSchema,
+  UiChatRequest: uiRequestSchema,
+  RunAgentInput: runInputSchema,
+};
+
+const names = z.registry<{ id: string }>();
+for (const [id, schema] of Object.entries(NAMED)) names.add(schema, { id });
+
+const uri = (name: string) => `#/components/schemas/${name}`;
+
+export function namedSchemas(): Record<string, Schema> {
+  // Responses too are written as input: as output they would forbid the fields that a later version adds.
+  const { schemas } = z.toJSONSchema(names, { io: 'input', uri, override: dropNoise });
+  return Object.fromEntries(Object.entries(schemas).map(([name, { $schema, $id, ...schema }]) => [name, schema]));
+}
+
+/** Bodies and responses have names, which generated clients give to their types. */
+export function referenceTo(schema: z.ZodType): Schema {
+  const name = names.get(schema)?.id;
+  if (!name) throw new Error('A route has a body or a response whose schema is not in SCHEMAS.');
+  return { $ref: uri(name) };
+}
+
+/** Parameters arrive as text, and are described as what they are read as. */
+export function parametersOf(schema: z.ZodObject): Schema {
+  const required = Object.keys(schema.shape).filter((name) => !schema.shape[name].safeParse(undefined).success);
+  return { type: 'object', properties: z.toJSONSchema(schema).properties, required };
+}
+
+/** zod spells out the bounds of a safe integer, and a long pattern for what `format` has already said. */
+function dropNoise({ jsonSchema: schema }: { jsonSchema: Schema }): void {
+  if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
+  if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
+  if (schema.format === 'date-time') delete schema.pattern;
+}

@@ -1,0 +1,94 @@
+import type { Logger } from 'pino';
+import type { Hooks, Observer } from './hooks/hooks.ts';
+import { HookRunner } from './hooks/runner.ts';
+import { Feeds } from './live/feeds.ts';
+import type { DailyTokens, LoopLimits } from './loop/dependencies.ts';
+import type { ModelCatalog } from './model/catalog.ts';
+import { ProviderHealth } from './model/health.ts';
+import type { Agents } from './policy/agents.ts';
+import type { Quotas } from './policy/quotas.ts';
+import { judgeReservation } from './policy/quotas.ts';
+import { checkAgents } from './policy/resolve.ts';
+import type { Roles } from './policy/roles.ts';
+import { Accounts } from './service/accounts.ts';
+import { Catalog } from './service/catalog.ts';
+import { Conversations } from './service/conversations.ts';
+import { Pauses } from './service/pauses.ts';
+import { Runs } from './service/runs.ts';
+import type { Store } from './store/store.ts';
+import type { Redact } from './support/redact.ts';
+import type { ToolRegistry } from './tools/registry.ts';
+import type { Retention } from './worker/housekeeping.ts';
+import { startHousekeeping } from './worker/housekeeping.ts';
+import { Worker } from './worker/worker.ts';
+
+export interface CoreOptions {
+  store: Store;
+  models: ModelCatalog;
+  tools: ToolRegistry;
+  agents: Agents;
+  roles: Roles;
+  hooks: Hooks;
+  /** The server's own, beside the operator's hooks. */
+  observers: Observer[];
+  quotas: Quotas;
+  limits: LoopLimits;
+  retention: Retention;
+  node: { leaseMs: number; maxRuns: number; graceMs: number };
+  redact: Redact;
+  logger: Logger;
+}
+
+/** One running node: everything that the routes and the library can ask for. */
+export interface Core {
+  runs: Runs;
+  pauses: Pauses;
+  conversations: Conversations;
+  accounts: Accounts;
+  catalog: Catalog;
+  roles: Roles;
+  defaultModel: string | undefined;
+  /** How many runs this node is driving. */
+  activeRuns(): number;
+  /** Throws unless this node should be sent new work. */
+  checkReady(): void;
+  close(): Promise<void>;
+}
+
+export async function startCore(options: CoreOptions): Promise<Core> {
+  const { store, models, tools, agents, roles, quotas, limits, node, redact, logger } = options;
+  await checkAgents({ agents, models, tools });
+
+  const hooks = new HookRunner(options.hooks, options.observers, logger);
+  const dailyTokens = dailyTokensOf(store, quotas);
+  const loop = { models, tools, health: new ProviderHealth(), hooks, dailyTokens, limits, redact, logger };
+  const feeds = new Feeds(store);
+  const worker = new Worker({ store, feeds, loop, ...node });
+  const deps = { store, feeds, worker, quotas, roles, agents, models, tools };
+  const runs = new Runs(deps);
+  const pauses = new Pauses(deps);
+  await worker.start();
+  const housekeeping = startHousekeeping(store, (id) => pauses.expire(id), options.retention, logger);
+  return {
+    runs,
+    pauses,
+    conversations: new Conversations(deps, runs),
+    accounts: new Accounts(deps, runs),
+    catalog: new Catalog(deps),
+    roles,
+    defaultModel: models.defaultModel,
+    activeRuns: () => worker.activeRuns,
+    checkReady: () => worker.checkReady(),
+    async close() {
+      await Promise.all([worker.stop(node.graceMs), housekeeping.stop()]).finally(() => feeds.close());
+    },
+  };
+}
+
+function dailyTokensOf({ usage }: Store, quotas: Quotas): DailyTokens | undefined {
+  if (!quotas.tokensPerDay) return undefined;
+  return {
+    limit: quotas.tokensPerDay,
+    reserve: (run, wanted) => usage.reserve(run, wanted, (standing) => judgeReservation(standing, quotas)),
+  };
+}

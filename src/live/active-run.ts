@@ -1,0 +1,172 @@
+import type { HookRunner } from '../hooks/runner.ts';
+import type { Entry, InternalMessage, Outcome, RunFailure, Settlement } from '../log/entries.ts';
+import { withoutRefused } from '../log/refused-messages.ts';
+import { openCalls, type RunState } from '../log/state.ts';
+import { retryWhileUnavailable } from '../store/database.ts';
+import type { Claim } from '../store/lease-store.ts';
+import type { Store } from '../store/store.ts';
+import type { Feed } from './feed.ts';
+import { Journal, RunLost } from './journal.ts';
+
+/** A run that this process has claimed: what the loop works with. */
+export class ActiveRun {
+  readonly feed: Feed;
+  readonly state: RunState;
+  readonly claim: Claim;
+  readonly #store: Store;
+  readonly #hooks: HookRunner;
+  readonly #journal: Journal;
+  readonly #interrupts = new Set<() => void>();
+  #earlier: InternalMessage[] = [];
+  #onPost = () => {};
+  #leaving = false;
+  #settling = false;
+  #settled = false;
+  /** A stop that came while the run was settling. */
+  #lateStop: Outcome | undefined;
+  /** Why this process has given the run up. */
+  #lost: { error: unknown } | undefined;
+
+  constructor(feed: Feed, claim: Claim, store: Store, hooks: HookRunner) {
+    this.#hooks = hooks;
+    this.feed = feed;
+    this.state = feed.state;
+    this.claim = claim;
+    this.#store = store;
+    this.#journal = new Journal(feed, {
+      store: store.runs,
+      epoch: claim.epoch,
+      patienceMs: store.patienceMs,
+      onFailure: (error) => this.abandon(error),
+    });
+  }
+
+  /** The conversation before this run. */
+  get earlier(): InternalMessage[] {
+    return this.#earlier;
+  }
+
+  /** The run is being handed over: no model call and no tool may start. */
+  get leaving(): boolean {
+    return this.#leaving;
+  }
+
+  /** It has paused or ended, so its driver's work is over. */
+  get settled(): boolean {
+    return this.#settled;
+  }
+
+  /** Whatever is under way should stop, and nothing new should start. */
+  get interrupted(): boolean {
+    return this.#lost !== undefined || this.state.stopping !== undefined;
+  }
+
+  /** Calls the listener when the run is interrupted. Returns the way to stop listening. */
+  onInterrupt(listener: () => void): () => void {
+    this.#interrupts.add(listener);
+    if (this.interrupted) listener();
+    return () => this.#interrupts.delete(listener);
+  }
+
+  /** Waits for the work, but not past an interrupt. */
+  unlessInterrupted<T>(work: Promise<T>): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      const stopListening = this.onInterrupt(() => resolve(undefined));
+      work.then(resolve, reject).finally(stopListening);
+    });
+  }
+
+  append(entry: Entry): void {
+    if (this.#lost) return;
+    this.#journal.append(entry);
+    this.#hooks.observe(this.state, entry);
+    if (this.state.stopping) this.#interrupt();
+    if (this.#leaving && entry.type === 'call.finished') this.handOver();
+  }
+
+  notice(code: string, content: string): void {
+    this.append({ type: 'notice', code, content });
+  }
+
+  /** For what holds through a whole run, and would otherwise be said before every model call. */
+  noticeOnce(code: string, content: string): void {
+    if (!this.state.steps.some((step) => step.type === 'notice' && step.content === content))
+      this.notice(code, content);
+  }
+
+  /** Interrupts the run, which then ends with this failure unless it was already stopping. */
+  fail(failure: RunFailure): void {
+    this.stop({ failure });
+  }
+
+  stop(outcome: Outcome): void {
+    if (this.#settling) this.#lateStop = outcome;
+    else this.append({ type: 'run.stopping', outcome });
+  }
+
+  commit(options?: { durable?: boolean }): Promise<void> {
+    return this.#journal.commit(options);
+  }
+
+  /** Pauses or ends the run, unless the inbox has news: then the state takes that in, and the run goes on. */
+  async settle(entry: Settlement): Promise<void> {
+    this.#settling = true;
+    this.#settled = await this.#journal.settle(entry);
+    if (this.#settled) return this.#hooks.observe(this.state, entry);
+    this.#settling = false;
+    if (this.#lateStop) this.stop(this.#lateStop);
+    await this.readInbox();
+  }
+
+  async readInbox(): Promise<void> {
+    const from = this.state.inboxRead;
+    const items = await this.#read(() => this.#store.inbox.read(this.state.id, from));
+    // A settlement finds these items for itself.
+    if (this.#settling) return;
+    for (const item of items.slice(this.state.inboxRead - from)) this.append({ type: 'inbox.read', item });
+    this.#onPost();
+  }
+
+  /** Resolves when the inbox has next been read. Only the latest caller hears of it. */
+  nextPost(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onPost = resolve;
+    });
+  }
+
+  async loadHistory(): Promise<void> {
+    const { id, spec } = this.state;
+    const stored = await this.#read(() => this.#store.conversations.historyBefore(id));
+    this.#earlier = withoutRefused(stored, spec.refusedRoles ?? []);
+  }
+
+  /** Gives the run up as soon as that costs nothing but a repeat: when no tool with a side effect is running. */
+  handOver(): void {
+    this.#leaving = true;
+    if (openCalls(this.state).some(({ started }) => started && !started.repeatable)) return;
+    const leave = () => this.abandon();
+    this.commit().then(leave, leave);
+  }
+
+  /** Stops all work and all writing. The run stays as the store has it, for whoever claims it next. */
+  abandon(error: unknown = new RunLost()): void {
+    this.#lost ??= { error };
+    this.#journal.close();
+    this.#interrupt();
+  }
+
+  throwIfLost(): void {
+    if (this.#lost) throw this.#lost.error;
+  }
+
+  /** Waits out an outage as the journal does, but not once the run has been given up. */
+  #read<T>(work: () => Promise<T>): Promise<T> {
+    return retryWhileUnavailable(this.#store.patienceMs, () => (this.#lost ? Promise.reject(new RunLost()) : work()));
+  }
+
+  #interrupt(): void {
+    const listeners = [...this.#interrupts];
+    this.#interrupts.clear();
+    for (const listener of listeners) listener();
+  }
+}

@@ -1,0 +1,116 @@
+import type { Entry, Logged, Settlement } from '../log/entries.ts';
+import { apply } from '../log/fold.ts';
+import { settlingOf } from '../log/settling.ts';
+import { retryWhileUnavailable } from '../store/database.ts';
+import type { Append, AppendResult, RunStore } from '../store/run-store.ts';
+import { clock } from '../support/clock.ts';
+import { afterIo } from '../support/event-loop.ts';
+import type { Feed } from './feed.ts';
+
+/** This process may no longer write the run: another has claimed it, or it is being handed over. */
+export class RunLost extends Error {}
+
+export interface JournalOptions {
+  store: RunStore;
+  epoch: number;
+  /** How long to keep trying a store that is locked or out of reach. */
+  patienceMs: number;
+  onFailure(error: unknown): void;
+}
+
+/** One row of the log in the making. */
+interface Row {
+  entries: Logged[];
+  settlement?: Logged<Settlement>;
+  /** False where the settlement was turned down. */
+  written: Promise<boolean>;
+}
+
+/**
+ * A run's one writer. An entry changes the state at once, so that the loop never waits for the disk
+ * unless it asks to; readers see the change only when the store has it.
+ */
+export class Journal {
+  readonly #feed: Feed;
+  readonly #options: JournalOptions;
+  #nextRow: Row | undefined;
+  /** Each row waits for the one before, so once one has failed, all later ones do. */
+  #lastWritten: Promise<unknown> = Promise.resolve();
+  #closed = false;
+
+  constructor(feed: Feed, options: JournalOptions) {
+    this.#feed = feed;
+    this.#options = options;
+  }
+
+  append(entry: Entry): void {
+    if (this.#closed) return;
+    const logged = stamp(entry);
+    apply(this.#feed.state, logged);
+    this.#row().entries.push(logged);
+  }
+
+  /** Resolves when all that was appended is in the store; with `durable`, when it would outlast a power cut. */
+  async commit({ durable = false } = {}): Promise<void> {
+    await this.#lastWritten;
+    if (durable) await this.#options.store.sync();
+    if (this.#closed) throw new RunLost();
+  }
+
+  /** Writes the driver's last entry, unless something has reached the inbox: then it returns false. */
+  settle(entry: Settlement): Promise<boolean> {
+    const row = this.#row();
+    row.settlement = stamp(entry);
+    return row.written;
+  }
+
+  /** Nothing more is written, not even what has been appended. */
+  close(): void {
+    this.#closed = true;
+  }
+
+  #row(): Row {
+    if (this.#nextRow) return this.#nextRow;
+    const writeAfterIo = () => new Promise<boolean>((resolve) => afterIo(() => resolve(this.#write(row))));
+    const row: Row = { entries: [], written: this.#lastWritten.then(writeAfterIo) };
+    row.written.catch(this.#options.onFailure);
+    this.#lastWritten = row.written;
+    this.#nextRow = row;
+    return row;
+  }
+
+  async #write({ entries, settlement }: Row): Promise<boolean> {
+    this.#nextRow = undefined;
+    const feed = this.#feed;
+    const { state } = feed;
+    const changes = state.changes.length;
+    const append: Append = { runId: state.id, epoch: this.#options.epoch, row: feed.rows, entries };
+    if (settlement) {
+      const settles = settlingOf(state, settlement);
+      if ((await this.#send({ ...append, entries: [...entries, settlement], settles })) === 'written') {
+        apply(state, settlement);
+        this.#closed = true;
+        feed.commit(state.changes.length);
+        return true;
+      }
+    }
+    if (entries.length > 0) {
+      await this.#send(append);
+      feed.commit(changes);
+    }
+    return false;
+  }
+
+  async #send(append: Append): Promise<AppendResult> {
+    const { store, patienceMs } = this.#options;
+    const result = await retryWhileUnavailable(patienceMs, async () =>
+      this.#closed ? 'fenced' : store.append(append),
+    );
+    if (result === 'fenced') throw new RunLost();
+    return result;
+  }
+}
+
+function stamp<Kind extends Entry>(entry: Kind): Logged<Kind> {
+  return Object.assign(entry, { at: clock.now() });
+}

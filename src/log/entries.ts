@@ -1,0 +1,173 @@
+import type { ModelOutcome, ModelRequest, ModelTool, ProviderErrorCode, TokenCounts } from '../model/provider.ts';
+import type { Done, Pending, Progress, RunError } from '../protocol/events.ts';
+import type { Message, ProviderState } from '../protocol/messages.ts';
+import type { JsonObject } from '../support/json.ts';
+import type { CallResult } from '../tools/result.ts';
+
+// These types are the stored format: what one release wrote, every later one must read.
+export const LOG_FORMAT = 1;
+
+/** A message with what only the server may know of it. Conversations store it so. */
+export type InternalMessage = Message & {
+  private?: {
+    /** Ids of the calls whose arguments, or result, callers may not see. */
+    hidden?: string[];
+    /** A result before it was cut, for references to it. */
+    whole?: string;
+    trace?: KeyTrace;
+    /** A caller wrote this assistant or tool message. */
+    posted?: true;
+    /** The message is part of what this summary put in place of older ones. */
+    summaryId?: string;
+    /** The provider's count of the prompt up to and with this answer, under this summary. */
+    size?: { tokens: number; summaryId?: string };
+  };
+};
+
+/** What lets a later call that asks for the same thing take over this one's idempotency key. */
+export interface KeyTrace {
+  key: string;
+  fingerprint: string;
+  /** Nobody knows whether the call took effect. */
+  unsure: boolean;
+}
+
+/** A request with its defaults filled in and its names resolved. It holds no secret. */
+export interface RunSpec
+  extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice' | 'responseSchema'> {
+  agent?: string;
+  /** What of the agent's rules still matters once the run has started. */
+  refusedRoles?: string[];
+  locksToolChoice?: boolean;
+  model: string;
+  fallbackModels?: string[];
+  /** The names of all the run's tools, the caller's own included. */
+  tools: string[];
+  clientTools?: ModelTool[];
+  stepMode?: boolean;
+  /** Its caller can give results, but cannot approve a call, take a step or come back to see how it went. */
+  unattended?: true;
+  /** Tool sources that were asked for while they were down. */
+  unavailable?: string[];
+  context?: JsonObject;
+  references?: boolean;
+  maxTotalTokens?: number;
+  compactAtTokens?: number;
+  timeoutMs?: number;
+  /** How the kind `compaction` is stored. Read it through `kindOf`. */
+  onlyCompacts?: true;
+  maxIterations: number;
+  onMaxIterations: 'error' | 'answer';
+}
+
+/** A `chat` answers messages. A `compaction` summarises its conversation, and does nothing else. */
+export type RunKind = 'chat' | 'compaction';
+
+export const kindOf = ({ spec }: RunStart): RunKind => (spec.onlyCompacts ? 'compaction' : 'chat');
+
+/** What ties a run to the request that started it, for logs and traces. */
+export interface RunOrigin {
+  requestId: string;
+  traceparent?: string;
+}
+
+export interface RunStart {
+  type: 'run.started';
+  format: number;
+  owner: string;
+  claims?: JsonObject;
+  origin?: RunOrigin;
+  spec: RunSpec;
+  input: Message[];
+  /** The run refers to its history there, and does not copy it. */
+  conversation?: { id: string; parentId?: string };
+  metadata?: JsonObject;
+}
+
+export interface RunFailure {
+  code: RunError['code'];
+  message: string;
+  retryable: boolean;
+  requestId?: string;
+}
+
+export type Outcome = { reason: Exclude<Done['stop_reason'], 'paused'> } | { failure: RunFailure };
+
+/** One attempt at a model call, however it ended. */
+export interface Attempt {
+  model: string;
+  tokens: TokenCounts;
+  estimated?: true;
+  requestId?: string;
+  cost?: number;
+  error?: ProviderErrorCode;
+  durationMs: number;
+  firstTokenMs?: number;
+  /** The steps that were still open, and what they held. */
+  open: { step: number; content: string }[];
+}
+
+/** The entries that end a driver's work. They are written only if the inbox is empty. */
+export type Settlement = { type: 'run.paused'; expiresAt: number } | { type: 'run.ended'; outcome: Outcome };
+
+export type Entry =
+  | RunStart
+  | { type: 'run.recovered' }
+  | { type: 'run.stopping'; outcome: Outcome }
+  | { type: 'inbox.read'; item: InboxItem }
+  | { type: 'messages.joined' }
+  | { type: 'notice'; code: string; content: string }
+  | { type: 'text.opened'; kind: 'thinking' | 'text' }
+  | { type: 'text.closed'; step: number; content: string }
+  | { type: 'call.opened'; id: string; name: string; hidden?: true }
+  | {
+      type: 'model.finished';
+      attempt: Attempt;
+      finish: ModelOutcome['finish'];
+      state?: ProviderState;
+      summaryId?: string;
+    }
+  | { type: 'model.stopped'; attempt: Attempt }
+  | { type: 'model.discarded'; attempt: Attempt }
+  | { type: 'model.switched'; model: string; failed: boolean }
+  | { type: 'context.overflowed'; window: number }
+  | { type: 'media.dropped' }
+  | { type: 'summary.attempted'; attempt: Attempt }
+  | { type: 'summary.failed' }
+  | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number }
+  | { type: 'output.accepted' }
+  | { type: 'output.rejected'; problems: string }
+  | { type: 'call.rewritten'; step: number; arguments: string }
+  | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
+  | { type: 'call.started'; step: number; repeatable: boolean; inheritedKey?: string }
+  | { type: 'call.progressed'; step: number; progress: Progress }
+  | { type: 'call.finished'; step: number; result: CallResult }
+  | Settlement;
+
+/** An entry with the time at which it was made. */
+export type Logged<Kind = Entry> = Kind & { at: number };
+
+export type LoggedAs<Type extends Entry['type']> = Logged<Extract<Entry, { type: Type }>>;
+
+/** What anyone but the run's driver has to say to it. */
+export type InboxItem =
+  | { type: 'cancel' }
+  | { type: 'answer'; step: number; reply: Reply; by?: string }
+  | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice'] }
+  | { type: 'steer'; messages: Message[] }
+  | { type: 'undo' };
+
+/** What a call needs from outside. */
+export interface Wait {
+  kind: Pending['kind'];
+  expiresAt: number;
+  /** Who may approve, if not the owner. */
+  role?: string;
+}
+
+/** How a wait ended. */
+export type Reply =
+  | { type: 'approved'; arguments?: string }
+  | { type: 'denied'; reason?: string }
+  | { type: 'result'; result: unknown; success: boolean }
+  | { type: 'expired' };

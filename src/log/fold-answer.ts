@@ -1,0 +1,115 @@
+import type { Step } from '../protocol/events.ts';
+import type { Attempt, LoggedAs } from './entries.ts';
+import { assistantMessage } from './messages.ts';
+import type { Iteration, RunState } from './state.ts';
+import { addStep, changeStep, shownArguments } from './steps.ts';
+
+// The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
+
+export function openText(state: RunState, { kind, at }: LoggedAs<'text.opened'>): void {
+  state.answer.steps.push(addStep(state, at, { type: kind, status: 'streaming', content: '' }));
+}
+
+export function openCall(state: RunState, { id, name, hidden, at }: LoggedAs<'call.opened'>): void {
+  const step = addStep(state, at, {
+    type: 'tool_call',
+    status: 'streaming',
+    tool_call_id: id,
+    id_ref: id,
+    name,
+    arguments: '',
+    ...(hidden && { hidden }),
+  });
+  state.answer.steps.push(step);
+  state.answer.calls.push({ step, id, name, hidden, arguments: '' });
+}
+
+export function closeStep(state: RunState, index: number, content: string, status: Step['status']): void {
+  const call = state.answer.calls.find((made) => made.step === index);
+  if (call) call.arguments = content;
+  changeStep(state, index, call ? { status, arguments: shownArguments(call) } : { status, content });
+}
+
+export function addAttempt(state: RunState, { open, ...attempt }: Attempt): Attempt['open'] {
+  state.attempts.push(attempt);
+  state.tokensUsed += attempt.tokens.prompt + attempt.tokens.completion;
+  return open;
+}
+
+/** A model call that died with its process. What it cost is not known. */
+export function lostAttempt({ model }: RunState): Attempt {
+  return { model, tokens: { prompt: 0, completion: 0 }, estimated: true, durationMs: 0, open: [] };
+}
+
+export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | 'model.stopped'>): void {
+  const finished = entry.type === 'model.finished' ? entry : undefined;
+  const finish = finished?.finish;
+  for (const { step, content } of addAttempt(state, entry.attempt))
+    closeStep(state, step, content, finish ? 'done' : 'stopped');
+  const { steps, calls } = state.answer;
+  if (!finish && steps.length === 0) return;
+  const text = steps
+    .map((index) => state.steps[index])
+    .map((step) => (step?.type === 'text' ? step.content : ''))
+    .join('');
+  state.iterations.push({
+    steps,
+    calls,
+    text,
+    finish,
+    toolChoice: state.toolChoice,
+    firstMessage: state.messages.length,
+  });
+  if (finish || text || calls.length > 0)
+    state.messages.push(assistantMessage(text, calls, finished?.state, finished && sizeOf(finished)));
+  state.answer = { steps: [], calls: [] };
+  state.owesAnswer = state.fit.overflowed = state.fit.summaryTried = false;
+  state.correction = undefined;
+  state.held = state.spec.stepMode === true;
+  state.toolChoice = state.spec.toolChoice === 'none' ? 'none' : 'auto';
+}
+
+function sizeOf({ attempt: { tokens, estimated }, summaryId }: LoggedAs<'model.finished'>) {
+  return estimated || tokens.prompt === 0 ? undefined : { tokens: tokens.prompt + tokens.completion, summaryId };
+}
+
+export function discardAnswer(state: RunState, open: Attempt['open']): void {
+  for (const index of state.answer.steps) {
+    const unfinished = open.find(({ step }) => step === index);
+    if (unfinished) closeStep(state, index, unfinished.content, 'discarded');
+    else changeStep(state, index, { status: 'discarded' });
+  }
+  state.answer = { steps: [], calls: [] };
+}
+
+export function undoIteration(state: RunState): void {
+  const position = state.changes.length;
+  state.undone.push({ position, calls: withdrawIteration(state)?.calls ?? [] });
+  state.held = true;
+  state.steered = false;
+}
+
+export function acceptOutput(state: RunState): void {
+  const iteration = state.iterations.at(-1);
+  if (iteration) iteration.isOutput = true;
+  state.wrongAnswers = 0;
+}
+
+export function rejectOutput(state: RunState, problems: string): void {
+  state.correction = { answer: withdrawIteration(state)?.text ?? '', problems };
+  state.wrongAnswers++;
+  state.held = false;
+}
+
+function withdrawIteration(state: RunState): Iteration | undefined {
+  const iteration = state.iterations.pop();
+  if (!iteration) return undefined;
+  for (const index of iteration.steps) changeStep(state, index, { status: 'discarded' });
+  // Messages that joined since are the caller's, and stay.
+  state.messages.splice(iteration.firstMessage, 1 + iteration.calls.length);
+  // A summary that speaks of the iteration goes with it.
+  while ((state.compactions.at(-1)?.from ?? 0) > state.input.length + iteration.firstMessage) state.compactions.pop();
+  state.toolChoice = iteration.toolChoice;
+  state.owesAnswer = true;
+  return iteration;
+}

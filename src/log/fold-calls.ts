@@ -1,0 +1,62 @@
+import { stepId } from '../protocol/stream.ts';
+import type { InboxItem, LoggedAs } from './entries.ts';
+import { resultMessages } from './messages.ts';
+import { type Call, isWaiting, openCalls, type RunState } from './state.ts';
+import { addStep, changeStep, shownArguments } from './steps.ts';
+
+// The part of the fold that follows a tool call, from the end of the answer that made it to its result.
+
+export function callAt(state: RunState, step: number): Call {
+  const call = state.iterations.at(-1)?.calls.find((made) => made.step === step);
+  if (!call) throw new Error(`Step ${step} of run ${state.id} is not a call of its last iteration.`);
+  return call;
+}
+
+export function rewriteCall(state: RunState, { step, arguments: revised }: LoggedAs<'call.rewritten'>): void {
+  const call = callAt(state, step);
+  call.revised = revised;
+  changeStep(state, step, { arguments: shownArguments(call) });
+}
+
+export function awaitCaller(state: RunState, { step, wait, arguments: revised }: LoggedAs<'call.waiting'>): void {
+  const call = callAt(state, step);
+  call.wait = wait;
+  call.revised = revised;
+  changeStep(state, step, { status: 'waiting', arguments: shownArguments(call) });
+}
+
+export function receiveReply(state: RunState, { step, reply, by }: Extract<InboxItem, { type: 'answer' }>): void {
+  // A cancel or an undo may have got there first.
+  const call = openCalls(state).find((open) => open.step === step && isWaiting(open));
+  if (!call) return;
+  call.reply = reply;
+  call.replied = { by, position: state.changes.length };
+  if (reply.type === 'approved') call.revised = reply.arguments ?? call.revised;
+  changeStep(state, step, {
+    status: 'done',
+    arguments: shownArguments(call),
+    ...(by !== undefined && { answered_by: by }),
+  });
+}
+
+export function finishCall(state: RunState, { step, result, at }: LoggedAs<'call.finished'>): void {
+  const call = callAt(state, step);
+  if (isWaiting(call)) changeStep(state, step, { status: 'stopped' });
+  call.result = result;
+  const { content, images, code } = result;
+  const resultStep = addStep(state, at, {
+    type: 'tool_result',
+    status: 'done',
+    tool_call_id: call.id,
+    id_ref: stepId(step),
+    name: call.name,
+    ...(call.hidden ? { content: '', hidden: true } : { content, ...(images && { images }) }),
+    success: !code,
+    duration_ms: result.durationMs ?? 0,
+    ...(code && { code }),
+    ...(result.mayHaveRun && { may_have_run: true }),
+  });
+  const iteration = state.iterations.at(-1);
+  iteration?.steps.push(resultStep);
+  if (iteration && openCalls(state).length === 0) state.messages.push(...resultMessages(state, iteration.calls));
+}

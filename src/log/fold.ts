@@ -1,0 +1,162 @@
+import { textOf } from '../protocol/messages.ts';
+import { unreachable } from '../support/errors.ts';
+import type { InboxItem, Logged } from './entries.ts';
+import {
+  acceptOutput,
+  addAttempt,
+  closeStep,
+  discardAnswer,
+  keepAnswer,
+  lostAttempt,
+  openCall,
+  openText,
+  rejectOutput,
+  undoIteration,
+} from './fold-answer.ts';
+import { awaitCaller, callAt, finishCall, receiveReply, rewriteCall } from './fold-calls.ts';
+import { messageCount, openCalls, type RunState } from './state.ts';
+import { addStep, changeStep } from './steps.ts';
+
+/** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
+export function apply(state: RunState, entry: Logged): void {
+  keepTime(state, entry);
+  state.paused = undefined;
+  switch (entry.type) {
+    case 'run.started':
+      break;
+    case 'run.recovered':
+      state.recoveries++;
+      discardAnswer(state, state.answer.steps.length > 0 ? addAttempt(state, lostAttempt(state)) : []);
+      break;
+    case 'run.stopping':
+      state.stopping ??= entry.outcome;
+      break;
+    case 'inbox.read':
+      state.inboxRead++;
+      receive(state, entry.item);
+      break;
+    case 'messages.joined':
+      joinMessages(state, entry.at);
+      break;
+    case 'notice':
+      addStep(state, entry.at, { type: 'notice', status: 'done', code: entry.code, content: entry.content });
+      break;
+    case 'text.opened':
+      openText(state, entry);
+      break;
+    case 'text.closed':
+      closeStep(state, entry.step, entry.content, 'done');
+      break;
+    case 'call.opened':
+      openCall(state, entry);
+      break;
+    case 'model.finished':
+      state.recoveries = 0;
+      keepAnswer(state, entry);
+      break;
+    case 'model.stopped':
+      keepAnswer(state, entry);
+      break;
+    case 'model.discarded':
+      discardAnswer(state, addAttempt(state, entry.attempt));
+      break;
+    case 'model.switched':
+      if (entry.failed) state.failedModels.push(state.model);
+      state.model = entry.model;
+      state.fit = {};
+      break;
+    case 'context.overflowed':
+      state.fit.learnedWindow = entry.window;
+      state.fit.overflowed = true;
+      state.fit.summaryTried = false;
+      break;
+    case 'media.dropped':
+      state.fit.dropsMedia = true;
+      break;
+    case 'summary.attempted':
+      addAttempt(state, entry.attempt);
+      break;
+    case 'summary.failed':
+      state.fit.summaryTried = state.fit.summaryFailed = true;
+      break;
+    case 'history.compacted':
+      state.compactions.push({ replacement: entry.replacement, from: messageCount(state) - entry.keeps });
+      state.fit.summaryTried = true;
+      state.fit.summaryFailed = false;
+      break;
+    case 'output.accepted':
+      acceptOutput(state);
+      break;
+    case 'output.rejected':
+      rejectOutput(state, entry.problems);
+      break;
+    case 'call.rewritten':
+      rewriteCall(state, entry);
+      break;
+    case 'call.waiting':
+      awaitCaller(state, entry);
+      break;
+    case 'call.started':
+      callAt(state, entry.step).started = { repeatable: entry.repeatable, inheritedKey: entry.inheritedKey };
+      break;
+    case 'call.progressed':
+      changeStep(state, entry.step, { progress: entry.progress });
+      break;
+    case 'call.finished':
+      state.recoveries = 0;
+      finishCall(state, entry);
+      break;
+    case 'run.paused':
+      state.paused = { expiresAt: entry.expiresAt };
+      state.changes.push('ending');
+      break;
+    case 'run.ended':
+      state.ended = { outcome: entry.outcome, at: entry.at };
+      state.changes.push('ending');
+      break;
+    default:
+      unreachable(entry);
+  }
+}
+
+function keepTime(state: RunState, entry: Logged): void {
+  const since = entry.type === 'run.recovered' ? undefined : state.activeAt;
+  state.activeMs += Math.max(0, entry.at - (since ?? entry.at));
+  state.activeAt = entry.type === 'run.paused' || entry.type === 'run.started' ? undefined : entry.at;
+}
+
+function receive(state: RunState, item: InboxItem): void {
+  switch (item.type) {
+    case 'cancel':
+      state.stopping ??= { reason: 'cancelled' };
+      break;
+    case 'answer':
+      receiveReply(state, item);
+      break;
+    case 'steer':
+      state.joining = [...state.joining, ...item.messages];
+      state.steered = true;
+      break;
+    case 'resume':
+      if (item.message) state.joining = [...state.joining, { role: 'user', content: item.message }];
+      state.toolChoice = item.toolChoice ?? state.toolChoice;
+      // Going on with an iteration's calls is not yet leave to start the next.
+      if (openCalls(state).length === 0) state.held = false;
+      break;
+    case 'undo':
+      undoIteration(state);
+      break;
+    default:
+      unreachable(item);
+  }
+}
+
+function joinMessages(state: RunState, at: number): void {
+  for (const message of state.joining) {
+    state.messages.push(message);
+    if (message.role === 'user') addStep(state, at, { type: 'user', status: 'done', content: textOf(message.content) });
+  }
+  state.joining = [];
+  state.owesAnswer = true;
+  state.held = state.steered = false;
+}

@@ -1,0 +1,81 @@
+import { objectJson } from '../model/history.ts';
+import type { Message, ProviderState } from '../protocol/messages.ts';
+import { HIDDEN_RESULT } from '../protocol/messages.ts';
+import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
+import { traceOf } from './call-keys.ts';
+import type { InternalMessage } from './entries.ts';
+import { type Call, type RunState, wasEdited } from './state.ts';
+
+/** Messages are numbered through a run, its input first. */
+export const messageId = (runId: string, index: number): string => `${runId}-${index}`;
+
+export const runIdOf = (id: string): string => id.slice(0, id.indexOf('-'));
+
+/** A caller's message as a conversation stores it, so that an agent can later refuse what the caller made up. */
+export const asPosted = (message: Message): InternalMessage =>
+  message.role === 'user' ? message : { ...message, private: { posted: true } };
+
+export function assistantMessage(
+  text: string,
+  calls: Call[],
+  state?: ProviderState,
+  size?: NonNullable<InternalMessage['private']>['size'],
+): InternalMessage {
+  const message: InternalMessage = { role: 'assistant', content: text };
+  if (calls.length > 0) {
+    message.content = text || null;
+    message.tool_calls = calls.map(({ id, name, arguments: json }) => ({
+      id,
+      type: 'function',
+      function: { name, arguments: objectJson(json) },
+    }));
+  }
+  if (state) message.provider_state = state;
+  const hidden = calls.filter((call) => call.hidden).map(({ id }) => id);
+  if (hidden.length > 0 || size) message.private = { hidden: hidden.length > 0 ? hidden : undefined, size };
+  return message;
+}
+
+/** The results that are in, in call order, cut to what the model may read. */
+export function resultMessages(state: RunState, calls: Call[]): InternalMessage[] {
+  const usual = calls.map(({ result }) =>
+    result && !result.maxChars ? Math.min(result.content.length, MAX_RESULT_CHARS) : 0,
+  );
+  const usualLimit = Math.min(MAX_RESULT_CHARS, fairShare(usual, MAX_ITERATION_CHARS));
+  return calls.flatMap((call) => {
+    const { id, result } = call;
+    if (!result) return [];
+    const limit = result.maxChars ?? usualLimit;
+    const message: InternalMessage = { role: 'tool', tool_call_id: id, content: contentOf(call, result, limit) };
+    const hidden = call.hidden && [id];
+    const whole =
+      state.spec.references && !result.code && (wasEdited(call) || result.content.length > limit)
+        ? result.content
+        : undefined;
+    const trace = traceOf(state, call);
+    if (hidden || whole || trace) message.private = { hidden, whole, trace };
+    return message;
+  });
+}
+
+function contentOf(call: Call, { content, code, images }: CallResult, limit: number) {
+  const edit = wasEdited(call) ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
+  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}`;
+  if (!images) return text;
+  return [
+    { type: 'text' as const, text },
+    ...images.map((url) => ({ type: 'image_url' as const, image_url: { url } })),
+  ];
+}
+
+/** Every message that leaves the server for a caller goes through here. */
+export function forCaller(kept: InternalMessage): Message {
+  if (!kept.private) return kept;
+  const { private: { hidden = [] } = {}, ...message } = kept;
+  if (message.role === 'tool' && hidden.length > 0) return { ...message, content: HIDDEN_RESULT };
+  if (message.role !== 'assistant' || hidden.length === 0) return message;
+  const calls = message.tool_calls?.map((call) =>
+    hidden.includes(call.id) ? { ...call, function: { ...call.function, arguments: '{}' } } : call,
+  );
+  return { ...message, tool_calls: calls };
+}

@@ -1,0 +1,48 @@
+import type { RunStatus } from '../protocol/events.ts';
+import type { InternalMessage, Settlement } from './entries.ts';
+import { awaitedRoles, messageCount, type RunState } from './state.ts';
+import { statusAfter } from './views.ts';
+
+/** What the store must know, beside the log, of a run that pauses or ends. */
+export interface Settling {
+  status: RunStatus;
+  inboxRead: number;
+  /** The run's tokens so far, which its owner is charged. */
+  tokensUsed: number;
+  /** The roles whose approval it waits for. Absent where it never has. */
+  roles?: string[];
+  /** When a pause expires. */
+  wakeAt?: number;
+  /** What a run that ends leaves to its conversation. */
+  turn?: TurnEnd;
+}
+
+export interface TurnEnd {
+  messages: InternalMessage[];
+  /** The index in the run of the first of them. */
+  from: number;
+  /** What models read from now on, in place of all but the branch's last `keeps` messages. */
+  summary?: { replacement: InternalMessage[]; keeps: number };
+}
+
+export function settlingOf(state: RunState, settlement: Settlement): Settling {
+  const { inboxRead, conversation, messages, input } = state;
+  const common = {
+    inboxRead,
+    tokensUsed: state.tokensUsed,
+    roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
+  };
+  if (settlement.type === 'run.paused') return { status: 'paused', ...common, wakeAt: settlement.expiresAt };
+  // If a summary did not cure an overflow, the history was not its cause, and should not pay for it.
+  const inVain = 'failure' in settlement.outcome && settlement.outcome.failure.code === 'context_overflow';
+  const last = inVain ? undefined : state.compactions.at(-1);
+  const summary = last && { replacement: last.replacement, keeps: messageCount(state) - last.from };
+  return {
+    status: statusAfter(settlement.outcome),
+    ...common,
+    turn: conversation && { messages, from: input.length, summary },
+  };
+}
+
+const everWaitedForRole = ({ iterations, undone }: RunState) =>
+  [...iterations, ...undone].some(({ calls }) => calls.some(({ wait }) => wait?.role));

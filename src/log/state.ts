@@ -1,0 +1,200 @@
+import type { ModelOutcome } from '../model/provider.ts';
+import type { Step } from '../protocol/events.ts';
+import type { Message } from '../protocol/messages.ts';
+import type { JsonObject } from '../support/json.ts';
+import type { CallResult } from '../tools/result.ts';
+import type { InternalMessage, RunKind } from './entries.ts';
+import {
+  type Attempt,
+  kindOf,
+  LOG_FORMAT,
+  type Logged,
+  type Outcome,
+  type Reply,
+  type RunSpec,
+  type RunStart,
+  type Wait,
+} from './entries.ts';
+
+/** Everything that is known about a run. Only `apply` changes it. */
+export interface RunState {
+  readonly id: string;
+  readonly kind: RunKind;
+  readonly owner: string;
+  readonly claims: JsonObject;
+  readonly origin: RunStart['origin'];
+  readonly spec: RunSpec;
+  readonly input: Message[];
+  readonly conversation: RunStart['conversation'];
+  readonly metadata: RunStart['metadata'];
+  readonly createdAt: number;
+  /** Steps are replaced, never changed, so `changes` can share them. */
+  readonly steps: Step[];
+  /** Every version of every step, and each ending. A change's position, counted from 1, is its event id. */
+  readonly changes: (Step | 'ending')[];
+  readonly iterations: Iteration[];
+  /** What the run has added to the history. An iteration's results join it when the last one is in. */
+  readonly messages: InternalMessage[];
+  readonly attempts: Omit<Attempt, 'open'>[];
+  /** The calls of each undone iteration, and the event at which it was undone. */
+  readonly undone: { position: number; calls: Call[] }[];
+  /** Each replaces, in the model's view, all before `from`. That counts the run's messages, input first, and may be negative. */
+  readonly compactions: { replacement: InternalMessage[]; from: number }[];
+  readonly failedModels: string[];
+  /** The model in use: the request's, or a fallback. */
+  model: string;
+  fit: PromptFit;
+  /** The last answer that did not fit `response_schema`, and how many have not, in a row. */
+  correction?: { answer: string; problems: string };
+  wrongAnswers: number;
+  tokensUsed: number;
+  /** How long the run has been worked on, and when it last was, unless it has stood still since. */
+  activeMs: number;
+  activeAt?: number;
+  /** The answer that the model is giving now. */
+  answer: Answer;
+  /** For the next model call. */
+  toolChoice: RunSpec['toolChoice'];
+  /** Messages that will join the history before the next model call. */
+  joining: Message[];
+  /** Among them is one that may not be kept waiting by step mode. */
+  steered: boolean;
+  /** The history has moved on since the model last answered. */
+  owesAnswer: boolean;
+  /** The next iteration waits for the caller's word. */
+  held: boolean;
+  inboxRead: number;
+  /** Recoveries since the run last got anywhere. */
+  recoveries: number;
+  /** How the run will end, once its calls have been given results. */
+  stopping?: Outcome;
+  paused?: { expiresAt: number };
+  ended?: { outcome: Outcome; at: number };
+}
+
+/** What the run has learnt of fitting its prompt to the model in use. Another model starts afresh. */
+export interface PromptFit {
+  /** The model's window, as an overflow has shown it. */
+  learnedWindow?: number;
+  /** Since the model last answered, the prompt did not fit. */
+  overflowed?: boolean;
+  /** Since it last answered or overflowed, a summary was tried. */
+  summaryTried?: boolean;
+  /** The last summary could not be made. */
+  summaryFailed?: boolean;
+  /** Older attachments are kept from the model, because it refused a request that had them. */
+  dropsMedia?: boolean;
+}
+
+export interface Answer {
+  steps: number[];
+  calls: Call[];
+}
+
+export interface Iteration extends Answer {
+  text: string;
+  toolChoice: RunSpec['toolChoice'];
+  /** Where its part of `messages` starts. */
+  firstMessage: number;
+  /** Its text fits `response_schema`. */
+  isOutput?: true;
+  /** Absent where the answer was stopped. */
+  finish?: ModelOutcome['finish'];
+}
+
+export interface Call {
+  /** The index of its `tool_call` step. */
+  readonly step: number;
+  readonly id: string;
+  readonly name: string;
+  /** Callers see its name alone. */
+  readonly hidden?: true;
+  /** As the model wrote them. Its history keeps these, because signed thinking is bound to them. */
+  arguments: string;
+  /** As they were put to the caller, or edited. If there are any, these are what runs. */
+  revised?: string;
+  wait?: Wait;
+  reply?: Reply;
+  /** Who replied, and at which event. */
+  replied?: { by: string | undefined; position: number };
+  started?: { repeatable: boolean; inheritedKey?: string };
+  result?: CallResult;
+}
+
+export function initialState(id: string, start: Logged<RunStart>): RunState {
+  if (start.format > LOG_FORMAT) throw new Error(`Run ${id} was stored by a newer release of Stepstream.`);
+  return {
+    id,
+    kind: kindOf(start),
+    owner: start.owner,
+    claims: start.claims ?? {},
+    origin: start.origin,
+    spec: start.spec,
+    input: start.input,
+    conversation: start.conversation,
+    metadata: start.metadata,
+    createdAt: start.at,
+    steps: [],
+    changes: [],
+    iterations: [],
+    messages: [],
+    attempts: [],
+    answer: { steps: [], calls: [] },
+    undone: [],
+    compactions: [],
+    failedModels: [],
+    model: start.spec.model,
+    fit: {},
+    wrongAnswers: 0,
+    tokensUsed: 0,
+    activeMs: 0,
+    toolChoice: start.spec.toolChoice,
+    joining: [],
+    steered: false,
+    owesAnswer: false,
+    held: false,
+    inboxRead: 0,
+    recoveries: 0,
+  };
+}
+
+export const messageCount = ({ input, messages }: RunState): number => input.length + messages.length;
+
+/** A history that ends with the run's own messages, after the run's last compaction. */
+export function compacted(state: RunState, history: InternalMessage[]): InternalMessage[] {
+  const last = state.compactions.at(-1);
+  return last ? [...last.replacement, ...history.slice(history.length - messageCount(state) + last.from)] : history;
+}
+
+/** `earlier` is the conversation before the run. Messages that the run has summarised are all still here. */
+export function wholeHistory({ input, messages }: RunState, earlier: InternalMessage[]): InternalMessage[] {
+  return [...earlier, ...input, ...messages];
+}
+
+/** The messages so far, as the model is to read them. */
+export const historyOf = (state: RunState, earlier: InternalMessage[]): InternalMessage[] =>
+  compacted(state, wholeHistory(state, earlier));
+
+export const isOverBudget = ({ spec, tokensUsed }: RunState): boolean =>
+  tokensUsed >= (spec.maxTotalTokens ?? Infinity);
+
+/** Undone iterations were model calls too. A message that has joined gets its answer even at the cap. */
+export const iterationsLeft = (state: RunState): number =>
+  Math.max(state.spec.maxIterations - state.iterations.length - state.undone.length, state.owesAnswer ? 1 : 0);
+
+export const wasEdited = ({ reply }: Call): boolean => reply?.type === 'approved' && reply.arguments !== undefined;
+
+export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== undefined && !reply && !result;
+
+/** The calls that have no result yet. Only the last iteration can have any. */
+export function openCalls(state: RunState): Call[] {
+  return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
+}
+
+export const awaitedRoles = (state: RunState): string[] => [
+  ...new Set(
+    openCalls(state)
+      .filter(isWaiting)
+      .flatMap(({ wait }) => wait?.role ?? []),
+  ),
+];

@@ -1,0 +1,121 @@
+import { sum } from '../model/tokens.ts';
+import type { Ending, Pending, RunStatus, RunSummary, Step, Usage } from '../protocol/events.ts';
+import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import { stepId } from '../protocol/stream.ts';
+import type { Outcome } from './entries.ts';
+import { forCaller, messageId, resultMessages } from './messages.ts';
+import { parseOutput } from './output.ts';
+import { compacted, openCalls, type RunState } from './state.ts';
+
+// What callers see of a run's state.
+
+export function usageOf(attempts: RunState['attempts']): Usage {
+  const total = (kind: 'prompt' | 'completion' | 'cached' | 'reasoning') =>
+    sum(attempts, ({ tokens }) => tokens[kind] ?? 0);
+  const [prompt, completion] = [total('prompt'), total('completion')];
+  const usage: Usage = { prompt_tokens: prompt, completion_tokens: completion, total_tokens: prompt + completion };
+  if (attempts.some(({ tokens }) => tokens.cached !== undefined)) usage.cached_tokens = total('cached');
+  if (attempts.some(({ tokens }) => tokens.reasoning !== undefined)) usage.reasoning_tokens = total('reasoning');
+  const spent = attempts.filter(({ tokens }) => tokens.prompt + tokens.completion > 0);
+  if (spent.length > 0 && spent.every(({ cost }) => cost !== undefined))
+    usage.cost = Number(sum(spent, ({ cost = 0 }) => cost).toFixed(10));
+  if (attempts.some(({ estimated }) => estimated)) usage.estimated = true;
+  return usage;
+}
+
+export function summaryOf(state: RunState): RunSummary {
+  const { id, input, conversation, metadata } = state;
+  const usage = usageOf(state.attempts);
+  const unfinished = openCalls(state).length > 0 ? resultMessages(state, state.iterations.at(-1)?.calls ?? []) : [];
+  const lastIndex = input.length + state.messages.length - 1;
+  const userIndex = input.findLastIndex(({ role }) => role === 'user');
+  return {
+    run_id: id,
+    message_id: lastIndex < 0 ? (conversation?.parentId ?? id) : messageId(id, lastIndex),
+    ...(conversation && {
+      conversation_id: conversation.id,
+      user_message_id: userIndex < 0 ? conversation.parentId : messageId(id, userIndex),
+    }),
+    ...(metadata && { metadata }),
+    ...(state.joining.length > 0 && { joining: state.joining }),
+    model: state.model,
+    iterations: state.iterations.length,
+    token_count: usage.completion_tokens,
+    usage,
+    messages: [...state.messages, ...unfinished].map(forCaller),
+    ...(state.compactions.length > 0 &&
+      !conversation && { history: compacted(state, [...input, ...state.messages, ...unfinished]).map(forCaller) }),
+  };
+}
+
+export function pendingOf(state: RunState): Pending[] {
+  return openCalls(state).flatMap(({ step, wait, reply }) =>
+    wait && !reply
+      ? {
+          step_id: stepId(step),
+          kind: wait.kind,
+          ...(wait.role && { role: wait.role }),
+          expires_at: new Date(wait.expiresAt).toISOString(),
+        }
+      : [],
+  );
+}
+
+/** The event with which a stream ends. Without an outcome, it is that of a pause. */
+export function endingOf(state: RunState, outcome = state.ended?.outcome): Ending {
+  const content = state.iterations.at(-1)?.text ?? '';
+  if (!outcome)
+    return { event: 'done', data: { ...summaryOf(state), stop_reason: 'paused', content, pending: pendingOf(state) } };
+  if ('reason' in outcome) {
+    const hasOutput = state.iterations.at(-1)?.isOutput && !state.owesAnswer;
+    return {
+      event: 'done',
+      data: {
+        ...summaryOf(state),
+        stop_reason: outcome.reason,
+        content,
+        ...(hasOutput && { output: parseOutput(content) }),
+      },
+    };
+  }
+  const { code, message, retryable, requestId } = outcome.failure;
+  const data = { content: message, code, retryable, ...(requestId && { provider_request_id: requestId }) };
+  return { event: 'error', data: { ...data, ...summaryOf(state) } };
+}
+
+export function statusAfter(outcome: Outcome): RunStatus {
+  if ('failure' in outcome) return 'failed';
+  return outcome.reason === 'cancelled' ? 'cancelled' : 'done';
+}
+
+/** A whole run in one object. */
+export function recordOf(state: RunState, status: RunStatus, steps: Step[]): RunRecord {
+  return {
+    id: state.id,
+    owner: state.owner,
+    status,
+    created_at: new Date(state.createdAt).toISOString(),
+    ended_at: state.ended && new Date(state.ended.at).toISOString(),
+    ...(state.ended || status === 'paused' ? endingFields(state) : summaryOf(state)),
+    pending: pendingOf(state),
+    input: state.input,
+    steps,
+    model_calls: state.attempts.map((attempt) => ({
+      model: attempt.model,
+      usage: usageOf([attempt]),
+      request_id: attempt.requestId,
+      duration_ms: attempt.durationMs,
+    })),
+  };
+}
+
+export function listingOf(record: RunRecord): RunListing {
+  const { input, steps, messages, model_calls, content, history, output, ...listing } = record;
+  return listing;
+}
+
+function endingFields(state: RunState) {
+  const { event, data } = endingOf(state);
+  if (event === 'done') return data;
+  return { ...summaryOf(state), error: { code: data.code, message: data.content, retryable: data.retryable } };
+}

@@ -1,0 +1,96 @@
+import type { ActiveRun } from '../../live/active-run.ts';
+import type { Reply } from '../../log/entries.ts';
+import { type Call, isWaiting, openCalls } from '../../log/state.ts';
+import { quote } from '../../support/text.ts';
+import { type CallResult, failure, resultOf } from '../../tools/result.ts';
+import type { LoopDependencies } from '../dependencies.ts';
+import { authorizeCall } from './authorize.ts';
+import { toolOf } from './client-tool.ts';
+import { execute } from './execute.ts';
+
+/** Runs calls side by side until each has a result or waits for the caller. An answer may start one at any time. */
+export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<void> {
+  const running = new Map<Call, Promise<void>>();
+  const start = async (call: Call) => {
+    try {
+      const result = await runCall(run, call, deps);
+      if (result)
+        run.append({
+          type: 'call.finished',
+          step: call.step,
+          result: { ...result, content: deps.redact(result.content) },
+        });
+    } catch (error) {
+      run.abandon(error);
+    }
+    running.delete(call);
+  };
+  for (;;) {
+    const ready =
+      run.interrupted || run.leaving
+        ? []
+        : openCalls(run.state).filter((call) => !isWaiting(call) && !running.has(call));
+    for (const call of ready.slice(0, deps.limits.maxParallelTools - running.size)) running.set(call, start(call));
+    if (running.size === 0) return;
+    await Promise.race([...running.values(), run.nextPost()]);
+  }
+}
+
+export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_run', why: string): void {
+  // The caller has been told to run a client tool, and may have done so.
+  const handedOut = isWaiting(call) && call.wait?.kind === 'client_tool';
+  const skipped = handedOut
+    ? failure(code, `No result came before ${why}.`, true)
+    : failure(code, `The tool was not run: ${why}.`);
+  run.append({ type: 'call.finished', step: call.step, result: resultFromLog(call) ?? skipped });
+}
+
+/** Nothing comes of a call that has been put to the caller, or that the run was interrupted before. */
+async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<CallResult | undefined> {
+  const known = resultFromLog(call);
+  if (known) return known;
+  const tool = toolOf(run.state.spec, deps.tools, call.name);
+  if (!tool) return failure('unknown_tool', `There is no tool named ${quote(call.name)}. Use only the tools on offer.`);
+
+  const verdict = await run.unlessInterrupted(authorizeCall(run, call, tool, deps));
+  if (!verdict || run.interrupted) return undefined;
+  if (verdict.type === 'refuse') return verdict.result;
+  if (verdict.type === 'wait') {
+    run.append({ type: 'call.waiting', step: call.step, wait: verdict.wait, arguments: verdict.arguments });
+    return undefined;
+  }
+  if (verdict.rewritten) run.append({ type: 'call.rewritten', step: call.step, arguments: verdict.rewritten });
+  const permit = deps.tools.permitFor(tool);
+  try {
+    if (permit) await run.unlessInterrupted(permit.granted);
+    return run.interrupted || run.leaving ? undefined : await execute(run, call, tool, verdict.args);
+  } finally {
+    permit?.release();
+  }
+}
+
+/** The result that the log already decides. */
+function resultFromLog({ started, reply, wait }: Call): CallResult | undefined {
+  // Only a crash leaves a call started and not finished.
+  if (started && !started.repeatable)
+    return failure('outcome_unknown', 'The server was interrupted while this tool ran.', true);
+  return reply && resultOfReply(reply, wait?.kind === 'client_tool');
+}
+
+function resultOfReply(reply: Reply, onClient: boolean): CallResult | undefined {
+  switch (reply.type) {
+    case 'approved':
+      return undefined;
+    case 'denied':
+      return failure(
+        'denied',
+        `The call was denied, and the tool was not run.${reply.reason ? ` The reason: ${reply.reason}` : ''}`,
+      );
+    case 'result':
+      return { ...resultOf(reply.result), code: reply.success ? undefined : 'failed' };
+    case 'expired':
+      return onClient
+        ? failure('timeout', 'The caller gave no result in time.', true)
+        : failure('timeout', 'Nobody approved the call in time, so the tool was not run.');
+  }
+}

@@ -1,0 +1,63 @@
+import type { InternalMessage } from '../../log/entries.ts';
+import type { RunState } from '../../log/state.ts';
+import type { Model } from '../../model/catalog.ts';
+import { charsFor, estimateText } from '../../model/tokens.ts';
+import { textOf } from '../../protocol/messages.ts';
+import { cut, fairShare } from '../../tools/result.ts';
+
+const DEFAULT_COMPACT_AT = 100_000;
+
+/** How a model's context is shared out, in tokens. */
+export interface ContextBudget {
+  /** A larger prompt is compacted. */
+  prompt: number;
+  /** The newest messages, which a compaction keeps as they are. */
+  tail: number;
+  /** All the results of one iteration. */
+  results: number;
+  summary: number;
+  /** The history that one summary call reads. */
+  chunk: number;
+}
+
+/** The window is a hard limit, and `compact_at_tokens` a wish: however low that is, results and summaries stay useful. */
+export function budgetFor(
+  { spec, fit }: RunState,
+  model: Model,
+  window = fit.learnedWindow ?? Infinity,
+): ContextBudget {
+  const hard = Math.min(window, model.contextWindow ?? Infinity);
+  const wish = spec.compactAtTokens ?? DEFAULT_COMPACT_AT;
+  const prompt = Math.min(wish, hard * 0.75);
+  return {
+    prompt,
+    tail: prompt * 0.25,
+    results: Math.min(Math.max(wish * 0.75, 1000), hard * 0.4),
+    summary: Math.min(Math.max(wish * 0.1, 1000), hard * 0.15),
+    chunk: Math.min(Math.max(wish * 0.8, 4000), hard * 0.5),
+  };
+}
+
+/** Cuts each iteration's results to their budget. It goes by that iteration alone, so the cut is the same in every prompt. */
+export function fitResults(history: InternalMessage[], budget: ContextBudget): InternalMessage[] {
+  const fitted = [...history];
+  for (let from = 0, to = 1; from < history.length; from = to++) {
+    if (history[from]?.role !== 'tool') continue;
+    while (history[to]?.role === 'tool') to++;
+    const results = history.slice(from, to);
+    const share = fairShare(
+      results.map(({ content }) => estimateText(textOf(content))),
+      budget.results,
+    );
+    if (share < Infinity) fitted.splice(from, results.length, ...results.map((result) => shortened(result, share)));
+  }
+  return fitted;
+}
+
+function shortened(result: InternalMessage, tokens: number): InternalMessage {
+  const whole = textOf(result.content);
+  if (result.role !== 'tool' || estimateText(whole) <= tokens) return result;
+  const text = cut(whole, charsFor(tokens, whole));
+  const media = Array.isArray(result.content) ? result.content.filter(({ type }) => type !== 'text') : [];
+  return { ...result, content: [{ type: 'text', text }, ...media] };
+}

@@ -1,0 +1,86 @@
+import type { InternalMessage } from '../log/entries.ts';
+import type { RunState } from '../log/state.ts';
+import { historyOf } from '../log/state.ts';
+import type { Model } from '../model/catalog.ts';
+import { estimateMessage, sum } from '../model/tokens.ts';
+import type { Action, Facts } from './action.ts';
+import type { ContextBudget } from './compaction/budget.ts';
+import { budgetFor, fitResults } from './compaction/budget.ts';
+import type { Plan } from './compaction/plan.ts';
+import { planCompaction } from './compaction/plan.ts';
+import type { ModelFailure } from './model/call-model.ts';
+import { hasOlderMedia } from './model/media.ts';
+import { promptSize } from './model/prompt.ts';
+
+// The part of `decide` that chooses a model, makes room for its prompt, and answers its failures.
+
+/** Where an overflow does not name the window, it is taken to be this much of the prompt that did not fit. */
+const GUESSED_WINDOW_SHARE = 0.7;
+const SMALLEST_GUESSED_WINDOW = 2000;
+
+/** The run needs a model: to answer, or to summarise first. */
+export function decideModelCall(state: RunState, facts: Facts): Action {
+  const model = bestOf([state.model, ...alternatives(state)], facts);
+  if (!model) {
+    const message = `The provider of ${state.model} is no longer configured.`;
+    return { type: 'fail', failure: { code: 'provider_rejected', message, retryable: false } };
+  }
+  if (model.id !== state.model)
+    return { type: 'switch_model', model, failed: false, why: `${state.model} is not available just now.` };
+  if (state.kind === 'compaction') {
+    const plan = planCompaction(historyOf(state, facts.earlier), budgetFor(state, model), 0);
+    return plan.older.length > 0 ? { type: 'compact', model, plan } : { type: 'end', outcome: { reason: 'stop' } };
+  }
+  const plan = dueCompaction(state, model, facts);
+  return plan ? { type: 'compact', model, plan } : { type: 'call_model', model };
+}
+
+/** A smaller prompt, another model, or else the end of the run. */
+export function decideAfterFailure(state: RunState, facts: Facts, { model, error, attempt }: ModelFailure): Action {
+  const { code, message: why, retryable } = error;
+  if (!attempt && state.kind === 'chat') return { type: 'skip_summary', why };
+  const history = historyOf(state, facts.earlier);
+  if (attempt && code === 'context_overflow' && !state.fit.overflowed) {
+    const window = error.contextWindow ?? guessWindow(promptSize(state, model, facts));
+    if (wouldShrink(history, budgetFor(state, model), budgetFor(state, model, window)))
+      return { type: 'shrink_prompt', window, attempt };
+  }
+  if (attempt && code === 'provider_rejected' && !state.fit.dropsMedia && hasOlderMedia(history))
+    return { type: 'drop_media', why, attempt };
+  const next = bestOf(alternatives(state), facts);
+  if (next) return { type: 'switch_model', model: next, failed: true, why, attempt };
+  return { type: 'fail', failure: { code, message: why, retryable, requestId: attempt?.requestId }, attempt };
+}
+
+function alternatives({ spec, model, failedModels }: RunState): string[] {
+  return spec.fallbackModels
+    ? [spec.model, ...spec.fallbackModels].filter((id) => id !== model && !failedModels.includes(id))
+    : [];
+}
+
+function bestOf(ids: string[], { models, health }: Facts): Model | undefined {
+  const configured = ids.flatMap((id) => models.find(id) ?? []);
+  return configured.find(({ provider }) => !health.isResting(provider.name)) ?? configured[0];
+}
+
+/** At most one summary is tried between two answers, and one more after an overflow. */
+function dueCompaction(state: RunState, model: Model, facts: Facts): Plan | undefined {
+  const { overflowed, summaryTried, summaryFailed } = state.fit;
+  if (summaryTried) return undefined;
+  const budget = budgetFor(state, model);
+  const isWanted = overflowed || (!summaryFailed && promptSize(state, model, facts) > budget.prompt);
+  if (!isWanted) return undefined;
+  const plan = planCompaction(historyOf(state, facts.earlier), budget);
+  if (overflowed || state.compactions.length === 0) return plan.older.length > 0 ? plan : undefined;
+  // Where the part that must stay is itself too large, a summary after every iteration would gain nothing.
+  const news = plan.older.filter((message) => !message.private?.summaryId && !plan.question.includes(message));
+  return sum(news, estimateMessage) > budget.tail / 2 ? plan : undefined;
+}
+
+const guessWindow = (promptTokens: number) =>
+  Math.max(SMALLEST_GUESSED_WINDOW, Math.floor(promptTokens * GUESSED_WINDOW_SHARE));
+
+function wouldShrink(history: InternalMessage[], before: ContextBudget, after: ContextBudget): boolean {
+  const sizeIn = (budget: ContextBudget) => sum(fitResults(history, budget), estimateMessage);
+  return planCompaction(history, after).older.length > 0 || sizeIn(after) < sizeIn(before);
+}

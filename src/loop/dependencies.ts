@@ -1,0 +1,36 @@
+import type { Logger } from 'pino';
+import type { HookRunner } from '../hooks/runner.ts';
+import type { ModelCatalog } from '../model/catalog.ts';
+import type { ProviderHealth } from '../model/health.ts';
+import type { Reservation, Spender } from '../store/usage-store.ts';
+import type { Redact } from '../support/redact.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+
+export interface LoopLimits {
+  providerRetries: number;
+  stallTimeoutMs: number;
+  maxParallelTools: number;
+  waitTimeoutMs: number;
+  /** 0 is none. */
+  runTimeoutMs: number;
+}
+
+export interface DailyTokens {
+  limit: number;
+  /** Charges what the run has used, and sets `wanted` aside in place of its last reservation. */
+  reserve(run: Spender, wanted: number): Promise<Reservation>;
+}
+
+/** What the loop needs of the world, apart from the run itself. */
+export interface LoopDependencies {
+  models: ModelCatalog;
+  tools: ToolRegistry;
+  health: ProviderHealth;
+  hooks: HookRunner;
+  /** Absent where owners have no daily limit. */
+  dailyTokens?: DailyTokens;
+  /** Blanks out the server's own secrets. */
+  redact: Redact;
+  limits: LoopLimits;
+  logger: Logger;
+}

@@ -1,0 +1,61 @@
+import type { Attempt } from '../../log/entries.ts';
+import type { ModelSink, TokenCounts } from '../../model/provider.ts';
+import { estimateText, sum } from '../../model/tokens.ts';
+import { clock } from '../../support/clock.ts';
+
+/** The part of a sink that measures an attempt. What becomes of the answer is for a subclass to say. */
+export abstract class AttemptSink implements ModelSink {
+  /** How many real events have come. The stall timer watches it. */
+  events = 0;
+  readonly #startedAt = clock.monotonic();
+  #firstTokenMs: number | undefined;
+  #counts: TokenCounts | undefined;
+  #countsAreFinal = false;
+  #providerRequestId: string | undefined;
+
+  abstract thinking(delta: string): void;
+  abstract text(delta: string): void;
+  abstract openCall(id: string, name: string): number;
+  abstract callArguments(call: number, delta: string): void;
+  abstract settingIgnored(setting: string, reason: string): void;
+
+  /** Ends the answer. Gives the steps that were still open, and all that the model wrote. */
+  protected abstract finish(): { open: Attempt['open']; written: string[] };
+
+  usage(counts: TokenCounts, final: boolean): void {
+    this.#counts = counts;
+    this.#countsAreFinal = final;
+  }
+
+  requestId(id: string): void {
+    this.#providerRequestId = id;
+  }
+
+  alive(): void {
+    this.events++;
+  }
+
+  /** What to log of the attempt. `estimatePrompt` is absent where the provider turned it away, and so charged nothing. */
+  close(model: string, estimatePrompt?: () => number): Attempt {
+    const { open, written } = this.finish();
+    const counts = this.#counts;
+    const firstTokenMs = this.#firstTokenMs;
+    const attempt = { model, requestId: this.#providerRequestId, durationMs: this.#elapsed(), firstTokenMs, open };
+    if (counts && this.#countsAreFinal) return { ...attempt, tokens: counts };
+    if (!estimatePrompt) return { ...attempt, tokens: { prompt: 0, completion: 0 } };
+    const completion = Math.max(counts?.completion ?? 0, sum(written, estimateText));
+    return {
+      ...attempt,
+      tokens: { ...counts, prompt: counts?.prompt || estimatePrompt(), completion },
+      estimated: true,
+    };
+  }
+
+  protected noteFirstToken(): void {
+    this.#firstTokenMs ??= this.#elapsed();
+  }
+
+  #elapsed(): number {
+    return Math.round(clock.monotonic() - this.#startedAt);
+  }
+}

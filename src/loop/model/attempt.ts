@@ -1,0 +1,64 @@
+import type { ActiveRun } from '../../live/active-run.ts';
+import type { Attempt } from '../../log/entries.ts';
+import { costOf, type Model } from '../../model/catalog.ts';
+import { type ModelOutcome, type ModelRequest, ProviderError } from '../../model/provider.ts';
+import { estimatePrompt } from '../../model/tokens.ts';
+import type { Timer } from '../../support/clock.ts';
+import { clock } from '../../support/clock.ts';
+import type { AttemptSink } from './attempt-sink.ts';
+
+/** How often within its timeout a stream is looked at. A timer that was reset by every delta would cost more. */
+const STALL_CHECKS = 10;
+
+/** Makes a request and the sink for its answer. It is called again rather than kept, so no prompt stays in memory. */
+export type Question<Sink extends AttemptSink> = (model: Model) => { request: ModelRequest; sink: Sink };
+
+export type AttemptResult<Sink> = { attempt: Attempt; sink: Sink } & (
+  | { outcome: ModelOutcome }
+  | { outcome?: undefined; error: unknown }
+);
+
+/** One try at a model call, ended early by an interrupt or by silence. */
+export async function attemptCall<Sink extends AttemptSink>(
+  run: ActiveRun,
+  model: Model,
+  question: Question<Sink>,
+  stallTimeoutMs: number,
+): Promise<AttemptResult<Sink>> {
+  const controller = new AbortController();
+  const { sink, answered } = send(model, question, controller.signal);
+  const watch = watchForStall(sink, stallTimeoutMs, () => {
+    const message = `${model.provider.name} sent nothing for ${stallTimeoutMs / 1000} s. Try again, or raise STALL_TIMEOUT_MS.`;
+    controller.abort(new ProviderError('provider_unavailable', message));
+  });
+  const stopListening = run.onInterrupt(() => controller.abort());
+  const close = (charged: boolean): Attempt => {
+    const attempt = sink.close(model.id, charged ? () => estimatePrompt(question(model).request) : undefined);
+    attempt.cost = costOf(model, attempt.tokens);
+    return attempt;
+  };
+  try {
+    return { outcome: await answered, sink, attempt: close(true) };
+  } catch (error) {
+    const { aborted, reason } = controller.signal;
+    return { error: aborted ? reason : error, sink, attempt: close(aborted || sink.events > 0) };
+  } finally {
+    clock.cancel(watch);
+    stopListening();
+  }
+}
+
+function send<Sink extends AttemptSink>(model: Model, question: Question<Sink>, signal: AbortSignal) {
+  const { request, sink } = question(model);
+  return { sink, answered: model.provider.call(request, sink, signal) };
+}
+
+function watchForStall(sink: AttemptSink, timeoutMs: number, onStall: () => void): Timer {
+  let events = 0;
+  let quietChecks = 0;
+  return clock.every(timeoutMs / STALL_CHECKS, () => {
+    quietChecks = sink.events === events ? quietChecks + 1 : 0;
+    events = sink.events;
+    if (quietChecks === STALL_CHECKS) onStall();
+  });
+}

@@ -1,0 +1,72 @@
+import type { IfBusy } from '../protocol/chat-request.ts';
+import type { Message } from '../protocol/messages.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import type { AdmissionFacts, AdmissionRule, Placement } from '../store/admission.ts';
+import { unreachable } from '../support/errors.ts';
+import { quote } from '../support/text.ts';
+import type { Quotas } from './quotas.ts';
+import { checkStanding, countRequest } from './quotas.ts';
+
+const MAX_QUEUED = 32;
+
+/** What of a request decides where it goes. */
+export interface Applicant {
+  input: Message[];
+  parentId?: string;
+  ifBusy?: IfBusy;
+}
+
+type ActiveTurn = NonNullable<AdmissionFacts['active']>;
+
+/** Whether a request starts a run, queues one, steers another, or is refused. The store asks inside its transaction. */
+export function admissionRule(request: Applicant, quotas: Quotas): AdmissionRule {
+  const standing = quotas.concurrentRuns > 0 || quotas.tokensPerDay > 0;
+  return {
+    // Reading the minute locks the owner, which every quota needs.
+    needs: { minute: standing || quotas.runsPerMinute > 0, standing, activeKind: request.ifBusy === 'steer' },
+    judge: (facts) => judge(request, facts, quotas),
+  };
+}
+
+function judge(request: Applicant, { lacksParent, active, minute, standing }: AdmissionFacts, quotas: Quotas) {
+  if (lacksParent) {
+    const parent = quote(request.parentId ?? '');
+    throw new Refusal('invalid_request', `parent_message_id: the conversation has no message ${parent}.`);
+  }
+  // A run that only compacts would never answer a message that steered it.
+  const ifBusy = request.ifBusy === 'steer' && active?.kind === 'compaction' ? 'queue' : (request.ifBusy ?? 'reject');
+  // A message that steers a run, or replaces one that is going, adds none.
+  const addsRun = !active || ifBusy === 'queue' || (ifBusy === 'interrupt' && active.status === 'paused');
+  const counted = minute && countRequest(minute, minute.now, quotas);
+  if (addsRun && minute && standing) checkStanding(standing, minute.now, quotas);
+  const placement: Placement = active ? placeBehind(active, ifBusy, request.input) : { type: 'start' };
+  return { placement, minute: counted };
+}
+
+function placeBehind({ id, unfinished }: ActiveTurn, ifBusy: IfBusy, input: Message[]): Placement {
+  switch (ifBusy) {
+    case 'reject':
+      throw busy('The conversation has a run going. Wait for it, cancel it, or set if_busy.', id);
+    case 'queue':
+      if (unfinished.length > MAX_QUEUED) throw busy(`The conversation already has ${MAX_QUEUED} runs queued.`, id);
+      return { type: 'queue', cancels: [] };
+    case 'interrupt':
+      return { type: 'queue', cancels: unfinished };
+    case 'steer':
+      // The active run's agent has had no say in this request.
+      if (input.some(({ role }) => role !== 'user'))
+        throw new Refusal('invalid_request', 'Only user messages can steer a run.');
+      return { type: 'steer', runId: id };
+    default:
+      return unreachable(ifBusy);
+  }
+}
+
+/** A run's messages cannot be taken out of a conversation while another run builds on them. */
+export function checkDeletable(otherRunId: string | undefined): void {
+  if (otherRunId)
+    throw busy('The conversation has another run going. Delete this one when that has ended.', otherRunId);
+}
+
+const busy = (message: string, activeRunId: string) =>
+  new Refusal('conversation_busy', message, { active_run_id: activeRunId });

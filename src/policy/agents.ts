@@ -1,0 +1,129 @@
+import { z } from 'zod';
+import { refusedRoleOf } from '../log/refused-messages.ts';
+import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
+import { runSettingsSchema } from '../protocol/chat-request.ts';
+import type { Message } from '../protocol/messages.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import { canonicalJson } from '../support/json.ts';
+import { quote, suggestion } from '../support/text.ts';
+import type { Permissions } from './roles.ts';
+import { fillTemplate, type Identity } from './template.ts';
+
+const presetSchema = runSettingsSchema.omit({ agent: true });
+
+/** One entry of the config file's `agents`: fields of a request, and what a request may not change. */
+export const agentSchema = presetSchema.extend({
+  description: z.string().optional(),
+  /** `true` is every field but `context`. */
+  locked: z.union([z.literal(true), z.array(presetSchema.keyof())]).optional(),
+  /** `system` covers `developer`, and `tool` covers an assistant's calls. */
+  refuseRoles: z.array(z.enum(['system', 'tool', 'assistant'])).optional(),
+});
+
+export type Agent = z.output<typeof agentSchema>;
+export type AgentConfig = z.input<typeof agentSchema>;
+type Field = keyof z.output<typeof presetSchema>;
+
+const FIELDS: Field[] = presetSchema.keyof().options;
+
+/** What lets a caller choose the model or the prompt. */
+const OPERATOR_FIELDS: Field[] = ['model', 'fallback_models', 'system'];
+
+/** A request's settings after its conversation and its agent have had their say. */
+export interface Merged {
+  settings: RunSettings;
+  agent?: Agent;
+  refusedRoles?: string[];
+  locksToolChoice?: boolean;
+  /** The caller's own tools, beside whichever the settings select. */
+  addedTools?: ClientTool[];
+  /** The caller's protocol has no way to approve a call or take a step. */
+  unattended?: boolean;
+}
+
+export class Agents {
+  readonly #agents: Map<string, Agent>;
+  /** Whether a request must name an agent. */
+  readonly required: boolean;
+
+  constructor(agents: Record<string, Agent>, required: boolean) {
+    this.#agents = new Map(Object.entries(agents));
+    this.required = required;
+  }
+
+  list(): [name: string, agent: Agent][] {
+    return [...this.#agents];
+  }
+
+  lockedIn({ locked = [] }: Agent): Field[] {
+    if (locked === true) return FIELDS.filter((field) => field !== 'context');
+    // A fallback is one failed call away from being the model.
+    const implied: Field[] = locked.includes('model') ? ['fallback_models'] : [];
+    return [...new Set([...locked, ...implied, ...(this.required ? OPERATOR_FIELDS : [])])];
+  }
+
+  /** The request wins over the conversation's settings, and those over the agent's, except where that has locked a field. */
+  merge(request: RunSettings, stored: RunSettings, input: Message[], who: Identity, allowed: Permissions): Merged {
+    const name = request.agent ?? stored.agent;
+    if (name === undefined && this.required)
+      throw new Refusal('agent_required', 'This server runs only agents. Name one in agent; GET /agents lists them.');
+    const agent = this.#find(name, allowed);
+    const context = (agent?.context ?? stored.context ?? request.context) && {
+      ...agent?.context,
+      ...stored.context,
+      ...request.context,
+    };
+    const settings: RunSettings = { ...agent, ...stored, ...request, context };
+    if (!agent) return { settings };
+
+    const locked = this.lockedIn(agent);
+    for (const field of locked) {
+      if (request[field] !== undefined && canonicalJson(request[field]) !== canonicalJson(agent[field]))
+        throw lockedBy(name, field);
+      Object.assign(settings, { [field]: agent[field] });
+    }
+    const refusedRoles = [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])];
+    checkRoles(input, refusedRoles);
+    if (agent.system && settings.system === agent.system)
+      settings.system = fillTemplate(agent.system, who, settings.context);
+    return { settings, agent, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
+  }
+
+  addTools(merged: Merged, addedTools: ClientTool[] = []): Merged {
+    if (addedTools.length === 0) return merged;
+    if (merged.agent && this.lockedIn(merged.agent).includes('tools')) throw lockedBy(merged.settings.agent, 'tools');
+    return { ...merged, addedTools };
+  }
+
+  /** Settings that are not yet a request's, in the form in which they can be tried out. */
+  check(settings: RunSettings, allowed: Permissions): Merged {
+    const agent = this.#find(settings.agent, allowed);
+    return { settings: { ...agent, ...settings }, agent };
+  }
+
+  #find(name: string | undefined, allowed: Permissions): Agent | undefined {
+    const agent = name !== undefined && allowed.agents(name) ? this.#agents.get(name) : undefined;
+    if (name !== undefined && !agent)
+      throw new Refusal(
+        'unknown_agent',
+        `Unknown agent ${quote(name)}.${suggestion(name, [...this.#agents.keys()].filter(allowed.agents))}`,
+      );
+    return agent;
+  }
+}
+
+function lockedBy(agent: string | undefined, field: Field): Refusal {
+  return new Refusal('field_locked', `${field} cannot be set: the agent ${quote(agent ?? '')} has locked it.`, {
+    field,
+  });
+}
+
+function checkRoles(input: Message[], refused: string[]): void {
+  for (const [at, message] of input.entries()) {
+    const role = refusedRoleOf(message, refused);
+    if (role)
+      throw new Refusal('field_locked', `messages[${at}]: this agent takes no ${role} messages from a caller.`, {
+        field: 'messages',
+      });
+  }
+}

@@ -1,0 +1,39 @@
+import { Refusal } from '../protocol/refusal.ts';
+import type { Minute, Reservation, Standing } from '../store/usage-store.ts';
+
+const MINUTE_MS = 60_000;
+
+/** Per owner, across all nodes. 0 is no limit. */
+export interface Quotas {
+  runsPerMinute: number;
+  concurrentRuns: number;
+  tokensPerDay: number;
+}
+
+const limitReached = (message: string, waitMs = 0) =>
+  new Refusal('limit_reached', message, { retry_after: Math.max(1, Math.ceil(waitMs / 1000)) });
+
+/** The owner's minute with one more request in it. Throws where that is one too many. */
+export function countRequest(minute: Minute, now: number, { runsPerMinute }: Quotas): Minute {
+  const { start, runs } = now - minute.start < MINUTE_MS ? minute : { start: now, runs: 0 };
+  if (runs >= (runsPerMinute || Infinity))
+    throw limitReached(`At most ${runsPerMinute} runs may start in a minute.`, start + MINUTE_MS - now);
+  return { start, runs: runs + 1 };
+}
+
+/** Throws unless the owner may have one more run going. */
+export function checkStanding(standing: Standing, now: number, quotas: Quotas): void {
+  const tokens = judgeReservation(standing, quotas);
+  if (tokens === 'spent')
+    throw limitReached(`Today's ${quotas.tokensPerDay} tokens are spent.`, standing.resetsAt - now);
+  if (tokens === 'held') throw limitReached("What is left of today's tokens is set aside for runs under way.");
+  if (standing.activeRuns >= (quotas.concurrentRuns || Infinity))
+    throw limitReached(`At most ${quotas.concurrentRuns} runs may go at once.`);
+}
+
+/** A model call may start while anything is left, so the day's limit is overshot by one call at most. */
+export function judgeReservation({ tokensUsed, tokensReserved }: Standing, { tokensPerDay }: Quotas): Reservation {
+  const limit = tokensPerDay || Infinity;
+  if (tokensUsed >= limit) return 'spent';
+  return tokensUsed + tokensReserved >= limit ? 'held' : 'granted';
+}

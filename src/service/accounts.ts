@@ -1,0 +1,60 @@
+import type { Caller } from '../policy/caller.ts';
+import type { UsageReport } from '../protocol/resources.ts';
+import { clock } from '../support/clock.ts';
+import type { Dependencies, Runs } from './runs.ts';
+import { useRun } from './runs.ts';
+
+const READ_TOKEN_MS = 15 * 60_000;
+
+/** What concerns an owner as a whole, and the tokens with which one lends out a run. */
+export class Accounts {
+  readonly #deps: Dependencies;
+  readonly #runs: Runs;
+
+  constructor(deps: Dependencies, runs: Runs) {
+    this.#deps = deps;
+    this.#runs = runs;
+  }
+
+  async usage({ owner }: Caller): Promise<UsageReport> {
+    const { store, quotas } = this.#deps;
+    const { tokensUsed, tokensReserved, activeRuns, resetsAt } = await store.usage.standing(owner);
+    return {
+      owner,
+      tokens_used: tokensUsed,
+      tokens_reserved: tokensReserved,
+      active_runs: activeRuns,
+      resets_at: new Date(resetsAt).toISOString(),
+      limits: {
+        tokens_per_day: quotas.tokensPerDay || null,
+        concurrent_runs: quotas.concurrentRuns || null,
+        runs_per_minute: quotas.runsPerMinute || null,
+      },
+    };
+  }
+
+  /** Today's counts stay, or deleting would lift the limits. */
+  async deleteAll(caller: Caller): Promise<void> {
+    const { runs, eraser } = this.#deps.store;
+    for (const status of ['queued', 'running', 'paused'] as const) {
+      const ids = await runs.list({ owner: caller.owner, statuses: [status], limit: 1000 });
+      // Cancelling gives readers their ending and charges what was used. Whatever it misses is fenced by the delete.
+      await Promise.allSettled(ids.map((id) => this.#runs.cancel(caller, id)));
+    }
+    await eraser.deleteOwner(caller.owner);
+  }
+
+  issueReadToken(caller: Caller, runId: string): Promise<{ token: string; expires_at: string }> {
+    return useRun(this.#deps.feeds, caller, runId, async () => {
+      const expiresAt = clock.now() + READ_TOKEN_MS;
+      return {
+        token: await this.#deps.store.readTokens.issue(runId, expiresAt),
+        expires_at: new Date(expiresAt).toISOString(),
+      };
+    });
+  }
+
+  ownerOfReadToken(token: string, runId: string): Promise<string | undefined> {
+    return this.#deps.store.readTokens.ownerFor(token, runId);
+  }
+}

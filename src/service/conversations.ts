@@ -1,0 +1,106 @@
+import type { RunSpec } from '../log/entries.ts';
+import { runIdOf } from '../log/messages.ts';
+import type { Caller } from '../policy/caller.ts';
+import { resolveSpec } from '../policy/resolve.ts';
+import { runSettingsSchema } from '../protocol/chat-request.ts';
+import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
+import { parseRequest } from '../protocol/problems.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import type { Conversation, ConversationPatch } from '../protocol/resources.ts';
+import type { StoredConversation } from '../store/conversation-store.ts';
+import { quote } from '../support/text.ts';
+import { Branch } from './branch.ts';
+import type { Dependencies, Runs } from './runs.ts';
+
+/** What a caller can do with conversations, apart from talking in them. */
+export class Conversations {
+  readonly #deps: Dependencies;
+  readonly #runs: Runs;
+
+  constructor(deps: Dependencies, runs: Runs) {
+    this.#deps = deps;
+    this.#runs = runs;
+  }
+
+  async list({ owner }: Caller, { limit, cursor }: PageQuery): Promise<Page<Conversation>> {
+    const [, updatedAt, key = ''] = /^(\d{1,15})-(\w+)$/.exec(cursor ?? '') ?? [];
+    if (cursor && !updatedAt) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
+    const found = await this.#deps.store.conversations.list(
+      owner,
+      limit + 1,
+      cursor ? { updatedAt: Number(updatedAt), key } : undefined,
+    );
+    const page = pageOf(found, limit, (last) => `${last.updated_at}-${last.key}`);
+    return { ...page, data: page.data.map(viewOf) };
+  }
+
+  async read(caller: Caller, id: string): Promise<Conversation> {
+    return viewOf(await this.#find(caller, id));
+  }
+
+  /** Settings are merged, and a `null` removes one. */
+  async update(caller: Caller, id: string, { title, settings: changes }: ConversationPatch): Promise<Conversation> {
+    const { store, agents, roles } = this.#deps;
+    const allowed = roles.permissions(caller);
+    const stored = await this.#find(caller, id);
+    const settings = changes && parseRequest(runSettingsSchema, { ...stored.settings, ...changes });
+    // Settings that no run could start with would break every later request.
+    if (settings) await resolveSpec(agents.check(settings, allowed), this.#deps, allowed);
+    await store.conversations.update(stored.key, { title, settings });
+    return this.read(caller, id);
+  }
+
+  async branch(caller: Caller, id: string, leaf: string | undefined): Promise<Branch> {
+    return Branch.load(this.#deps, await this.#find(caller, id), leaf);
+  }
+
+  /** Summarises now, in a run of its own, with the model and the limits of the last turn. Returns that run's id. */
+  async compact(caller: Caller, id: string): Promise<string> {
+    const { head } = await this.#find(caller, id);
+    if (!head) throw new Refusal('invalid_request', 'The conversation has no messages to summarise.');
+    const last = await this.#deps.feeds.use(runIdOf(head), ({ state }) => state.spec);
+    const allowed = this.#deps.roles.permissions(caller);
+    if (
+      last.agent === undefined
+        ? ![last.model, ...(last.fallbackModels ?? [])].every(allowed.models)
+        : !allowed.agents(last.agent)
+    ) {
+      throw new Refusal(
+        'forbidden',
+        "Your roles no longer allow the model or the agent of this conversation's last turn.",
+      );
+    }
+    const spec: RunSpec = { ...last, tools: [], clientTools: undefined, onlyCompacts: true };
+    return this.#runs.launch(caller, { spec, input: [], conversation: { id } });
+  }
+
+  /** Stops the active run and all that are queued, and returns their ids. */
+  async cancel(caller: Caller, id: string): Promise<string[]> {
+    const ids = await this.#deps.store.conversations.unfinishedRuns((await this.#find(caller, id)).key);
+    // The newest first, so that none gets its turn when the one ahead of it ends.
+    for (const runId of ids) await this.#runs.cancel(caller, runId);
+    return ids;
+  }
+
+  async delete(caller: Caller, id: string): Promise<void> {
+    await this.cancel(caller, id);
+    await this.#deps.store.eraser.deleteConversation((await this.#find(caller, id)).key);
+  }
+
+  async #find({ owner }: Caller, id: string): Promise<StoredConversation> {
+    const conversation = await this.#deps.store.conversations.find(owner, id);
+    if (!conversation) throw new Refusal('not_found', `There is no conversation ${quote(id)}.`);
+    return conversation;
+  }
+}
+
+function viewOf({ id, title, settings, active_run_id, created_at, updated_at }: StoredConversation): Conversation {
+  return {
+    id,
+    title,
+    settings,
+    active_run_id,
+    created_at: new Date(created_at).toISOString(),
+    updated_at: new Date(updated_at).toISOString(),
+  };
+}

@@ -1,0 +1,169 @@
+import type { Feed } from '../live/feed.ts';
+import type { ReadOptions } from '../live/reader.ts';
+import { Reader } from '../live/reader.ts';
+import type { InboxItem, Reply } from '../log/entries.ts';
+import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { shownArguments } from '../log/steps.ts';
+import { validatedArguments } from '../loop/calls/arguments.ts';
+import { type Caller, idempotencyKey, mayReply } from '../policy/caller.ts';
+import { checkToolChoice } from '../policy/resolve.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import type { Effect } from '../protocol/resources.ts';
+import type { ReplyRequest, ResumeRequest } from '../protocol/resume-request.ts';
+import { stepId } from '../protocol/stream.ts';
+import { CANCEL, type Posting } from '../store/inbox-store.ts';
+import { clock } from '../support/clock.ts';
+import { messageOf } from '../support/errors.ts';
+import { canonicalJson, hashOf } from '../support/json.ts';
+import { quote } from '../support/text.ts';
+import type { Dependencies } from './runs.ts';
+import { useRun } from './runs.ts';
+
+type PostOptions = ReadOptions & { idempotencyKey?: string };
+
+/** What can be said to a run that waits. Each is one more item in its inbox. */
+export class Pauses {
+  readonly #deps: Dependencies;
+
+  constructor(deps: Dependencies) {
+    this.#deps = deps;
+  }
+
+  /** The reader starts with what follows. It comes with the reply, because an approver may not read the run after that. */
+  resume(caller: Caller, id: string, request: ResumeRequest, options: PostOptions): Promise<Reader> {
+    const post = (feed: Feed) =>
+      this.#postAndFollow(caller, feed, request, options, () => this.#postingsFor(caller, feed, request));
+    return useRun(this.#deps.feeds, caller, id, post, mayReply);
+  }
+
+  /** The reader ends with the new pause. */
+  undo(caller: Caller, id: string, options: PostOptions): Promise<{ reader: Reader; effects(): Effect[] }> {
+    return useRun(this.#deps.feeds, caller, id, async (feed) => {
+      const { state } = feed;
+      const reader = await this.#postAndFollow(caller, feed, 'undo', options, async () => {
+        const posting = forThisPause(feed, { type: 'undo' });
+        if (state.iterations.length === 0)
+          throw new Refusal('nothing_to_undo', 'The run has no iteration left to undo.');
+        return [posting];
+      });
+      const effects = () =>
+        state.undone.find(({ position }) => position >= reader.after)?.calls.flatMap(effectOf) ?? [];
+      return { reader, effects };
+    });
+  }
+
+  /** A call that has waited too long gets a result that says so. With no such call, or nobody to go on for, the run ends. */
+  expire(id: string): Promise<void> {
+    const { feeds } = this.#deps;
+    return feeds.use(id, async (feed) => {
+      const { state, posted: atPause } = feed;
+      if (!state.paused) return;
+      const calls = state.spec.unattended ? [] : openCalls(state).filter(isWaiting);
+      const postings =
+        calls.length > 0 ? calls.filter(isOverdue).map((call) => replyPosting(call, { type: 'expired' })) : [CANCEL];
+      await feeds.post(
+        feed,
+        postings.map((posting) => ({ ...posting, atPause })),
+      );
+    });
+  }
+
+  /** `asked` is what an idempotency key stands for. A repeat posts nothing, and reads from where the first did. */
+  async #postAndFollow(
+    caller: Caller,
+    feed: Feed,
+    asked: unknown,
+    options: PostOptions,
+    postings: () => Promise<Posting[]>,
+  ): Promise<Reader> {
+    const { store, feeds } = this.#deps;
+    const key = idempotencyKey(caller, options.idempotencyKey, [feed.state.id, asked]);
+    const position = feed.committed;
+    const earlier = await store.inbox.earlier(key);
+    await feeds.post(feed, earlier ? [] : await postings(), { key, position });
+    const after = Math.min(options.after ?? earlier?.position ?? position, feed.committed);
+    return new Reader(feed, { ...options, after });
+  }
+
+  async #postingsFor(caller: Caller, feed: Feed, request: ResumeRequest): Promise<Posting[]> {
+    const { answers = [], message, tool_choice: toolChoice } = request;
+    if (new Set(answers.map(({ step_id }) => step_id)).size < answers.length) {
+      throw new Refusal('invalid_request', 'answers has two entries for one step.');
+    }
+    if (caller.owner !== feed.state.owner && (message || toolChoice || answers.length === 0)) {
+      throw new Refusal('forbidden', "In someone else's run, you can only answer the calls that wait for your role.");
+    }
+    if (toolChoice && feed.state.spec.locksToolChoice)
+      throw new Refusal('field_locked', "tool_choice cannot be set: the run's agent has locked it.", {
+        field: 'tool_choice',
+      });
+    if (toolChoice) checkToolChoice(toolChoice, feed.state.spec.tools);
+    const postings = await Promise.all(answers.map((answer) => this.#postingFor(caller, feed.state, answer)));
+    const item: InboxItem = { type: 'resume', message, toolChoice };
+    if (answers.length === 0) return [forThisPause(feed, item)];
+    return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;
+  }
+
+  async #postingFor(caller: Caller, state: RunState, answer: ReplyRequest): Promise<Posting> {
+    const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
+    const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
+    if (!call?.wait) throw refuse('is not a call that waits for an answer.');
+    const { role } = call.wait;
+    if (role ? !caller.roles?.includes(role) : caller.owner !== state.owner) {
+      throw new Refusal(
+        'forbidden',
+        `${answer.step_id} waits for ${role ? `someone with the role ${quote(role)}` : "the run's owner"}.`,
+      );
+    }
+    if (!call.reply && (call.result || isOverdue(call))) {
+      throw new Refusal(
+        'already_answered',
+        `${answer.step_id} no longer waits: it has expired, or the run was stopped.`,
+      );
+    }
+    const { approve, reason, result, success } = answer;
+    if (approve === false) return replyPosting(call, { type: 'denied', reason: reason ?? undefined }, caller);
+    if (call.wait.kind === 'client_tool') {
+      if (approve) throw refuse('is a client tool, and needs a result.');
+      return replyPosting(call, { type: 'result', result, success: success ?? true }, caller);
+    }
+    if (!approve) throw refuse('waits for approval, and needs approve.');
+    if (answer.arguments && call.hidden) throw refuse('has hidden arguments, which cannot be edited.');
+    const tool = answer.arguments && this.#deps.tools.get(call.name);
+    if (tool && answer.arguments) {
+      await validatedArguments(state, tool, answer.arguments).catch((error) =>
+        Promise.reject(refuse(`cannot run so. ${messageOf(error)}`)),
+      );
+    }
+    return replyPosting(
+      call,
+      { type: 'approved', arguments: answer.arguments ? canonicalJson(answer.arguments) : undefined },
+      caller,
+    );
+  }
+}
+
+const isOverdue = ({ wait }: Call) => wait !== undefined && wait.expiresAt <= clock.now();
+
+function replyPosting({ step }: Call, reply: Reply, caller?: Caller): Posting {
+  return { item: { type: 'answer', step, reply, by: caller?.owner }, key: `answer:${step}` };
+}
+
+/** Two clicks at one pause are one step. */
+function forThisPause(feed: Feed, item: InboxItem): Posting {
+  const { paused, inboxRead } = feed.state;
+  if (!paused) throw new Refusal('run_not_paused', `The run is not paused: it is ${feed.status}.`);
+  return { item, key: `pause:${inboxRead}`, atPause: inboxRead };
+}
+
+function effectOf(call: Call): Effect | [] {
+  if (!call.started && call.reply?.type !== 'result') return [];
+  const { step, id, name, result } = call;
+  return {
+    step_id: stepId(step),
+    tool_call_id: id,
+    name,
+    arguments: shownArguments(call),
+    success: result !== undefined && !result.code,
+  };
+}

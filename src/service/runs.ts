@@ -1,0 +1,209 @@
+import type { Feed } from '../live/feed.ts';
+import { type Feeds, noSuchRun } from '../live/feeds.ts';
+import { Reader, type ReadOptions } from '../live/reader.ts';
+import type { RunStart } from '../log/entries.ts';
+import { LOG_FORMAT } from '../log/entries.ts';
+import type { RunState } from '../log/state.ts';
+import { listingOf } from '../log/views.ts';
+import { reservationFor } from '../loop/model/daily-tokens.ts';
+import type { ModelCatalog } from '../model/catalog.ts';
+import { estimateMessage, sum } from '../model/tokens.ts';
+import { admissionRule, checkDeletable } from '../policy/admission.ts';
+import type { Agents } from '../policy/agents.ts';
+import { type Caller, idempotencyKey, isAwaited } from '../policy/caller.ts';
+import type { Quotas } from '../policy/quotas.ts';
+import { resolveInput, resolveSpec } from '../policy/resolve.ts';
+import type { Roles } from '../policy/roles.ts';
+import type { ChatRequest, ClientTool, IfBusy } from '../protocol/chat-request.ts';
+import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
+import type { Message } from '../protocol/messages.ts';
+import { textOf } from '../protocol/messages.ts';
+import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
+import { Refusal } from '../protocol/refusal.ts';
+import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import type { NewRun } from '../store/admission.ts';
+import { CANCEL } from '../store/inbox-store.ts';
+import type { Store } from '../store/store.ts';
+import { clock } from '../support/clock.ts';
+import { newId } from '../support/ids.ts';
+import { head } from '../support/text.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+import type { Worker } from '../worker/worker.ts';
+
+/** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
+const CANCEL_WAIT_MS = 2000;
+const MAX_TITLE_CHARS = 60;
+
+/** What the services that callers reach are made of. */
+export interface Dependencies {
+  store: Store;
+  feeds: Feeds;
+  worker: Worker;
+  quotas: Quotas;
+  roles: Roles;
+  agents: Agents;
+  models: ModelCatalog;
+  tools: ToolRegistry;
+}
+
+export interface StartOptions {
+  idempotencyKey?: string;
+  // What other protocols need to say, and a request cannot.
+  addedTools?: ClientTool[];
+  unattended?: boolean;
+  /** A name of the caller's by which `latest` finds the run. */
+  label?: string;
+}
+
+type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'> &
+  Pick<NewRun, 'key' | 'label'> & { ifBusy?: IfBusy };
+
+/** Starting, reading and stopping runs. */
+export class Runs {
+  readonly #deps: Dependencies;
+
+  constructor(deps: Dependencies) {
+    this.#deps = deps;
+  }
+
+  /** Returns the id of the run to follow: a new one, or one that the request has joined. */
+  async start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<string> {
+    const { store, agents, roles } = this.#deps;
+    const { conversation_id: id, parent_message_id: parentId, metadata, if_busy: ifBusy } = request;
+    const { addedTools, unattended, label } = options;
+    const input = resolveInput(request);
+    const key = idempotencyKey(caller, options.idempotencyKey, request);
+    // A repeat must find its run even if the request could no longer start one.
+    const earlier = key && (await store.inbox.earlier(key));
+    if (earlier) return earlier.runId;
+    const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
+    const allowed = roles.permissions(caller);
+    const merged = agents.addTools(agents.merge(request, stored?.settings ?? {}, input, caller, allowed), addedTools);
+    const spec = await resolveSpec({ ...merged, unattended }, this.#deps, allowed);
+    const conversation = id === undefined ? undefined : { id, parentId };
+    return this.launch(caller, { spec, input, conversation, metadata, key, label, ifBusy });
+  }
+
+  /** Starts a request that has been resolved already. */
+  launch({ owner, claims, origin }: Caller, { key, label, ifBusy, ...request }: NewRequest): Promise<string> {
+    const { worker, quotas } = this.#deps;
+    const { spec, input, conversation } = request;
+    return worker.admit(
+      {
+        id: newId(),
+        start: { type: 'run.started', format: LOG_FORMAT, owner, claims, origin, ...request, at: clock.now() },
+        key,
+        label,
+        title: conversation && titleOf(input),
+        reserves: quotas.tokensPerDay && reservationFor(spec, sum(input, estimateMessage)),
+      },
+      admissionRule({ input, parentId: conversation?.parentId, ifBusy }, quotas),
+    );
+  }
+
+  follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
+    return useRun(
+      this.#deps.feeds,
+      caller,
+      id,
+      (feed) => {
+        if ((options.after ?? 0) > feed.state.changes.length) {
+          throw new Refusal(
+            'invalid_request',
+            'Last-Event-ID is ahead of this run. Leave it out to read from the start.',
+          );
+        }
+        return new Reader(feed, options);
+      },
+      isAwaited,
+    );
+  }
+
+  read(caller: Caller, id: string): Promise<RunRecord> {
+    return useRun(this.#deps.feeds, caller, id, (feed) => feed.record(), isAwaited);
+  }
+
+  /** The id of the caller's newest run with this label, unless that run has ended. */
+  latest({ owner }: Caller, label: string): Promise<string | undefined> {
+    return this.#deps.store.runs.latestUnfinished(owner, label);
+  }
+
+  async list(
+    caller: Caller,
+    query: PageQuery & { status?: RunStatus; conversation_id?: string },
+  ): Promise<Page<RunListing>> {
+    const { store, feeds } = this.#deps;
+    const { owner } = caller;
+    const { limit, cursor, status, conversation_id } = query;
+    const conversation =
+      conversation_id === undefined ? undefined : await store.conversations.find(owner, conversation_id);
+    if (conversation_id !== undefined && !conversation) return { data: [], next_cursor: null };
+    const statuses: RunStatus[] = status ? [status] : runStatusSchema.options;
+    const ids = await store.runs.list({
+      owner,
+      statuses,
+      conversation: conversation?.key,
+      before: cursor,
+      limit: limit + 1,
+    });
+    const includesAwaited = !conversation && statuses.includes('paused');
+    const awaited = includesAwaited
+      ? await store.runs.waitingFor(caller.roles ?? [], { before: cursor, limit: limit + 1 })
+      : [];
+    const page = pageOf([...new Set([...ids, ...awaited])].sort().reverse(), limit, (id) => id);
+    return { ...page, data: await feeds.viewEach(page.data, (feed) => listingOf(feed.record())) };
+  }
+
+  /** Returns the run's status once it has ended, so that its conversation is free by then. */
+  cancel(caller: Caller, id: string): Promise<RunStatus> {
+    return useRun(this.#deps.feeds, caller, id, async (feed) => {
+      if (feed.state.ended) return feed.status;
+      await this.#deps.feeds.post(feed, [CANCEL]);
+      const reader = new Reader(feed, { after: feed.committed });
+      const timer = clock.after(CANCEL_WAIT_MS, () => reader.close());
+      await reader.ending();
+      clock.cancel(timer);
+      return feed.status;
+    });
+  }
+
+  async delete(caller: Caller, id: string): Promise<void> {
+    const { store, feeds } = this.#deps;
+    const { state, status } = await useRun(feeds, caller, id, (feed) => feed);
+    // Asked before the cancel, so that a refusal changes nothing.
+    const conversation =
+      state.conversation &&
+      !state.ended &&
+      status !== 'queued' &&
+      (await store.conversations.find(state.owner, state.conversation.id));
+    const [newest] = conversation ? await store.conversations.unfinishedRuns(conversation.key) : [];
+    if (newest !== id) checkDeletable(newest);
+    await this.cancel(caller, id);
+    await store.eraser.deleteRun(id, checkDeletable);
+  }
+}
+
+/** Lends out a run of the caller's, or one that they have other business with. Any other does not exist. */
+export function useRun<T>(
+  feeds: Feeds,
+  caller: Caller,
+  id: string,
+  work: (feed: Feed) => T | Promise<T>,
+  hasBusiness?: (caller: Caller, state: RunState) => boolean,
+): Promise<T> {
+  return feeds.use(id, (feed) => {
+    if (feed.state.owner !== caller.owner && !hasBusiness?.(caller, feed.state)) throw noSuchRun(id);
+    return work(feed);
+  });
+}
+
+/** The start of the first thing that the user said. */
+function titleOf(input: Message[]): string {
+  const said = textOf(input.find(({ role }) => role === 'user')?.content).trimStart();
+  const line = said
+    .slice(0, 1000)
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim();
+  if (line.length <= MAX_TITLE_CHARS) return line || 'New conversation';
+  return `${head(line, MAX_TITLE_CHARS).replace(/ \S{0,15}$/, '')}…`;
+}

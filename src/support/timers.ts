@@ -1,0 +1,60 @@
+import { clock, type Timer } from './clock.ts';
+
+/** Node's timers fire at once beyond this. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** With `ref: false` the wait does not keep the process alive. */
+export function sleep(ms: number, { ref = true, signal }: { ref?: boolean; signal?: AbortSignal } = {}): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = () => {
+      clock.cancel(timer);
+      reject(signal?.reason);
+    };
+    const timer = clock.after(ms, () => {
+      signal?.removeEventListener('abort', abort);
+      resolve();
+    });
+    signal?.addEventListener('abort', abort);
+    if (!ref) timer.unref();
+  });
+}
+
+/** Rejects if the work has not settled in time. The work itself goes on. */
+export function withinTime<T>(work: T | Promise<T>, ms: number): T | Promise<T> {
+  if (!(work instanceof Promise)) return work;
+  return new Promise((resolve, reject) => {
+    const timer = clock.after(ms, () => reject(new Error(`No answer came within ${ms} ms.`)));
+    work.then(resolve, reject).finally(() => clock.cancel(timer));
+  });
+}
+
+export function abortAfter(ms: number): AbortSignal {
+  const controller = new AbortController();
+  clock.after(ms, () => controller.abort(new Error(`it took over ${ms} ms`))).unref();
+  return controller.signal;
+}
+
+/** The wait before a retry, counted from 0. It doubles each time. */
+export const backoff = (retry: number, firstMs: number, maxMs: number): number => Math.min(firstMs * 2 ** retry, maxMs);
+
+/** Runs a task now and then again and again, with a rest in between. The task must not reject. */
+export function repeat(task: () => Promise<void>, restMs: number): { stop(): Promise<void> } {
+  let timer: Timer | undefined;
+  let stopped = false;
+  const go = async (): Promise<void> => {
+    await task();
+    if (stopped) return;
+    timer = clock.after(restMs, () => {
+      current = go();
+    });
+  };
+  let current = go();
+  return {
+    stop() {
+      stopped = true;
+      clock.cancel(timer);
+      return current;
+    },
+  };
+}

@@ -1,0 +1,44 @@
+import type { Logger } from 'pino';
+import { Refusal } from '../protocol/refusal.ts';
+import type { Store } from '../store/store.ts';
+import { clock } from '../support/clock.ts';
+import { repeat } from '../support/timers.ts';
+
+const REST_MS = 1000;
+const PRUNE_EVERY_MS = 3_600_000;
+/** So that a backlog of old runs holds up neither the waits that expire nor a shutdown. */
+const MAX_DELETING_MS = 500;
+
+/** In milliseconds. 0 keeps them for ever. */
+export interface Retention {
+  runs: number;
+  conversations: number;
+}
+
+/** Does what falls due with time: expires waits, and deletes what is old. Any number of nodes may do it at once. */
+export function startHousekeeping(
+  store: Store,
+  expire: (runId: string) => Promise<void>,
+  retention: Retention,
+  logger: Logger,
+) {
+  const deleteOld = async (age: number, deleteSome: (before: number) => Promise<boolean>) => {
+    const deadline = clock.monotonic() + MAX_DELETING_MS;
+    for (let more = age > 0; more && clock.monotonic() < deadline; ) more = await deleteSome(clock.now() - age);
+  };
+  const note = (error: unknown) => {
+    // A refusal means that someone answered just in time, or that another node got there first.
+    if (!(error instanceof Refusal)) logger.warn({ err: error }, 'housekeeping failed');
+  };
+  let prunedAt = -Infinity;
+  const tidy = async () => {
+    for (const id of await store.runs.overdue()) await expire(id).catch(note);
+    if (clock.monotonic() - prunedAt > PRUNE_EVERY_MS) {
+      prunedAt = clock.monotonic();
+      await store.usage.forgetPastDays();
+    }
+    await deleteOld(retention.runs, (before) => store.eraser.expireRuns(before));
+    await deleteOld(retention.conversations, (before) => store.eraser.expireConversation(before));
+  };
+  return repeat(() => tidy().catch(note), REST_MS);
+}

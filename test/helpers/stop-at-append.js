@@ -1,0 +1,36 @@
+// Loaded by a server process's config, for the test that crashes at every append.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { RunStore } from '../../dist/src/store/run-store.js';
+
+const runs = new Map();
+
+function countsOf(runId) {
+  if (!runs.has(runId)) runs.set(runId, { stopsAt: runs.size + 1, appends: 0, begun: 0, stored: 0 });
+  return runs.get(runId);
+}
+
+/** The nth run of this process stops dead at its nth append: just `after` the commit, or just `before` it. */
+export function stopAtAppend(when) {
+  const { append } = RunStore.prototype;
+  RunStore.prototype.append = async function (row) {
+    const run = countsOf(row.runId);
+    if (++run.appends < run.stopsAt) {
+      const result = await append.call(this, row);
+      run.stored += row.entries.filter(({ type }) => type === 'call.finished').length;
+      return result;
+    }
+    if (when === 'after') await append.call(this, row);
+    console.log(`stopped ${row.runId}`);
+    return new Promise(() => {});
+  };
+}
+
+/**
+ * The work of three parallel calls. They end one by one, each once all have begun and the result before it is stored.
+ * So however busy the machine is, some append comes while each of them is under way.
+ */
+export async function inOrder({ place }, { idempotencyKey }) {
+  const run = countsOf(idempotencyKey.split('-')[0]);
+  run.begun++;
+  while (run.begun % 3 !== 0 || run.stored % 3 !== place) await sleep(5);
+}

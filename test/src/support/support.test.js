@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { pointerPath } from '../../../src/support/json.ts';
+import { redactor } from '../../../src/support/redact.ts';
+import { Semaphore } from '../../../src/support/semaphore.ts';
+import { backoff } from '../../../src/support/timers.ts';
+
+test('a semaphore grants in order, and one who gives up waiting frees no place', async () => {
+  const semaphore = new Semaphore(2);
+  const granted = [];
+  const [a, b, c] = [...'abcde'].map((name) => {
+    const permit = semaphore.acquire();
+    permit.granted.then(() => granted.push(name));
+    return permit;
+  });
+  const after = async (permit) => {
+    permit.release();
+    await Promise.resolve();
+    return granted.join('');
+  };
+  expect([await after(c), await after(b), await after(a)]).toEqual(['ab', 'abd', 'abde']);
+});
+
+test('a redactor hides a secret in JSON and in a URL, and the whole of one that holds another', () => {
+  const secret = 'key/"1" and more';
+  const text = `${secret} ${JSON.stringify(secret)} ?k=${encodeURIComponent(secret)} key/`;
+  expect(redactor(['key/', secret], '#')(text)).toBe('# "#" ?k=# #');
+});
+
+test('a backoff doubles up to its limit', () => {
+  expect([0, 1, 2, 3, 5000].map((retry) => backoff(retry, 100, 500))).toEqual([100, 200, 400, 500, 500]);
+});
+
+test.each([
+  ['', []],
+  ['/', ['']],
+  ['/a/0', ['a', '0']],
+  ['/a~1b/~0/~01', ['a/b', '~', '~1']],
+])('the JSON Pointer %o', (pointer, path) => {
+  expect(pointerPath(pointer)).toEqual(path);
+});
