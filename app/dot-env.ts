@@ -13,7 +13,7 @@ export function loadDotEnv(): void {
   for (const [name, value] of Object.entries(parse(text))) process.env[name] ??= value;
 }
 
-/** dotenv passes over what it cannot read, and a key that is lost or cut in silence is hard to find. */
+/** dotenv ignores what it cannot read, and a key that is lost or cut in silence is hard to find. */
 function checkLines(text: string): void {
   const uncommented = text.replace(/^\s*?#.*$/gm, (comment) => comment.replace(/.+/g, ''));
   const lines = uncommented.replace(QUOTED_VALUE, (value) => ` ${value.replace(/[^\r\n]+/g, '#')}`).split(/\r\n|\r|\n/);

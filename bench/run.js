@@ -1,4 +1,4 @@
-// `npm run bench`. Progress goes to stderr and the tables to stdout; docs/performance.md explains the method.
+// `npm run bench`. Progress goes to stderr and the tables to stdout; docs/internals/benchmark.md explains the method.
 import { describeMachine, formatComparison, formatScaling } from './harness/report.js';
 import { runWorkload } from './harness/rounds.js';
 import { startServer } from './harness/server-process.js';

@@ -1,4 +1,4 @@
-// Puts runs through nginx and three nodes while things break. docs/deployment.md has the method.
+// Puts runs through nginx and three nodes while things break. docs/internals/chaos.md has the method.
 import { check } from './checks.js';
 import { Client } from './client.js';
 import { LEASE_MS, startCluster } from './cluster.js';

@@ -1,4 +1,4 @@
-# Two nodes, PostgreSQL and nginx. It needs .env and tls/ beside it: see docs/deployment.md.
+# Two nodes, PostgreSQL and nginx. It needs .env and tls/ beside it: see docs/guides/deployment.md.
 name: stepstream
 
 x-node: &node

@@ -23,7 +23,7 @@ export function formatComparison(results, contestants) {
 /** Stepstream's figures at two sizes, their ratio, and what that ratio should be. */
 export function formatScaling(rows) {
   return markdownTable(
-    ['Small and large', 'Figure', 'Small', 'Large', 'Ratio', 'Target'],
+    ['Small and large', 'Figure', 'Small', 'Large', 'Ratio', 'Expected'],
     ['---', '---', '---:', '---:', '---:', '---:'],
     rows.map(({ title, figure, values: [small, large], target }) => [
       title,

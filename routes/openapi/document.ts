@@ -83,8 +83,13 @@ export async function buildDocument(routes: RouteOptions[]): Promise<ApiDocument
   document.components.schemas = namedSchemas();
   // Relative to the document, and so right under any path prefix. The plugin takes only absolute addresses.
   document.servers = [{ url: '.' }];
-  // The plugin calls every body required, but a missing one counts as an empty object.
-  for (const { requestBody } of Object.values(document.paths).flatMap(Object.values)) delete requestBody?.required;
+  for (const operation of Object.values(document.paths).flatMap((methods) => Object.values(methods))) {
+    // The plugin calls every body required, but a missing one counts as an empty object.
+    delete operation.requestBody?.required;
+    // Told of this beforehand, it would leave out the `token` parameter, which generated clients already have.
+    const route = declared.find(({ schema }) => schema?.operationId === operation.operationId);
+    if (route?.config?.access === 'token') operation.security = [{ bearer: [] }, { readToken: [] }];
+  }
   return document;
 }
 
@@ -104,7 +109,6 @@ function describe({ url, schema, config: { access, refusalType } = {} }: RouteOp
   return {
     ...words,
     ...(access === 'public' && { security: [] }),
-    ...(access === 'token' && { security: [{ bearer: [] }, { readToken: [] }] }),
     ...(params && { params: parametersOf(params) }),
     ...(querystring && { querystring: parametersOf(querystring) }),
     headers: parametersOf(hasOwner ? headers.extend({ 'X-On-Behalf-Of': onBehalfOf }) : headers),

@@ -13,7 +13,8 @@ import { folder, serve, world } from '../helpers/world.js';
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const PAGES = [
   'README.md',
-  ...readdirSync(join(ROOT, 'docs'))
+  'CONTRIBUTING.md',
+  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
@@ -31,7 +32,10 @@ const at = (code, { url }) => code.replace(/(http:\/\/)?localhost:3000/g, url);
 /** The demo, with no key, as a newcomer has it. */
 const demo = () => serve({}, { env: { DEFAULT_MODEL: '' } });
 
-test.each(examples('sh', /^curl .*localhost:3000/))('the curl commands in $page work', async ({ code }) => {
+// The first guide's commands depend on each other, and have a test of their own.
+const curls = examples('sh', /^curl .*localhost:3000/).filter(({ page }) => !page.endsWith('first-agent.md'));
+
+test.each(curls)('the curl commands in $page work', async ({ code }) => {
   const { stdout } = await run('sh', [
     '-ec',
     at(code.replaceAll('curl ', 'curl --fail --silent --noproxy "*" '), await demo()),
@@ -80,7 +84,7 @@ test('every code is documented', () => {
     ...runErrorSchema.shape.code.options,
     ...doneSchema.shape.stop_reason.options,
   ];
-  expect(codes.filter((code) => !read('docs/api.md').includes(`\`${code}\``))).toEqual([]);
+  expect(codes.filter((code) => !read('docs/reference/api.md').includes(`\`${code}\``))).toEqual([]);
 });
 
 test.each(PAGES)('every link in %s leads somewhere', (page) => {
@@ -96,4 +100,9 @@ test.each(PAGES)('every link in %s leads somewhere', (page) => {
     return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
   });
   expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test.each(PAGES)('every source file that %s names is there', (page) => {
+  const named = [...read(page).matchAll(/`((?:app|bench|client|providers|routes|src|test|tools)\/[\w./-]+\.[jt]s)`/g)];
+  expect(named.map(([, path]) => path).filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
 });

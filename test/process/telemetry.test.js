@@ -114,7 +114,7 @@ describe('/metrics', () => {
 
   test('are all in the manual', async () => {
     const { api } = await world();
-    const manual = readFileSync(join(ROOT, 'docs/monitoring.md'), 'utf8');
+    const manual = readFileSync(join(ROOT, 'docs/reference/monitoring.md'), 'utf8');
     const names = [...(await api.get('/metrics')).matchAll(/^# TYPE (\w+)/gm)].map(([, name]) => name);
     expect(names).toContain('stepstream_open_streams');
     expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);

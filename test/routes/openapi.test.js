@@ -49,6 +49,18 @@ describe('/openapi.json', () => {
     expect(validator.resolveRefs().components.schemas.Done.properties.usage).toHaveProperty('properties.total_tokens');
   });
 
+  test('gives the read token as a parameter too, and requires no body or query', async () => {
+    const { paths } = await (await world()).api.get('/openapi.json');
+    const { parameters } = paths['/runs/{id}/events'].get;
+    expect(parameters.filter((each) => each.in === 'query').map(({ name }) => name)).toEqual([
+      'stream_mode',
+      'wait',
+      'token',
+    ]);
+    expect(paths['/runs'].get.parameters.filter(({ required }) => required)).toEqual([]);
+    expect(paths['/runs/{id}/resume'].post.requestBody.required).toBeUndefined();
+  });
+
   test('lists exactly the routes that the server has', async () => {
     const routes = [];
     const watch = ({ fastify }) =>
