@@ -53,7 +53,7 @@ export class HookRunner {
     given: Interventions[Name]['given'],
   ): Promise<Interventions[Name]['verdict']> {
     const { read, onFailure } = (HOOKS as InterventionRows)[name];
-    const hook = this.#hooks[name] as Listener | undefined;
+    const hook = (this.#hooks[name] as Listener | undefined)?.bind(this.#hooks);
     try {
       return read(hook && (await callOperator(hook, state, given)));
     } catch (error) {

@@ -97,3 +97,15 @@ test("an approval is for the rewritten arguments, and an approver's edit goes th
   });
   expect([steps[0].arguments, pay.calls.map(({ args }) => args)]).toEqual(['{"n":2}', [{ n: 2 }]]);
 });
+
+test('a hook that is a method keeps its this', async () => {
+  const hooks = {
+    beforeCompaction: () => 'Not today.',
+    beforeToolCall() {
+      return { deny: this.beforeCompaction() };
+    },
+  };
+  const { api, model } = await world([{ calls: [call('current_time')] }, { text: 'ok' }], { hooks });
+  await api.chat();
+  expect(model.sent(1)).toContain('Not today.');
+});
