@@ -149,6 +149,21 @@ describe('responses', () => {
     ['Windows-1252', 200, typed('text/plain; charset="windows-1252"'), Buffer.from([0x80, 0xe9]), '€é'],
     ['Shift JIS', 200, typed('text/csv;charset=Shift_JIS'), Buffer.from([0x93, 0xfa]), '日'],
     ['UTF-16', 200, typed('application/json'), Buffer.from('\ufeff{}', 'utf16le'), '{}'],
+    ['a charset that cannot be decoded', 200, typed('text/plain; charset=iso-2022-kr'), 'hello', 'hello'],
+    [
+      'undeclared Windows-1252 with control codes',
+      200,
+      typed('text/plain'),
+      Buffer.from('\x1b[1mcaf\xe9\x1b[0m\x07', 'latin1'),
+      '\x1b[1mcafé\x1b[0m\x07',
+    ],
+    [
+      'UTF-8 that is not labelled as text',
+      200,
+      typed('application/octet-stream; charset=latin1'),
+      'né \ufffd.',
+      'né \ufffd.',
+    ],
     ['an unknown charset', 200, typed('text/plain; charset=nope'), 'né', 'né'],
     ['binary', 200, typed('application/zip'), Buffer.alloc(9), '[Binary data, not shown: application/zip, 9 bytes]'],
   ])('%s', async (_, status, headers, body, content) => {

@@ -1,5 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
+import type { SnifferOptions } from 'encoding-sniffer/sniffer';
 import type { Dispatcher } from 'undici';
 import { BOM_BYTES } from '../../src/support/decode.ts';
 import { quote } from '../../src/support/text.ts';
@@ -78,21 +80,32 @@ export const isTextType = (mediaType: string) =>
 
 /** The body in its own character set, or `undefined` where it is binary. */
 export async function textOf(body: Body): Promise<string | undefined> {
-  const { bytes, truncated, mediaType, charset } = body;
+  const { bytes, truncated, mediaType } = body;
   if (mediaType === 'application/pdf') return undefined;
-  const [{ decodeBuffer }, { chardet }] = await Promise.all([import('encoding-sniffer'), import('jschardet')]);
-  const isLabelledText = isTextType(mediaType);
-  const includeEncodings = isLabelledText ? UNDECLARED_ENCODINGS : ['utf-8'];
-  const guess = chardet.detect(bytes, { includeEncodings, maxBytes: bytes.length || 1 });
-  const decoded = decodeBuffer(bytes, {
-    transportLayerEncodingLabel: charset,
-    defaultEncoding: guess.encoding ?? 'utf-8',
-    maxBytes: declarationBytes(body),
-  });
+  const isText = isTextType(mediaType);
+  const decoded = isText
+    ? await decodeLabelled(body)
+    : await decode(bytes, { maxBytes: BOM_BYTES, defaultEncoding: 'utf-8' });
   // The limit may have cut a character in two.
   const text = truncated ? decoded.replace(/\ufffd$/, '') : decoded;
-  const looksBinary = text.slice(0, SNIFFED_BYTES).includes('\0') || (text.includes('\ufffd') && !isLabelledText);
+  const looksBinary =
+    text.slice(0, SNIFFED_BYTES).includes('\0') || (!isText && text.includes('\ufffd') && !isUtf8(bytes));
   return looksBinary ? undefined : text;
+}
+
+async function decodeLabelled(body: Body): Promise<string> {
+  const { bytes, charset } = body;
+  // Detection reads every byte, so it is spared where the header has the answer.
+  const detector = charset ? undefined : (await import('jschardet')).chardet;
+  const guess = detector?.detect(bytes, { includeEncodings: UNDECLARED_ENCODINGS, maxBytes: bytes.length || 1 });
+  const defaultEncoding = guess ? (guess.encoding ?? 'windows-1252') : 'utf-8';
+  const options = { transportLayerEncodingLabel: charset, defaultEncoding, maxBytes: declarationBytes(body) };
+  // The web's standard knows a few labels, such as ISO-2022-KR, only to refuse them.
+  return decode(bytes, options).catch(() => bytes.toString());
+}
+
+async function decode(bytes: Buffer, options: SnifferOptions): Promise<string> {
+  return (await import('encoding-sniffer')).decodeBuffer(bytes, options);
 }
 
 /** How far into a body its own declaration may stand. A tag that JSON or plain text only quotes is none. */
