@@ -42,6 +42,17 @@ export function measureJson(json: string): { depth: number; values: number } {
   return { depth, values };
 }
 
+/** Just past the bracket that closes the one at `start`. What lies between need not be JSON. */
+export function endOfJson(text: string, start: number): number | undefined {
+  for (let at = start, level = 0; at < text.length; at++) {
+    const char = text[at];
+    if (char === '"') at = endOfString(text, at);
+    else if (char === '{' || char === '[') level++;
+    else if ((char === '}' || char === ']') && --level === 0) return at + 1;
+  }
+  return undefined;
+}
+
 function endOfString(json: string, start: number): number {
   for (let at = json.indexOf('"', start + 1); at !== -1; at = json.indexOf('"', at + 1)) {
     let backslashes = 0;
@@ -52,7 +63,7 @@ function endOfString(json: string, start: number): number {
 }
 
 /** Follows own keys only, so that no path leads to a prototype. */
-export function valueAt(root: unknown, path: string[]): unknown {
+export function valueAt(root: unknown, path: readonly string[]): unknown {
   let value = root;
   for (const key of path) {
     if (typeof value !== 'object' || value === null || !Object.hasOwn(value, key)) return undefined;
