@@ -3,6 +3,7 @@ import { describeIssues } from '../src/protocol/problems.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { isObject, type JsonObject } from '../src/support/json.ts';
 import { compileSchema } from '../src/tools/json-schema.ts';
+import { refusingLongIntegers, roundedStrings } from '../src/tools/long-integers.ts';
 import type { Tool, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, toolNameSchema } from './config.ts';
 
@@ -43,7 +44,8 @@ export function functionTool<Args>({
   execute,
   ...policy
 }: ToolDefinition<Args>): Tool {
-  return { name, description, policy, execute, ...describeParameters(name, parameters) };
+  const described = describeParameters(name, parameters);
+  return { name, description, policy, execute, ...described, validate: refusingLongIntegers(described.validate) };
 }
 
 export function describeParameters(
@@ -72,9 +74,8 @@ function fromZod(given: object): Pick<Tool, 'parameters' | 'validate'> {
     parameters,
     async validate(args) {
       const result = await schema.safeParseAsync(args);
-      return result.success
-        ? { valid: true, value: result.data }
-        : { valid: false, problems: describeIssues(result.error.issues) };
+      const problems = result.success ? roundedStrings(args, result.data) : describeIssues(result.error.issues);
+      return result.success && problems.length === 0 ? { valid: true, value: result.data } : { valid: false, problems };
     },
   };
 }

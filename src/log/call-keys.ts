@@ -1,10 +1,16 @@
-import { hashOf, tryParseJson } from '../support/json.ts';
+import { integersAsStrings, tryParseExact } from '../support/exact-json.ts';
+import { hashOf } from '../support/json.ts';
 import type { InternalMessage, KeyTrace } from './entries.ts';
 import type { Call, RunState } from './state.ts';
 
 export const keyOf = (state: RunState, call: Call): string => call.started?.inheritedKey ?? `${state.id}-${call.step}`;
 
-const fingerprintOf = (call: Call) => hashOf([call.name, tryParseJson(call.revised ?? call.arguments) ?? {}]);
+/** The same for calls that ask for the same thing. */
+export function fingerprintOf({ name, revised, arguments: written }: Call): string {
+  const json = revised ?? written;
+  const args = /\S/.test(json) ? tryParseExact(json) : {};
+  return hashOf([name, args === undefined ? json : integersAsStrings(args ?? {})]);
+}
 
 /** Most calls leave none: only one in doubt, and one that may have settled a doubt. */
 export function traceOf(state: RunState, call: Call): KeyTrace | undefined {

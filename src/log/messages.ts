@@ -48,19 +48,20 @@ export function resultMessages(state: RunState, calls: Call[]): InternalMessage[
     const limit = result.maxChars ?? usualLimit;
     const message: InternalMessage = { role: 'tool', tool_call_id: id, content: contentOf(call, result, limit) };
     const hidden = call.hidden && [id];
-    const whole =
-      state.spec.references && !result.code && (wasEdited(call) || result.content.length > limit)
-        ? result.content
-        : undefined;
+    const isAltered = wasEdited(call) || result.content.length > limit;
+    const whole = !result.code && (result.repeats || (state.spec.references && isAltered)) ? result.content : undefined;
     const trace = traceOf(state, call);
     if (hidden || whole || trace) message.private = { hidden, whole, trace };
     return message;
   });
 }
 
-function contentOf(call: Call, { content, code, images }: CallResult, limit: number) {
+function contentOf(call: Call, { content, code, images, repeats }: CallResult, limit: number) {
   const edit = wasEdited(call) ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
-  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}`;
+  const repeat = repeats
+    ? `\n[You have made this same call ${repeats} times, with the same result each time. Unless you are waiting for it to change, do not repeat it: try something else, or answer with what you have.]`
+    : '';
+  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}${repeat}`;
   if (!images) return text;
   return [
     { type: 'text' as const, text },

@@ -12,6 +12,8 @@ export interface CallResult {
   durationMs?: number;
   /** The tool's own limit on what the model reads. */
   maxChars?: number;
+  /** How many times the same call has now had this result. The model is told. */
+  repeats?: number;
 }
 
 /** What is stored and shown to the caller. */

@@ -1,6 +1,7 @@
 import { messageOf } from '../../src/support/errors.ts';
 import { isObject, type JsonObject } from '../../src/support/json.ts';
 import { quote } from '../../src/support/text.ts';
+import { keepingLongIntegers } from '../../src/tools/long-integers.ts';
 import { OutcomeUnknown, type Tool, type ToolContext } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { type HeaderRequest, type HeadersConfig, headersFor } from '../headers.ts';
@@ -23,6 +24,7 @@ export interface Endpoint extends Omit<Tool, 'execute'> {
 export function endpointTool(endpoint: Endpoint, { env, logger }: ToolEnvironment): Tool {
   const { name, description, parameters, method } = endpoint;
   const dispatcher = dispatcherFor(env);
+  const validate = keepingLongIntegers(endpoint.validate);
   const lookUpHeaders = (context: ToolContext) =>
     configuredHeaders(endpoint.headers, context).catch((error: unknown) => {
       // It may quote a credential store, so it is not for the model or the caller.
@@ -35,7 +37,7 @@ export function endpointTool(endpoint: Endpoint, { env, logger }: ToolEnvironmen
     parameters,
     policy: { ...endpoint.policy, repeatable: endpoint.policy.repeatable ?? (method === 'GET' || method === 'HEAD') },
     async validate(args) {
-      const checked = await endpoint.validate(args);
+      const checked = await validate(args);
       try {
         if (checked.valid) endpoint.requestFor(checked.value as JsonObject);
         return checked;

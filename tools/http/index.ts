@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ConfigError } from '../../src/support/errors.ts';
+import { stringifyExact } from '../../src/support/exact-json.ts';
 import { isObject, type JsonObject, valueAt } from '../../src/support/json.ts';
 import { quote, suggestion } from '../../src/support/text.ts';
 import type { Tool, ToolPolicy } from '../../src/tools/tool.ts';
@@ -59,7 +60,7 @@ export function httpTool(definition: HttpToolDefinition, environment: ToolEnviro
     if (place === 'query') return { url: fill(template, args, others), headers: {} };
     const [type, body] =
       place === 'json'
-        ? ['application/json', JSON.stringify(Object.fromEntries(others))]
+        ? ['application/json', stringifyExact(Object.fromEntries(others))]
         : ['application/x-www-form-urlencoded', joinPairs(pairsOf(others))];
     return { url: fill(template, args, []), headers: { 'content-type': type }, body };
   };

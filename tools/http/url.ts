@@ -1,4 +1,5 @@
 import { unescape as percentDecoded } from 'node:querystring';
+import { stringifyExact } from '../../src/support/exact-json.ts';
 import { isObject } from '../../src/support/json.ts';
 import { quote } from '../../src/support/text.ts';
 
@@ -12,7 +13,7 @@ export type Pair = [name: string, value: string];
 export const joinPairs = (pairs: Pair[]) => pairs.map((pair) => pair.join('=')).join('&');
 
 export const plainText = (value: unknown) =>
-  isObject(value) || Array.isArray(value) ? JSON.stringify(value) : String(value);
+  isObject(value) || Array.isArray(value) ? stringifyExact(value) : String(value);
 
 export const encode = (value: unknown) => encodeURIComponent(plainText(value).toWellFormed());
 

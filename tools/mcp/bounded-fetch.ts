@@ -1,5 +1,6 @@
 import type { FetchLike } from '@modelcontextprotocol/client';
 import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
+import { unmarkIntegers } from '../../src/support/exact-json.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
 
 const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
@@ -7,7 +8,8 @@ const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
 /** A fetch that breaks off at a body, or an event of a stream, that is too large. */
 export function boundedFetch(dispatcher: Dispatcher, onTooLarge: (requestBody: unknown) => void): FetchLike {
   return async (url, init) => {
-    const { body, status, statusText, headers } = await fetch(url, { ...(init as UndiciInit), dispatcher });
+    const sent = typeof init?.body === 'string' ? { ...init, body: unmarkIntegers(init.body) } : init;
+    const { body, status, statusText, headers } = await fetch(url, { ...(sent as UndiciInit), dispatcher });
     // The SDK reads an error's body whole, whatever its type.
     const inEvents = status === 200 && /^text\/event-stream\s*(;|$)/i.test(headers.get('content-type') ?? '');
     let size = 0;

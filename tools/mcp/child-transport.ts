@@ -5,6 +5,7 @@ import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import spawn from 'cross-spawn';
 import type { Logger } from 'pino';
 import { clock } from '../../src/support/clock.ts';
+import { unmarkIntegers } from '../../src/support/exact-json.ts';
 import { head } from '../../src/support/text.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
 import type { ChildTarget } from './target.ts';
@@ -76,7 +77,7 @@ export class ChildTransport implements Transport {
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
-    this.#child?.stdin?.write(`${JSON.stringify(message)}\n`);
+    this.#child?.stdin?.write(`${unmarkIntegers(JSON.stringify(message))}\n`);
   }
 
   async close(): Promise<void> {

@@ -2,6 +2,7 @@ import { type CallToolResult, type Client, ProtocolError, type Tool } from '@mod
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { clock } from '../../src/support/clock.ts';
+import { markIntegers } from '../../src/support/exact-json.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { sleep } from '../../src/support/timers.ts';
 import { OutcomeUnknown, type ToolContext } from '../../src/tools/tool.ts';
@@ -86,7 +87,8 @@ export class Connection {
     const client = this.#client;
     if (!client || this.#lost) throw new SessionGone(`The MCP server is gone: ${this.#lost}`);
     const call = client.callTool(
-      { name: tool.name, arguments: args },
+      // The SDK cannot write a bigint. Each transport takes the marks off what it sends.
+      { name: tool.name, arguments: markIntegers(args) as JsonObject },
       { signal, onprogress: progress, timeout: NEVER_MS, toolDefinition: tool },
     );
     this.#calls.add(call);

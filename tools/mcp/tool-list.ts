@@ -5,6 +5,7 @@ import { describeIssues } from '../../src/protocol/problems.ts';
 import { messageOf } from '../../src/support/errors.ts';
 import { isObject, type JsonObject, nestsTooDeep } from '../../src/support/json.ts';
 import { compileSchema } from '../../src/tools/json-schema.ts';
+import { keepingLongIntegers } from '../../src/tools/long-integers.ts';
 import type { Tool, ToolContext, Validation } from '../../src/tools/tool.ts';
 import { toolNameSchema } from '../config.ts';
 
@@ -64,10 +65,10 @@ export class ToolList {
       description: data.description ?? '',
       parameters: inputSchema,
       policy: {},
-      validate: (args) => {
+      validate: keepingLongIntegers((args) => {
         check ??= this.#compile(name, inputSchema);
         return check(args);
-      },
+      }),
       execute: (args, context) => this.#call({ name: data.name, inputSchema }, args as JsonObject, context),
     };
   }

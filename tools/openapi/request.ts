@@ -1,4 +1,5 @@
 import { FormData } from 'undici';
+import { stringifyExact } from '../../src/support/exact-json.ts';
 import { isObject, type JsonObject, valueAt } from '../../src/support/json.ts';
 import { quote } from '../../src/support/text.ts';
 import type { HttpRequest } from '../http/redirects.ts';
@@ -21,7 +22,7 @@ export function requestFor(plan: RequestPlan, args: JsonObject): Omit<HttpReques
   for (const parameter of plan.parameters) {
     const given = valueAt(args, [parameter.argument]);
     if (given === undefined || given === null) continue;
-    const value = parameter.mediaType?.includes('json') ? JSON.stringify(given) : given;
+    const value = parameter.mediaType?.includes('json') ? stringifyExact(given) : given;
     if (parameter.in === 'path') segments.set(parameter.name, pathText(parameter.name, value, parameter));
     else if (parameter.in === 'query') query.push(...queryPairs(parameter, value, plan.parameters));
     else headers[parameter.name.toLowerCase()] = headerText(parameter, value);
@@ -55,7 +56,7 @@ function headerText(parameter: Parameter, value: unknown): string {
 }
 
 function bodyOf({ format, styles }: RequestBody, value: unknown): string | FormData {
-  if (format === 'json') return JSON.stringify(value);
+  if (format === 'json') return stringifyExact(value);
   if (format === 'text') return plainText(value);
   if (!isObject(value)) throw new Error('"body" is sent as a form, and must be an object');
   const fields = Object.entries(value);

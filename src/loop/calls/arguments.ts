@@ -1,57 +1,72 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Call, RunState } from '../../log/state.ts';
 import { wholeHistory } from '../../log/state.ts';
-import { messageOf } from '../../support/errors.ts';
-import { isObject, type JsonObject, MAX_JSON_DEPTH, nestsTooDeep } from '../../support/json.ts';
+import { parseExact } from '../../support/exact-json.ts';
+import { isObject, type JsonObject } from '../../support/json.ts';
 import { withinTime } from '../../support/timers.ts';
+import { refuseRounded, withIntegersOf } from '../../tools/long-integers.ts';
 import { boundArguments, withoutBound } from '../../tools/policy.ts';
-import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
+import { DEFAULT_TOOL_TIMEOUT_MS, type Tool, type Validation } from '../../tools/tool.ts';
+import { mendTypes } from './mend-types.ts';
+import { parseArguments } from './parse-arguments.ts';
 import { resolveReferences } from './references.ts';
 
 // What is thrown here is worded for the model, which reads it as the call's result.
 
-/** What the model asked for, with its references resolved. */
-export function requestedArguments(run: ActiveRun, call: Call, tool: Tool): JsonObject {
-  if (call.revised !== undefined) return JSON.parse(call.revised);
-  const { state } = run;
-  const { references, context = {} } = state.spec;
-  const args = withoutBound(parseArguments(state, call), tool);
-  return references ? resolveReferences(args, tool, { history: wholeHistory(run.state, run.earlier), context }) : args;
+export interface Arguments {
+  /** What callers are shown. References are resolved, and bound arguments are left out. */
+  requested: JsonObject;
+  /** What the tool is given: those with the bound ones added, checked against its own schema. */
+  validated: unknown;
+  /** They did not fit as they were written. */
+  mended: boolean;
 }
 
-/** What the tool is given: the arguments with the bound ones added, checked against its own schema. */
-export async function validatedArguments(
-  { owner, claims, spec }: RunState,
-  tool: Tool,
-  args: JsonObject,
-): Promise<unknown> {
+/** What the model asked for, or what the log has put in its place. */
+export async function argumentsOf(run: ActiveRun, call: Call, tool: Tool): Promise<Arguments> {
+  const { state } = run;
+  if (call.revised !== undefined) return revisedArguments(state, tool, parseExact(call.revised) as JsonObject);
+  const iteration = state.iterations.at(-1);
+  const mayBeCut = iteration?.finish === 'length' && iteration.calls.at(-1) === call;
+  const { args, json } = parseArguments(call.arguments, mayBeCut);
+  const { references, context = {} } = state.spec;
+  const own = withoutBound(args, tool);
+  const requested = references
+    ? resolveReferences(own, tool, { history: wholeHistory(state, run.earlier), context })
+    : own;
+  const settled = await settle(state, tool, requested, () => mendTypes(requested, tool, json));
+  return { ...settled, mended: settled.mended || json !== call.arguments };
+}
+
+/** From a hook or an approver. They must fit as they are, except that a long integer may be a string. */
+export function revisedArguments(state: RunState, tool: Tool, args: JsonObject): Promise<Arguments> {
+  return settle(state, tool, args, () => withIntegersOf(mendTypes(args, tool), args));
+}
+
+/** Throws unless an approver's edit can run. */
+export async function validatedArguments(state: RunState, tool: Tool, args: JsonObject): Promise<unknown> {
+  refuseRounded(args, 'the arguments');
+  return (await revisedArguments(state, tool, args)).validated;
+}
+
+async function settle(state: RunState, tool: Tool, given: JsonObject, mend: () => JsonObject): Promise<Arguments> {
+  let checked = await validate(state, tool, given);
+  const requested = checked.valid ? given : mend();
+  if (requested !== given) checked = await validate(state, tool, requested);
+  if (!checked.valid) throw new Error(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
+  return { requested: withoutBound(requested, tool), validated: checked.value, mended: requested !== given };
+}
+
+async function validate({ owner, claims, spec }: RunState, tool: Tool, args: JsonObject): Promise<Validation> {
   const bound = boundArguments(tool.policy, { owner, claims, context: spec.context ?? {} });
+  refuseRounded(bound, 'the arguments that the server fills in');
   const checked = await withinTime(
     tool.validate({ ...withoutBound(args, tool), ...bound }),
     tool.policy.timeoutMs ?? DEFAULT_TOOL_TIMEOUT_MS,
   );
-  if (!checked.valid) throw new Error(`The arguments do not fit the tool's schema: ${checked.problems.join('; ')}.`);
+  if (!checked.valid) return checked;
   // A zod schema drops the keys that it does not list.
   const { value } = checked;
   const dropped = isObject(value) ? Object.entries(bound).filter(([name]) => !Object.hasOwn(value, name)) : [];
-  return dropped.length > 0 ? Object.assign({}, value, Object.fromEntries(dropped)) : value;
-}
-
-function parseArguments(state: RunState, call: Call): JsonObject {
-  const iteration = state.iterations.at(-1);
-  const mayBeCut = iteration?.finish === 'length' && iteration.calls.at(-1) === call;
-  if (nestsTooDeep(call.arguments)) throw new Error(`The arguments nest deeper than ${MAX_JSON_DEPTH} levels.`);
-  let value: unknown;
-  try {
-    // Models call a tool that takes no arguments with nothing at all, or with `null`.
-    value = /\S/.test(call.arguments) || mayBeCut ? (JSON.parse(call.arguments) ?? {}) : {};
-  } catch (error) {
-    throw new Error(
-      mayBeCut
-        ? 'The arguments were cut short by the output limit. Send shorter ones.'
-        : `The arguments are not valid JSON: ${messageOf(error)}.`,
-    );
-  }
-  if (!isObject(value)) throw new Error('The arguments must be a JSON object.');
-  return value;
+  return dropped.length > 0 ? { valid: true, value: Object.assign({}, value, Object.fromEntries(dropped)) } : checked;
 }

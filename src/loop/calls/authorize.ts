@@ -5,61 +5,67 @@ import type { Wait } from '../../log/entries.ts';
 import { type Call, type RunState, wasEdited } from '../../log/state.ts';
 import { clock } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
+import { integersAsStrings, stringifyExact } from '../../support/exact-json.ts';
 import type { JsonObject } from '../../support/json.ts';
-import { withoutBound } from '../../tools/policy.ts';
+import { withIntegersOf } from '../../tools/long-integers.ts';
 import { type CallResult, failure } from '../../tools/result.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
-import { requestedArguments, validatedArguments } from './arguments.ts';
+import { type Arguments, argumentsOf, revisedArguments } from './arguments.ts';
 
 export type Verdict =
   | { type: 'run'; args: unknown; rewritten?: string }
   | { type: 'wait'; wait: Wait; arguments: string }
-  | { type: 'refuse'; result: CallResult };
+  | { type: 'refuse'; result: CallResult; rewritten?: string };
 
-const refuse = (code: 'denied' | 'invalid_arguments', why: string): Verdict => ({
-  type: 'refuse',
+const refuse = (code: 'denied' | 'invalid_arguments', why: string) => ({
+  type: 'refuse' as const,
   result: failure(code, `The tool was not run. ${why}`),
 });
 
 /** Decides whether a call may run: the schema first, then the operator's code. Where that fails to say, it may not. */
 export async function authorizeCall(run: ActiveRun, call: Call, tool: Tool, deps: LoopDependencies): Promise<Verdict> {
   const { state } = run;
-  let requested: JsonObject;
-  let args: unknown;
+  let args: Arguments;
   try {
-    requested = requestedArguments(run, call, tool);
-    args = await validatedArguments(state, tool, requested);
+    args = await argumentsOf(run, call, tool);
   } catch (error) {
     return refuse('invalid_arguments', messageOf(error));
   }
   // The hook has seen these very arguments, before a crash or a wait.
-  if (call.started || (call.reply && !wasEdited(call))) return { type: 'run', args };
+  if (call.started || (call.reply && !wasEdited(call))) return { type: 'run', args: args.validated };
+  let rewritten = args.mended ? stringifyExact(args.requested) : undefined;
   try {
-    const verdict = await deps.hooks.ask('beforeToolCall', state, { name: tool.name, args: args as JsonObject });
-    if (verdict.deny !== undefined) return refuse('denied', verdict.deny);
-    const rewritten = verdict.args && withoutBound(verdict.args, tool);
-    if (rewritten) args = await validatedArguments(state, tool, rewritten);
+    const verdict = await deps.hooks.ask('beforeToolCall', state, forOperator(tool, args));
+    if (verdict.deny !== undefined) return { ...refuse('denied', verdict.deny), rewritten };
+    if (verdict.args) {
+      args = await revisedArguments(state, tool, withIntegersOf(args.requested, verdict.args));
+      rewritten = stringifyExact(args.requested);
+    }
     const need = call.reply ? undefined : await needOf(state, tool, args);
-    if (!need) return { type: 'run', args, rewritten: rewritten && JSON.stringify(rewritten) };
+    if (!need) return { type: 'run', args: args.validated, rewritten };
     if (need.kind === 'approval' && state.spec.unattended)
       return refuse('denied', "It needs a person's approval, which cannot be given in this chat.");
     // The caller is shown the arguments as they will run, and an approval is for exactly those.
     const wait = { ...need, expiresAt: clock.now() + deps.limits.waitTimeoutMs };
-    return { type: 'wait', wait, arguments: JSON.stringify(rewritten ?? requested) };
+    return { type: 'wait', wait, arguments: rewritten ?? stringifyExact(args.requested) };
   } catch (error) {
     deps.logger.error({ err: error, run_id: state.id, tool: tool.name }, 'a call could not be authorized');
     return refuse('denied', CHECK_FAILED);
   }
 }
 
+/** A long integer is shown as a string, since a bigint would break a hook that writes the arguments as JSON. */
+function forOperator({ name }: Tool, { requested, validated }: Arguments) {
+  const args = integersAsStrings(requested) === requested ? validated : integersAsStrings(validated);
+  return { name, args: args as JsonObject };
+}
+
 /** What a call needs of someone outside, if anything. */
-async function needOf(state: RunState, tool: Tool, args: unknown): Promise<Omit<Wait, 'expiresAt'> | undefined> {
+async function needOf(state: RunState, tool: Tool, args: Arguments): Promise<Omit<Wait, 'expiresAt'> | undefined> {
   if (tool.runsOnClient) return { kind: 'client_tool' };
   const { approval } = tool.policy;
   const needed =
-    typeof approval === 'function'
-      ? await callOperator(approval, state, { name: tool.name, args: args as JsonObject })
-      : approval;
+    typeof approval === 'function' ? await callOperator(approval, state, forOperator(tool, args)) : approval;
   return needed ? { kind: 'approval', role: typeof needed === 'object' ? needed.role : undefined } : undefined;
 }

@@ -1,6 +1,7 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
 import { checkAgainst } from '../../tools/caller-schema.ts';
+import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
 
@@ -18,7 +19,8 @@ function clientTool(declared: ModelTool): Tool {
     ...declared,
     runsOnClient: true,
     policy: {},
-    validate: (args) => checkAgainst(declared.parameters, args),
+    // The caller's JSON parser may round what ours does not.
+    validate: refusingLongIntegers((args) => checkAgainst(declared.parameters, args)),
     execute() {
       throw new Error('Only the caller can run this tool.');
     },

@@ -1,7 +1,9 @@
 import type { InternalMessage } from '../../log/entries.ts';
 import { HIDDEN_RESULT, textOf } from '../../protocol/messages.ts';
-import { isObject, type JsonObject, nestsTooDeep, pointerPath, tryParseJson, valueAt } from '../../support/json.ts';
+import { stringifyExact, tryParseExact } from '../../support/exact-json.ts';
+import { isObject, type JsonObject, pointerPath, valueAt } from '../../support/json.ts';
 import { quote } from '../../support/text.ts';
+import { refuseRounded } from '../../tools/long-integers.ts';
 import { wasCut } from '../../tools/result.ts';
 import type { Tool } from '../../tools/tool.ts';
 
@@ -46,6 +48,7 @@ export function resolveReferences(args: JsonObject, tool: Tool, { history, conte
     room -= asText(root).length;
     if (room < 0) throw new Error(`The references come to more than ${MAX_RESOLVED_CHARS} characters.`);
     const wanted = valueAt(schema, ['type']);
+    if (kind === 'context') refuseRounded(valueAt(root, pointerPath(pointer ?? '')), `context ${quote(name)}`);
     if (!pointer && wanted === 'string') return asText(root);
     const parsed = kind === 'result' ? parseResult(String(root), Boolean(pointer || wanted)) : root;
     const value = pointer ? valueAt(parsed, pointerPath(pointer)) : parsed;
@@ -86,8 +89,8 @@ function resultText(history: InternalMessage[], id: string, tool: Tool): string 
 
 /** Where nothing says that JSON is wanted, only an object or a list is taken for it: "42" stays text. */
 function parseResult(text: string, jsonWanted: boolean): unknown {
-  const parsed = nestsTooDeep(text) ? undefined : tryParseJson(text);
+  const parsed = tryParseExact(text);
   return parsed !== undefined && (jsonWanted || typeof parsed === 'object') ? parsed : text;
 }
 
-const asText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value));
+const asText = (value: unknown) => (typeof value === 'string' ? value : stringifyExact(value));

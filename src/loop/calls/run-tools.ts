@@ -1,12 +1,15 @@
 import type { ActiveRun } from '../../live/active-run.ts';
-import type { Reply } from '../../log/entries.ts';
+import type { Reply, RunSpec } from '../../log/entries.ts';
 import { type Call, isWaiting, openCalls } from '../../log/state.ts';
-import { quote } from '../../support/text.ts';
+import { ToolAliases } from '../../model/tool-aliases.ts';
+import { mendToolName } from '../../model/tool-names.ts';
+import { quote, suggestion } from '../../support/text.ts';
 import { type CallResult, failure, resultOf } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { authorizeCall } from './authorize.ts';
-import { toolOf } from './client-tool.ts';
+import { type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
+import { repeatsOf } from './repeats.ts';
 
 /** Runs calls side by side until each has a result or waits for the caller. An answer may start one at any time. */
 export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<void> {
@@ -14,12 +17,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
   const start = async (call: Call) => {
     try {
       const result = await runCall(run, call, deps);
-      if (result)
-        run.append({
-          type: 'call.finished',
-          step: call.step,
-          result: { ...result, content: deps.redact(result.content) },
-        });
+      if (result) finish(run, call, { ...result, content: deps.redact(result.content) });
     } catch (error) {
       run.abandon(error);
     }
@@ -36,6 +34,11 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
   }
 }
 
+function finish(run: ActiveRun, call: Call, result: CallResult): void {
+  const repeats = repeatsOf(run.state, call, result);
+  run.append({ type: 'call.finished', step: call.step, result: repeats ? { ...result, repeats } : result });
+}
+
 export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_run', why: string): void {
   // The caller has been told to run a client tool, and may have done so.
   const handedOut = isWaiting(call) && call.wait?.kind === 'client_tool';
@@ -50,16 +53,16 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   const known = resultFromLog(call);
   if (known) return known;
   const tool = toolOf(run.state.spec, deps.tools, call.name);
-  if (!tool) return failure('unknown_tool', `There is no tool named ${quote(call.name)}. Use only the tools on offer.`);
+  if (!tool) return unknownTool(run.state.spec, deps.tools, call.name);
 
   const verdict = await run.unlessInterrupted(authorizeCall(run, call, tool, deps));
   if (!verdict || run.interrupted) return undefined;
-  if (verdict.type === 'refuse') return verdict.result;
   if (verdict.type === 'wait') {
     run.append({ type: 'call.waiting', step: call.step, wait: verdict.wait, arguments: verdict.arguments });
     return undefined;
   }
   if (verdict.rewritten) run.append({ type: 'call.rewritten', step: call.step, arguments: verdict.rewritten });
+  if (verdict.type === 'refuse') return verdict.result;
   const permit = deps.tools.permitFor(tool);
   try {
     if (permit) await run.unlessInterrupted(permit.granted);
@@ -67,6 +70,14 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   } finally {
     permit?.release();
   }
+}
+
+function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): CallResult {
+  // The model knows the tools by their aliases.
+  const aliases = new ToolAliases(spec.tools);
+  const offered = spec.tools.filter((name) => toolOf(spec, registry, name)).map((name) => aliases.aliasOf(name));
+  const nearest = suggestion(mendToolName(written, offered) ?? written, offered);
+  return failure('unknown_tool', `There is no tool named ${quote(written)}.${nearest} Use only the tools on offer.`);
 }
 
 /** The result that the log already decides. */
