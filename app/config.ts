@@ -10,6 +10,7 @@ import { ConfigError } from '../src/support/errors.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, sourceNameSchema } from '../tools/config.ts';
 import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
+import { type HostedToolsConfig, hostedToolsSchema } from '../tools/hosted.ts';
 import { type HttpToolDefinition, httpToolSchema } from '../tools/http/index.ts';
 import { type McpServerConfig, mcpServersSchema } from '../tools/mcp/index.ts';
 import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
@@ -21,6 +22,7 @@ export interface Config {
   httpTools?: HttpToolDefinition[];
   openapi?: Record<string, OpenApiConfig>;
   mcpServers?: Record<string, McpServerConfig>;
+  hostedTools?: HostedToolsConfig;
   toolPolicy?: Record<string, ToolPolicy>;
   /** By `provider/model`, or a pattern. */
   models?: Record<string, ModelFacts>;
@@ -34,11 +36,21 @@ export function defineConfig(config: Config): Config {
   return config;
 }
 
-const price = z.number().nonnegative();
+const rate = z.number().nonnegative();
+
+const rates = z.strictObject({
+  input: rate,
+  output: rate,
+  cachedInput: rate.optional(),
+  cacheWrite: rate.optional(),
+  longCacheWrite: rate.optional(),
+});
 
 const modelFactsSchema = z.strictObject({
   contextWindow: z.int().min(512).optional(),
-  price: z.strictObject({ input: price, output: price, cachedInput: price.optional() }).optional(),
+  price: rates.extend({ longPrompt: rates.extend({ above: z.int().positive() }).optional() }).optional(),
+  cache: z.enum(['short', 'long', 'off']).optional(),
+  options: z.record(z.string(), z.unknown()).optional(),
 });
 
 const hooksSchema: z.ZodType<Hooks> = z.strictObject(
@@ -51,6 +63,7 @@ const configSchema = z.strictObject({
   httpTools: z.array(httpToolSchema).default([]),
   openapi: z.record(sourceNameSchema, openApiSchema).default({}),
   mcpServers: mcpServersSchema.default({}),
+  hostedTools: hostedToolsSchema.default({}),
   toolPolicy: z.record(z.string(), policySchema).default({}),
   models: z.record(z.string(), modelFactsSchema).default({}),
   agents: z.record(z.string(), agentSchema).default({}),

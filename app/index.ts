@@ -1,3 +1,4 @@
+export { type ModelRequest, type ModelSink, type Provider, ProviderError } from '../src/model/provider.ts';
 export type { RunEvent, Step } from '../src/protocol/events.ts';
 export type { ToolContext } from '../src/tools/tool.ts';
 export { defineTool, type ToolDefinition } from '../tools/function-tool.ts';

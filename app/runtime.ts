@@ -2,16 +2,20 @@ import { type Logger, pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
 import type { Metrics } from '../routes/context.ts';
 import { type Core, startCore } from '../src/core.ts';
+import type { ModelCatalog } from '../src/model/catalog.ts';
 import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
 import type { Redact } from '../src/support/redact.ts';
 import { redactor } from '../src/support/redact.ts';
+import { sleep } from '../src/support/timers.ts';
 import type { Setup } from './setup.ts';
 import { agentsOf, createRegistry, modelsOf } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
 /** A shorter value is too likely to be an ordinary word as well. */
 const MIN_SECRET_CHARS = 12;
+
+const MODEL_LIST_WAIT_MS = 2000;
 
 export interface Runtime {
   core: Core;
@@ -35,11 +39,11 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       await part.close().catch((error) => logger.warn({ err: error }, 'closing failed'));
   };
   try {
-    const { providers } = keep(createProviders(env, config.providers));
+    const { providers } = keep(createProviders(env, config.providers, (message, err) => logger.warn({ err }, message)));
     const tools = keep(createRegistry(setup, logger));
     const models = modelsOf(providers, setup);
     const { observers, metrics } = keep(await startTelemetry(env, { logger, models, tools }));
-    await tools.start();
+    await Promise.all([tools.start(), discoverModels(models)]);
     const core = await startCore({
       models,
       tools,
@@ -72,16 +76,24 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
   }
 }
 
+/** The start waits for the lists, and only briefly, if the default model has to come from one. */
+async function discoverModels(models: ModelCatalog): Promise<void> {
+  const discovered = models.discover();
+  if (!models.defaultModel) await Promise.race([discovered, sleep(MODEL_LIST_WAIT_MS, { ref: false })]);
+}
+
 /** Blanks out every secret that the operator has given us, should a tool or a library repeat one. */
 function redactorFor({ env, settings, config }: Setup): Redact {
   const known = [
     ...Object.entries(env).flatMap(([name, value]) =>
-      /_(API_KEY|SECRET|TOKEN|PASSWORD)$/.test(name) ? value?.trim() : [],
+      /_(API_KEY|SECRET|TOKEN|TOKEN_BEDROCK|PASSWORD)$/.test(name) ? value?.trim() : [],
     ),
-    ...Object.values(config.providers).map(({ apiKey }) => apiKey),
+    ...Object.values(config.providers).map((entry) => ('apiKey' in entry ? entry.apiKey : undefined)),
     ...settings.API_KEYS.map(({ key }) => key),
     URL.parse(settings.DATABASE_URL)?.password,
   ];
-  const secrets = known.filter((value): value is string => (value?.length ?? 0) >= MIN_SECRET_CHARS);
+  const secrets = known.filter(
+    (value): value is string => typeof value === 'string' && value.length >= MIN_SECRET_CHARS,
+  );
   return redactor(secrets, '[secret]');
 }

@@ -7,6 +7,7 @@ import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { ToolRegistry } from '../src/tools/registry.ts';
 import { builtinTools } from '../tools/builtin/index.ts';
 import { functionTool } from '../tools/function-tool.ts';
+import { hostedTool } from '../tools/hosted.ts';
 import { httpTool } from '../tools/http/index.ts';
 import { mcpSources } from '../tools/mcp/index.ts';
 import { openApiSource } from '../tools/openapi/index.ts';
@@ -43,13 +44,13 @@ export function agentsOf({ settings, config }: Setup): Agents {
 export function modelsOf(providers: Provider[], { settings, config }: Setup): ModelCatalog {
   const defaultModel = settings.DEFAULT_MODEL;
   const provider = providers.find(({ name }) => defaultModel?.startsWith(`${name}/`)) ?? providers[0];
-  const model = defaultModel ?? (provider?.models[0] && `${provider.name}/${provider.models[0]}`);
   try {
     // The demo must not answer for a model whose key is missing.
     return new ModelCatalog(
       providers,
-      { provider: provider?.name === 'demo' ? undefined : provider, model },
+      { provider: provider?.name === 'demo' ? undefined : provider, model: defaultModel },
       config.models,
+      config.agents,
     );
   } catch (error) {
     throw new ConfigError(`DEFAULT_MODEL: ${messageOf(error)} Is that provider's key set?`);
@@ -63,6 +64,7 @@ export function createRegistry({ env, settings, config, baseDir }: Setup, logger
     ...builtinTools(settings.BUILTIN_TOOLS, environment),
     ...config.tools.map(functionTool),
     ...config.httpTools.map((definition) => httpTool(definition, environment)),
+    ...Object.entries(config.hostedTools).map(([name, definitions]) => hostedTool(name, definitions)),
   ];
   const sources = [
     ...Object.entries(config.openapi).map(([name, api]) => openApiSource(name, api, environment)),

@@ -49,7 +49,7 @@ export const demoProvider: Provider = {
 };
 
 function decide(request: ModelRequest): Reply {
-  const last = request.messages.at(-1);
+  const last = request.messages.findLast((message) => message.role !== 'user' || !message.isInstruction);
   if (last?.role !== 'user') {
     return {
       thinking: 'The results are in, so I report them.',

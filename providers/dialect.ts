@@ -23,8 +23,8 @@ export interface Dialect {
 export interface AnswerReader {
   /** `complete`: the answer is whole, though its usage may follow. `ended`: nothing follows. */
   readonly progress: 'streaming' | 'complete' | 'ended';
-  /** Throws a `ReportedFailure` if the event is an error. */
-  read(event: Readonly<JsonObject>): void;
+  /** Throws a `ReportedFailure` if the event is an error. `data` is its JSON, in which long integers are still exact. */
+  read(event: Readonly<JsonObject>, data: string): void;
   /** Takes an event unparsed, if it is of a kind that the reader can tell at a glance. */
   skim?(data: string): boolean;
   /** Takes the `[DONE]` line, in the dialect where it has a meaning. */

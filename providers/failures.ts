@@ -3,82 +3,68 @@ import { clock } from '../src/support/clock.ts';
 import { isObject } from '../src/support/json.ts';
 import { redactor } from '../src/support/redact.ts';
 import { ReportedFailure } from './dialect.ts';
-import type { Endpoint } from './endpoints.ts';
-import { asCount, asObject, asText } from './shared/loose-json.ts';
+import { isOverflow, windowNamedIn } from './overflow.ts';
+import { asCount, asList, asObject, asText } from './shared/loose-json.ts';
 
 const LONGEST_QUOTE = 600;
 
 /** A vendor's error, whatever its envelope. */
-interface Report {
+export interface Report {
   status: number | undefined;
   /** Its types and codes, joined by spaces. */
   labels: string;
   message: string;
+  /** The field that it names as the cause. */
+  param: string;
+  /** A wait that it asks for in its body, as Gemini does. */
+  retryAfterMs?: number;
+}
+
+/** What an error message needs to know of its provider. */
+export interface Culprit {
+  name: string;
+  /** Where the operator sets the key. */
+  keySetting: string;
+  /** What the provider was sent, and may quote. */
+  secrets: string[];
 }
 
 const QUOTA_LABEL = /insufficient_quota|billing|spend_limit|credit_balance|usage_limit/;
-const QUOTA_MESSAGE = /credit balance is too low|insufficient (balance|credits)|spending limit/i;
+const QUOTA_MESSAGE =
+  /credit balance is too low|insufficient (balance|credits)|spending limit|specified API usage limits/i;
 const AUTH_MESSAGE = /api key not valid|(incorrect|invalid|valid) api key/i;
-const OVERFLOW_LABEL = /context_length|context_size|context_window|request_too_large/;
-const OVERFLOW_MESSAGE =
-  /(prompt|input) (is )?too long|context (length|window|size|limit)|maximum prompt length|input token count.{0,40}exceeds/i;
+/** Faults of the request that come as a 500, or inside a stream. No retry will mend them. */
+const BAD_REQUEST =
+  /--jinja|mmproj|(failed.to|could not|cannot).(download|load|decode).{0,20}image|image_(too|parse|file)/i;
 /** The model wrote something that the vendor could not parse. Another try usually goes well. */
 const BAD_GENERATION = /tool_use_failed|output_parse_failed|schema_enforcement_failed/;
-const STALE_REASONING =
-  /signature|bound to a different conversation|encrypted.content|(thinking|reasoning)\W{1,3}(block|item)|type 'reasoning'|reasoning_details|'rs_/i;
-const REFUSED_FORMAT = /response.?(format|mime)|text\.format|output_(config|format)|structured.output|schema|grammar/i;
-/** As OpenAI, DeepSeek, vLLM and xAI; llama.cpp; Anthropic; Gemini; and Mistral word it. */
-const NAMED_WINDOW = [
-  /maximum (?:context|prompt|model) length (?:is|of) (\d[\d,]*)/i,
-  /context size \((\d+) tokens/i,
-  /tokens > (\d+) maximum/i,
-  /maximum number of tokens allowed \(?(\d+)/i,
-  /model with (\d+) maximum context length/i,
-];
 
 /**
  * A `ProviderError` from the transport lacks its subject, which is added here.
  * Errors that are not the provider's, such as an abort, pass through.
  */
-export function toProviderError(error: unknown, endpoint: Endpoint): unknown {
-  const { name } = endpoint;
+export function toProviderError(error: unknown, culprit: Culprit): unknown {
+  const { name } = culprit;
   if (error instanceof ProviderError) {
-    return new ProviderError(error.code, `Provider ${name} ${withoutSecrets(error.message, endpoint)}`, error);
+    return new ProviderError(error.code, `Provider ${name} ${withoutSecrets(error.message, culprit)}`, error);
   }
   if (!(error instanceof ReportedFailure)) return error;
 
   const report = readReport(error);
   const code = classify(report);
   const isBadGeneration = BAD_GENERATION.test(report.labels);
-  const quote = withoutSecrets(report.message, endpoint).slice(0, LONGEST_QUOTE).toWellFormed();
+  const quote = withoutSecrets(report.message, culprit).slice(0, LONGEST_QUOTE).toWellFormed();
   const said = `${error.status ? `answered ${error.status}` : 'reported an error'}${quote && `: "${quote}"`}`;
-  const advice = isBadGeneration ? 'Try again, or use another model.' : adviceFor(code, report, endpoint);
+  const advice = isBadGeneration ? 'Try again, or use another model.' : adviceFor(code, report, culprit);
   return new ProviderError(code, `Provider ${name} ${said}. ${advice}`, {
     retryable: isBadGeneration || (error.headers?.get('x-should-retry') === 'false' ? false : undefined),
-    retryAfterMs: error.headers && readRetryAfter(error.headers),
-    contextWindow: code === 'context_overflow' ? readWindow(report) : undefined,
+    retryAfterMs: (error.headers && readRetryAfter(error.headers)) ?? report.retryAfterMs,
+    contextWindow: code === 'context_overflow' ? windowNamedIn(report.message) : undefined,
   });
 }
 
-export function isAboutStaleReasoning(error: unknown): boolean {
-  if (!(error instanceof ReportedFailure) || error.status !== 400) return false;
-  const { labels, message } = readReport(error);
-  return STALE_REASONING.test(`${labels} ${message}`);
-}
-
-export function isAboutFormat(error: unknown): boolean {
-  if (!(error instanceof ReportedFailure) || (error.status !== 400 && error.status !== 422)) return false;
-  const { labels, message } = readReport(error);
-  return REFUSED_FORMAT.test(`${labels} ${message}`);
-}
-
-function readWindow({ message }: Report): number | undefined {
-  const digits = NAMED_WINDOW.map((wording) => wording.exec(message)?.[1]).find(Boolean);
-  return asCount(Number(digits?.replaceAll(',', ''))) || undefined;
-}
-
-function readReport({ body, status }: ReportedFailure): Report {
-  const report: Report = { status, labels: '', message: '' };
+export function readReport({ body, status }: ReportedFailure): Report {
+  const report: Report = { status, labels: '', message: '', param: '' };
   let layer = body;
   for (let depth = 0; layer != null && depth < 5; depth++) {
     // Gemini wraps its errors in an array.
@@ -92,27 +78,31 @@ function readReport({ body, status }: ReportedFailure): Report {
     report.labels += ` ${labels.map(asText).join(' ').toLowerCase()}`;
     report.status ??= [layer.status_code, layer.code].map(asCount).find((code) => code && code >= 400 && code < 600);
     if (message) report.message = `${asText(message) || JSON.stringify(message)} ${upstream}`.trim();
+    report.param ||= asText(layer.param);
+    const delay = asList(layer.details)
+      .map((detail) => asObject(detail).retryDelay)
+      .find(Boolean);
+    report.retryAfterMs ??= Number.parseFloat(asText(delay)) * 1000 || undefined;
     layer = layer.error;
   }
   return report;
 }
 
-function classify({ status, labels, message }: Report): ProviderErrorCode {
+export function classify({ status, labels, message }: Report): ProviderErrorCode {
   if (BAD_GENERATION.test(labels)) return 'provider_rejected';
   if (status === 402 || QUOTA_LABEL.test(labels) || QUOTA_MESSAGE.test(message)) return 'provider_quota';
   if (status === 401 || status === 403 || /authentication|permission/.test(labels)) return 'provider_auth';
   if (status === 400 && AUTH_MESSAGE.test(message)) return 'provider_auth';
   if (status === 413) return 'context_overflow';
   if (status === 429 || /rate_?limit|slow_down|too_many_requests/.test(labels)) return 'rate_limited';
-  if (OVERFLOW_LABEL.test(labels) || OVERFLOW_MESSAGE.test(message)) return 'context_overflow';
-  // llama.cpp reports its own set-up as a 500, which no retry will mend.
-  if (message.includes('--jinja')) return 'provider_rejected';
+  if (isOverflow(labels, message)) return 'context_overflow';
+  if (BAD_REQUEST.test(`${labels} ${message}`)) return 'provider_rejected';
   if (status === undefined)
     return /invalid|not_found|policy/.test(labels) ? 'provider_rejected' : 'provider_unavailable';
   return status >= 500 || status === 408 || status === 409 ? 'provider_unavailable' : 'provider_rejected';
 }
 
-function adviceFor(code: ProviderErrorCode, { status = 0 }: Report, { keySetting }: Endpoint): string {
+function adviceFor(code: ProviderErrorCode, { status = 0 }: Report, { keySetting }: Culprit): string {
   if (status >= 300 && status < 400) return 'Redirects are not followed: set the base URL to the final address.';
   if (status === 404) return "Check the model's name and the provider's base URL.";
   return {
@@ -135,9 +125,6 @@ function readRetryAfter(headers: Headers): number | undefined {
 }
 
 /** Providers quote keys in their errors, whole or half masked. */
-function withoutSecrets(text: string, { apiKey = '', headers, url }: Endpoint): string {
-  const values = [...Object.values(headers), ...url.searchParams.values()].flatMap((value) => value.split(' '));
-  // Hiding very short values would only riddle ordinary words.
-  const secrets = [...(apiKey.length >= 4 ? [apiKey] : []), ...values.filter((value) => value.length >= 8)];
+function withoutSecrets(text: string, { secrets }: Culprit): string {
   return redactor(secrets, '[hidden]')(text).replace(/\bsk-[\w*-]{6,}/g, '[hidden]');
 }

@@ -47,6 +47,7 @@ export interface Core {
   accounts: Accounts;
   catalog: Catalog;
   roles: Roles;
+  /** As it was when the node started. */
   defaultModel: string | undefined;
   /** How many runs this node is driving. */
   activeRuns(): number;

@@ -45,6 +45,7 @@ export function createMetrics(models: ModelCatalog, tools: ToolRegistry): { metr
         tokens.inc({ model, type: 'prompt' }, usage.prompt_tokens);
         tokens.inc({ model, type: 'completion' }, usage.completion_tokens);
         if (usage.cached_tokens) tokens.inc({ model, type: 'cached' }, usage.cached_tokens);
+        if (usage.cache_write_tokens) tokens.inc({ model, type: 'cache_write' }, usage.cache_write_tokens);
       },
       onToolCall({ name, code, durationMs }) {
         const tool = toolLabel.of(name, tools.get(name) !== undefined);

@@ -1,8 +1,10 @@
 import type { AssistantMessage, ModelMessage, ResultMessage } from '../../src/model/provider.ts';
 import type { Part } from '../../src/protocol/messages.ts';
+import { markIntegers, tryParseExact } from '../../src/support/exact-json.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { arrange, type Piece } from '../shared/layout.ts';
-import { asObject, asSendable, parseObject } from '../shared/loose-json.ts';
+import { asList, asObject, asSendable, asSendableJson } from '../shared/loose-json.ts';
+import { isHostedCall, isHostedResult } from './hosted.ts';
 import { Prefix } from './prefix.ts';
 
 export interface Message {
@@ -42,14 +44,23 @@ export function toMessages(
 function toAssistantBlocks(message: AssistantMessage, prefix: Prefix): JsonObject[] {
   const state = asObject(message.state);
   const stillHolds = typeof state.prefix === 'string' && state.prefix === prefix.fingerprint();
-  return arrange(message, stillHolds ? state.blocks : []).flatMap(toAssistantBlock);
+  // Unlike thinking, the work of hosted tools is not bound to what came before it.
+  const unbound = state.hosted ? asList(state.blocks).filter((slot) => !asObject(slot).reasoning) : [];
+  return arrange(message, stillHolds ? state.blocks : unbound).flatMap(toAssistantBlock);
 }
 
 function toAssistantBlock(piece: Piece): JsonObject[] {
-  if (piece.type === 'text') return [{ type: 'text', text: piece.text }];
-  if (piece.type === 'call') {
-    return [{ type: 'tool_use', id: piece.call.id, name: piece.call.name, input: parseObject(piece.call.arguments) }];
+  if (piece.type === 'text') {
+    const citations = asList(piece.slot?.citations).map(asSendableJson);
+    return [{ type: 'text', text: piece.text, citations: citations.length > 0 ? citations : undefined }];
   }
+  if (piece.type === 'call') {
+    const { id, name, arguments: json } = piece.call;
+    const caller = piece.slot?.caller ? asSendableJson(piece.slot.caller) : undefined;
+    return [{ type: 'tool_use', id, name, input: markIntegers(tryParseExact(json) ?? {}), caller }];
+  }
+  if (piece.type === 'hosted')
+    return isHostedCall(piece.hosted.type) || isHostedResult(piece.hosted.type) ? [piece.hosted] : [];
   const signature = asSendable(piece.reasoning.signature);
   if (signature) return [{ type: 'thinking', thinking: asSendable(piece.reasoning.thinking), signature }];
   const data = asSendable(piece.reasoning.data);

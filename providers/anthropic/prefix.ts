@@ -1,4 +1,5 @@
 import { createHash, type Hash } from 'node:crypto';
+import { unmarkIntegers } from '../../src/support/exact-json.ts';
 
 /**
  * Claude's signature binds thinking to the system prompt, the tools and every earlier message, and the API
@@ -10,7 +11,7 @@ export class Prefix {
   #unhashed: unknown[] = [];
 
   add(part: unknown): void {
-    if (this.#hash) this.#hash.update(JSON.stringify(part));
+    if (this.#hash) this.#hash.update(unmarkIntegers(JSON.stringify(part)));
     else this.#unhashed.push(part);
   }
 

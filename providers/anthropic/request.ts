@@ -4,13 +4,16 @@ import type { Dialect, Ignore } from '../dialect.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { claudeFormat } from '../schema/response-format.ts';
+import { cacheMark, SHORT_MARK } from '../shared/cache.ts';
 import { asObject } from '../shared/loose-json.ts';
+import { SHAPING, withoutSampling } from '../shared/sampling.ts';
+import { nearestLevel } from '../shared/thinking.ts';
+import { containerOf } from './hosted.ts';
 import { type Message, toMessages } from './messages.ts';
 import { type ModelTraits, traitsOf } from './models.ts';
 import { AnthropicReader } from './reader.ts';
 
-const CACHE = { type: 'ephemeral' };
-const BUDGETS = { low: 2048, medium: 8192, high: 24_576 };
+const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 24_576, xhigh: 32_768, max: 65_536 };
 const SMALLEST_BUDGET = 1024;
 
 export const anthropicDialect: Dialect = {
@@ -18,52 +21,68 @@ export const anthropicDialect: Dialect = {
   formatFor: claudeFormat,
   prepare(request, quirks, sink, format) {
     const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
-    const traits = traitsOf(request.model);
+    const { hostedTools = [] } = request;
+    const traits = traitsOf(request.model, quirks);
     const maxTokens = request.maxTokens ?? traits.defaultMaxTokens;
-    if (request.temperature !== undefined) ignore('temperature', "Anthropic's API takes no temperature.");
+    const { stop } = withoutSampling(request, [...SHAPING, 'seed'], ignore);
 
-    // A cache mark of its own lets different conversations share the tools and the system prompt.
-    const system = request.system?.trim() ? [{ type: 'text', text: request.system, cache_control: CACHE }] : undefined;
-    const tools = request.tools.map((tool) => ({
+    const systemWith = (mark?: JsonObject) =>
+      request.system?.trim() ? [{ type: 'text', text: request.system, cache_control: mark }] : undefined;
+    const hosted = hostedTools.map(({ definition }) => definition);
+    const functions = request.tools.map((tool) => ({
       name: tool.name,
       description: tool.description,
       input_schema: withKeysForClaude(parametersFor(tool, quirks, ignore)),
     }));
-    const { messages, prefix } = toMessages(request.messages, [system, tools]);
+    // Stored fingerprints are of this form, whatever marks and flags are sent.
+    const { messages, prefix } = toMessages(request.messages, [systemWith(SHORT_MARK), [...hosted, ...functions]]);
+
+    // Marks of their own let conversations share the tools and the system prompt, or at least the tools.
+    const mark = cacheMark(request);
+    // Without the flag, each argument is held back until it is whole.
+    const tools: JsonObject[] = [...hosted, ...functions.map((tool) => ({ ...tool, eager_input_streaming: true }))];
+    if (tools.length > 0) tools.push({ ...tools.pop(), cache_control: mark });
     const body: JsonObject = {
       model: request.model,
       max_tokens: maxTokens,
       stream: true,
-      cache_control: CACHE,
-      system,
+      cache_control: mark,
+      system: systemWith(mark),
       messages,
+      stop_sequences: stop,
+      container: hosted.length > 0 ? containerOf(request.messages) : undefined,
       ...(tools.length > 0 && { tools, tool_choice: toolChoice(request, traits, ignore) }),
       ...(traits.thinking === 'budget'
         ? budgetedThinking(request, maxTokens, messages, ignore)
         : adaptiveThinking(request, traits, ignore)),
     };
     if (format) body.output_config = { ...asObject(body.output_config), format };
-    return { body, reader: new AnthropicReader(sink, prefix) };
+    return { body, reader: new AnthropicReader(sink, prefix, hostedTools) };
   },
 };
 
-function toolChoice({ model, toolChoice: choice }: ModelRequest, traits: ModelTraits, ignore: Ignore): JsonObject {
-  if (choice === 'auto' || choice === 'none') return { type: choice };
-  if (traits.takesForcedChoice) return choice === 'required' ? { type: 'any' } : { type: 'tool', name: choice.name };
-  ignore('tool_choice', `${model} cannot be forced to call a tool.`);
-  return { type: 'auto' };
+function toolChoice(request: ModelRequest, traits: ModelTraits, ignore: Ignore): JsonObject {
+  const { model, toolChoice: choice, hostedTools } = request;
+  if (choice === 'none') return { type: choice };
+  const limit = request.parallelToolCalls === false && { disable_parallel_tool_use: true };
+  if (choice !== 'auto' && !traits.takesForcedChoice)
+    ignore('tool_choice', `${model} cannot be forced to call a tool.`);
+  if (choice === 'auto' || !traits.takesForcedChoice) return { type: 'auto', ...limit };
+  if (choice === 'required') return { type: 'any', ...limit };
+  const hosted = hostedTools?.find(({ name }) => name === choice.name);
+  return { type: 'tool', name: hosted?.definition.name ?? choice.name, ...limit };
 }
 
 function adaptiveThinking({ model, thinking }: ModelRequest, traits: ModelTraits, ignore: Ignore): JsonObject {
   if (thinking === false) {
-    if (traits.thinking !== 'always') return { thinking: { type: 'disabled' } };
+    if (traits.off) return { thinking: { type: traits.off } };
     ignore('thinking', `${model} always thinks.`);
   }
   if (thinking === undefined && traits.thinking === 'off_by_default') return {};
   return {
     // Otherwise thinking arrives empty, and with it what the model says between calls.
     thinking: { type: 'adaptive', display: 'summarized' },
-    output_config: typeof thinking === 'string' ? { effort: thinking } : undefined,
+    output_config: typeof thinking === 'string' ? { effort: nearestLevel(thinking, traits.levels) } : undefined,
   };
 }
 

@@ -1,4 +1,5 @@
 import type { ModelSink } from '../../src/model/provider.ts';
+import { stringifyExact } from '../../src/support/exact-json.ts';
 import { isObject, type JsonObject, tryParseJson } from '../../src/support/json.ts';
 import { asObject, asText } from '../shared/loose-json.ts';
 
@@ -30,7 +31,7 @@ export class CallAssembler {
     const called = asObject(fragment.function);
     const id = asText(fragment.id);
     const name = asText(called.name);
-    const text = isObject(called.arguments) ? JSON.stringify(called.arguments) : asText(called.arguments);
+    const text = isObject(called.arguments) ? stringifyExact(called.arguments) : asText(called.arguments);
 
     const known = fragment.index == null ? (this.#byId.get(id) ?? this.#latest) : this.#byIndex.get(fragment.index);
     const call = known && !startsAnother(known, id, name, text) ? known : this.#start(fragment.index, id);

@@ -1,25 +1,27 @@
 import type { AssistantMessage, ModelMessage, ModelRequest } from '../../src/model/provider.ts';
 import type { Part } from '../../src/protocol/messages.ts';
 import type { JsonObject } from '../../src/support/json.ts';
-import type { Ignore } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { reasoningFields, signatureFields } from './reasoning.ts';
 
-export function toMessages(request: ModelRequest, quirks: Quirks, ignore: Ignore): JsonObject[] {
+/** A cache mark of its own lets different conversations share the tools and the system prompt. */
+export function toMessages(request: ModelRequest, quirks: Quirks, mark?: JsonObject): JsonObject[] {
   const history = withMediaAfterResults(request.messages);
   const idFor = quirks.nineCharacterCallIds ? shortIds() : (id: string) => id;
-  const messages: JsonObject[] = request.system ? [{ role: 'system', content: request.system }] : [];
+  const system = mark ? [{ type: 'text', text: request.system, cache_control: mark }] : request.system;
+  const messages: JsonObject[] = request.system ? [{ role: 'system', content: system }] : [];
 
   for (const message of quirks.alternatingRoles ? withNeighboursJoined(history) : history) {
     if (message.role === 'assistant') {
-      messages.push(toAssistant(message, quirks, idFor));
+      if (message.text || message.calls.length > 0) messages.push(toAssistant(message, quirks, idFor));
     } else if (message.role === 'tool') {
       messages.push({ role: 'tool', tool_call_id: idFor(message.callId), content: message.text });
     } else {
       if (quirks.refusesUserAfterTool && messages.at(-1)?.role === 'tool') {
         messages.push({ role: 'assistant', content: 'I have the results.' });
       }
-      messages.push({ role: 'user', content: toContent(message.parts, quirks, ignore) });
+      const role = message.isInstruction && quirks.isOpenAi ? 'system' : 'user';
+      messages.push({ role, content: toContent(message.parts, quirks) });
     }
   }
   return messages;
@@ -81,26 +83,18 @@ function toAssistant(message: AssistantMessage, quirks: Quirks, idFor: (id: stri
 }
 
 /** Plain text goes as a string, which every server takes. */
-function toContent(parts: Part[], quirks: Quirks, ignore: Ignore): string | JsonObject[] {
-  const content = parts.map((part) => toPart(part, quirks, ignore));
+function toContent(parts: Part[], quirks: Quirks): string | JsonObject[] {
+  const content = parts.map((part) => toPart(part, quirks));
   return content.every((part) => part.type === 'text') ? content.map((part) => part.text).join('\n\n') : content;
 }
 
-function toPart(part: Part, quirks: Quirks, ignore: Ignore): JsonObject {
+function toPart(part: Part, quirks: Quirks): JsonObject {
   if (part.type === 'text') return part;
   if (part.type === 'image_url') {
-    if (quirks.refusesImages) return leftOut('images', ignore);
     return { type: 'image_url', image_url: { url: part.image_url.url, detail: part.image_url.detail ?? undefined } };
   }
   const { filename, file_data } = part.file;
-  if (quirks.pdf === 'refused') return leftOut('PDF files', ignore);
   if (quirks.pdf === 'image_url') return { type: 'image_url', image_url: { url: file_data } };
   if (quirks.pdf === 'document_url') return { type: 'document_url', document_url: file_data };
   return { type: 'file', file: { filename: filename || 'document.pdf', file_data } };
-}
-
-/** Sending it anyway would fail this request, and every later one of the conversation. */
-function leftOut(kind: string, ignore: Ignore): JsonObject {
-  ignore(kind, `This provider takes no ${kind}, so they were left out.`);
-  return { type: 'text', text: `[An attachment was left out: this model cannot read ${kind}.]` };
 }

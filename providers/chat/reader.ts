@@ -1,8 +1,10 @@
 import type { ModelOutcome, ModelSink, TokenCounts } from '../../src/model/provider.ts';
-import type { JsonObject } from '../../src/support/json.ts';
+import { tryParseExact } from '../../src/support/exact-json.ts';
+import { isObject, type JsonObject, valueAt } from '../../src/support/json.ts';
 import { type AnswerReader, ReportedFailure } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { asCount, asList, asObject, asText } from '../shared/loose-json.ts';
+import { citationOf } from '../shared/sources.ts';
 import { CallAssembler } from './calls.ts';
 import { plainTextOf } from './plain-text.ts';
 import { ReasoningCollector } from './reasoning.ts';
@@ -17,6 +19,8 @@ export class ChatReader implements AnswerReader {
   #calls: CallAssembler | undefined;
   #finish: ModelOutcome['finish'] = 'stop';
   #counts: TokenCounts | undefined;
+  /** Perplexity repeats its whole list in every chunk, so only the last is read. */
+  #listedSources: unknown;
 
   constructor(sink: ModelSink, quirks: Quirks) {
     this.#sink = sink;
@@ -30,13 +34,15 @@ export class ChatReader implements AnswerReader {
     return text !== undefined;
   }
 
-  read(chunk: Readonly<JsonObject>): void {
+  read(chunk: Readonly<JsonObject>, data: string): void {
     const usage = chunk.usage ?? asObject(chunk.x_groq).usage;
     if (usage) this.#readUsage(asObject(usage));
 
     const choice = asObject(asList(chunk.choices)[0]);
     if (chunk.error || chunk.object === 'error') throw new ReportedFailure(chunk);
-    if (choice.error) throw new ReportedFailure(choice.error);
+    const error = choice.error ?? asObject(chunk.x_groq).error;
+    if (error) throw new ReportedFailure(error);
+    this.#listedSources = chunk.search_results ?? chunk.citations ?? this.#listedSources;
 
     const delta = asObject(choice.delta);
     this.#reasoning.read(delta);
@@ -46,8 +52,9 @@ export class ChatReader implements AnswerReader {
       this.#finish = 'refusal';
       this.#sink.text(asText(delta.refusal));
     }
-    if (delta.tool_calls) this.#readCalls(asList(delta.tool_calls));
-    if (choice.finish_reason) this.#readFinishReason(asText(choice.finish_reason));
+    if (delta.tool_calls) this.#readCalls(asList(delta.tool_calls), data);
+    if (delta.annotations) this.#readAnnotations(asList(delta.annotations));
+    if (choice.finish_reason) this.#readFinishReason(asText(choice.finish_reason), asText(choice.native_finish_reason));
   }
 
   readDone(): void {
@@ -56,6 +63,8 @@ export class ChatReader implements AnswerReader {
 
   finish() {
     this.#content.flush();
+    for (const listed of asList(this.#listedSources))
+      this.#cite(typeof listed === 'string' ? { url: listed } : asObject(listed));
     if (this.#counts) this.#sink.usage(this.#counts, true);
     return { finish: this.#finish, state: this.#reasoning.toState(this.#calls?.opened ?? []) };
   }
@@ -67,24 +76,36 @@ export class ChatReader implements AnswerReader {
     }
     // Mistral sends a list of parts while the model thinks.
     for (const part of asList(content).map(asObject)) {
-      for (const thought of asList(part.thinking)) this.#sink.thinking(asText(asObject(thought).text));
+      this.#reasoning.readPart(part);
       this.#content.push(asText(part.text));
     }
   }
 
-  #readCalls(fragments: readonly unknown[]): void {
-    for (const fragment of fragments) {
+  #readCalls(fragments: readonly unknown[], data: string): void {
+    // Some servers send arguments as an object, whose numbers have by now been rounded.
+    const hasObject = isObject(asObject(asObject(fragments[0]).function).arguments);
+    const exact = hasObject && valueAt(tryParseExact(data), ['choices', '0', 'delta', 'tool_calls']);
+    for (const fragment of Array.isArray(exact) ? exact : fragments) {
       this.#content.flush();
       this.#calls ??= new CallAssembler(this.#sink);
       this.#calls.read(asObject(fragment));
     }
   }
 
-  #readFinishReason(reason: string): void {
-    if (/error|insufficient_system_resource|malformed_function_call|^abort/i.test(reason)) {
-      throw new ReportedFailure({ message: `The answer broke off with finish reason ${reason}` });
-    }
-    if (reason === 'length' || reason === 'model_length') this.#finish = 'length';
+  #readAnnotations(annotations: readonly unknown[]): void {
+    for (const annotation of annotations.map(asObject)) this.#cite(asObject(annotation.url_citation ?? annotation));
+  }
+
+  #cite(fields: Readonly<JsonObject>): void {
+    const source = citationOf(fields);
+    if (source) this.#sink.cite(source);
+  }
+
+  /** OpenRouter passes on its upstream's reason, and calls some faults a `stop`. */
+  #readFinishReason(reason: string, upstream: string): void {
+    const fault = [reason, upstream].find((one) => /error|insufficient_system_resource|malformed_|^abort/i.test(one));
+    if (fault) throw new ReportedFailure({ message: `The answer broke off with finish reason ${fault}` });
+    if (/^((model_)?length|continuation)$/i.test(reason)) this.#finish = 'length';
     else if (reason.startsWith('content_filter')) this.#finish = 'refusal';
     this.progress = 'complete';
   }
@@ -94,10 +115,15 @@ export class ChatReader implements AnswerReader {
     // xAI and Gemini count reasoning in the total, but not in the completion.
     const completion = Math.max(asCount(usage.completion_tokens) ?? 0, (asCount(usage.total_tokens) ?? 0) - prompt);
     if (prompt + completion === 0) return;
+    const details = asObject(usage.prompt_tokens_details);
+    // Perplexity itemises its cost.
+    const cost = asObject(usage.cost).total_cost ?? usage.cost;
     this.#counts = {
       prompt,
       completion,
-      cached: asCount(asObject(usage.prompt_tokens_details).cached_tokens ?? usage.prompt_cache_hit_tokens),
+      cached: asCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens),
+      cacheWrites: asCount(details.cache_write_tokens),
+      cost: typeof cost === 'number' && cost >= 0 ? cost : undefined,
       reasoning: asCount(asObject(usage.completion_tokens_details).reasoning_tokens),
     };
     this.#sink.usage(this.#counts, false);

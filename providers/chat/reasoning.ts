@@ -13,6 +13,7 @@ export class ReasoningCollector {
   readonly #details: JsonObject[] = [];
   #field = 'reasoning_content';
   #text = '';
+  #signature = '';
 
   constructor(sink: ModelSink, quirks: Quirks) {
     this.#sink = sink;
@@ -35,9 +36,21 @@ export class ReasoningCollector {
     }
   }
 
+  /** Mistral's thinking is a part of the content. */
+  readPart(part: Readonly<JsonObject>): void {
+    const text = asList(part.thinking)
+      .map((thought) => asText(asObject(thought).text))
+      .join('');
+    this.#sink.thinking(text);
+    if (this.#returns !== 'parts') return;
+    this.#text += text;
+    this.#signature ||= asText(part.signature);
+  }
+
   toState(calls: readonly StreamedCall[]): JsonObject | undefined {
     const state: JsonObject = {};
     if (this.#text) state[this.#field] = this.#text;
+    if (this.#signature) state.signature = this.#signature;
     if (calls.some((call) => call.signature)) state.signatures = calls.map((call) => call.signature);
     if (this.#details.length > 0) {
       state.details = this.#details.map((detail) => {
@@ -67,12 +80,21 @@ export class ReasoningCollector {
 export function reasoningFields(message: AssistantMessage, { returnsReasoning }: Quirks): JsonObject {
   if (returnsReasoning === 'never') return {};
   const state = asObject(message.state);
+  if (returnsReasoning === 'parts') return thinkingAsContent(message);
   const details = asList(state.details).flatMap((detail) => toDetail(asObject(detail), message));
   return {
     reasoning_content: asSendable(state.reasoning_content) || (returnsReasoning === 'required' ? '' : undefined),
     reasoning: (returnsReasoning === 'reasoning' && asSendable(state.reasoning)) || undefined,
     reasoning_details: details.length > 0 ? details : undefined,
   };
+}
+
+function thinkingAsContent({ state, text }: AssistantMessage): JsonObject {
+  const { reasoning_content: thought, signature } = asObject(state);
+  if (!asText(thought)) return {};
+  const thinking = [{ type: 'text', text: asSendable(thought) }];
+  const part = { type: 'thinking', thinking, signature: asSendable(signature) || undefined };
+  return { content: text ? [part, { type: 'text', text }] : [part] };
 }
 
 function toDetail(stored: Readonly<JsonObject>, { calls }: AssistantMessage): JsonObject[] {

@@ -40,7 +40,7 @@ export class AnswerStream implements EventListener {
     if (isObject(event)) {
       if (event.type === 'ping' || event.type === 'keepalive') return;
       this.eventCount++;
-      this.#reader.read(event);
+      this.#reader.read(event, data);
     } else if (data.startsWith('{') && this.#reader.progress === 'streaming') {
       // Skipping it would leave a hole in the answer that nobody could see.
       throw new ProviderError('provider_unavailable', 'sent a broken event. Try again later.');

@@ -33,6 +33,9 @@ export class AnswerParser {
       // Some servers recognise the tags themselves.
       openCall: (id, name) => sink.openCall(id, name),
       callArguments: (call, delta) => sink.callArguments(call, delta),
+      openHostedCall: (id, name) => sink.openHostedCall(id, name),
+      hostedResult: (id, result) => sink.hostedResult(id, result),
+      cite: (source) => sink.cite(source),
       usage: (counts, final) => sink.usage(counts, final),
       requestId: (id) => sink.requestId(id),
       settingIgnored: (setting, reason) => sink.settingIgnored(setting, reason),

@@ -1,6 +1,5 @@
 import type { ModelCall, ModelMessage, ModelRequest, ResultMessage } from '../../src/model/provider.ts';
 import type { Part } from '../../src/protocol/messages.ts';
-import { withSchemaInstruction } from '../schema/response-format.ts';
 
 const HOW_TO_CALL = `To call a tool, write exactly this, with valid JSON inside and no code fence:
 <tool_call>{"name": "the_tool", "arguments": {"a_parameter": "its value"}}</tool_call>
@@ -15,14 +14,15 @@ const escapeJson = (json: string) => json.replace(START_OF_TAG, '\\u003c');
 
 /** The same request with its tools, calls and results as text. */
 export function inWords(request: ModelRequest): ModelRequest {
-  // An API that enforced the answer's schema would leave the model no way to write a call.
-  return withSchemaInstruction({
+  return {
     ...request,
     system: [request.system, describeTools(request)].filter(Boolean).join('\n\n'),
     messages: toPlainMessages(request.messages),
     tools: [],
     toolChoice: 'auto',
-  });
+    // An API that enforced the answer's schema would leave the model no way to write a call.
+    responseSchema: undefined,
+  };
 }
 
 function describeTools({ tools, toolChoice }: ModelRequest): string {

@@ -3,9 +3,11 @@ import type { Part } from '../../src/protocol/messages.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { arrange, type Piece } from '../shared/layout.ts';
 import { asList, asObject, asSendable } from '../shared/loose-json.ts';
+import { toHostedItem } from './hosted.ts';
 
 export function toItems(message: ModelMessage): JsonObject[] {
-  if (message.role === 'user') return [{ role: 'user', content: toContent(message.parts) }];
+  if (message.role === 'user')
+    return [{ role: message.isInstruction ? 'developer' : 'user', content: toContent(message.parts) }];
   if (message.role === 'assistant') {
     return arrange(message, asObject(message.state).items)
       .map(toOutputItem)
@@ -18,8 +20,9 @@ export function toItems(message: ModelMessage): JsonObject[] {
 
 function toOutputItem(piece: Piece): JsonObject | undefined {
   if (piece.type === 'reasoning') return toReasoningItem(piece.reasoning);
+  if (piece.type === 'hosted') return toHostedItem(piece.hosted);
   if (piece.type === 'text') {
-    const phase = piece.phase === 'commentary' || piece.phase === 'final_answer' ? piece.phase : undefined;
+    const phase = ['commentary', 'final_answer'].find((known) => known === piece.slot?.phase);
     return { role: 'assistant', content: piece.text, phase };
   }
   return { type: 'function_call', call_id: piece.call.id, name: piece.call.name, arguments: piece.call.arguments };

@@ -1,8 +1,10 @@
-import type { ModelOutcome, ModelSink } from '../../src/model/provider.ts';
+import type { HostedTool, ModelOutcome, ModelSink } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { type AnswerReader, ReportedFailure } from '../dialect.ts';
 import type { Slot } from '../shared/layout.ts';
 import { asCount, asList, asObject, asText } from '../shared/loose-json.ts';
+import { citationOf } from '../shared/sources.ts';
+import { hostedArgumentsOf, hostedNameOf, hostedResultOf, isHostedCall, toHostedItem } from './hosted.ts';
 import { toReasoningItem } from './items.ts';
 
 interface Item {
@@ -11,6 +13,9 @@ interface Item {
   isDone: boolean;
   /** The sink's handle, if the item is a call. */
   call?: number;
+  hosted?: { id: string; handle: number };
+  /** A citation of it has come as an event. */
+  wasAnnotated?: true;
   slot?: Slot;
 }
 
@@ -19,10 +24,14 @@ export class ResponsesReader implements AnswerReader {
   readonly #sink: ModelSink;
   /** By `output_index`, because some gateways change an item's id on every event. */
   readonly #items = new Map<unknown, Item>();
+  readonly #hostedTools: readonly HostedTool[];
+  /** How many characters the messages that are done have had. */
+  #textLength = 0;
   #finish: ModelOutcome['finish'] = 'stop';
 
-  constructor(sink: ModelSink) {
+  constructor(sink: ModelSink, hostedTools: readonly HostedTool[]) {
     this.#sink = sink;
+    this.#hostedTools = hostedTools;
   }
 
   read(event: Readonly<JsonObject>): void {
@@ -46,6 +55,10 @@ export class ResponsesReader implements AnswerReader {
       case 'response.reasoning_summary_part.added':
         if (this.#itemAt(event.output_index).length > 0) this.#sink.thinking('\n\n');
         break;
+      case 'response.output_text.annotation.added':
+        this.#itemAt(event.output_index).wasAnnotated = true;
+        this.#cite(event.annotation);
+        break;
       case 'response.output_item.added':
         this.#open(this.#itemAt(event.output_index), asObject(event.item));
         break;
@@ -65,7 +78,7 @@ export class ResponsesReader implements AnswerReader {
 
   finish() {
     const items = [...this.#items.values()].flatMap((item) => item.slot ?? []);
-    const isNeeded = items.some((slot) => 'reasoning' in slot || ('text' in slot && slot.phase));
+    const isNeeded = items.some((slot) => 'reasoning' in slot || 'hosted' in slot || ('text' in slot && slot.phase));
     return { finish: this.#finish, state: isNeeded ? { items } : undefined };
   }
 
@@ -85,6 +98,10 @@ export class ResponsesReader implements AnswerReader {
   }
 
   #open(item: Item, fields: Readonly<JsonObject>): void {
+    if (isHostedCall(fields.type) && !item.hosted) {
+      const id = asText(fields.id);
+      item.hosted = { id, handle: this.#sink.openHostedCall(id, hostedNameOf(fields, this.#hostedTools)) };
+    }
     if (fields.type !== 'function_call' || item.call !== undefined) return;
     item.call = this.#sink.openCall(asText(fields.call_id), asText(fields.name));
     item.slot = { call: true };
@@ -97,15 +114,29 @@ export class ResponsesReader implements AnswerReader {
     this.#open(item, fields);
     if (item.call !== undefined) {
       if (item.length === 0) this.#sink.callArguments(item.call, asText(fields.arguments));
+    } else if (item.hosted) {
+      this.#sink.callArguments(item.hosted.handle, hostedArgumentsOf(fields));
+      this.#sink.hostedResult(item.hosted.id, hostedResultOf(fields));
+      const hosted = toHostedItem(fields);
+      item.slot = hosted && { hosted };
     } else if (fields.type === 'message') {
       const unsent = item.length === 0 ? textsOf(fields.content).join('') : '';
       this.#sink.text(unsent);
+      if (!item.wasAnnotated)
+        for (const annotation of asList(fields.content).flatMap((part) => asList(asObject(part).annotations)))
+          this.#cite(annotation);
+      this.#textLength += item.length + unsent.length;
       item.slot = { text: item.length + unsent.length, phase: asText(fields.phase) || undefined };
     } else if (fields.type === 'reasoning') {
       if (item.length === 0) this.#sink.thinking([...textsOf(fields.summary), ...textsOf(fields.content)].join('\n\n'));
       const reasoning = toReasoningItem(fields);
       item.slot = reasoning && { reasoning };
     }
+  }
+
+  #cite(annotation: unknown): void {
+    const source = citationOf(asObject(annotation), this.#textLength);
+    if (source) this.#sink.cite(source);
   }
 
   #end(type: string, response: Readonly<JsonObject>): void {
@@ -128,6 +159,7 @@ export class ResponsesReader implements AnswerReader {
       prompt: asCount(usage.input_tokens) ?? 0,
       completion: asCount(usage.output_tokens) ?? 0,
       cached: asCount(asObject(usage.input_tokens_details).cached_tokens),
+      cacheWrites: asCount(asObject(usage.input_tokens_details).cache_write_tokens),
       reasoning: asCount(asObject(usage.output_tokens_details).reasoning_tokens),
     };
     this.#sink.usage(counts, true);

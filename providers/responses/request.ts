@@ -1,55 +1,75 @@
-import type { ModelRequest } from '../../src/model/provider.ts';
+import type { ModelRequest, Sampling } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { openAiFormat } from '../schema/response-format.ts';
-import { isReasoningModel, reasoningEffort, temperatureFor } from '../shared/openai-models.ts';
+import { cacheKey } from '../shared/cache.ts';
+import { chargesForCacheWrites, forEffort, isReasoningModel, reasoningEffort } from '../shared/openai-models.ts';
+import { withoutSampling } from '../shared/sampling.ts';
+import { detailsOf } from './hosted.ts';
 import { toItems } from './items.ts';
 import { ResponsesReader } from './reader.ts';
 
 const SMALLEST_OUTPUT_CAP = 16;
+const LACKS: (keyof Sampling)[] = ['stop', 'seed', 'frequencyPenalty', 'presencePenalty'];
 
 export const responsesDialect: Dialect = {
   path: '/responses',
   formatFor: openAiFormat,
   prepare(request, quirks, sink, format) {
     const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
-    const { model, maxTokens } = request;
+    const { model, maxTokens, system, hostedTools = [] } = request;
     const effort = reasoningEffort(request, ignore);
     if (maxTokens !== undefined && maxTokens < SMALLEST_OUTPUT_CAP) {
       ignore('max_tokens', `max_tokens was raised to ${SMALLEST_OUTPUT_CAP}, the least that this API takes.`);
     }
+    const { temperature, topP } = forEffort(withoutSampling(request, LACKS, ignore), effort, ignore);
+    const items = request.messages.flatMap(toItems);
+    const include = [...(isReasoningModel(model) ? ['reasoning.encrypted_content'] : []), ...detailsOf(hostedTools)];
     const body = {
       model,
-      instructions: request.system,
-      input: request.messages.flatMap(toItems),
+      // Not as `instructions`, which newer models read after the input, where nothing is cached.
+      input: system ? [{ role: 'developer', content: system }, ...items] : items,
       stream: true,
       // The history is ours to keep, so reasoning comes back sealed and travels with it.
       store: false,
-      include: isReasoningModel(model) ? ['reasoning.encrypted_content'] : undefined,
+      include: include.length > 0 ? include : undefined,
+      prompt_cache_key: cacheKey(request, quirks),
+      // With no explicit breakpoint, nothing is written.
+      prompt_cache_options: !request.cache && chargesForCacheWrites(model) ? { mode: 'explicit' } : undefined,
       // Summaries only on request: OpenAI refuses them to organisations that it has not verified.
       reasoning: effort && { effort, summary: effort === 'none' ? undefined : 'auto' },
-      temperature: temperatureFor(request, effort, ignore),
+      temperature,
+      top_p: topP,
       max_output_tokens: maxTokens && Math.max(maxTokens, SMALLEST_OUTPUT_CAP),
       text: format && { format: { type: 'json_schema', strict: false, ...format } },
       ...toolFields(request, quirks, ignore),
     };
-    return { body, reader: new ResponsesReader(sink) };
+    return { body, reader: new ResponsesReader(sink, hostedTools) };
   },
 };
 
-function toolFields({ tools, toolChoice }: ModelRequest, quirks: Quirks, ignore: Ignore): JsonObject {
-  if (tools.length === 0) return {};
+function toolFields(request: ModelRequest, quirks: Quirks, ignore: Ignore): JsonObject {
+  const { tools, hostedTools = [] } = request;
+  if (tools.length + hostedTools.length === 0) return {};
+  const functions = tools.map((tool) => ({
+    type: 'function',
+    name: tool.name,
+    description: tool.description,
+    parameters: parametersFor(tool, quirks, ignore),
+    // Strict mode, which is the default here, would make every optional argument required.
+    strict: false,
+  }));
   return {
-    tools: tools.map((tool) => ({
-      type: 'function',
-      name: tool.name,
-      description: tool.description,
-      parameters: parametersFor(tool, quirks, ignore),
-      // Strict mode, which is the default here, would make every optional argument required.
-      strict: false,
-    })),
-    tool_choice: typeof toolChoice === 'object' ? { type: 'function', name: toolChoice.name } : toolChoice,
+    tools: [...hostedTools.map(({ definition }) => definition), ...functions],
+    tool_choice: toolChoiceOf(request),
+    parallel_tool_calls: request.parallelToolCalls,
   };
+}
+
+function toolChoiceOf({ toolChoice, hostedTools }: ModelRequest): string | JsonObject {
+  if (typeof toolChoice === 'string') return toolChoice;
+  const hosted = hostedTools?.find(({ name }) => name === toolChoice.name);
+  return hosted ? { type: hosted.definition.type } : { type: 'function', name: toolChoice.name };
 }

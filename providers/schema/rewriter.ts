@@ -4,19 +4,24 @@ import { allowsObject, flatten } from './flatten.ts';
 import { plainKeywords, standardKeywords, typesOf } from './keywords.ts';
 import { Inexpressible, type SchemaSource, sizeOf } from './source.ts';
 
-/** Rewrites one schema with standard keywords only. A plain schema also has its references written out. */
+/** `inline` has its references and `allOf` written out, and an `enum` for each `const`. `plain` also keeps to OpenAPI's keywords. */
+export type SchemaForm = 'standard' | 'inline' | 'plain';
+
+/** Rewrites one schema with standard keywords only. */
 export class SchemaRewriter {
   /** Set where a part had to be left open. */
   loss: string | undefined;
   readonly #source: SchemaSource;
   readonly #isPlain: boolean;
+  readonly #writesOut: boolean;
   /** Each target of a reference, with its name under `$defs`. The root is reshaped, so old pointers may not hold. */
   readonly #definitions = new Map<unknown, string>();
   readonly #beingWrittenOut = new Set<unknown>();
 
-  constructor(source: SchemaSource, isPlain: boolean) {
+  constructor(source: SchemaSource, form: SchemaForm) {
     this.#source = source;
-    this.#isPlain = isPlain;
+    this.#isPlain = form === 'plain';
+    this.#writesOut = form !== 'standard';
   }
 
   rewriteRoot(): JsonObject {
@@ -32,7 +37,7 @@ export class SchemaRewriter {
   }
 
   #rewrite(value: unknown, depth: number): JsonObject {
-    const mustMerge = this.#isPlain && asList(asObject(value).allOf).length > 1;
+    const mustMerge = this.#writesOut && asList(asObject(value).allOf).length > 1;
     const schema = mustMerge ? flatten(value, this.#source, depth) : asObject(value);
     const keywords = this.#isPlain ? plainKeywords(schema) : standardKeywords(schema);
     this.#source.charge(sizeOf(keywords) + Object.keys(schema).length, depth);
@@ -40,6 +45,7 @@ export class SchemaRewriter {
       ...(typeof schema.$ref === 'string' && this.#reference(schema.$ref, depth)),
       ...this.#combinators(schema, depth + 1),
       ...keywords,
+      ...(this.#writesOut && keywords.const !== undefined && { enum: [keywords.const] }),
       ...this.#objectKeywords(schema, depth + 1),
       ...this.#arrayKeywords(schema, depth + 1),
     };
@@ -51,7 +57,7 @@ export class SchemaRewriter {
       this.loss = 'refers to a schema outside itself, so the model sees that part as open';
       return {};
     }
-    if (!this.#isPlain) {
+    if (!this.#writesOut) {
       const label = /\w{0,40}$/.exec(reference.slice(-40))?.[0] || 'root';
       const name = this.#definitions.get(target) ?? `${label}_${this.#definitions.size}`;
       this.#definitions.set(target, name);
@@ -72,7 +78,7 @@ export class SchemaRewriter {
     const anyOf = asList(schema.anyOf ?? schema.oneOf).map((branch) => this.#rewrite(branch, depth));
     const allOf = asList(schema.allOf).map((branch) => this.#rewrite(branch, depth));
     return {
-      ...(allOf.length > 0 && (this.#isPlain ? allOf[0] : { allOf })),
+      ...(allOf.length > 0 && (this.#writesOut ? allOf[0] : { allOf })),
       ...(anyOf.length > 0 && (this.#isPlain ? withNullAsFlag(anyOf) : { anyOf })),
     };
   }

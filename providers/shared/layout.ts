@@ -1,23 +1,25 @@
 import type { AssistantMessage, ModelCall } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
-import { asCount, asList, asObject } from './loose-json.ts';
+import { asCount, asList, asObject, asSendableJson } from './loose-json.ts';
 
 /**
- * Signed reasoning must go back in its place among the text and the calls, but a stored message has only one
+ * Signed reasoning and hosted tools' work must go back in their places among the text and the calls, but a stored message has only one
  * text and a list of calls. A layout, kept in `state`, records the order and copies neither.
  */
-export type Slot = { reasoning: JsonObject } | TextSlot | { call: true };
+export type Slot = { reasoning: JsonObject } | { hosted: JsonObject } | TextSlot | { call: true; caller?: unknown };
 
 export interface TextSlot {
   /** How many characters of the message's text. */
   text: number;
   phase?: string;
+  citations?: unknown[];
 }
 
 export type Piece =
   | { type: 'reasoning'; reasoning: Readonly<JsonObject> }
-  | { type: 'text'; text: string; phase?: unknown }
-  | { type: 'call'; call: ModelCall };
+  | { type: 'hosted'; hosted: Readonly<JsonObject> }
+  | { type: 'text'; text: string; slot?: Readonly<JsonObject> }
+  | { type: 'call'; call: ModelCall; slot?: Readonly<JsonObject> };
 
 /** Whatever `layout` holds, the message's text and each of its calls come out exactly once. */
 export function arrange(message: AssistantMessage, layout: unknown): Piece[] {
@@ -26,16 +28,17 @@ export function arrange(message: AssistantMessage, layout: unknown): Piece[] {
   const texts = cutText(message.text, lengths).values();
   const calls = message.calls.values();
   const pieces: Piece[] = [];
-  const addText = (text: string | undefined, phase?: unknown) => {
-    if (text?.trim()) pieces.push({ type: 'text', text, phase });
+  const addText = (text: string | undefined, slot?: Readonly<JsonObject>) => {
+    if (text?.trim()) pieces.push({ type: 'text', text, slot });
   };
 
   for (const slot of slots) {
-    if (asCount(slot.text) !== undefined) addText(texts.next().value, slot.phase);
+    if (asCount(slot.text) !== undefined) addText(texts.next().value, slot);
     else if (slot.reasoning) pieces.push({ type: 'reasoning', reasoning: asObject(slot.reasoning) });
+    else if (slot.hosted) pieces.push({ type: 'hosted', hosted: asSendableJson(slot.hosted) });
     else {
       const call = calls.next().value;
-      if (call) pieces.push({ type: 'call', call });
+      if (call) pieces.push({ type: 'call', call, slot });
     }
   }
   for (const text of texts) addText(text);

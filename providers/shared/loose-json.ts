@@ -1,3 +1,4 @@
+import { objectJson } from '../../src/model/history.ts';
 import { isObject, type JsonObject, tryParseJson } from '../../src/support/json.ts';
 
 // Servers that call themselves compatible send null, or nothing, for nearly any field, and `state` may have
@@ -17,3 +18,7 @@ export function asCount(value: unknown): number | undefined {
 
 /** For text that goes back to a provider: one lone surrogate would fail the whole request. */
 export const asSendable = (value: unknown): string => asText(value).toWellFormed();
+
+export function asSendableJson(value: unknown): Readonly<JsonObject> {
+  return parseObject(objectJson(JSON.stringify(asObject(value))));
+}

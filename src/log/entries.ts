@@ -1,5 +1,13 @@
-import type { ModelOutcome, ModelRequest, ModelTool, ProviderErrorCode, TokenCounts } from '../model/provider.ts';
-import type { Done, Pending, Progress, RunError } from '../protocol/events.ts';
+import type {
+  HostedResult,
+  ModelOutcome,
+  ModelRequest,
+  ModelTool,
+  ProviderErrorCode,
+  Sampling,
+  TokenCounts,
+} from '../model/provider.ts';
+import type { Done, Pending, Progress, RunError, Source } from '../protocol/events.ts';
 import type { Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
@@ -20,7 +28,9 @@ export type InternalMessage = Message & {
     /** The message is part of what this summary put in place of older ones. */
     summaryId?: string;
     /** The provider's count of the prompt up to and with this answer, under this summary. */
-    size?: { tokens: number; summaryId?: string };
+    size?: { tokens: number; summaryId?: string; isCached?: true };
+    /** What the server told the model just before this answer. Later prompts repeat it, so that they begin alike. */
+    notes?: string[];
   };
 };
 
@@ -34,7 +44,8 @@ export interface KeyTrace {
 
 /** A request with its defaults filled in and its names resolved. It holds no secret. */
 export interface RunSpec
-  extends Pick<ModelRequest, 'system' | 'temperature' | 'maxTokens' | 'thinking' | 'toolChoice' | 'responseSchema'> {
+  extends Sampling,
+    Pick<ModelRequest, 'system' | 'maxTokens' | 'thinking' | 'toolChoice' | 'responseSchema'> {
   agent?: string;
   /** What of the agent's rules still matters once the run has started. */
   refusedRoles?: string[];
@@ -120,12 +131,17 @@ export type Entry =
   | { type: 'text.opened'; kind: 'thinking' | 'text' }
   | { type: 'text.closed'; step: number; content: string }
   | { type: 'call.opened'; id: string; name: string; hidden?: true }
+  | { type: 'text.mended'; step: number; content: string }
+  | { type: 'text.cited'; step: number; sources: Source[] }
+  | { type: 'hosted.opened'; id: string; name: string }
+  | { type: 'hosted.finished'; id: string; result: HostedResult }
   | {
       type: 'model.finished';
       attempt: Attempt;
       finish: ModelOutcome['finish'];
       state?: ProviderState;
       summaryId?: string;
+      notes?: string[];
     }
   | { type: 'model.stopped'; attempt: Attempt }
   | { type: 'model.discarded'; attempt: Attempt }
@@ -134,7 +150,7 @@ export type Entry =
   | { type: 'media.dropped' }
   | { type: 'summary.attempted'; attempt: Attempt }
   | { type: 'summary.failed' }
-  | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number }
+  | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number; readAll?: true }
   | { type: 'output.accepted' }
   | { type: 'output.rejected'; problems: string }
   | { type: 'call.rewritten'; step: number; arguments: string }

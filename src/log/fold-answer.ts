@@ -24,10 +24,37 @@ export function openCall(state: RunState, { id, name, hidden, at }: LoggedAs<'ca
   state.answer.calls.push({ step, id, name, hidden, arguments: '' });
 }
 
+/** A hosted call is part of the answer, and no `Call`: there is nothing for the loop to run. */
+export function openHostedCall(state: RunState, { id, name, at }: LoggedAs<'hosted.opened'>): void {
+  const fields = { tool_call_id: id, id_ref: id, name, arguments: '', hosted: true } as const;
+  state.answer.steps.push(addStep(state, at, { type: 'tool_call', status: 'streaming', ...fields }));
+}
+
+export function finishHostedCall(state: RunState, { id, result, at }: LoggedAs<'hosted.finished'>): void {
+  const call = state.steps.findLast((step) => step.type === 'tool_call' && step.hosted && step.tool_call_id === id);
+  if (call?.type !== 'tool_call') return;
+  const { content, success, sources } = result;
+  const step = addStep(state, at, {
+    type: 'tool_result',
+    status: 'done',
+    tool_call_id: id,
+    id_ref: call.id,
+    name: call.name,
+    content,
+    success,
+    duration_ms: Math.max(0, at - Date.parse(call.created_at)),
+    hosted: true,
+    ...(!success && { code: 'failed' }),
+    ...(sources?.length && { sources }),
+  });
+  state.answer.steps.push(step);
+}
+
 export function closeStep(state: RunState, index: number, content: string, status: Step['status']): void {
   const call = state.answer.calls.find((made) => made.step === index);
   if (call) call.arguments = content;
-  changeStep(state, index, call ? { status, arguments: shownArguments(call) } : { status, content });
+  if (state.steps[index]?.type !== 'tool_call') changeStep(state, index, { status, content });
+  else changeStep(state, index, { status, arguments: call ? shownArguments(call) : content });
 }
 
 export function addAttempt(state: RunState, { open, ...attempt }: Attempt): Attempt['open'] {
@@ -60,8 +87,11 @@ export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | '
     toolChoice: state.toolChoice,
     firstMessage: state.messages.length,
   });
-  if (finish || text || calls.length > 0)
-    state.messages.push(assistantMessage(text, calls, finished?.state, finished && sizeOf(finished)));
+  if (finish || text || calls.length > 0) {
+    const message = assistantMessage(text, calls, finished?.state, finished && sizeOf(finished));
+    if (finished?.notes) message.private = { ...message.private, notes: finished.notes };
+    state.messages.push(message);
+  }
   state.answer = { steps: [], calls: [] };
   state.owesAnswer = state.fit.overflowed = state.fit.summaryTried = false;
   state.correction = undefined;
@@ -70,7 +100,9 @@ export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | '
 }
 
 function sizeOf({ attempt: { tokens, estimated }, summaryId }: LoggedAs<'model.finished'>) {
-  return estimated || tokens.prompt === 0 ? undefined : { tokens: tokens.prompt + tokens.completion, summaryId };
+  if (estimated || tokens.prompt === 0) return undefined;
+  const isCached = tokens.cached || tokens.cacheWrites ? (true as const) : undefined;
+  return { tokens: tokens.prompt + tokens.completion, summaryId, isCached };
 }
 
 export function discardAnswer(state: RunState, open: Attempt['open']): void {
@@ -108,7 +140,7 @@ function withdrawIteration(state: RunState): Iteration | undefined {
   // Messages that joined since are the caller's, and stay.
   state.messages.splice(iteration.firstMessage, 1 + iteration.calls.length);
   // A summary that speaks of the iteration goes with it.
-  while ((state.compactions.at(-1)?.from ?? 0) > state.input.length + iteration.firstMessage) state.compactions.pop();
+  while ((state.compactions.at(-1)?.readTo ?? 0) > state.input.length + iteration.firstMessage) state.compactions.pop();
   state.toolChoice = iteration.toolChoice;
   state.owesAnswer = true;
   return iteration;

@@ -1,14 +1,16 @@
 import { textOf } from '../protocol/messages.ts';
 import { unreachable } from '../support/errors.ts';
-import type { InboxItem, Logged } from './entries.ts';
+import type { InboxItem, Logged, LoggedAs } from './entries.ts';
 import {
   acceptOutput,
   addAttempt,
   closeStep,
   discardAnswer,
+  finishHostedCall,
   keepAnswer,
   lostAttempt,
   openCall,
+  openHostedCall,
   openText,
   rejectOutput,
   undoIteration,
@@ -50,6 +52,18 @@ export function apply(state: RunState, entry: Logged): void {
     case 'call.opened':
       openCall(state, entry);
       break;
+    case 'text.mended':
+      changeStep(state, entry.step, { content: entry.content });
+      break;
+    case 'text.cited':
+      changeStep(state, entry.step, { sources: entry.sources });
+      break;
+    case 'hosted.opened':
+      openHostedCall(state, entry);
+      break;
+    case 'hosted.finished':
+      finishHostedCall(state, entry);
+      break;
     case 'model.finished':
       state.recoveries = 0;
       keepAnswer(state, entry);
@@ -80,9 +94,7 @@ export function apply(state: RunState, entry: Logged): void {
       state.fit.summaryTried = state.fit.summaryFailed = true;
       break;
     case 'history.compacted':
-      state.compactions.push({ replacement: entry.replacement, from: messageCount(state) - entry.keeps });
-      state.fit.summaryTried = true;
-      state.fit.summaryFailed = false;
+      addCompaction(state, entry);
       break;
     case 'output.accepted':
       acceptOutput(state);
@@ -123,6 +135,13 @@ function keepTime(state: RunState, entry: Logged): void {
   const since = entry.type === 'run.recovered' ? undefined : state.activeAt;
   state.activeMs += Math.max(0, entry.at - (since ?? entry.at));
   state.activeAt = entry.type === 'run.paused' || entry.type === 'run.started' ? undefined : entry.at;
+}
+
+function addCompaction(state: RunState, { replacement, keeps, readAll }: LoggedAs<'history.compacted'>): void {
+  const from = messageCount(state) - keeps;
+  state.compactions.push({ replacement, from, readTo: readAll ? from + keeps : from });
+  state.fit.summaryTried = true;
+  state.fit.summaryFailed = false;
 }
 
 function receive(state: RunState, item: InboxItem): void {

@@ -38,8 +38,11 @@ export interface RunState {
   readonly attempts: Omit<Attempt, 'open'>[];
   /** The calls of each undone iteration, and the event at which it was undone. */
   readonly undone: { position: number; calls: Call[] }[];
-  /** Each replaces, in the model's view, all before `from`. That counts the run's messages, input first, and may be negative. */
-  readonly compactions: { replacement: InternalMessage[]; from: number }[];
+  /**
+   * Each replaces, in the model's view, all before `from`, and was made from all before `readTo`.
+   * Both count the run's messages, input first, and may be negative.
+   */
+  readonly compactions: { replacement: InternalMessage[]; from: number; readTo: number }[];
   readonly failedModels: string[];
   /** The model in use: the request's, or a fallback. */
   model: string;

@@ -1,5 +1,5 @@
 import { sum } from '../model/tokens.ts';
-import type { Ending, Pending, RunStatus, RunSummary, Step, Usage } from '../protocol/events.ts';
+import type { Ending, Pending, RunStatus, RunSummary, Source, Step, Usage } from '../protocol/events.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
 import { stepId } from '../protocol/stream.ts';
 import type { Outcome } from './entries.ts';
@@ -10,11 +10,12 @@ import { compacted, openCalls, type RunState } from './state.ts';
 // What callers see of a run's state.
 
 export function usageOf(attempts: RunState['attempts']): Usage {
-  const total = (kind: 'prompt' | 'completion' | 'cached' | 'reasoning') =>
+  const total = (kind: 'prompt' | 'completion' | 'cached' | 'cacheWrites' | 'reasoning') =>
     sum(attempts, ({ tokens }) => tokens[kind] ?? 0);
   const [prompt, completion] = [total('prompt'), total('completion')];
   const usage: Usage = { prompt_tokens: prompt, completion_tokens: completion, total_tokens: prompt + completion };
   if (attempts.some(({ tokens }) => tokens.cached !== undefined)) usage.cached_tokens = total('cached');
+  if (total('cacheWrites') > 0) usage.cache_write_tokens = total('cacheWrites');
   if (attempts.some(({ tokens }) => tokens.reasoning !== undefined)) usage.reasoning_tokens = total('reasoning');
   const spent = attempts.filter(({ tokens }) => tokens.prompt + tokens.completion > 0);
   if (spent.length > 0 && spent.every(({ cost }) => cost !== undefined))
@@ -64,8 +65,13 @@ export function pendingOf(state: RunState): Pending[] {
 /** The event with which a stream ends. Without an outcome, it is that of a pause. */
 export function endingOf(state: RunState, outcome = state.ended?.outcome): Ending {
   const content = state.iterations.at(-1)?.text ?? '';
+  const sources = sourcesOf(state.steps);
+  const answer = { content, ...(sources.length > 0 && { sources }) };
   if (!outcome)
-    return { event: 'done', data: { ...summaryOf(state), stop_reason: 'paused', content, pending: pendingOf(state) } };
+    return {
+      event: 'done',
+      data: { ...summaryOf(state), stop_reason: 'paused', ...answer, pending: pendingOf(state) },
+    };
   if ('reason' in outcome) {
     const hasOutput = state.iterations.at(-1)?.isOutput && !state.owesAnswer;
     return {
@@ -73,7 +79,7 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
       data: {
         ...summaryOf(state),
         stop_reason: outcome.reason,
-        content,
+        ...answer,
         ...(hasOutput && { output: parseOutput(content) }),
       },
     };
@@ -81,6 +87,19 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
   const { code, message, retryable, requestId } = outcome.failure;
   const data = { content: message, code, retryable, ...(requestId && { provider_request_id: requestId }) };
   return { event: 'error', data: { ...data, ...summaryOf(state) } };
+}
+
+/** Each page or file once, without the places at which it was cited. */
+function sourcesOf(steps: Step[]): Source[] {
+  const distinct = new Map<string | undefined, Source>();
+  for (const step of steps) {
+    if (!('sources' in step) || step.status === 'discarded') continue;
+    for (const { start, end, ...source } of step.sources ?? []) {
+      const key = source.url ?? source.file_id ?? source.title;
+      distinct.set(key, { ...source, ...distinct.get(key) });
+    }
+  }
+  return [...distinct.values()];
 }
 
 export function statusAfter(outcome: Outcome): RunStatus {
@@ -110,7 +129,7 @@ export function recordOf(state: RunState, status: RunStatus, steps: Step[]): Run
 }
 
 export function listingOf(record: RunRecord): RunListing {
-  const { input, steps, messages, model_calls, content, history, output, ...listing } = record;
+  const { input, steps, messages, model_calls, content, history, output, sources, ...listing } = record;
   return listing;
 }
 

@@ -20,7 +20,7 @@ const SMALLEST_GUESSED_WINDOW = 2000;
 
 /** The run needs a model: to answer, or to summarise first. */
 export function decideModelCall(state: RunState, facts: Facts): Action {
-  const model = bestOf([state.model, ...alternatives(state)], facts);
+  const model = bestOf([state.model, ...alternatives(state)], state, facts);
   if (!model) {
     const message = `The provider of ${state.model} is no longer configured.`;
     return { type: 'fail', failure: { code: 'provider_rejected', message, retryable: false } };
@@ -47,7 +47,7 @@ export function decideAfterFailure(state: RunState, facts: Facts, { model, error
   }
   if (attempt && code === 'provider_rejected' && !state.fit.dropsMedia && hasOlderMedia(history))
     return { type: 'drop_media', why, attempt };
-  const next = bestOf(alternatives(state), facts);
+  const next = bestOf(alternatives(state), state, facts);
   if (next) return { type: 'switch_model', model: next, failed: true, why, attempt };
   return { type: 'fail', failure: { code, message: why, retryable, requestId: attempt?.requestId }, attempt };
 }
@@ -58,8 +58,8 @@ function alternatives({ spec, model, failedModels }: RunState): string[] {
     : [];
 }
 
-function bestOf(ids: string[], { models, health }: Facts): Model | undefined {
-  const configured = ids.flatMap((id) => models.find(id) ?? []);
+function bestOf(ids: string[], { spec }: RunState, { models, health }: Facts): Model | undefined {
+  const configured = ids.flatMap((id) => models.find(id, spec.agent) ?? []);
   return configured.find(({ provider }) => !health.isResting(provider.name)) ?? configured[0];
 }
 

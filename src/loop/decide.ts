@@ -45,8 +45,11 @@ function reasonToGiveUp({ recoveries, wrongAnswers, correction }: RunState): Run
   return { code: 'invalid_output', message, retryable: true };
 }
 
+/** The model has said all that it meant to. */
+const isComplete = (last?: Iteration): last is Iteration => last?.finish !== undefined && last.finish !== 'pause';
+
 const awaitsCheck = (last?: Iteration) =>
-  last?.finish && last.finish !== 'refusal' && last.calls.length === 0 && !last.isOutput;
+  isComplete(last) && last.finish !== 'refusal' && last.calls.length === 0 && !last.isOutput;
 
 function decideCalls(state: RunState, calls: Call[]): Action {
   const skip = (why: string, code: 'cancelled' | 'not_run' = 'not_run'): Action => ({
@@ -71,7 +74,7 @@ function decideCalls(state: RunState, calls: Call[]): Action {
 function outcomeOf(state: RunState): Outcome | undefined {
   const last = state.iterations.at(-1);
   // An answer or a summary that was complete stands, even if a cancel has come since.
-  if (last?.finish && !state.owesAnswer && (last.calls.length === 0 || last.finish === 'refusal'))
+  if (isComplete(last) && !state.owesAnswer && (last.calls.length === 0 || last.finish === 'refusal'))
     return outcomeOfAnswer(state, last);
   if (state.kind === 'compaction' && state.compactions.length > 0 && !isOverBudget(state)) return { reason: 'stop' };
   if (state.stopping) return state.stopping;

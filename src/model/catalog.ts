@@ -1,12 +1,18 @@
 import { Refusal } from '../protocol/refusal.ts';
+import type { JsonObject } from '../support/json.ts';
 import { matcher, quote } from '../support/text.ts';
-import type { Provider, TokenCounts } from './provider.ts';
+import { mergeOptions } from './options.ts';
+import type { Price } from './price.ts';
+import type { CacheHints, Provider } from './provider.ts';
 
 /** What the operator knows of a model. */
 export interface ModelFacts {
   contextWindow?: number;
-  /** Per million tokens. Cached input costs as much as other input unless it has a price of its own. */
-  price?: { input: number; output: number; cachedInput?: number };
+  price?: Price;
+  /** How long the vendor is asked to keep a prompt. By default, `long` in runs that can wait for a person. */
+  cache?: CacheHints['lifetime'] | 'off';
+  /** Merged into the vendor's request. */
+  options?: JsonObject;
 }
 
 export interface Model extends ModelFacts {
@@ -16,43 +22,56 @@ export interface Model extends ModelFacts {
   name: string;
 }
 
-export function costOf({ price }: Model, { prompt, completion, cached = 0 }: TokenCounts): number | undefined {
-  if (!price) return undefined;
-  return (
-    ((prompt - cached) * price.input + cached * (price.cachedInput ?? price.input) + completion * price.output) / 1e6
-  );
-}
+/** By agent, and there by provider. */
+type AgentOptions = Record<string, { providerOptions?: Record<string, JsonObject> }>;
 
 /** Turns the names that callers give into providers. */
 export class ModelCatalog {
   readonly #providers: Map<string, Provider>;
   readonly #defaultProvider: Provider | undefined;
+  readonly #namedDefault: string | undefined;
   readonly #facts: { matches(id: string): boolean; facts: ModelFacts }[];
-  readonly defaultModel: string | undefined;
+  readonly #agents: AgentOptions;
 
   constructor(
     providers: Provider[],
     defaults: { provider: Provider | undefined; model: string | undefined },
     facts: Record<string, ModelFacts>,
+    agents: AgentOptions = {},
   ) {
     this.#facts = Object.entries(facts).map(([pattern, known]) => ({ matches: matcher(pattern), facts: known }));
+    this.#agents = agents;
     this.#providers = new Map(providers.map((provider) => [provider.name, provider]));
     this.#defaultProvider = defaults.provider;
-    this.defaultModel = defaults.model && this.resolve(defaults.model).id;
+    this.#namedDefault = defaults.model && this.resolve(defaults.model).id;
+  }
+
+  /** Unless the operator has named one, the first provider's first, which may not be known until it has been asked. */
+  get defaultModel(): string | undefined {
+    const [first] = this.#providers.values();
+    return this.#namedDefault ?? (first?.models[0] && `${first.name}/${first.models[0]}`);
   }
 
   /** Only a name that starts with a configured provider. */
-  find(id: string): Model | undefined {
+  find(id: string, agent?: string): Model | undefined {
     const slash = id.indexOf('/');
     const provider = slash > 0 ? this.#providers.get(id.slice(0, slash)) : undefined;
     if (!provider) return undefined;
     const name = id.slice(slash + 1);
     const facts = this.#facts.filter(({ matches }) => matches(id)).map((entry) => entry.facts);
-    return Object.assign({ id, provider, name, contextWindow: provider.contextWindow?.(name) }, ...facts);
+    const agentsOwn = agent === undefined ? undefined : this.#agents[agent]?.providerOptions?.[provider.name];
+    const options = [...facts.map((known) => known.options), agentsOwn].reduce(mergeOptions);
+    return Object.assign({ id, provider, name, contextWindow: provider.contextWindow?.(name) }, ...facts, { options });
   }
 
   resolve(name = this.defaultModel): Model {
-    if (name === undefined) throw new Refusal('unknown_model', 'Give a model: this server has no DEFAULT_MODEL.');
+    if (name === undefined) {
+      void this.discover();
+      throw new Refusal(
+        'unknown_model',
+        'Give a model: this server has no DEFAULT_MODEL, and its first provider has not listed any.',
+      );
+    }
     const model = this.find(name) ?? (this.#defaultProvider && this.find(`${this.#defaultProvider.name}/${name}`));
     if (model?.name) return model;
     const providers = [...this.#providers.keys()].join(', ');
@@ -67,5 +86,10 @@ export class ModelCatalog {
       models.map((model) => `${name}/${model}`),
     );
     return [...new Set(this.defaultModel ? [this.defaultModel, ...listed] : listed)];
+  }
+
+  /** Has every provider whose list of models is old ask for it again. */
+  async discover(): Promise<void> {
+    await Promise.all([...this.#providers.values()].map((provider) => provider.discover?.()));
   }
 }

@@ -1,10 +1,18 @@
 import { type Content, type Message, type Part, textOf } from '../protocol/messages.ts';
+import { stringifyExact } from '../support/exact-json.ts';
 import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
+import { objectWithin } from '../support/json-wrapping.ts';
 import type { ModelCall, ModelMessage, ResultMessage } from './provider.ts';
 import type { ToolAliases } from './tool-aliases.ts';
 
 type Assistant = Extract<Message, { role: 'assistant' }>;
 type Result = Extract<Message, { role: 'tool' }>;
+
+/** The server's own word to the model, which stays at its place in the history. */
+export interface Note {
+  role: 'note';
+  content: string;
+}
 
 export interface ModelView {
   system: string | undefined;
@@ -15,11 +23,22 @@ export interface ModelView {
  * The one way from a history, however broken, to what a model reads: see `ModelMessage` for the promise.
  * Appending to a history leaves the view of its earlier part as it was, which caches and signatures rely on.
  */
-export function modelView(history: readonly Message[], provider: string, aliases: ToolAliases): ModelView {
+export function modelView(
+  history: readonly (Message | Note)[],
+  provider: string,
+  aliases: ToolAliases,
+  isPaused = false,
+): ModelView {
   const instructions: string[] = [];
   const messages: ModelMessage[] = [];
   const usedIds = new Set<string>();
   const paired = new Set<Message>();
+
+  let hasAnswer = false;
+
+  const addInstruction = (text: string) => {
+    if (text) messages.push({ role: 'user', parts: [textPart(`<system>\n${text}\n</system>`)], isInstruction: true });
+  };
 
   const addUser = (content: Content) => {
     const parts = partsOf(content);
@@ -37,8 +56,9 @@ export function modelView(history: readonly Message[], provider: string, aliases
       answers.push(resultMessage(id, result?.content ?? 'No result was recorded for this call.'));
     }
     const text = nonBlank(textOf(message.content));
-    if (!text && calls.length === 0) return;
     const state = message.provider_state?.provider === provider ? message.provider_state.data : undefined;
+    if (!text && calls.length === 0 && !(isObject(state) && state.hosted)) return;
+    hasAnswer = true;
     messages.push({ role: 'assistant', text, calls, state });
     for (const answer of answers) messages.push(answer);
   };
@@ -46,12 +66,17 @@ export function modelView(history: readonly Message[], provider: string, aliases
   history.forEach((message, at) => {
     if (message.role === 'user') addUser(message.content);
     else if (message.role === 'assistant') addAssistant(message, resultsAfter(history, at));
-    else if (message.role !== 'tool') instructions.push(nonBlank(textOf(message.content)));
-    else if (!paired.has(message)) addUser([textPart('[Output of an earlier tool call]'), ...partsOf(message.content)]);
+    else if (message.role === 'tool') {
+      if (!paired.has(message)) addUser([textPart('[Output of an earlier tool call]'), ...partsOf(message.content)]);
+    }
+    // Once a model has answered, adding to the system prompt would change the start of every later request.
+    else if (hasAnswer || message.role === 'note') addInstruction(nonBlank(textOf(message.content)));
+    else instructions.push(nonBlank(textOf(message.content)));
   });
 
   if (messages[0]?.role !== 'user') messages.unshift({ role: 'user', parts: [textPart('Begin.')] });
-  if (messages.at(-1)?.role === 'assistant') addUser('Continue.');
+  const last = messages.at(-1);
+  if (last?.role === 'assistant' && !(isPaused && last.state)) addUser('Continue.');
   return { system: instructions.filter(Boolean).join('\n\n') || undefined, messages };
 }
 
@@ -63,9 +88,10 @@ export function unusedId(wanted: string, used: Set<string>): string {
   return id;
 }
 
-/** Arguments as every API takes them back: broken ones become an empty object. */
-export function objectJson(text: string): string {
-  if (nestsTooDeep(text) || !isObject(tryParseJson(text))) return '{}';
+/** Arguments as every API takes them back: wrapped ones are unwrapped, and broken ones become an empty object. */
+export function objectJson(written: string): string {
+  if (nestsTooDeep(written)) return '{}';
+  const text = isObject(tryParseJson(written)) ? written : stringifyExact(objectWithin(written)?.args ?? {});
   // A lone surrogate can hide behind an escape, and would reappear in an API that takes parsed arguments.
   return text
     .replace(/\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\./gi, (sequence, lone) => (lone ? '\\ufffd' : sequence))
@@ -73,7 +99,7 @@ export function objectJson(text: string): string {
 }
 
 /** The results up to the next assistant message, by call id. A user message in between does not orphan them. */
-function resultsAfter(history: readonly Message[], start: number): Map<string, Result[]> {
+function resultsAfter(history: readonly (Message | Note)[], start: number): Map<string, Result[]> {
   const results = new Map<string, Result[]>();
   for (let at = start + 1; at < history.length; at++) {
     const message = history[at];

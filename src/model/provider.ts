@@ -1,3 +1,5 @@
+import type { ThinkingLevel } from '../protocol/chat-request.ts';
+import type { Source } from '../protocol/events.ts';
 import type { Part } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 
@@ -10,6 +12,10 @@ export interface Provider {
   readonly maxTools?: number;
   /** How many tokens a prompt for this model may have, where that is known. */
   contextWindow?(model: string): number | undefined;
+  /** Whether a change of `toolChoice` costs this model its cached prompt. */
+  cachesToolChoice?(model: string): boolean;
+  /** Brings `models` and the windows up to date, if they are old. It never rejects, and no request waits for it. */
+  discover?(): Promise<void>;
   /**
    * Makes one attempt at a model call; retries are the loop's business.
    * Resolves when the answer is complete, and otherwise rejects with a `ProviderError`.
@@ -18,22 +24,53 @@ export interface Provider {
   call(request: ModelRequest, sink: ModelSink, signal: AbortSignal): Promise<ModelOutcome>;
 }
 
-export interface ModelRequest {
+export interface Sampling {
+  temperature?: number;
+  topP?: number;
+  stop?: string[];
+  seed?: number;
+  frequencyPenalty?: number;
+  presencePenalty?: number;
+  parallelToolCalls?: boolean;
+}
+
+export interface ModelRequest extends Sampling {
   /** Without the provider's prefix. */
   model: string;
   system?: string;
   messages: readonly ModelMessage[];
   tools: readonly ModelTool[];
-  /** Always `auto` when there are no tools. */
+  /** Always `auto` when there are no tools of either kind. A name may be a hosted tool's. */
   toolChoice: 'auto' | 'none' | 'required' | { name: string };
-  temperature?: number;
+  hostedTools?: readonly HostedTool[];
   maxTokens?: number;
-  thinking?: boolean | 'low' | 'medium' | 'high';
+  thinking?: boolean | ThinkingLevel;
   /**
-   * The final answer is to be JSON that fits this schema of the caller's. The provider asks for that by its API's own
-   * means where it can, and otherwise in words. The loop checks what comes.
+   * The final answer is to be JSON that fits this schema. The prompt already says so in words, and the loop checks
+   * what comes. A provider may add its API's own means.
    */
   responseSchema?: JsonObject;
+  /** The operator's additions to the vendor's request. */
+  options?: JsonObject;
+  /** Absent where no later request will begin with this one. */
+  cache?: CacheHints;
+}
+
+export interface CacheHints {
+  /** `long` where the next request may be more than a few minutes away. */
+  lifetime: 'short' | 'long';
+  /** Shared by the requests of one agent. Like `session`, it is to be hashed before a vendor sees it. */
+  group: string;
+  /** Shared by the requests of one conversation. */
+  session: string;
+}
+
+/** A tool that the provider runs itself. */
+export interface HostedTool {
+  /** What the operator calls it. */
+  name: string;
+  /** The vendor's own tool object. */
+  definition: JsonObject;
 }
 
 export interface ModelTool {
@@ -45,8 +82,8 @@ export interface ModelTool {
 }
 
 /**
- * History as `modelView` leaves it: it starts with a user message and does not end with an assistant's;
- * no message or text is blank; every string is well-formed; and the calls of an assistant message
+ * History as `modelView` leaves it: it starts with a user message, and ends with an assistant's only after a `pause`;
+ * no text is blank; every string is well-formed; and the calls of an assistant message
  * are followed directly by one result each, in the same order. Two user or assistant messages may be adjacent.
  */
 export type ModelMessage = UserMessage | AssistantMessage | ResultMessage;
@@ -54,11 +91,13 @@ export type ModelMessage = UserMessage | AssistantMessage | ResultMessage;
 export interface UserMessage {
   role: 'user';
   parts: Part[];
+  /** A system message from the middle of the history. Its text is labelled, for APIs that have no role for it there. */
+  isInstruction?: true;
 }
 
 export interface AssistantMessage {
   role: 'assistant';
-  /** Empty only beside calls. */
+  /** Empty only beside calls, or beside a `state` that has `hosted: true`. */
   text: string;
   calls: ModelCall[];
   /** The `ModelOutcome.state` of this message, if this same provider made it. It may have passed through a caller. */
@@ -89,6 +128,12 @@ export interface ModelSink {
   /** Returns the handle for this call's arguments. The id may be empty or used before; the loop mends that. */
   openCall(id: string, name: string): number;
   callArguments(call: number, delta: string): void;
+  /** Like `openCall`, for a tool that the provider runs itself. */
+  openHostedCall(id: string, name: string): number;
+  /** The call may be one of the answer before. */
+  hostedResult(id: string, result: HostedResult): void;
+  /** `start` and `end` count through all that this answer has given to `text`. */
+  cite(source: Source): void;
   /** The counts so far, replacing earlier ones. `final` says that the provider has counted the whole answer. */
   usage(counts: TokenCounts, final: boolean): void;
   requestId(id: string): void;
@@ -98,20 +143,31 @@ export interface ModelSink {
   alive(): void;
 }
 
+export interface HostedResult {
+  content: string;
+  success: boolean;
+  sources?: Source[];
+}
+
 export interface TokenCounts {
-  /** Cached tokens included. */
+  /** Tokens read from a cache, and written to one, included. */
   prompt: number;
   /** Reasoning tokens included. */
   completion: number;
   cached?: number;
+  cacheWrites?: number;
+  /** Of `cacheWrites`, those that are kept for an hour. */
+  longCacheWrites?: number;
   reasoning?: number;
+  /** What the provider says that the call cost, in dollars. */
+  cost?: number;
 }
 
 export interface ModelOutcome {
-  /** `stop` also when the model stopped to call tools. */
-  finish: 'stop' | 'length' | 'refusal';
+  /** `stop` also when the model stopped to call tools. After a `pause`, it is asked to go on from this answer. */
+  finish: 'stop' | 'length' | 'refusal' | 'pause';
   /**
-   * JSON that the provider wants back with this message. Callers see it, so it holds no tool arguments,
+   * JSON that the provider wants back with this message. Callers see it, so it holds no arguments of the server's tools,
    * and it refers to calls by position, since their ids may be changed.
    */
   state?: unknown;

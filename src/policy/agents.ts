@@ -14,6 +14,8 @@ const presetSchema = runSettingsSchema.omit({ agent: true });
 /** One entry of the config file's `agents`: fields of a request, and what a request may not change. */
 export const agentSchema = presetSchema.extend({
   description: z.string().optional(),
+  /** By provider: what to merge into the vendor's request. */
+  providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
   /** `true` is every field but `context`. */
   locked: z.union([z.literal(true), z.array(presetSchema.keyof())]).optional(),
   /** `system` covers `developer`, and `tool` covers an assistant's calls. */

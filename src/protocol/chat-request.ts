@@ -5,6 +5,7 @@ import { messageSchema } from './messages.ts';
 
 export const MAX_MESSAGES = 10_000;
 export const MAX_TOOLS = 512;
+export const MAX_STOP_TEXTS = 16;
 const MAX_METADATA_CHARS = 16_384;
 
 /** The `parent_message_id` of a branch that starts from nothing. */
@@ -28,6 +29,12 @@ export const clientToolSchema = z.object({
 
 const ifBusySchema = z.enum(['reject', 'queue', 'interrupt', 'steer']);
 
+/** From least to most. */
+export const THINKING_LEVELS = ['minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
+
+const stopText = z.string().min(1).max(1000);
+const penalty = z.number().min(-2).max(2);
+
 export const streamModeSchema = z.enum(['delta', 'snapshot']);
 
 /** The fields that say how a run behaves. */
@@ -40,10 +47,18 @@ export const runSettingsSchema = z
     tool_choice: toolChoiceSchema.describe('`required` and a name hold for the first model call only.'),
     system: z.string().describe('The system prompt.'),
     temperature: z.number().min(0).max(2),
+    top_p: z.number().min(0).max(1),
+    stop: z
+      .union([stopText, listOf(stopText, MAX_STOP_TEXTS)])
+      .describe('The answer ends before the first of these texts.'),
+    seed: z.int(),
+    frequency_penalty: penalty,
+    presence_penalty: penalty,
+    parallel_tool_calls: z.boolean().describe('`false` asks the model for one call at a time.'),
     max_tokens: z.int().positive().describe('The most tokens in one answer of the model.'),
     thinking: z
-      .union([z.boolean(), z.enum(['low', 'medium', 'high'])])
-      .describe('Whether, or how hard, the model reasons.'),
+      .union([z.boolean(), z.enum(THINKING_LEVELS)])
+      .describe('Whether, or how hard, the model reasons. A level that it lacks becomes its nearest.'),
     max_iterations: z.int().min(1).max(1000).describe('The most model calls in this run. The default is 10.'),
     on_max_iterations: z.enum(['error', 'answer']).describe('`answer` makes the last call with tools off.'),
     context: object.describe('Variables for tools and references.'),
@@ -103,5 +118,6 @@ export type RunSettings = z.output<typeof runSettingsSchema>;
 export type ClientTool = z.output<typeof clientToolSchema>;
 export type Delivery = z.output<typeof deliverySchema>;
 export type StreamMode = z.output<typeof streamModeSchema>;
+export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
 export type IfBusy = z.output<typeof ifBusySchema>;
 export type ChatRequestInput = z.input<typeof chatRequestSchema>;

@@ -26,9 +26,23 @@ const progress = z.object({
   total: z.number().optional(),
 });
 
+const source = z
+  .object({
+    title: z.string().optional(),
+    url: z.string().optional(),
+    file_id: z.string().optional(),
+    start: z.int().optional(),
+    end: z.int().optional(),
+  })
+  .describe("A page or a file that an answer rests on. On a text step, `start` and `end` index the step's `content`.");
+
 export const stepSchema = z
   .discriminatedUnion('type', [
-    stepBase.extend({ type: z.enum(['thinking', 'text', 'user']), content: z.string() }),
+    stepBase.extend({
+      type: z.enum(['thinking', 'text', 'user']),
+      content: z.string(),
+      sources: z.array(source).optional(),
+    }),
     stepBase.extend({
       type: z.literal('tool_call'),
       tool_call_id: z.string(),
@@ -37,6 +51,7 @@ export const stepSchema = z
       arguments: z.string(),
       progress: progress.optional(),
       answered_by: z.string().optional(),
+      hosted: z.literal(true).optional(),
       hidden: z.literal(true).optional(),
     }),
     stepBase.extend({
@@ -46,6 +61,8 @@ export const stepSchema = z
       name: z.string(),
       content: z.string(),
       images: z.array(z.string()).optional(),
+      sources: z.array(source).optional(),
+      hosted: z.literal(true).optional(),
       hidden: z.literal(true).optional(),
       success: z.boolean(),
       duration_ms: z.int(),
@@ -69,6 +86,7 @@ export const usageSchema = z.object({
   completion_tokens: z.int(),
   total_tokens: z.int(),
   cached_tokens: z.int().optional(),
+  cache_write_tokens: z.int().optional(),
   reasoning_tokens: z.int().optional(),
   cost: z.number().optional(),
   estimated: z.literal(true).optional(),
@@ -100,6 +118,7 @@ export const doneSchema = runSummary.extend({
   stop_reason: z.enum(['stop', 'length', 'refusal', 'empty', 'max_iterations', 'budget', 'cancelled', 'paused']),
   content: z.string(),
   output: z.unknown().optional(),
+  sources: z.array(source).optional(),
   pending: z.array(pendingSchema).optional(),
 });
 
@@ -127,6 +146,7 @@ export const runStatusSchema = z.enum(['queued', 'running', 'paused', 'done', 'f
 export type Step = z.infer<typeof stepSchema>;
 export type StepDelta = z.infer<typeof stepDeltaSchema>;
 export type ResultCode = z.infer<typeof resultCode>;
+export type Source = z.infer<typeof source>;
 export type Progress = z.infer<typeof progress>;
 export type Pending = z.infer<typeof pendingSchema>;
 export type Usage = z.infer<typeof usageSchema>;

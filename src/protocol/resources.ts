@@ -26,6 +26,7 @@ export const runListingSchema = runRecordSchema.omit({
   content: true,
   history: true,
   output: true,
+  sources: true,
 });
 
 /** A call that had started when its iteration was undone. */

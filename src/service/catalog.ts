@@ -31,6 +31,7 @@ export class Catalog {
 
   models(caller: Caller): ModelListing[] {
     const { models, roles, agents } = this.#deps;
+    void models.discover();
     const ids = agents.required ? [] : models.list().filter(roles.permissions(caller).models);
     return ids.map((id) => ({ id, provider: id.slice(0, id.indexOf('/')), default: id === models.defaultModel }));
   }

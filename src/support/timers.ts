@@ -58,3 +58,13 @@ export function repeat(task: () => Promise<void>, restMs: number): { stop(): Pro
     },
   };
 }
+
+/** Rejects as soon as the signal fires. The work itself goes on. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    signal.addEventListener('abort', abort);
+    if (signal.aborted) abort();
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

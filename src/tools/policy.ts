@@ -23,6 +23,7 @@ export function withPolicy(tool: Tool, matched: MatchedPolicy[]): Tool {
     parameters: bindings.length > 0 ? without(tool.parameters, reserved) : tool.parameters,
     policy: Object.assign({}, ...all.map(({ policy }) => policy), { bind: Object.fromEntries(bindings) }),
     reserved,
+    hosted: tool.hosted,
     validate: (args) => tool.validate(args),
     execute: (args, context) => tool.execute(args, context),
   };

@@ -108,8 +108,9 @@ export class ToolRegistry {
         const found = (tools.has(pattern) ? [pattern] : [...tools.keys()].filter(matches)).filter(allows);
         // A source that has never been up may have any tool under its name.
         known ||= found.length > 0 || (source !== undefined && tools.size === 0);
-        if (!source?.problem) for (const name of found) names.add(name);
-        else if (found.length > 0 || tools.size === 0) unavailable.add(source.name);
+        // The tools of a source that is down stay on offer: without them, the prompt would start differently.
+        for (const name of found) names.add(name);
+        if (source?.problem && (found.length > 0 || tools.size === 0)) unavailable.add(source.name);
       }
       if (!known) {
         const nearest = suggestion(
@@ -132,12 +133,18 @@ export class ToolRegistry {
   }
 
   #governed(tool: Tool): Tool {
-    return withPolicy(
+    const governed = withPolicy(
       tool,
       this.#policies
         .filter(({ matches }) => matches(tool.name))
         .map(({ pattern, policy }) => ({ policy, exact: pattern === tool.name })),
     );
+    if (tool.hosted && (governed.policy.approval || governed.policy.visibility === 'name')) {
+      throw new ConfigError(
+        `toolPolicy: the provider runs ${quote(tool.name)} itself, so it can be neither approved nor hidden. Give it a later policy with approval: false and visibility: "full".`,
+      );
+    }
+    return governed;
   }
 }
 

@@ -12,6 +12,8 @@ export interface Tool {
   readonly reserved?: string[];
   /** The run pauses, and the caller supplies the result. */
   readonly runsOnClient?: true;
+  /** A provider runs it itself. This is the vendor's own tool object, by the provider's name. */
+  readonly hosted?: ReadonlyMap<string, JsonObject>;
   validate(args: JsonObject): Validation | Promise<Validation>;
   /** Gets the value that `validate` returned. Whatever it returns or throws becomes the call's result. */
   execute(args: unknown, context: ToolContext): unknown;

@@ -41,7 +41,7 @@ export async function connect(kind, script) {
 
 /** Starts a call. `heard` fills as the answer arrives. */
 export function start(provider, request, signal = new AbortController().signal) {
-  const heard = { thinking: '', text: '', calls: [], ignored: [], signsOfLife: 0 };
+  const heard = { thinking: '', text: '', calls: [], hosted: [], cited: [], ignored: [], signsOfLife: 0 };
   const sink = {
     thinking(delta) {
       heard.thinking += delta;
@@ -51,8 +51,11 @@ export function start(provider, request, signal = new AbortController().signal) 
     },
     openCall: (id, name) => heard.calls.push({ id, name, arguments: '' }) - 1,
     callArguments(call, delta) {
-      heard.calls[call].arguments += delta;
+      (call < 0 ? heard.hosted[-call - 1] : heard.calls[call]).arguments += delta;
     },
+    openHostedCall: (id, name) => -heard.hosted.push({ id, name, arguments: '' }),
+    hostedResult: (id, found) => Object.assign(heard.hosted.find((call) => call.id === id) ?? {}, found),
+    cite: (source) => heard.cited.push(source),
     usage: (counts, final) => Object.assign(heard, { usage: { ...counts, final } }),
     requestId: (requestId) => Object.assign(heard, { requestId }),
     settingIgnored: (setting) => heard.ignored.push(setting),

@@ -50,7 +50,7 @@ const CHAT_REASONING_FIELDS = ['reasoning_content', 'reasoning', 'reasoning_deta
 
 function* chat({ messages, tools, tool_choice: choice }) {
   if (tools && (tools.length === 0 || tools.length > 128)) yield 'tools must have 1 to 128 entries';
-  const functions = (tools ?? []).map((tool) => tool.function);
+  const functions = (tools ?? []).flatMap((tool) => tool.function ?? []);
   yield* openAiToolFaults(functions, { choice, forced: choice?.function?.name, longestName: 64 });
   if (!messages?.length) yield 'messages is empty';
 
@@ -80,7 +80,12 @@ function* chat({ messages, tools, tool_choice: choice }) {
 }
 
 function* responses({ input, tools = [], tool_choice: choice, max_output_tokens: cap }) {
-  yield* openAiToolFaults(tools, { choice, forced: choice?.name, longestName: 128 });
+  const functions = tools.filter(({ type }) => type === 'function');
+  yield* openAiToolFaults(functions, {
+    choice: functions.length === tools.length && choice,
+    forced: choice?.name,
+    longestName: 128,
+  });
   if (cap < 16) yield 'max_output_tokens must be at least 16';
   if (!input?.length) yield 'input is empty';
 
@@ -103,6 +108,8 @@ function* responses({ input, tools = [], tool_choice: choice, max_output_tokens:
       if (!['reasoning', 'function_call'].includes(next?.type) && next?.role !== 'assistant') {
         yield `Item '${id}' of type 'reasoning' was provided without its required following item`;
       }
+    } else if (item.type === 'web_search_call') {
+      if (!item.id || !item.action) yield 'a search needs its id and its action';
     } else if (!['system', 'developer', 'user', 'assistant'].includes(item.role)) yield `unknown role: ${item.role}`;
   }
   if (unanswered.size) yield 'No tool output found for a function call';
@@ -110,9 +117,12 @@ function* responses({ input, tools = [], tool_choice: choice, max_output_tokens:
 
 function* anthropic(body) {
   const { messages, tools = [], tool_choice: choice, thinking, max_tokens: cap } = body;
-  const functions = tools.map(({ name, input_schema }) => ({ name, parameters: input_schema }));
+  const functions = tools.map(({ name, type, input_schema }) => ({
+    name,
+    parameters: type ? { type: 'object' } : input_schema,
+  }));
   yield* toolFaults(functions, { choice, forced: choice?.name, longestName: 128 });
-  const keys = tools.flatMap(({ input_schema }) => Object.keys(input_schema.properties ?? {}));
+  const keys = tools.flatMap(({ input_schema }) => Object.keys(input_schema?.properties ?? {}));
   if (keys.some((key) => !/^[\w.-]{1,64}$/.test(key))) yield 'Property keys should match pattern';
   if (!(cap >= 1)) yield 'max_tokens is required';
   if ('temperature' in body) yield 'temperature is not in this version of the API';
@@ -120,7 +130,11 @@ function* anthropic(body) {
     if (!(thinking.budget_tokens >= 1024 && thinking.budget_tokens < cap)) yield 'budget_tokens is out of range';
     if (['any', 'tool'].includes(choice?.type)) yield 'thinking cannot be enabled with a forced tool_choice';
   }
-  if (messages?.[0]?.role !== 'user' || messages.at(-1).role !== 'user') yield 'the user must speak first and last';
+  if ([body, ...tools, ...(body.system ?? [])].filter((part) => part.cache_control).length > 4)
+    yield 'too many cache marks';
+  const isPaused = [messages?.at(-1).content].flat().some((block) => block?.type === 'server_tool_use');
+  if (messages?.[0]?.role !== 'user' || (messages.at(-1).role !== 'user' && !isPaused))
+    yield 'the user must speak first and last';
 
   const seen = new Set();
   const unanswered = new Set();

@@ -14,6 +14,8 @@ const PING_EVERY_MS = 20;
  * A model on loopback that speaks all three dialects, and answers 400 to what the real APIs refuse.
  * Its address is `${url}/v1` for the OpenAI dialects, and `url` for Anthropic's.
  *
+ * `lists` holds what other paths answer, such as `/v1/models`: JSON, or a function of the request's body.
+ *
  * `script` is a list of turns, the last of which repeats, or a function `(request, number) => turn`.
  * A refused request is noted in `refusals` alone, and uses up no turn. A turn may have:
  * - `thinking`, `text`: a string, or a list of deltas
@@ -25,7 +27,7 @@ const PING_EVERY_MS = 20;
  * - `status` and `body` for an HTTP error, and `headers` for any response
  */
 export async function startScriptedProvider(script = [{ text: 'ok' }]) {
-  const model = { url: '', script, requests: [], refusals: [], openSockets: 0, connections: 0, close };
+  const model = { url: '', script, lists: {}, requests: [], refusals: [], openSockets: 0, connections: 0, close };
   let callsMade = 0;
 
   async function serve(incoming, response) {
@@ -33,13 +35,21 @@ export async function startScriptedProvider(script = [{ text: 'ok' }]) {
     const dialect = Object.entries(PATHS).find(([path]) => pathname.endsWith(path))?.[1];
     const bytes = await incoming.toArray().catch(() => undefined);
     if (!bytes) return;
-    if (!dialect) return sendError(response, { status: 404, body: errorBody('not_found_error', 'No such path') });
+    const list = model.lists[pathname];
+    if (list)
+      return sendJson(response, {
+        status: 200,
+        body:
+          typeof list === 'function' ? await list(JSON.parse(Buffer.concat(bytes).toString() || '{}'), incoming) : list,
+      });
+    if (!dialect) return sendJson(response, { status: 404, body: errorBody('not_found_error', 'No such path') });
 
-    const request = { dialect, body: JSON.parse(Buffer.concat(bytes)), headers: incoming.headers, path: incoming.url };
+    const text = Buffer.concat(bytes).toString();
+    const request = { dialect, text, body: JSON.parse(text), headers: incoming.headers, path: incoming.url };
     const refusal = whyInvalid(dialect, request.body);
     if (refusal) {
       model.refusals.push(refusal);
-      return sendError(response, { status: 400, body: errorBody('invalid_request_error', refusal) });
+      return sendJson(response, { status: 400, body: errorBody('invalid_request_error', refusal) });
     }
 
     model.openSockets++;
@@ -48,7 +58,7 @@ export async function startScriptedProvider(script = [{ text: 'ok' }]) {
     const { script } = model;
     const turn = Array.isArray(script) ? script[Math.min(number, script.length - 1)] : await script(request, number);
     if (turn.delayMs) await sleep(turn.delayMs, undefined, { ref: false });
-    if (turn.status >= 300) return sendError(response, turn);
+    if (turn.status >= 300) return sendJson(response, turn);
     await sendStream(response, turn, encoders[dialect](withDefaults(turn), request.body));
   }
 
@@ -80,7 +90,7 @@ export async function startScriptedProvider(script = [{ text: 'ok' }]) {
 
 const errorBody = (type, message) => ({ type: 'error', error: { type, message } });
 
-function sendError(response, { status, headers, body = errorBody('api_error', 'Scripted failure') }) {
+function sendJson(response, { status, headers, body = errorBody('api_error', 'Scripted failure') }) {
   response.writeHead(status, { 'content-type': 'application/json', ...headers });
   response.end(typeof body === 'string' ? body : JSON.stringify(body));
 }

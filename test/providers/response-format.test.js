@@ -13,17 +13,13 @@ const CITY = closed({ city: string });
 const CLAUDE = 'claude-sonnet-5-6';
 
 const formatIn = (body) => body.response_format?.json_schema ?? body.text?.format ?? body.output_config?.format;
-const systemIn = (body) => body.instructions ?? body.system?.[0].text ?? body.messages[0].content;
 
 async function sent(name, entry, request) {
   const model = await startModel();
   const [provider] = providersFor({}, { [name]: { baseUrl: `${model.url}/v1`, apiKey: KEY, ...entry } });
   await ask(provider, { system: 'Be brief.', responseSchema: CITY, ...request });
   expect([model.refusals, model.requests.length]).toEqual([[], 1]);
-  const { body } = model.requests[0];
-  expect(systemIn(body)).toMatch(/^Be brief\./);
-  expect(systemIn(body)).toContain(JSON.stringify(request.responseSchema ?? CITY));
-  return body;
+  return model.requests[0].body;
 }
 
 const doubling = Object.fromEntries(

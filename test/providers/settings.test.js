@@ -46,7 +46,8 @@ test.each([
   ['OPENAI_BASE_URL', '/v1?api-version=1', { OPENAI_API: 'responses' }, '/v1/responses?api-version=1'],
   ['ANTHROPIC_BASE_URL', '', {}, '/v1/messages'],
   ['ANTHROPIC_BASE_URL', '/gateway/v1', {}, '/gateway/v1/messages'],
-  ['AZURE_OPENAI_ENDPOINT', '/', {}, '/openai/v1/chat/completions'],
+  ['AZURE_OPENAI_ENDPOINT', '/', {}, '/openai/v1/responses'],
+  ['AZURE_OPENAI_ENDPOINT', '/', { AZURE_OPENAI_API: 'chat' }, '/openai/v1/chat/completions'],
   ['OLLAMA_HOST', '', {}, '/v1/chat/completions'],
 ])('%s ending in %j, with %j, posts to %s', async (variable, ending, env, path) => {
   const model = await startModel();

@@ -14,7 +14,7 @@ test('bad requests are refused with their cause, and reach no model', async () =
     [{ message: ' ' }, 'invalid_request', /message: must not be blank/],
     [{ message: 'a', messages: [hello] }, 'invalid_request', /not both/],
     [{ message: 'a', maxIterations: 2 }, 'unknown_field', /"maxIterations".*"max_iterations"/],
-    [{ message: 'a', thinking: 'hard' }, 'invalid_request', /thinking: expected boolean or "low"/],
+    [{ message: 'a', thinking: 'hard' }, 'invalid_request', /thinking: expected boolean or "minimal"/],
     [{ messages: [hello, { role: 'robot' }] }, 'invalid_request', /messages\[1\]\.role/],
     [
       { messages: [{ role: 'user', content: [{ type: 'image_url', image_url: { url: 'file:///a.png' } }] }] },

@@ -2,7 +2,8 @@
 
 import { expect, test } from 'vitest';
 import { runLlamaServer } from '../helpers/llama-server.js';
-import { resultsIn, visible } from '../helpers/stream.js';
+import { IMAGE } from '../helpers/provider-calls.js';
+import { resultsIn, until, visible } from '../helpers/stream.js';
 import { tinyModel } from '../helpers/tiny-model.js';
 import { spyTool } from '../helpers/tools.js';
 import { serve } from '../helpers/world.js';
@@ -90,4 +91,13 @@ test('a history larger than the context is compacted, and the run goes on', asyn
   const messages = [...Array(10).fill(exchange).flat(), { role: 'user', content: 'Is there sleet?' }];
   const run = await api.chat({ tools: [], messages });
   expect([notices(run), run.content]).toEqual([['compacted'], 'Take a coat.']);
+});
+
+test('its model is listed, and an image that it cannot read is left out of every turn', async () => {
+  const { api } = await serveLlama();
+  await until(async () => (await api.get('/models')).data.some(({ id }) => id.endsWith('.gguf')));
+  const request = { tools: [], conversation_id: 'c' };
+  const first = await api.chat({ ...request, messages: [{ role: 'user', content: [IMAGE] }] });
+  const second = await api.chat({ ...request, stop: 'day' });
+  expect([first.content, notices(first), second.content]).toEqual(['Good day.', ['setting_ignored'], 'Good ']);
 });

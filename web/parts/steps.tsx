@@ -1,6 +1,7 @@
-import type { ComponentChildren } from 'preact';
+import { type ComponentChildren, Fragment } from 'preact';
 import { useState } from 'preact/hooks';
 import { Markdown } from '../markdown/markdown.tsx';
+import { Link } from '../markdown/outside.tsx';
 import type { Turn } from '../state/turn.ts';
 import { Icon } from './icon.tsx';
 import { ToolCard } from './tool-card.tsx';
@@ -14,7 +15,12 @@ export function Steps({ turn: { steps, pending, phase } }: { turn: Turn }) {
         const isGrowing = step.status === 'streaming';
         switch (step.type) {
           case 'text':
-            return <Markdown key={step.id} text={step.content} isGrowing={isGrowing} />;
+            return (
+              <Fragment key={step.id}>
+                <Markdown text={step.content} isGrowing={isGrowing} />
+                {step.sources && <Sources sources={step.sources} />}
+              </Fragment>
+            );
           case 'thinking':
             return (
               <Thinking key={step.id} isGrowing={isGrowing}>
@@ -43,6 +49,19 @@ export function Steps({ turn: { steps, pending, phase } }: { turn: Turn }) {
         }
       })}
     </>
+  );
+}
+
+function Sources({ sources }: { sources: { title?: string; url?: string; file_id?: string }[] }) {
+  const distinct = new Map(sources.map((source) => [source.url ?? source.file_id ?? source.title, source]));
+  return (
+    <ol class="sources" aria-label="Sources">
+      {[...distinct].map(([key, { title, url = '' }]) => (
+        <li key={key}>
+          <Link href={url}>{title ?? key}</Link>
+        </li>
+      ))}
+    </ol>
   );
 }
 

@@ -38,7 +38,7 @@ export class AgUiEvents implements Encoder {
   }
 
   finish(done: Done): object[] {
-    const { usage, model, output, run_id, stop_reason } = done;
+    const { usage, model, output, run_id, stop_reason, sources } = done;
     const tokens = {
       model,
       inputTokens: usage.prompt_tokens,
@@ -49,7 +49,7 @@ export class AgUiEvents implements Encoder {
     };
     const outcome =
       stop_reason === 'cancelled' ? { type: 'cancelled' } : outcomeOf(waitingCalls(done, this.#reader.steps()));
-    const metadata = { run_id, stop_reason };
+    const metadata = { run_id, stop_reason, sources };
     return [{ type: 'RUN_FINISHED', ...this.#ids, outcome, result: output ?? undefined, usage: [tokens], metadata }];
   }
 

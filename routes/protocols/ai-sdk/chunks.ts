@@ -1,6 +1,6 @@
 import type { Reader } from '../../../src/live/reader.ts';
 import { objectJson } from '../../../src/model/history.ts';
-import type { Done } from '../../../src/protocol/events.ts';
+import type { Done, Source } from '../../../src/protocol/events.ts';
 import { nestsTooDeep, tryParseJson } from '../../../src/support/json.ts';
 import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, Piece, ResultStep } from '../pieces.ts';
@@ -52,6 +52,7 @@ export class UiChunks implements Encoder {
     const closing = stop_reason !== 'paused' && this.#iteration === undefined ? this.#enter(0) : [];
     return [
       ...closing,
+      ...(stop_reason === 'paused' ? [] : (done.sources ?? []).map(sourceChunk)),
       ...waitingCalls(done, this.#reader.steps()).flatMap((call) => this.#ask(call)),
       ...(this.#iteration === undefined ? [] : [{ type: 'finish-step' }]),
       ...(stop_reason === 'cancelled'
@@ -116,6 +117,12 @@ export class UiChunks implements Encoder {
     const input: unknown = JSON.parse(objectJson(step.arguments));
     return { type: 'tool-input-available', toolCallId, toolName: step.name, input, providerExecuted };
   }
+}
+
+function sourceChunk({ url, title, file_id }: Source, at: number): object {
+  if (url) return { type: 'source-url', sourceId: url, url, title };
+  const sourceId = file_id ?? `source-${at}`;
+  return { type: 'source-document', sourceId, mediaType: 'application/octet-stream', title: title ?? sourceId };
 }
 
 /** A front end draws a result from its fields. Text is parsed only if it will come back the same in the history. */

@@ -54,6 +54,8 @@ export class CompletionChunks implements Encoder {
       const { content, reasoning_content } = messageOf(done, this.#reading);
       chunks.push(this.#chunk({ content, reasoning_content }));
     }
+    const annotations = done.sources && messageOf(done, this.#reading).annotations;
+    if (annotations?.length) chunks.push(this.#chunk({ annotations }));
     const calls = toolCallsOf(done, this.#reading.reader.steps());
     if (calls) chunks.push(this.#chunk({ tool_calls: calls.map((call, index) => ({ index, ...call })) }));
     chunks.push(this.#chunk({}, finishReasonOf(done)));

@@ -33,12 +33,21 @@ export function headOf({ runId, outline }: Reader, model: string) {
   return { id: `chatcmpl-${runId}`, created: Math.floor(outline.createdAt / 1000), model };
 }
 
-export function usageOf({ prompt_tokens, completion_tokens, total_tokens, cached_tokens, reasoning_tokens }: Usage) {
+export function usageOf({
+  prompt_tokens,
+  completion_tokens,
+  total_tokens,
+  cached_tokens,
+  cache_write_tokens,
+  reasoning_tokens,
+}: Usage) {
   return {
     prompt_tokens,
     completion_tokens,
     total_tokens,
-    ...(cached_tokens !== undefined && { prompt_tokens_details: { cached_tokens } }),
+    ...((cached_tokens ?? cache_write_tokens) !== undefined && {
+      prompt_tokens_details: { cached_tokens, cache_write_tokens },
+    }),
     ...(reasoning_tokens !== undefined && { completion_tokens_details: { reasoning_tokens } }),
   };
 }
@@ -64,6 +73,7 @@ export function messageOf(done: Done, { reader, isNew }: Reading) {
     refusal: null,
     reasoning_content: joined(kept, 'thinking') || undefined,
     tool_calls,
+    annotations: done.output === undefined && done.sources ? annotationsOf(kept) : undefined,
   };
 }
 
@@ -72,4 +82,17 @@ function joined(steps: Step[], type: 'text' | 'thinking'): string {
   return texts
     .map(({ content, iteration }, at) => (at > 0 && texts[at - 1]?.iteration !== iteration ? PARAGRAPH : '') + content)
     .join('');
+}
+
+/** The cited pages, with their places in the one text that the client gets. */
+function annotationsOf(steps: Step[]): object[] {
+  return steps.flatMap((step, at) => {
+    if (step.type !== 'text' || !step.sources) return [];
+    const offset = joined(steps.slice(0, at + 1), 'text').length - step.content.length;
+    return step.sources.flatMap(({ url, title = '', start = 0, end = step.content.length }) =>
+      url
+        ? { type: 'url_citation', url_citation: { url, title, start_index: offset + start, end_index: offset + end } }
+        : [],
+    );
+  });
 }

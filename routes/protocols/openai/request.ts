@@ -1,8 +1,16 @@
 import { z } from 'zod';
-import { clientToolSchema, MAX_MESSAGES, MAX_TOOLS, toolChoiceSchema } from '../../../src/protocol/chat-request.ts';
+import {
+  clientToolSchema,
+  MAX_MESSAGES,
+  MAX_STOP_TEXTS,
+  MAX_TOOLS,
+  THINKING_LEVELS,
+  toolChoiceSchema,
+} from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { messageSchema } from '../../../src/protocol/messages.ts';
-import { hashOf } from '../../../src/support/json.ts';
+import type { AgentListing } from '../../../src/protocol/resources.ts';
+import { hashOf, type JsonObject } from '../../../src/support/json.ts';
 import type { ProtocolRequest } from '../continuation.ts';
 import { chatRequestOf } from '../fields.ts';
 
@@ -14,16 +22,6 @@ const responseFormat = z.discriminatedUnion('type', [
   }),
 ]);
 
-const THINKING = {
-  none: false,
-  minimal: 'low',
-  low: 'low',
-  medium: 'medium',
-  high: 'high',
-  xhigh: 'high',
-  max: 'high',
-};
-
 /** Any other parameter is ignored. */
 export const completionRequestSchema = z.object({
   model: z.string().min(1),
@@ -33,27 +31,34 @@ export const completionRequestSchema = z.object({
   tools: listOf(clientToolSchema, MAX_TOOLS).optional(),
   tool_choice: toolChoiceSchema.optional(),
   temperature: z.number().optional(),
+  top_p: z.number().optional(),
+  stop: z.union([z.string(), listOf(z.string(), MAX_STOP_TEXTS)]).optional(),
+  seed: z.number().optional(),
+  frequency_penalty: z.number().optional(),
+  presence_penalty: z.number().optional(),
+  parallel_tool_calls: z.boolean().optional(),
   max_tokens: z.int().positive().optional(),
   max_completion_tokens: z.int().positive().optional(),
-  reasoning_effort: z.enum(Object.keys(THINKING) as (keyof typeof THINKING)[]).optional(),
+  reasoning_effort: z.enum(['none', ...THINKING_LEVELS]).optional(),
   response_format: responseFormat.optional(),
   n: z.literal(1, 'must be 1: a run gives one answer').optional(),
 });
 
 type CompletionRequest = z.output<typeof completionRequestSchema>;
 
-export function requestOf(body: CompletionRequest, isAgent: boolean): ProtocolRequest {
+export function requestOf(body: CompletionRequest, agent: AgentListing | undefined): ProtocolRequest {
   const { model, messages, tools, tool_choice, response_format, reasoning_effort } = body;
   const instructions = messages.filter(({ role }) => role === 'system' || role === 'developer');
   // Agent frameworks change these between a call and its result, and a run keeps those that it began with.
   const setup = hashOf({ model, tools, instructions, response_format });
   const fields = {
-    ...(isAgent ? { agent: model } : { model, tools: [] }),
+    ...samplingOf(body, agent?.locked ?? []),
+    ...(agent ? { agent: model } : { model, tools: [] }),
     // Clients send the default unasked, which must not trip an agent's lock.
     tool_choice: tool_choice === 'auto' ? null : (tool_choice ?? null),
     temperature: body.temperature ?? null,
     max_tokens: body.max_completion_tokens ?? body.max_tokens ?? null,
-    thinking: reasoning_effort ? THINKING[reasoning_effort] : null,
+    thinking: reasoning_effort === 'none' ? false : (reasoning_effort ?? null),
     response_schema: schemaOf(response_format),
     metadata: { setup },
   };
@@ -63,6 +68,22 @@ export function requestOf(body: CompletionRequest, isAgent: boolean): ProtocolRe
     unattended: true,
     continues: ({ metadata }) => metadata?.setup === setup,
   };
+}
+
+/** Clients send these unasked. So one that changes nothing, or that the agent has locked, is passed over. */
+function samplingOf(body: CompletionRequest, locked: string[]): JsonObject {
+  const stop = [body.stop ?? []].flat().filter(Boolean);
+  const given = {
+    top_p: body.top_p === 1 ? undefined : body.top_p,
+    stop: stop.length > 0 ? stop : undefined,
+    seed: Number.isSafeInteger(body.seed) ? body.seed : undefined,
+    frequency_penalty: body.frequency_penalty || undefined,
+    presence_penalty: body.presence_penalty || undefined,
+    parallel_tool_calls: body.parallel_tool_calls === false ? false : undefined,
+  };
+  return Object.fromEntries(
+    Object.entries(given).filter(([name, value]) => value !== undefined && !locked.includes(name)),
+  );
 }
 
 function schemaOf(format: CompletionRequest['response_format']): object | null {

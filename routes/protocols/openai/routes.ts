@@ -29,9 +29,9 @@ export function openAiRoutes(app: App, context: RouteContext): void {
     },
     handler: async (request, reply) => {
       const { caller, body } = request;
-      const isAgent = core.catalog.agents(caller).some(({ name }) => name === body.model);
+      const agent = core.catalog.agents(caller).find(({ name }) => name === body.model);
       const idempotencyKey = header(request, 'Idempotency-Key');
-      const reading = await startOrContinue(core, caller, { ...requestOf(body, isAgent), idempotencyKey });
+      const reading = await startOrContinue(core, caller, { ...requestOf(body, agent), idempotencyKey });
       if (!body.stream) return sendCompletion(context, reply, reading, body.model);
       const chunks = new CompletionChunks(reading, body.model, body.stream_options?.include_usage === true);
       return streamRun(context, reply, reading, chunks, 'cancel');

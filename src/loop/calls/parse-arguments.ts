@@ -1,7 +1,7 @@
 import { messageOf } from '../../support/errors.ts';
-import { parseExact, tryParseExact } from '../../support/exact-json.ts';
+import { parseExact } from '../../support/exact-json.ts';
 import { isObject, type JsonObject, MAX_JSON_DEPTH, nestsTooDeep } from '../../support/json.ts';
-import { withoutWrapping } from '../../support/json-wrapping.ts';
+import { objectWithin } from '../../support/json-wrapping.ts';
 
 export interface ParsedArguments {
   args: JsonObject;
@@ -21,16 +21,7 @@ export function parseArguments(json: string, mayBeCut: boolean): ParsedArguments
     if (mayBeCut) throw new Error('The arguments were cut short by the output limit. Send shorter ones.');
     problem = `The arguments are not valid JSON: ${messageOf(error)}.`;
   }
-  const decoded = decode(json);
+  const decoded = objectWithin(json);
   if (!decoded) throw new Error(problem);
   return decoded;
-}
-
-/** Takes off wrapping and layers of encoding. It never adds to the text, so half a call stays unreadable. */
-function decode(text: string): ParsedArguments | undefined {
-  const json = withoutWrapping(text);
-  const value = tryParseExact(json);
-  if (typeof value === 'string') return decode(value);
-  const args = Array.isArray(value) && value.length === 1 ? value[0] : value;
-  return isObject(args) ? { args, json } : undefined;
 }

@@ -1,12 +1,14 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import { forCaller } from '../../log/messages.ts';
+import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
-import { ProviderError } from '../../model/provider.ts';
+import { type ModelRequest, ProviderError } from '../../model/provider.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import type { ModelFailure } from '../model/call-model.ts';
+import { buildPrompt, promptSize } from '../model/prompt.ts';
 import { budgetFor } from './budget.ts';
 import { type Plan, replacementFor } from './plan.ts';
-import { summarise } from './summarise.ts';
+import { type Brief, summariseInPlace, summariseTranscript } from './summarise.ts';
 
 /** Replaces the older history, in the model's view alone, with a summary. */
 export async function compact(
@@ -19,16 +21,47 @@ export async function compact(
   // Outside a conversation the summary goes to the caller, so it must be made without what is hidden.
   const messages = state.conversation ? plan.older : plan.older.map(forCaller);
   const guidance = (await run.unlessInterrupted(deps.hooks.ask('beforeCompaction', state, { messages }))) ?? '';
+  const brief = { budget: budgetFor(state, model), guidance };
   let summary: string | undefined;
+  let readAll: true | undefined;
   try {
-    summary = await summarise(run, model, messages, { budget: budgetFor(state, model), guidance }, deps);
+    const prompt = cachedPrompt(run, model, brief, deps);
+    summary = prompt && (await summariseInPlace(run, model, prompt, brief, deps).catch(unlessRefused));
+    if (summary) readAll = true;
+    else summary = await summariseTranscript(run, model, messages, brief, deps);
   } catch (error) {
     if (error instanceof ProviderError) return { model, error };
     throw error;
   }
   if (summary === undefined) return undefined;
   const replacement = replacementFor(plan, summary, `${state.id}-${state.attempts.length}`);
-  run.append({ type: 'history.compacted', replacement, keeps: plan.keeps });
+  run.append({ type: 'history.compacted', replacement, keeps: plan.keeps, readAll });
   run.notice('compacted', `${plan.older.length - plan.question.length} earlier messages were summarised to make room.`);
   return undefined;
+}
+
+/** The run's own prompt, if the vendor has it in its cache and a summary can safely be asked for at its end. */
+function cachedPrompt(
+  { state, earlier }: ActiveRun,
+  model: Model,
+  { budget }: Brief,
+  { tools }: LoopDependencies,
+): ModelRequest | undefined {
+  const { spec, fit } = state;
+  const history = historyOf(state, earlier);
+  const isCached = history.findLast((message) => message.private?.size)?.private?.size?.isCached;
+  // A caller who gets the summary must learn neither an agent's prompt nor a hidden result from it.
+  const mayLeak = !state.conversation && (spec.agent || history.some((message) => message.private?.hidden));
+  if (!isCached || mayLeak || fit.overflowed || spec.responseSchema || state.kind !== 'chat') return undefined;
+  if (promptSize(state, model, { earlier, tools }) + budget.summary > (model.contextWindow ?? Infinity))
+    return undefined;
+  const { request } = buildPrompt(state, model, { earlier, tools }, true);
+  return request.toolChoice === 'auto' || request.toolChoice === 'none' ? request : undefined;
+}
+
+/** A transcript may do where the prompt did not. It is no cure for a provider that is down. */
+function unlessRefused(error: unknown): undefined {
+  if (error instanceof ProviderError && (error.code === 'provider_rejected' || error.code === 'context_overflow'))
+    return undefined;
+  throw error;
 }

@@ -1,8 +1,13 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import { unusedId } from '../../model/history.ts';
+import type { HostedResult, ModelOutcome, ModelTool } from '../../model/provider.ts';
+import type { Source, Step } from '../../protocol/events.ts';
 import { streamedText } from '../../protocol/stream.ts';
+import { cut, MAX_RESULT_CHARS } from '../../tools/result.ts';
 import { AttemptSink } from './attempt-sink.ts';
+import { placeCitations } from './citations.ts';
 import type { Prompt } from './prompt.ts';
+import { readStrayMarkup } from './stray-markup.ts';
 
 /**
  * Turns one attempt's deltas into steps. This is the token path: a delta is pushed onto its step's draft,
@@ -10,15 +15,27 @@ import type { Prompt } from './prompt.ts';
  */
 export class AnswerWriter extends AttemptSink {
   readonly #run: ActiveRun;
-  readonly #naming: Omit<Prompt, 'request'>;
+  readonly #prompt: Omit<Prompt, 'request'>;
   /** The text of every open step. Readers get the same arrays through the feed, except a hidden call's. */
   readonly #drafts = new Map<number, string[]>();
+  readonly #callable: readonly ModelTool[];
+  readonly #wantsJson: boolean;
+  /** The step of each hosted call that is still open. */
+  #hostedCalls: Map<string, number> | undefined;
+  #citations: Source[] | undefined;
   #openText: { kind: 'thinking' | 'text'; step: number; draft: string[] } | undefined;
 
-  constructor(run: ActiveRun, { request, ...naming }: Prompt) {
+  constructor(run: ActiveRun, { request, ...prompt }: Prompt) {
     super();
     this.#run = run;
-    this.#naming = naming;
+    this.#prompt = prompt;
+    this.#callable = request.toolChoice === 'none' ? [] : request.tools;
+    this.#wantsJson = request.responseSchema !== undefined;
+  }
+
+  /** What the log must keep of the prompt, which is not itself kept while the answer streams. */
+  get asked(): Pick<Prompt, 'notes' | 'pleadsForAnswer'> {
+    return this.#prompt;
   }
 
   thinking(delta: string): void {
@@ -32,8 +49,8 @@ export class AnswerWriter extends AttemptSink {
   // Calls stay open until the answer ends, because providers may interleave their fragments.
   openCall(id: string, alias: string): number {
     this.#closeText();
-    const { aliases, usedCallIds, isHidden } = this.#naming;
-    const name = aliases.originalOf(alias);
+    const { toolMeantBy, usedCallIds, isHidden } = this.#prompt;
+    const name = toolMeantBy(alias);
     const hidden = isHidden(name) || undefined;
     const step = this.#run.state.steps.length;
     this.#run.append({ type: 'call.opened', id: unusedId(id, usedCallIds), name, hidden });
@@ -49,16 +66,80 @@ export class AnswerWriter extends AttemptSink {
     this.#run.feed.wake();
   }
 
+  openHostedCall(id: string, name: string): number {
+    this.#closeText();
+    const step = this.#run.state.steps.length;
+    this.#run.append({ type: 'hosted.opened', id, name });
+    this.#startDraft(step);
+    this.#hostedCalls = (this.#hostedCalls ?? new Map()).set(id, step);
+    this.events++;
+    return step;
+  }
+
+  hostedResult(id: string, result: HostedResult): void {
+    this.#closeText();
+    const step = this.#hostedCalls?.get(id);
+    if (step !== undefined) this.#closeStep(step);
+    this.#run.append({
+      type: 'hosted.finished',
+      id,
+      result: { ...result, content: cut(result.content, MAX_RESULT_CHARS) },
+    });
+    this.events++;
+  }
+
+  cite(source: Source): void {
+    this.#citations ??= [];
+    this.#citations.push(source);
+  }
+
+  complete({ finish }: ModelOutcome): void {
+    if (this.#citations) this.#logCitations(this.#citations);
+    else this.#mendText(finish === 'stop');
+  }
+
   settingIgnored(setting: string, reason: string): void {
     this.#run.noticeOnce('setting_ignored', reason.includes(setting) ? reason : `${setting}: ${reason}`);
   }
 
   protected finish() {
-    const { feed, state } = this.#run;
     const open = [...this.#drafts].map(([step, draft]) => ({ step, content: draft.join('') }));
-    const closed = state.answer.steps.flatMap((index) => state.steps[index] ?? []).map(streamedText);
-    for (const { step } of open) feed.closeDraft(step);
+    const closed = this.#stepsOfAnswer().map(streamedText);
+    for (const { step } of open) this.#run.feed.closeDraft(step);
     return { open, written: [...closed, ...open.map(({ content }) => content)] };
+  }
+
+  #stepsOfAnswer(): Step[] {
+    const { answer, steps } = this.#run.state;
+    return answer.steps.flatMap((index) => steps[index] ?? []);
+  }
+
+  #logCitations(citations: Source[]): void {
+    this.#closeText();
+    const texts = this.#stepsOfAnswer().flatMap((step) => (step.type === 'text' ? step : []));
+    for (const [step, sources] of placeCitations(citations, texts))
+      this.#run.append({ type: 'text.cited', step, sources });
+  }
+
+  /** Markup that a model's server failed to take out. It is looked for once, at the end, so that deltas pay nothing. */
+  #mendText(isWhole: boolean): void {
+    const steps = this.#stepsOfAnswer();
+    const [step, ...others] = steps.filter(({ type }) => type === 'text');
+    if (!step || others.length > 0) return;
+    const written = this.#drafts.get(step.index)?.join('') ?? streamedText(step);
+    const hasCalls = steps.some(({ type }) => type === 'tool_call');
+    const stray = readStrayMarkup(written, isWhole && !hasCalls ? this.#callable : []);
+    // A model whose reasoning came apart from its text was only talking about the tag.
+    if (!stray || (stray.thinking && steps.some(({ type }) => type === 'thinking'))) return;
+    this.#closeText();
+    if (stray.text !== written) this.#run.append({ type: 'text.mended', step: step.index, content: stray.text });
+    this.thinking(stray.thinking ?? '');
+    for (const call of stray.calls) this.callArguments(this.openCall('', call.name), call.arguments);
+    if (stray.unreadCall && !this.#wantsJson)
+      this.#run.notice(
+        'unread_call',
+        'The answer ends with what looks like a tool call written as text. It was not run.',
+      );
   }
 
   #write(kind: 'thinking' | 'text', delta: string): void {
@@ -86,8 +167,13 @@ export class AnswerWriter extends AttemptSink {
 
   #closeText(): void {
     if (!this.#openText) return;
-    const { step, draft } = this.#openText;
+    this.#closeStep(this.#openText.step);
     this.#openText = undefined;
+  }
+
+  #closeStep(step: number): void {
+    const draft = this.#drafts.get(step);
+    if (!draft) return;
     this.#drafts.delete(step);
     this.#run.feed.closeDraft(step);
     this.#run.append({ type: 'text.closed', step, content: draft.join('') });

@@ -1,6 +1,7 @@
 import type { Attempt } from '../../log/entries.ts';
-import type { ModelSink, TokenCounts } from '../../model/provider.ts';
+import type { HostedResult, ModelOutcome, ModelSink, TokenCounts } from '../../model/provider.ts';
 import { estimateText, sum } from '../../model/tokens.ts';
+import type { Source } from '../../protocol/events.ts';
 import { clock } from '../../support/clock.ts';
 
 /** The part of a sink that measures an attempt. What becomes of the answer is for a subclass to say. */
@@ -17,7 +18,13 @@ export abstract class AttemptSink implements ModelSink {
   abstract text(delta: string): void;
   abstract openCall(id: string, name: string): number;
   abstract callArguments(call: number, delta: string): void;
+  abstract openHostedCall(id: string, name: string): number;
+  abstract hostedResult(id: string, result: HostedResult): void;
+  abstract cite(source: Source): void;
   abstract settingIgnored(setting: string, reason: string): void;
+
+  /** The answer has come whole. */
+  abstract complete(outcome: ModelOutcome): void;
 
   /** Ends the answer. Gives the steps that were still open, and all that the model wrote. */
   protected abstract finish(): { open: Attempt['open']; written: string[] };

@@ -1,6 +1,7 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Attempt } from '../../log/entries.ts';
-import { costOf, type Model } from '../../model/catalog.ts';
+import type { Model } from '../../model/catalog.ts';
+import { costOf } from '../../model/price.ts';
 import { type ModelOutcome, type ModelRequest, ProviderError } from '../../model/provider.ts';
 import { estimatePrompt } from '../../model/tokens.ts';
 import type { Timer } from '../../support/clock.ts';
@@ -34,11 +35,13 @@ export async function attemptCall<Sink extends AttemptSink>(
   const stopListening = run.onInterrupt(() => controller.abort());
   const close = (charged: boolean): Attempt => {
     const attempt = sink.close(model.id, charged ? () => estimatePrompt(question(model).request) : undefined);
-    attempt.cost = costOf(model, attempt.tokens);
+    attempt.cost = costOf(model.price, attempt.tokens);
     return attempt;
   };
   try {
-    return { outcome: await answered, sink, attempt: close(true) };
+    const outcome = await answered;
+    sink.complete(outcome);
+    return { outcome, sink, attempt: close(true) };
   } catch (error) {
     const { aborted, reason } = controller.signal;
     return { error: aborted ? reason : error, sink, attempt: close(aborted || sink.events > 0) };

@@ -6,6 +6,7 @@ import { ProviderError } from '../../model/provider.ts';
 import { toolOf } from '../calls/client-tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerWriter } from './answer-writer.ts';
+import { SMALLEST_WINDOW, wasPromptCut } from './cut-prompt.ts';
 import { buildPrompt } from './prompt.ts';
 import { askWithRetries } from './retry.ts';
 
@@ -24,19 +25,38 @@ export async function callModel(
   deps: LoopDependencies,
 ): Promise<ModelFailure | undefined> {
   const { state, earlier } = run;
-  reportMissingTools(run, deps);
-  const question = () => {
-    const prompt = buildPrompt(state, model, { earlier, tools: deps.tools });
-    return { request: prompt.request, sink: new AnswerWriter(run, prompt) };
+  reportMissingTools(run, model, deps);
+  const ask = (insists: boolean) => {
+    const question = () => {
+      const prompt = buildPrompt(state, model, { earlier, tools: deps.tools }, insists);
+      return { request: prompt.request, sink: new AnswerWriter(run, prompt) };
+    };
+    return askWithRetries(run, model, question, deps);
   };
-  const result = await askWithRetries(run, model, question, deps);
+  let result = await ask(false);
+  if (result?.outcome && result.sink.asked.pleadsForAnswer && state.answer.calls.length > 0) {
+    run.append({ type: 'model.discarded', attempt: result.attempt });
+    result = await ask(true);
+  }
   if (!result) return undefined;
   const { attempt, outcome } = result;
   if (outcome) {
-    const providerState =
-      outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state };
-    const summaryId = historyOf(state, earlier)[0]?.private?.summaryId;
-    run.append({ type: 'model.finished', attempt, finish: outcome.finish, state: providerState, summaryId });
+    const history = historyOf(state, earlier);
+    const isCut = wasPromptCut(
+      attempt,
+      history,
+      () => buildPrompt(state, model, { earlier, tools: deps.tools }).request,
+    );
+    const { notes } = result.sink.asked;
+    run.append({
+      type: 'model.finished',
+      attempt,
+      finish: outcome.finish,
+      state: outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state },
+      summaryId: history[0]?.private?.summaryId,
+      notes: notes.length > 0 ? notes : undefined,
+    });
+    if (isCut) reportCut(run, model, attempt.tokens.prompt);
     return undefined;
   }
   const { error } = result;
@@ -47,9 +67,23 @@ export async function callModel(
   return undefined;
 }
 
-function reportMissingTools(run: ActiveRun, { tools }: LoopDependencies): void {
+function reportMissingTools(run: ActiveRun, model: Model, { tools }: LoopDependencies): void {
   const { spec } = run.state;
   const report = (content: string) => run.noticeOnce('tool_unavailable', content);
   for (const source of spec.unavailable ?? []) report(`The tools of ${source} cannot be reached just now.`);
-  for (const name of spec.tools) if (!toolOf(spec, tools, name)) report(`The tool ${name} is no longer there.`);
+  for (const name of spec.tools) {
+    const tool = toolOf(spec, tools, name);
+    if (!tool) report(`The tool ${name} is no longer there.`);
+    else if (tool.hosted?.has(model.provider.name) === false)
+      report(`The tool ${name} cannot be used with ${model.id}.`);
+  }
+}
+
+/** The rest of the run treats it as an overflow, and so compacts. */
+function reportCut(run: ActiveRun, { id }: Model, tokens: number): void {
+  run.append({ type: 'context.overflowed', window: Math.max(tokens, SMALLEST_WINDOW) });
+  run.notice(
+    'prompt_cut',
+    `${id} read only ${tokens} tokens of a longer prompt, so it may have missed earlier messages. Raise the context size of its server, or set the model's contextWindow in the config.`,
+  );
 }

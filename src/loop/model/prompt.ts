@@ -3,15 +3,18 @@ import type { RunState } from '../../log/state.ts';
 import { historyOf, iterationsLeft, wholeHistory } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { modelView } from '../../model/history.ts';
-import type { ModelRequest } from '../../model/provider.ts';
+import type { CacheHints, HostedTool, ModelRequest } from '../../model/provider.ts';
 import { estimateMessage, estimateTool, sum } from '../../model/tokens.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
-import type { Message } from '../../protocol/messages.ts';
+import { mendToolName } from '../../model/tool-names.ts';
+import { type Message, textOf } from '../../protocol/messages.ts';
+import { head } from '../../support/text.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { ToolLookup } from '../calls/client-tool.ts';
 import { toolOf } from '../calls/client-tool.ts';
-import { referenceInstructions, withReferenceLabel } from '../calls/references.ts';
+import { withReferenceLabel } from '../calls/references.ts';
 import { budgetFor, fitResults } from '../compaction/budget.ts';
+import { ANSWER_NOW, dueNotes, standingInstructions, withNotes } from './instructions.ts';
 import { withoutOlderMedia } from './media.ts';
 
 /** What a prompt is made from, beside the run's own state. */
@@ -23,44 +26,72 @@ export interface PromptSources {
 
 export interface Prompt {
   request: ModelRequest;
-  aliases: ToolAliases;
+  /** The tool's own name, for the one that a model has written. */
+  toolMeantBy(written: string): string;
   /** A new call must not take the id of an earlier one. */
   usedCallIds: Set<string>;
   /** Whether callers may see only the name of a call to this tool. */
   isHidden(name: string): boolean;
+  /** What the server says at the prompt's end for the first time. */
+  notes: string[];
+  /** Tools are switched off in words alone. */
+  pleadsForAnswer: boolean;
 }
 
-/** The run's next request to a model. */
-export function buildPrompt(state: RunState, model: Model, { earlier, tools: registry }: PromptSources): Prompt {
+/** The run's next request to a model. With `insists`, tools are switched off even where that costs the cache. */
+export function buildPrompt(
+  state: RunState,
+  model: Model,
+  { earlier, tools: registry }: PromptSources,
+  insists = false,
+): Prompt {
   const { spec } = state;
-  const tools = toolsOf(state, registry);
+  const selected = toolsOf(state, registry);
+  const tools = selected.filter(({ hosted }) => !hosted);
+  const hostedTools = hostedToolsFor(model, selected);
   const aliases = new ToolAliases(spec.tools);
   const current = historyOf(state, earlier);
   const history = fitResults(state.fit.dropsMedia ? withoutOlderMedia(current) : current, budgetFor(state, model));
+  const toolChoice = toolChoiceFor(state, [...tools, ...hostedTools], aliases);
+  const pleadsForAnswer =
+    !insists && toolChoice === 'none' && state.toolChoice === 'auto' && losesCacheToChoice(model, history);
+  const notes = [...dueNotes(state, history), ...(pleadsForAnswer ? [ANSWER_NOW] : [])];
   const { system, messages } = modelView(
     [
       ...instructionsOf(state),
-      ...(spec.references ? history.map(withReferenceLabel) : history),
+      ...withNotes(spec.references ? history.map(withReferenceLabel) : history, notes),
       ...correctionOf(state),
     ],
     model.provider.name,
     aliases,
+    state.iterations.at(-1)?.finish === 'pause',
   );
   const request: ModelRequest = {
     model: model.name,
     system,
     messages,
     tools: tools.map(({ name, description, parameters }) => ({ name: aliases.aliasOf(name), description, parameters })),
-    toolChoice: toolChoiceFor(state, tools, aliases),
+    hostedTools,
+    toolChoice: pleadsForAnswer ? 'auto' : toolChoice,
     temperature: spec.temperature,
+    topP: spec.topP,
+    stop: spec.stop,
+    seed: spec.seed,
+    frequencyPenalty: spec.frequencyPenalty,
+    presencePenalty: spec.presencePenalty,
+    parallelToolCalls: spec.parallelToolCalls,
     maxTokens: spec.maxTokens,
     thinking: spec.thinking,
     responseSchema: spec.responseSchema,
+    options: model.options,
+    cache: cacheHintsFor(state, model, tools),
   };
   const calls = wholeHistory(state, earlier).flatMap(
     (message) => (message.role === 'assistant' && message.tool_calls) || [],
   );
-  return { request, aliases, usedCallIds: new Set(calls.map(({ id }) => id)), isHidden: hiddenIn(state, registry) };
+  const usedCallIds = new Set(calls.map(({ id }) => id));
+  const toolMeantBy = namesIn(request.tools, aliases, registry);
+  return { request, toolMeantBy, usedCallIds, isHidden: hiddenIn(state, registry), notes, pleadsForAnswer };
 }
 
 /** What the provider last counted, plus an estimate of what has come since. */
@@ -75,12 +106,36 @@ export function promptSize(state: RunState, model: Model, { earlier, tools: regi
   return sum(toolsOf(state, registry), estimateTool) + estimate([...instructionsOf(state), ...history]);
 }
 
+/** Sorted, so that neither a request's order nor a server's changes the start of the prompt. */
 const toolsOf = ({ spec }: RunState, registry: ToolLookup) =>
-  spec.tools.flatMap((name) => toolOf(spec, registry, name) ?? []);
+  spec.tools.toSorted().flatMap((name) => toolOf(spec, registry, name) ?? []);
 
-function instructionsOf({ spec }: RunState): Message[] {
-  const texts = [spec.system, spec.references && referenceInstructions(spec.context)];
-  return texts.flatMap((content) => (content ? { role: 'system', content } : []));
+const hostedToolsFor = ({ provider }: Model, tools: Tool[]): HostedTool[] =>
+  tools.flatMap(({ name, hosted }) => {
+    const definition = hosted?.get(provider.name);
+    return definition ? { name, definition } : [];
+  });
+
+const instructionsOf = (state: RunState): Message[] =>
+  standingInstructions(state).map((content) => ({ role: 'system', content }));
+
+const losesCacheToChoice = ({ provider, name }: Model, history: InternalMessage[]): boolean =>
+  history.some(({ role }) => role === 'assistant') && provider.cachesToolChoice?.(name) === true;
+
+function cacheHintsFor(
+  { owner, spec, conversation, input }: RunState,
+  model: Model,
+  tools: Tool[],
+): CacheHints | undefined {
+  if (model.cache === 'off') return undefined;
+  const canWait = spec.stepMode || (!spec.unattended && tools.some(({ policy }) => policy.approval));
+  // A caller that keeps its own history sends the same opening every time.
+  const thread = conversation?.id ?? head(textOf(input.find(({ role }) => role === 'user')?.content), 200);
+  return {
+    lifetime: model.cache ?? (canWait ? 'long' : 'short'),
+    group: spec.agent ?? '',
+    session: `${owner}\n${thread}`,
+  };
 }
 
 /** A wrong answer and what was wrong with it. The model reads them once, and they never join the history. */
@@ -95,6 +150,18 @@ function correctionOf({ correction }: RunState): Message[] {
   ];
 }
 
+const namesIn = (offered: ModelRequest['tools'], aliases: ToolAliases, registry: ToolLookup) => (written: string) => {
+  const name = aliases.originalOf(written);
+  // The exact name of a tool that is not on offer is no misspelling of one that is.
+  if (name !== written || registry.get(name)) return name;
+  return aliases.originalOf(
+    mendToolName(
+      written,
+      offered.map((tool) => tool.name),
+    ) ?? written,
+  );
+};
+
 // A call to a hidden tool is hidden even where the run was not given that tool.
 const hiddenIn =
   ({ spec }: RunState, registry: ToolLookup) =>
@@ -104,7 +171,7 @@ const hiddenIn =
 /** Whether the next model call is the last, and is to be made with tools switched off. */
 const mustAnswer = (state: RunState): boolean => state.spec.onMaxIterations === 'answer' && iterationsLeft(state) <= 1;
 
-function toolChoiceFor(state: RunState, tools: Tool[], aliases: ToolAliases): ModelRequest['toolChoice'] {
+function toolChoiceFor(state: RunState, tools: { name: string }[], aliases: ToolAliases): ModelRequest['toolChoice'] {
   const choice = state.toolChoice;
   if (tools.length === 0) return 'auto';
   if (choice === 'none' || mustAnswer(state)) return 'none';

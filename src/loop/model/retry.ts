@@ -11,7 +11,8 @@ import { reserveTokens } from './daily-tokens.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 8000;
-const MAX_RETRY_AFTER_MS = 30_000;
+/** Long enough for a quota that is counted by the minute. */
+const MAX_RETRY_AFTER_MS = 90_000;
 
 /** Asks one model, again where that may help. The last attempt is the caller's to log; there is none if the run is stopped, or out of budget, in between. */
 export async function askWithRetries<Sink extends AttemptSink>(

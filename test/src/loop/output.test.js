@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { textIn, visible } from '../../helpers/stream.js';
 import { call } from '../../helpers/tools.js';
+import { upstream } from '../../helpers/web-server.js';
 import { MODELS, world } from '../../helpers/world.js';
 
 const response_schema = {
@@ -45,13 +46,20 @@ test('any JSON value can be the output, and a refusal has none', async () => {
 });
 
 test('a schema makes the server fetch nothing, and stalls nobody', async () => {
-  const { api, model } = await world([{ text: JSON.stringify(`${'a'.repeat(60)}!`) }]);
-  const refused = await api.post('/chat', { message: 'Hi', response_schema: { $ref: `${model.url}/schema.json` } });
-  expect([refused.status, model.connections]).toEqual([400, 0]);
+  const { api } = await world([{ text: JSON.stringify(`${'a'.repeat(60)}!`) }]);
+  const host = await upstream();
+  const refused = await api.post('/chat', { message: 'Hi', response_schema: { $ref: `${host.url}/schema.json` } });
+  expect([refused.status, host.connections]).toEqual([400, 0]);
 
   const hostile = await api.open({ response_schema: { type: 'string', pattern: '^(a+)+$' } });
   await hostile.untilStep((step) => step.status !== 'streaming');
   await api.chat();
   expect((await api.get(`/runs/${hostile.runId}`)).status).toBe('running');
   expect((await hostile.end('error')).content).toContain('longer than');
+});
+
+test.each(MODELS)('%s is told the schema in words, whatever else its API does with it', async (name) => {
+  const { api, model } = await world([{ text: '[]' }]);
+  await api.chat({ model: name, system: 'Be brief.', response_schema: { type: 'array' } });
+  expect(model.sent(0)).toMatch(/Be brief\..*JSON Schema.*\{\\"type\\":\\"array\\"\}/);
 });

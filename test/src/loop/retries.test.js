@@ -66,7 +66,7 @@ test('a refused request costs nothing, and is tried again only where that can he
 test('Retry-After is capped, and the wait can be cancelled', async () => {
   const { api } = await world([{ status: 429, headers: { 'retry-after': '86400' } }]);
   const stream = await api.open();
-  expect((await stream.untilStep((step) => step.code === 'retry')).content).toContain('in 30.0 s');
+  expect((await stream.untilStep((step) => step.code === 'retry')).content).toContain('in 90.0 s');
   await api.cancel(stream.runId);
   expect((await stream.end()).stop_reason).toBe('cancelled');
 });

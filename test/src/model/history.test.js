@@ -73,5 +73,5 @@ test('mending a history loses none of what was said', async () => {
       { role: 'developer', content: 'an instruction' },
     ],
   });
-  expect(model.sent(0)).toMatch(/an instruction.*an orphan.*No result was recorded.*a late result.*an interruption/);
+  expect(model.sent(0)).toMatch(/an orphan.*No result was recorded.*a late result.*an interruption.*an instruction/);
 });

@@ -13,7 +13,7 @@ test.each(MODELS)('%s takes tools of any name, and events show the original', as
   const { api } = await world(callAll, { tools: names.map((each) => spyTool(each).tool) });
   const run = await api.chat({ model: name, tools: names });
   expect(resultsIn(run.steps).map((step) => [step.name, step.content])).toEqual(
-    names.map((each) => [each, `${each} got {}`]),
+    names.toSorted().map((each) => [each, `${each} got {}`]),
   );
 });
 
@@ -24,7 +24,7 @@ test('patterns select tools', async () => {
   for (const tools of [['shop.*'], ['*.get', 'crm.get'], ['s*p*t'], []]) await api.chat({ tools });
   expect(model.requests.map(({ body }) => body.tools?.map((tool) => tool.function.name))).toEqual([
     ['shop__get', 'shop__put'],
-    ['shop__get', 'crm__get'],
+    ['crm__get', 'shop__get'],
     ['shop__get', 'shop__put'],
     undefined,
   ]);
