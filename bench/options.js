@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { vendors } from './cache/vendors.js';
 import { contestants } from './contestants/index.js';
 import { stepstream } from './contestants/stepstream.js';
 import { scalingCases } from './scaling/index.js';
@@ -13,10 +14,12 @@ export const USAGE = `Usage: npm run bench -- [options]
   --workloads    all, or any of ${namesOf(workloads)}
   --contestants  all, or any of ${namesOf(contestants)}; ratios are of the first to the others
   --scaling      all, or any of ${namesOf(scalingCases)}
+  --cache        all, or any of ${namesOf(vendors)}
   --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS})
   --cpu-prof     write Stepstream's CPU profile to bench/profiles/NAME.cpuprofile
 
---workloads and --contestants select the comparison, --scaling the table of scaling. With none, both run.`;
+--workloads and --contestants select the comparison, --scaling the table of scaling, and --cache the simulated bills.
+With none, all three run.`;
 
 export function parseOptions(args) {
   const { values } = parseArgs({
@@ -25,6 +28,7 @@ export function parseOptions(args) {
       workloads: { type: 'string' },
       contestants: { type: 'string' },
       scaling: { type: 'string' },
+      cache: { type: 'string' },
       rounds: { type: 'string', default: String(DEFAULT_ROUNDS) },
       'cpu-prof': { type: 'boolean', default: false },
     },
@@ -35,9 +39,12 @@ export function parseOptions(args) {
   }
   const compares = values.workloads !== undefined || values.contestants !== undefined;
   const scales = values.scaling !== undefined;
+  const bills = values.cache !== undefined;
+  const runsAll = !compares && !scales && !bills;
   return {
-    workloads: compares || !scales ? pick(workloads, values.workloads) : [],
-    scalingCases: scales || !compares ? pick(scalingCases, values.scaling) : [],
+    workloads: compares || runsAll ? pick(workloads, values.workloads) : [],
+    scalingCases: scales || runsAll ? pick(scalingCases, values.scaling) : [],
+    vendors: bills || runsAll ? pick(vendors, values.cache) : [],
     contestants: pick(contestants, values.contestants),
     rounds,
     profiled: values['cpu-prof'] ? stepstream : undefined,

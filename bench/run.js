@@ -1,5 +1,7 @@
 // `npm run bench`. Progress goes to stderr and the tables to stdout; docs/internals/benchmark.md explains the method.
-import { describeMachine, formatComparison, formatScaling } from './harness/report.js';
+import { paces } from './cache/scenario.js';
+import { runCacheCase } from './cache/trial.js';
+import { describeMachine, formatBills, formatComparison, formatScaling } from './harness/report.js';
 import { runWorkload } from './harness/rounds.js';
 import { startServer } from './harness/server-process.js';
 import { parseOptions, USAGE } from './options.js';
@@ -23,13 +25,21 @@ const provider = await startServer(new URL('./provider/server.js', import.meta.u
 const setup = { ...options, contestants, providerUrl: provider.url };
 const results = [];
 const scalingRows = [];
+const bills = [];
 try {
   for (const workload of options.workloads) results.push({ workload, samples: await runWorkload(workload, setup) });
   for (const scalingCase of options.scalingCases) scalingRows.push(...(await runScalingCase(scalingCase, setup)));
+  for (const pace of paces) for (const vendor of options.vendors) bills.push(await runCacheCase(vendor, pace));
 } finally {
   await provider.stop();
   // What was measured before a failure is still worth seeing.
   if (results.some(({ samples }) => samples.length > 0)) console.log(`\n${formatComparison(results, contestants)}`);
   if (scalingRows.length > 0) console.log(`\n${formatScaling(scalingRows)}`);
+  if (bills.length > 0) console.log(`\n${formatBills(bills)}`);
   console.log(`\n${[describeMachine(), ...skipped].join(' ')}`);
+}
+
+if (bills.some(({ reportsBill }) => !reportsBill)) {
+  console.error('`usage.cost` differs from the simulated bill.');
+  process.exitCode = 1;
 }

@@ -36,6 +36,25 @@ export function formatScaling(rows) {
   );
 }
 
+/** What one conversation costs through Stepstream, beside a client that marks nothing and the best possible. */
+export function formatBills(rows) {
+  const dollars = (amount) => `$${amount.toFixed(4)}`;
+  const excess = (own, best) => `${((own / best - 1) * 100).toFixed(1)}%`;
+  const table = markdownTable(
+    ['Vendor', 'Replies', 'No marks', 'Stepstream', 'Best', 'Over the best', 'Input alone', '`usage.cost`'],
+    ['---', '---', '---:', '---:', '---:', '---:', '---:', '---:'],
+    rows.map(({ title, pace, unmarked, own, best, reported, reportsBill }) => [
+      title,
+      pace,
+      ...[unmarked, own, best].map(({ total }) => dollars(total)),
+      excess(own.total, best.total),
+      excess(own.input, best.input),
+      reportsBill ? 'equal' : dollars(reported),
+    ]),
+  );
+  return `${table}\n\nThe billing is simulated: no vendor was called.`;
+}
+
 function medianOf(samples, contestant, figure) {
   const own = samples.filter((sample) => sample.contestant === contestant && sample.figure === figure);
   return own.length > 0 ? median(own.map(({ value }) => value)) : Number.NaN;
