@@ -49,7 +49,7 @@ const rates = z.strictObject({
 const modelFactsSchema = z.strictObject({
   contextWindow: z.int().min(512).optional(),
   price: rates.extend({ longPrompt: rates.extend({ above: z.int().positive() }).optional() }).optional(),
-  cache: z.enum(['short', 'long', 'off']).optional(),
+  cache: z.enum(['short', 'mixed', 'long', 'off']).optional(),
   options: z.record(z.string(), z.unknown()).optional(),
 });
 

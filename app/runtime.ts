@@ -5,11 +5,9 @@ import { type Core, startCore } from '../src/core.ts';
 import type { ModelCatalog } from '../src/model/catalog.ts';
 import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
-import type { Redact } from '../src/support/redact.ts';
-import { redactor } from '../src/support/redact.ts';
+import { type Redact, redactor } from '../src/support/redact.ts';
 import { sleep } from '../src/support/timers.ts';
-import type { Setup } from './setup.ts';
-import { agentsOf, createRegistry, modelsOf } from './setup.ts';
+import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
 /** A shorter value is too likely to be an ordinary word as well. */

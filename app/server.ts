@@ -3,8 +3,7 @@ import { buildApp } from '../routes/app.ts';
 import { isLoopback } from '../routes/auth.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { type Runtime, startRuntime } from './runtime.ts';
-import type { Options } from './setup.ts';
-import { type Setup, setupOf } from './setup.ts';
+import { type Options, type Setup, setupOf } from './setup.ts';
 
 export interface Server {
   /** Starts listening, on `HOST` and `PORT` unless told otherwise. Returns the server's address. */

@@ -11,10 +11,8 @@ import { hostedTool } from '../tools/hosted.ts';
 import { httpTool } from '../tools/http/index.ts';
 import { mcpSources } from '../tools/mcp/index.ts';
 import { openApiSource } from '../tools/openapi/index.ts';
-import type { CheckedConfig, Config } from './config.ts';
-import { checkConfig } from './config.ts';
-import type { Settings } from './settings.ts';
-import { readSettings } from './settings.ts';
+import { type CheckedConfig, type Config, checkConfig } from './config.ts';
+import { readSettings, type Settings } from './settings.ts';
 
 /** Everything that the operator has said. */
 export interface Setup {

@@ -39,7 +39,7 @@ try {
   console.log(`\n${[describeMachine(), ...skipped].join(' ')}`);
 }
 
-if (bills.some(({ reportsBill }) => !reportsBill)) {
+if (bills.some(({ reportsBill, mayUnderstate }) => !reportsBill && !mayUnderstate)) {
   console.error('`usage.cost` differs from the simulated bill.');
   process.exitCode = 1;
 }

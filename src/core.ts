@@ -6,8 +6,7 @@ import type { DailyTokens, LoopLimits } from './loop/dependencies.ts';
 import type { ModelCatalog } from './model/catalog.ts';
 import { ProviderHealth } from './model/health.ts';
 import type { Agents } from './policy/agents.ts';
-import type { Quotas } from './policy/quotas.ts';
-import { judgeReservation } from './policy/quotas.ts';
+import { judgeReservation, type Quotas } from './policy/quotas.ts';
 import { checkAgents } from './policy/resolve.ts';
 import type { Roles } from './policy/roles.ts';
 import { Accounts } from './service/accounts.ts';
@@ -18,8 +17,7 @@ import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
 import type { Redact } from './support/redact.ts';
 import type { ToolRegistry } from './tools/registry.ts';
-import type { Retention } from './worker/housekeeping.ts';
-import { startHousekeeping } from './worker/housekeeping.ts';
+import { type Retention, startHousekeeping } from './worker/housekeeping.ts';
 import { Worker } from './worker/worker.ts';
 
 export interface CoreOptions {

@@ -22,5 +22,6 @@ export async function runCacheCase(vendor, pace) {
     best: billOf(rules, markBest(rules, prompts)),
     reported,
     reportsBill: Math.abs(reported - own.total) < ROUNDING,
+    mayUnderstate: vendor.mayUnderstate,
   };
 }

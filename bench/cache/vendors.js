@@ -32,5 +32,12 @@ export const vendors = [
   },
   // Where an idle session goes next is not published, so both extremes are billed.
   { ...throughOpenRouter, name: 'openrouter', title: 'OpenRouter, one upstream' },
-  { ...throughOpenRouter, name: 'rerouted', title: 'OpenRouter, rerouted when idle', newRouter: changingUpstreams },
+  {
+    ...throughOpenRouter,
+    name: 'rerouted',
+    title: 'OpenRouter, rerouted when idle',
+    newRouter: changingUpstreams,
+    // An empty cache is filled for both lifetimes at once, and OpenRouter's usage does not tell them apart.
+    mayUnderstate: true,
+  },
 ];

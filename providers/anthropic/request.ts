@@ -4,7 +4,7 @@ import type { Dialect, Ignore } from '../dialect.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { claudeFormat } from '../schema/response-format.ts';
-import { cacheMark, SHORT_MARK } from '../shared/cache.ts';
+import { cacheMark, endMark, SHORT_MARK } from '../shared/cache.ts';
 import { asObject } from '../shared/loose-json.ts';
 import { SHAPING, withoutSampling } from '../shared/sampling.ts';
 import { nearestLevel } from '../shared/thinking.ts';
@@ -46,7 +46,7 @@ export const anthropicDialect: Dialect = {
       model: request.model,
       max_tokens: maxTokens,
       stream: true,
-      cache_control: mark,
+      cache_control: endMark(request),
       system: systemWith(mark),
       messages,
       stop_sequences: stop,

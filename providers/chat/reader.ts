@@ -21,8 +21,11 @@ export class ChatReader implements AnswerReader {
   #counts: TokenCounts | undefined;
   /** Perplexity repeats its whole list in every chunk, so only the last is read. */
   #listedSources: unknown;
+  /** The usage does not say how long its writes are kept, so the request must. */
+  readonly #writesForAnHour: boolean;
 
-  constructor(sink: ModelSink, quirks: Quirks) {
+  constructor(sink: ModelSink, quirks: Quirks, writesForAnHour = false) {
+    this.#writesForAnHour = writesForAnHour;
     this.#sink = sink;
     this.#content = new ThinkTagSplitter(sink);
     this.#reasoning = new ReasoningCollector(sink, quirks);
@@ -123,6 +126,7 @@ export class ChatReader implements AnswerReader {
       completion,
       cached: asCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens),
       cacheWrites: asCount(details.cache_write_tokens),
+      longCacheWrites: this.#writesForAnHour ? asCount(details.cache_write_tokens) : undefined,
       cost: typeof cost === 'number' && cost >= 0 ? cost : undefined,
       reasoning: asCount(asObject(usage.completion_tokens_details).reasoning_tokens),
     };

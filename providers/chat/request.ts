@@ -5,7 +5,7 @@ import type { Quirks } from '../quirks.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { openAiFormat } from '../schema/response-format.ts';
-import { cacheKey, cacheMark } from '../shared/cache.ts';
+import { cacheKey, cacheMark, endMark, endsWithLongMark } from '../shared/cache.ts';
 import { chatReasoningEffort, forEffort, isReasoningModel } from '../shared/openai-models.ts';
 import { SHAPING, withoutSampling } from '../shared/sampling.ts';
 import { nearestLevel } from '../shared/thinking.ts';
@@ -27,13 +27,13 @@ export const chatDialect: Dialect = {
       stream_options: quirks.refusesStreamOptions ? undefined : { include_usage: true },
       [capField]: request.maxTokens,
       response_format: format && { type: 'json_schema', json_schema: format },
-      cache_control: mark,
+      cache_control: mark && endMark(request),
       session_id: quirks.routes && request.cache && hashOf(request.cache.session),
       prompt_cache_key: quirks.thinking ? undefined : cacheKey(request, quirks),
       ...toolFields(request, quirks, ignore),
       ...(quirks.thinking ? vendorSettings(request, quirks, ignore) : openAiSettings(request, quirks, ignore)),
     };
-    return { body, reader: new ChatReader(sink, quirks) };
+    return { body, reader: new ChatReader(sink, quirks, mark !== undefined && endsWithLongMark(request)) };
   },
 };
 

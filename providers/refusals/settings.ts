@@ -1,7 +1,7 @@
 import type { ModelRequest, Sampling } from '../../src/model/provider.ts';
 import { canonicalJson, isObject, type JsonObject } from '../../src/support/json.ts';
 import type { Report } from '../failures.ts';
-import { asCount, asObject } from '../shared/loose-json.ts';
+import { asCount, asList, asObject } from '../shared/loose-json.ts';
 import { SAMPLING_NAMES } from '../shared/sampling.ts';
 import { nearestLevel } from '../shared/thinking.ts';
 import type { Concession, Sent } from './concession.ts';
@@ -33,6 +33,7 @@ const SUSPECTS: Suspect[] = [
   ...['stream_options', 'prompt_cache_key', 'prompt_cache_options', 'session_id', 'include', 'container'].map(
     (field): Suspect => [spelt(field), ({ body }) => body[field] !== undefined && withoutField(field)],
   ),
+  [spelt('prompt_cache_breakpoint'), ({ api }) => api === 'responses' && withoutBreakpoint],
   ...['cache_control', 'eager_input_streaming'].map(
     (field): Suspect => [
       spelt(field),
@@ -112,6 +113,17 @@ const withoutSummaries: Concession = {
   notice: { setting: 'thinking', reason: 'The provider refused to summarise thinking, so none is shown.' },
   appliesTo: ({ thinking }) => Boolean(thinking),
   body: (body) => ({ ...body, reasoning: body.reasoning && { ...asObject(body.reasoning), summary: undefined } }),
+};
+
+const withoutBreakpoint: Concession = {
+  key: 'breakpoint',
+  body(body) {
+    const [first, ...rest] = asList(body.input);
+    const [part] = asList(asObject(first).content).map(asObject);
+    return part?.prompt_cache_breakpoint
+      ? { ...body, input: [{ ...asObject(first), content: part.text }, ...rest] }
+      : body;
+  },
 };
 
 /** For a field of our own, which may also stand on a tool or on a block of the system prompt. */

@@ -30,7 +30,7 @@ export const responsesDialect: Dialect = {
     const body = {
       model,
       // Not as `instructions`, which newer models read after the input, where nothing is cached.
-      input: system ? [{ role: 'developer', content: system }, ...items] : items,
+      input: system ? [{ role: 'developer', content: withBreakpoint(system, request) }, ...items] : items,
       stream: true,
       // The history is ours to keep, so reasoning comes back sealed and travels with it.
       store: false,
@@ -49,6 +49,12 @@ export const responsesDialect: Dialect = {
     return { body, reader: new ResponsesReader(sink, hostedTools) };
   },
 };
+
+/** Without an entry of its own, the system prompt is written again after a compaction, and by every conversation. */
+function withBreakpoint(text: string, { cache, model }: ModelRequest): string | JsonObject[] {
+  if (!cache || !chargesForCacheWrites(model)) return text;
+  return [{ type: 'input_text', text, prompt_cache_breakpoint: { mode: 'explicit' } }];
+}
 
 function toolFields(request: ModelRequest, quirks: Quirks, ignore: Ignore): JsonObject {
   const { tools, hostedTools = [] } = request;

@@ -1,6 +1,5 @@
 import { unescape as percentDecoded } from 'node:querystring';
-import type { JsonObject } from '../../src/support/json.ts';
-import { pointerPath, valueAt } from '../../src/support/json.ts';
+import { type JsonObject, pointerPath, valueAt } from '../../src/support/json.ts';
 
 const DEEPEST = 64;
 const MOST_GROWTH = 10;

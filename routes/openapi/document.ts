@@ -3,8 +3,7 @@ import swagger from '@fastify/swagger';
 import Fastify, { type FastifySchema, type RouteOptions } from 'fastify';
 import { z } from 'zod';
 import { MAX_HEADER_CHARS } from '../context.ts';
-import type { Described } from '../schemas.ts';
-import { file, SCHEMAS } from '../schemas.ts';
+import { type Described, file, SCHEMAS } from '../schemas.ts';
 import { namedSchemas, parametersOf, referenceTo, type Schema } from './json-schema.ts';
 
 export type Content = Record<string, { schema?: Schema }>;

@@ -1,7 +1,6 @@
 import type { Attempt, Entry, RunStart } from '../log/entries.ts';
 import { callAt } from '../log/fold-calls.ts';
-import type { RunState } from '../log/state.ts';
-import { openCalls } from '../log/state.ts';
+import { openCalls, type RunState } from '../log/state.ts';
 import { pendingOf, statusAfter, usageOf } from '../log/views.ts';
 import { isObject } from '../support/json.ts';
 import type { Hooks, Interventions, Observations } from './hooks.ts';

@@ -3,8 +3,7 @@ import { endingOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
 import type { Ending, RunEvent, Step, StepDelta } from '../protocol/events.ts';
 import { eventId, streamedText, withStreamedText } from '../protocol/stream.ts';
-import type { Timer } from '../support/clock.ts';
-import { clock } from '../support/clock.ts';
+import { clock, type Timer } from '../support/clock.ts';
 import { head } from '../support/text.ts';
 import type { Feed } from './feed.ts';
 

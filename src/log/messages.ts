@@ -1,6 +1,5 @@
 import { objectJson } from '../model/history.ts';
-import type { Message, ProviderState } from '../protocol/messages.ts';
-import { HIDDEN_RESULT } from '../protocol/messages.ts';
+import { HIDDEN_RESULT, type Message, type ProviderState } from '../protocol/messages.ts';
 import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
 import { traceOf } from './call-keys.ts';
 import type { InternalMessage } from './entries.ts';

@@ -3,14 +3,15 @@ import type { Step } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
-import type { InternalMessage, RunKind } from './entries.ts';
 import {
   type Attempt,
+  type InternalMessage,
   kindOf,
   LOG_FORMAT,
   type Logged,
   type Outcome,
   type Reply,
+  type RunKind,
   type RunSpec,
   type RunStart,
   type Wait,

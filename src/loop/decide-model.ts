@@ -1,13 +1,10 @@
 import type { InternalMessage } from '../log/entries.ts';
-import type { RunState } from '../log/state.ts';
-import { historyOf } from '../log/state.ts';
+import { historyOf, type RunState } from '../log/state.ts';
 import type { Model } from '../model/catalog.ts';
 import { estimateMessage, sum } from '../model/tokens.ts';
 import type { Action, Facts } from './action.ts';
-import type { ContextBudget } from './compaction/budget.ts';
-import { budgetFor, fitResults } from './compaction/budget.ts';
-import type { Plan } from './compaction/plan.ts';
-import { planCompaction } from './compaction/plan.ts';
+import { budgetFor, type ContextBudget, fitResults } from './compaction/budget.ts';
+import { type Plan, planCompaction } from './compaction/plan.ts';
 import type { ModelFailure } from './model/call-model.ts';
 import { hasOlderMedia } from './model/media.ts';
 import { promptSize } from './model/prompt.ts';

@@ -1,18 +1,15 @@
 import type { ActiveRun } from '../live/active-run.ts';
 import { RunLost } from '../live/journal.ts';
-import type { RunState } from '../log/state.ts';
-import { openCalls } from '../log/state.ts';
+import { openCalls, type RunState } from '../log/state.ts';
 import { StoreError } from '../store/database.ts';
-import type { Timer } from '../support/clock.ts';
-import { clock } from '../support/clock.ts';
+import { clock, type Timer } from '../support/clock.ts';
 import { unreachable } from '../support/errors.ts';
 import type { Action, Facts } from './action.ts';
 import { runTools, skipCall } from './calls/run-tools.ts';
 import { compact } from './compaction/compact.ts';
 import { decide } from './decide.ts';
 import type { LoopDependencies } from './dependencies.ts';
-import type { ModelFailure } from './model/call-model.ts';
-import { callModel } from './model/call-model.ts';
+import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
 

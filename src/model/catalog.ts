@@ -9,7 +9,7 @@ import type { CacheHints, Provider } from './provider.ts';
 export interface ModelFacts {
   contextWindow?: number;
   price?: Price;
-  /** How long the vendor is asked to keep a prompt. By default, `long` in runs that can wait for a person. */
+  /** How long the vendor is asked to keep a prompt. By default that goes by whether a run can wait for a person. */
   cache?: CacheHints['lifetime'] | 'off';
   /** Merged into the vendor's request. */
   options?: JsonObject;

@@ -57,8 +57,8 @@ export interface ModelRequest extends Sampling {
 }
 
 export interface CacheHints {
-  /** `long` where the next request may be more than a few minutes away. */
-  lifetime: 'short' | 'long';
+  /** Whether the next request may be more than a few minutes away: never, now and then, or always. */
+  lifetime: 'short' | 'mixed' | 'long';
   /** Shared by the requests of one agent. Like `session`, it is to be hashed before a vendor sees it. */
   group: string;
   /** Shared by the requests of one conversation. */

@@ -4,8 +4,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import type { AdmissionFacts, AdmissionRule, Placement } from '../store/admission.ts';
 import { unreachable } from '../support/errors.ts';
 import { quote } from '../support/text.ts';
-import type { Quotas } from './quotas.ts';
-import { checkStanding, countRequest } from './quotas.ts';
+import { checkStanding, countRequest, type Quotas } from './quotas.ts';
 
 const MAX_QUEUED = 32;
 

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { refusedRoleOf } from '../log/refused-messages.ts';
-import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
-import { runSettingsSchema } from '../protocol/chat-request.ts';
+import { type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson } from '../support/json.ts';

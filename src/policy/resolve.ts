@@ -9,8 +9,7 @@ import { anyOf, quote } from '../support/text.ts';
 import { checkSchema } from '../tools/caller-schema.ts';
 import type { Selection, ToolRegistry } from '../tools/registry.ts';
 import type { Agents, Merged } from './agents.ts';
-import type { Permissions } from './roles.ts';
-import { Roles } from './roles.ts';
+import { type Permissions, Roles } from './roles.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
 

@@ -1,8 +1,7 @@
 import type { Caller } from '../policy/caller.ts';
 import type { UsageReport } from '../protocol/resources.ts';
 import { clock } from '../support/clock.ts';
-import type { Dependencies, Runs } from './runs.ts';
-import { useRun } from './runs.ts';
+import { type Dependencies, type Runs, useRun } from './runs.ts';
 
 const READ_TOKEN_MS = 15 * 60_000;
 

@@ -1,6 +1,5 @@
 import type { Feed } from '../live/feed.ts';
-import type { ReadOptions } from '../live/reader.ts';
-import { Reader } from '../live/reader.ts';
+import { Reader, type ReadOptions } from '../live/reader.ts';
 import type { InboxItem, Reply } from '../log/entries.ts';
 import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
@@ -16,8 +15,7 @@ import { clock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
 import { canonicalJson, hashOf } from '../support/json.ts';
 import { quote } from '../support/text.ts';
-import type { Dependencies } from './runs.ts';
-import { useRun } from './runs.ts';
+import { type Dependencies, useRun } from './runs.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };
 

@@ -1,19 +1,14 @@
-import type { Logged, RunKind, RunStart } from '../log/entries.ts';
-import { kindOf } from '../log/entries.ts';
+import { kindOf, type Logged, type RunKind, type RunStart } from '../log/entries.ts';
 import { ROOT } from '../protocol/chat-request.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import { unreachable } from '../support/errors.ts';
 import { newId } from '../support/ids.ts';
-import type { Sql } from './database.ts';
-import { encodeOwner } from './database.ts';
-import type { IdempotencyKey } from './idempotency.ts';
-import { findEarlier, rememberKey } from './idempotency.ts';
+import { encodeOwner, type Sql } from './database.ts';
+import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
 import { CANCEL, post } from './inbox-store.ts';
 import type { Signal } from './signals.ts';
-import type { TurnTaking } from './turns.ts';
-import { beginTurn, unfinishedRuns } from './turns.ts';
-import type { Minute, Standing } from './usage-store.ts';
-import { lockOwner, saveMinute, standingOf } from './usage-store.ts';
+import { beginTurn, type TurnTaking, unfinishedRuns } from './turns.ts';
+import { lockOwner, type Minute, type Standing, saveMinute, standingOf } from './usage-store.ts';
 
 // The transaction that takes a request in: it reads the facts, asks a rule, and writes what the rule has decided.
 

@@ -1,7 +1,6 @@
 import type { InternalMessage } from '../log/entries.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
-import type { Database } from './database.ts';
-import { encodeOwner } from './database.ts';
+import { type Database, encodeOwner } from './database.ts';
 import { branchUpTo, type TurnTaking, unfinishedRuns } from './turns.ts';
 
 export interface StoredConversation extends TurnTaking {

@@ -1,6 +1,5 @@
 import { messageId } from '../log/messages.ts';
-import type { Database, Sql } from './database.ts';
-import { encodeOwner } from './database.ts';
+import { type Database, encodeOwner, type Sql } from './database.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
 import { lockConversationOf } from './turns.ts';

@@ -1,6 +1,5 @@
 import { Refusal } from '../protocol/refusal.ts';
-import type { Sql } from './database.ts';
-import { encodeOwner } from './database.ts';
+import { encodeOwner, type Sql } from './database.ts';
 
 export interface IdempotencyKey {
   owner: string;

@@ -1,8 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { clock } from '../support/clock.ts';
 import { hashOf } from '../support/json.ts';
-import type { Database } from './database.ts';
-import { decodeOwner } from './database.ts';
+import { type Database, decodeOwner } from './database.ts';
 
 /** Tokens that read one run. Only their hashes are stored, so nodes need no shared secret and the store holds none. */
 export class ReadTokenStore {

@@ -1,6 +1,5 @@
 import { clock } from '../support/clock.ts';
-import type { Database, Sql } from './database.ts';
-import { encodeOwner, retryWhileUnavailable } from './database.ts';
+import { type Database, encodeOwner, retryWhileUnavailable, type Sql } from './database.ts';
 
 const DAY_MS = 86_400_000;
 

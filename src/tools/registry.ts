@@ -1,8 +1,7 @@
 import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { ConfigError } from '../support/errors.ts';
-import type { Permit } from '../support/semaphore.ts';
-import { Semaphore } from '../support/semaphore.ts';
+import { type Permit, Semaphore } from '../support/semaphore.ts';
 import { matcher, quote, suggestion } from '../support/text.ts';
 import { withPolicy } from './policy.ts';
 import type { Tool, ToolPolicy, ToolSource } from './tool.ts';

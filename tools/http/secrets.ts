@@ -1,6 +1,5 @@
 import { unescape as percentDecoded } from 'node:querystring';
-import type { Redact } from '../../src/support/redact.ts';
-import { redactor } from '../../src/support/redact.ts';
+import { type Redact, redactor } from '../../src/support/redact.ts';
 import { basicAuth } from './send.ts';
 
 const SECRET_NAME = /auth|key|token|secret|pass|cookie|credential|session|signature|jwt|access|^(sig|code|appid)$/i;

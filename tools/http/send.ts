@@ -3,8 +3,7 @@ import type { Dispatcher } from 'undici';
 import { causeOf } from '../../src/support/errors.ts';
 import { OutcomeUnknown } from '../../src/tools/tool.ts';
 import { ACCEPTED_ENCODINGS, type Body, readBody } from './read-body.ts';
-import type { HttpRequest } from './redirects.ts';
-import { followRedirects } from './redirects.ts';
+import { followRedirects, type HttpRequest } from './redirects.ts';
 
 export interface HttpResponse {
   /** After redirects. */

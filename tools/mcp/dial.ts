@@ -1,7 +1,6 @@
 import { Client, ProtocolError, SSEClientTransport, SseError, type Transport } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
-import type { Timer } from '../../src/support/clock.ts';
-import { clock } from '../../src/support/clock.ts';
+import { clock, type Timer } from '../../src/support/clock.ts';
 import { boundedFetch } from './bounded-fetch.ts';
 import { ChildTransport } from './child-transport.ts';
 import { reasonOf, statusOf } from './failures.ts';

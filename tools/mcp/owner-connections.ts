@@ -1,5 +1,4 @@
-import type { Timer } from '../../src/support/clock.ts';
-import { clock } from '../../src/support/clock.ts';
+import { clock, type Timer } from '../../src/support/clock.ts';
 import type { Connection, ConnectionEvents } from './connection.ts';
 import { MAX_OWNER_CONNECTIONS, OWNER_IDLE_MS } from './limits.ts';
 

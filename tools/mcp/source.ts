@@ -1,6 +1,5 @@
 import type { Logger } from 'pino';
-import type { Timer } from '../../src/support/clock.ts';
-import { clock } from '../../src/support/clock.ts';
+import { clock, type Timer } from '../../src/support/clock.ts';
 import { messageOf } from '../../src/support/errors.ts';
 import { quote } from '../../src/support/text.ts';
 import { backoff } from '../../src/support/timers.ts';

@@ -1,7 +1,6 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Timer } from '../../src/support/clock.ts';
-import { clock } from '../../src/support/clock.ts';
+import { clock, type Timer } from '../../src/support/clock.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import { backoff } from '../../src/support/timers.ts';
 import type { Tool, ToolSource } from '../../src/tools/tool.ts';

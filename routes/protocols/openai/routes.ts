@@ -1,6 +1,5 @@
 import type { FastifyReply } from 'fastify';
-import type { App } from '../../context.ts';
-import { header, type RouteContext } from '../../context.ts';
+import { type App, header, type RouteContext } from '../../context.ts';
 import { cancelOnDisconnect, STATUS_OF_FAILURE, waitForEnding } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { eventsOrJson, idempotencyKeyHeader, SCHEMAS } from '../../schemas.ts';

@@ -1,6 +1,5 @@
 import type { ActiveRun } from '../../live/active-run.ts';
-import type { Call, RunState } from '../../log/state.ts';
-import { wholeHistory } from '../../log/state.ts';
+import { type Call, type RunState, wholeHistory } from '../../log/state.ts';
 import { parseExact } from '../../support/exact-json.ts';
 import { isObject, type JsonObject } from '../../support/json.ts';
 import { withinTime } from '../../support/timers.ts';

@@ -1,10 +1,8 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import { inheritedKey, keyOf } from '../../log/call-keys.ts';
-import type { Call } from '../../log/state.ts';
-import { wholeHistory } from '../../log/state.ts';
+import { type Call, wholeHistory } from '../../log/state.ts';
 import type { Progress } from '../../protocol/events.ts';
-import type { Timer } from '../../support/clock.ts';
-import { clock } from '../../support/clock.ts';
+import { clock, type Timer } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { head } from '../../support/text.ts';
 import { type CallResult, failure, resultOf } from '../../tools/result.ts';

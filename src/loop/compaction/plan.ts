@@ -1,7 +1,6 @@
 import type { InternalMessage } from '../../log/entries.ts';
 import { estimateMessage } from '../../model/tokens.ts';
-import type { ContextBudget } from './budget.ts';
-import { fitResults } from './budget.ts';
+import { type ContextBudget, fitResults } from './budget.ts';
 
 export interface Plan {
   /** What the summary is made from. Empty where there is nothing new to summarise. */

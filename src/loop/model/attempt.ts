@@ -4,8 +4,7 @@ import type { Model } from '../../model/catalog.ts';
 import { costOf } from '../../model/price.ts';
 import { type ModelOutcome, type ModelRequest, ProviderError } from '../../model/provider.ts';
 import { estimatePrompt } from '../../model/tokens.ts';
-import type { Timer } from '../../support/clock.ts';
-import { clock } from '../../support/clock.ts';
+import { clock, type Timer } from '../../support/clock.ts';
 import type { AttemptSink } from './attempt-sink.ts';
 
 /** How often within its timeout a stream is looked at. A timer that was reset by every delta would cost more. */

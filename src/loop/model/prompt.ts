@@ -1,6 +1,5 @@
 import type { InternalMessage } from '../../log/entries.ts';
-import type { RunState } from '../../log/state.ts';
-import { historyOf, iterationsLeft, wholeHistory } from '../../log/state.ts';
+import { historyOf, iterationsLeft, type RunState, wholeHistory } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { modelView } from '../../model/history.ts';
 import type { CacheHints, HostedTool, ModelRequest } from '../../model/provider.ts';
@@ -10,8 +9,7 @@ import { mendToolName } from '../../model/tool-names.ts';
 import { type Message, textOf } from '../../protocol/messages.ts';
 import { head } from '../../support/text.ts';
 import type { Tool } from '../../tools/tool.ts';
-import type { ToolLookup } from '../calls/client-tool.ts';
-import { toolOf } from '../calls/client-tool.ts';
+import { type ToolLookup, toolOf } from '../calls/client-tool.ts';
 import { withReferenceLabel } from '../calls/references.ts';
 import { budgetFor, fitResults } from '../compaction/budget.ts';
 import { ANSWER_NOW, dueNotes, standingInstructions, withNotes } from './instructions.ts';
@@ -128,11 +126,12 @@ function cacheHintsFor(
   tools: Tool[],
 ): CacheHints | undefined {
   if (model.cache === 'off') return undefined;
-  const canWait = spec.stepMode || (!spec.unattended && tools.some(({ policy }) => policy.approval));
+  const mayWait = !spec.unattended && tools.some(({ policy }) => policy.approval);
+  const usual = mayWait ? 'mixed' : 'short';
   // A caller that keeps its own history sends the same opening every time.
   const thread = conversation?.id ?? head(textOf(input.find(({ role }) => role === 'user')?.content), 200);
   return {
-    lifetime: model.cache ?? (canWait ? 'long' : 'short'),
+    lifetime: model.cache ?? (spec.stepMode ? 'long' : usual),
     group: spec.agent ?? '',
     session: `${owner}\n${thread}`,
   };

@@ -63,6 +63,16 @@ test.each([
 });
 
 test.each([
+  [{}, ['1h', undefined, undefined, undefined, '1h', undefined]],
+  [{ cache: 'long' }, Array(6).fill('1h')],
+])('in a run that may wait, of a model with %j, the ends of the prompts last %j', async (facts, lifetimes) => {
+  const script = (_, n) => (n < 5 ? { calls: [call('look', { n })] } : { text: 'ok' });
+  const { api, model } = await world(script, { tools, models: { 'anthropic/*': facts } });
+  await api.chat({ model: 'anthropic/m' });
+  expect(model.requests.map(({ body }) => body.cache_control.ttl)).toEqual(lifetimes);
+});
+
+test.each([
   ['heeds that', { text: 'Enough.' }, ['auto', 'auto']],
   ['calls a tool all the same', { calls: [call('look')] }, ['auto', 'auto', 'none']],
 ])('at the cap Claude is asked for an answer in words, and %s', async (_, second, choices) => {

@@ -1,7 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { ACCEPTED_ENCODINGS, discard } from '../../http/read-body.ts';
-import type { HttpRequest } from '../../http/redirects.ts';
-import { followRedirects, MAX_REDIRECTS } from '../../http/redirects.ts';
+import { followRedirects, type HttpRequest, MAX_REDIRECTS } from '../../http/redirects.ts';
 import { isWebUrl } from '../../http/send.ts';
 
 const HEADERS = {

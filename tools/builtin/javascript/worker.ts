@@ -1,7 +1,11 @@
 // Runs one script. No handle is disposed of, because the whole engine goes with the thread.
 import { parentPort, workerData } from 'node:worker_threads';
-import type { QuickJSSyncVariant } from 'quickjs-emscripten-core';
-import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSHandle } from 'quickjs-emscripten-core';
+import {
+  newQuickJSWASMModuleFromVariant,
+  newVariant,
+  type QuickJSHandle,
+  type QuickJSSyncVariant,
+} from 'quickjs-emscripten-core';
 import { messageOf } from '../../../src/support/errors.ts';
 import { head } from '../../../src/support/text.ts';
 import { FixedMemory } from './memory.ts';
