@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { ToolOutput } from '../../src/tools/tool.ts';
 import { useBrowser } from '../helpers/browser.js';
+import { hostedTools, PAGE, SEARCHES } from '../helpers/hosted-turns.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
 
@@ -221,4 +222,13 @@ test("a tool's image is shown on its card", async () => {
   const tab = await open(api.url);
   await tab.say('Draw');
   await expect.poll(() => tab.page.getByAltText('From draw').evaluate((image) => image.naturalWidth)).toBe(1);
+});
+
+test('a hosted search shows as a tool, and its source as a link', async () => {
+  const { api } = await world([SEARCHES.anthropic], { hostedTools, env: { DEFAULT_MODEL: 'anthropic/m' } });
+  const tab = await open(api.url);
+  await tab.say('When is high tide?');
+  await tab.shows('Let me see.', 'High tide is at noon.');
+  expect(await tab.page.getByRole('link', { name: PAGE.title }).getAttribute('href')).toBe(PAGE.url);
+  expect(await tab.texts('.tool summary')).toEqual([expect.stringContaining('web')]);
 });
