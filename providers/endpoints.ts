@@ -11,6 +11,8 @@ export interface Endpoint extends Pick<EndpointConfig, 'apiKey' | 'headers'> {
   api: Api;
   /** The operator did not choose it, and a model may turn out to lack it. */
   apiIsOurs: boolean;
+  /** It has both of OpenAI's APIs, of which only Responses takes hosted tools. */
+  hostsOnResponses: boolean;
   url: URL;
   /** Where a cloud serves Claude, by Anthropic's API. */
   claudeUrl?: URL;
@@ -63,6 +65,7 @@ export function resolveEndpoint(name: string, entry: EndpointConfig, env: Env): 
     name,
     api: chosenApi ?? vendor?.api ?? 'chat',
     apiIsOurs: !chosenApi && !host,
+    hostsOnResponses: (vendor ?? named)?.apiVariable !== undefined,
     url,
     claudeUrl,
     apiKey,

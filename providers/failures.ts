@@ -35,7 +35,7 @@ const QUOTA_MESSAGE =
 const AUTH_MESSAGE = /api key not valid|(incorrect|invalid|valid) api key/i;
 /** Faults of the request that come as a 500, or inside a stream. No retry will mend them. */
 const BAD_REQUEST =
-  /--jinja|(is|are) not supported|does not support|(failed.to|could not|cannot).(download|load|decode).{0,20}image|image_(too|parse|file)/i;
+  /--jinja|(is|are) not supported|does not support|required for image input|(failed.to|could not|cannot).(download|load|decode).{0,20}image|image_(too|parse|file)/i;
 /** The model wrote something that the vendor could not parse. Another try usually goes well. */
 const BAD_GENERATION = /tool_use_failed|output_parse_failed|schema_enforcement_failed/;
 

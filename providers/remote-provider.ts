@@ -61,7 +61,7 @@ export class RemoteProvider implements Provider {
   }
 
   cachesToolChoice(model: string): boolean {
-    return this.#isClaude(model) && (this.#apiFor(model) === 'anthropic' || this.#endpoint.quirks.routes === true);
+    return this.#isClaude(model) && (this.#apiFor({ model }) === 'anthropic' || this.#endpoint.quirks.routes === true);
   }
 
   discover(): Promise<void> {
@@ -85,7 +85,7 @@ export class RemoteProvider implements Provider {
     const culprit: Culprit = { name: endpoint.name, keySetting: endpoint.keySetting, secrets: [] };
     const fail = failWith(culprit);
     try {
-      const credentials = await untilAborted(credentialsFor(endpoint, this.#apiFor(model)), signal);
+      const credentials = await untilAborted(credentialsFor(endpoint, this.#apiFor(request)), signal);
       culprit.secrets = credentials.secrets;
       const listed = this.#list.find(model);
       const quirks = listed ? { ...endpoint.quirks, listed } : endpoint.quirks;
@@ -130,9 +130,10 @@ export class RemoteProvider implements Provider {
     outer: ModelSink,
     { signal, quirks, credentials, made }: Call,
   ): Promise<{ outcome: Promise<ModelOutcome> } | { refused: Concession }> {
+    const api = made.findLast((concession) => concession.api)?.api ?? this.#apiFor(asked);
+    const fitted = api === 'chat' && this.#endpoint.hostsOnResponses ? withoutHosted(asked, outer) : asked;
     const inWords = made.some(({ toolsInWords }) => toolsInWords);
-    const { request, sink, finish } = inWords ? toolsInPrompt(asked, outer) : { request: asked, sink: outer };
-    const api = made.findLast((concession) => concession.api)?.api ?? this.#apiFor(request.model);
+    const { request, sink, finish } = inWords ? toolsInPrompt(fitted, outer) : { request: fitted, sink: outer };
     const post = await this.#sdkFor(api);
     signal.throwIfAborted();
     const dialect = DIALECTS[api];
@@ -158,8 +159,10 @@ export class RemoteProvider implements Provider {
     return model.includes('claude') || this.#endpoint.quirks.onlyClaude === true;
   }
 
-  #apiFor(model: string): Api {
-    return this.#endpoint.claudeUrl && this.#isClaude(model) ? 'anthropic' : this.#endpoint.api;
+  #apiFor({ model, hostedTools }: Pick<ModelRequest, 'model' | 'hostedTools'>): Api {
+    const { api, apiIsOurs, claudeUrl, hostsOnResponses } = this.#endpoint;
+    if (claudeUrl && this.#isClaude(model)) return 'anthropic';
+    return hostedTools?.length && hostsOnResponses && apiIsOurs ? 'responses' : api;
   }
 
   #sdkFor(api: Api): Promise<Post> {
@@ -176,6 +179,14 @@ const failWith =
   (error: unknown): never => {
     throw toProviderError(error, culprit);
   };
+
+function withoutHosted(request: ModelRequest, sink: ModelSink): ModelRequest {
+  const { hostedTools = [], tools, toolChoice } = request;
+  if (hostedTools.length === 0) return request;
+  sink.settingIgnored('tools', 'Hosted tools need the Responses API, so they were left out.');
+  const stillHolds = tools.some(({ name }) => typeof toolChoice === 'string' || toolChoice.name === name);
+  return { ...request, hostedTools: [], toolChoice: stillHolds ? toolChoice : 'auto' };
+}
 
 /** The mark keeps refused reasoning out of later requests, each of which would otherwise be sent twice. */
 function markFreshStart({ finish, state }: ModelOutcome): ModelOutcome {

@@ -42,3 +42,12 @@ export function containerOf(messages: readonly ModelMessage[]): string | undefin
   const isWaiting = asList(asObject(last?.state).blocks).some((slot) => asObject(slot).caller);
   return isWaiting || Date.parse(asText(expires_at)) > clock.now() ? asSendable(id) || undefined : undefined;
 }
+
+/** A hosted call may lack its result only while its turn goes on, which is until the user speaks again. */
+export function abandonedCallsIn(history: readonly ModelMessage[]): (block: JsonObject, at: number) => boolean {
+  const question = history.findLastIndex(({ role }) => role === 'user');
+  const states = history.map((message) => asObject(message.role === 'assistant' && message.state));
+  const slots = states.flatMap((state) => (state.hosted ? asList(state.blocks) : []));
+  const answered = new Set(slots.map((slot) => asObject(asObject(slot).hosted).tool_use_id));
+  return (block, at) => at < question && isHostedCall(block.type) && !answered.has(block.id);
+}

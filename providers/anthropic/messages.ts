@@ -4,7 +4,7 @@ import { markIntegers, tryParseExact } from '../../src/support/exact-json.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { arrange, type Piece } from '../shared/layout.ts';
 import { asList, asObject, asSendable, asSendableJson } from '../shared/loose-json.ts';
-import { isHostedCall, isHostedResult } from './hosted.ts';
+import { abandonedCallsIn, isHostedCall, isHostedResult } from './hosted.ts';
 import { Prefix } from './prefix.ts';
 
 export interface Message {
@@ -29,12 +29,16 @@ export function toMessages(
 
   // Results and whatever the user says after them make one message.
   const userBlocks: JsonObject[] = [];
-  for (const message of history) {
+  const isAbandoned = abandonedCallsIn(history);
+  for (const [at, message] of history.entries()) {
     if (message.role === 'tool') userBlocks.push(toResult(message));
     else if (message.role === 'user') for (const part of message.parts) userBlocks.push(toBlock(part));
     else {
       add('user', userBlocks.splice(0));
-      add('assistant', toAssistantBlocks(message, prefix));
+      add(
+        'assistant',
+        toAssistantBlocks(message, prefix).filter((block) => !isAbandoned(block, at)),
+      );
     }
   }
   add('user', userBlocks);

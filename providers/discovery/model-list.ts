@@ -23,6 +23,8 @@ export class ModelList {
   #byName = new Map<string, ListedModel>();
   /** The listed models that have been called. */
   readonly #used = new Set<string>();
+  /** It stays first, or pulling a model would change the default of conversations that are under way. */
+  #first: string | undefined;
   #asking: Promise<void> | undefined;
   #freshUntil = -Infinity;
   #problem: string | undefined;
@@ -38,7 +40,8 @@ export class ModelList {
     const { models: chosen, vendor } = this.#endpoint;
     const { models: usual = [] } = vendor;
     if (chosen || this.#listed.length === 0) return chosen ?? usual;
-    return [...new Set([...usual.filter((name) => this.find(name)), ...this.#listed.map(({ name }) => name)])];
+    const leading = [...usual, ...(this.#first ? [this.#first] : [])];
+    return [...new Set([...leading.filter((name) => this.find(name)), ...this.#listed.map(({ name }) => name)])];
   }
 
   find(model: string): ListedModel | undefined {
@@ -67,6 +70,7 @@ export class ModelList {
       this.#listed = (await list(this.#ask, this.#listed)).filter((model) => model.name);
       const aliases = this.#listed.flatMap((model) => (model.aliases ?? []).map((alias) => [alias, model] as const));
       this.#byName = new Map([...aliases, ...this.#listed.map((model) => [model.name, model] as const)]);
+      if (!this.#first || !this.find(this.#first)) this.#first = this.#listed[0]?.name;
       this.#problem = undefined;
     } catch (error) {
       const problem = (error as { code?: string }).code?.match(/^[A-Z_]+$/)?.[0] ?? messageOf(error);

@@ -5,20 +5,20 @@ import { classify, type Report, readReport } from '../failures.ts';
 import type { Quirks } from '../quirks.ts';
 import { type AttachmentKind, hasAttachments, withoutAttachments } from '../shared/attachments.ts';
 import type { Concession, Sent } from './concession.ts';
-import { settingConcessions } from './settings.ts';
+import { capToFit, settingConcessions } from './settings.ts';
 
 const STALE_STATE =
   /signature|bound to a different conversation|encrypted.(content|index)|(thinking|reasoning)\W{1,3}(block|item)|type 'reasoning'|reasoning_details|'(rs|ws)_|srvtoolu_|server_tool_use/i;
 const REFUSED_FORMAT =
   /response.?(format|mime)|text\.format|output_(config(?!\.effort)|format)|structured.output|schema|grammar/i;
 const NO_TOOLS =
-  /(not|n't) support (tools|tool.(use|call)|function.call)|support tool use|(tool|function).calling\W* is not (supported|enabled)|enable-auto-tool-choice/i;
+  /(not|n't) support (tools|tool.(use|call)|function.call)|support tool use|(tool|function).calling\W* is not (supported|enabled)|enable-auto-tool-choice|\btools\W* (is|are) not supported/i;
 
 const cannotRead = (what: string) =>
   new RegExp(
     [
-      `\\b(${what})s?( inputs?| content| parts?)?\\W* (is|are) (not|only) (currently |yet )?(supported|enabled|allowed)`,
-      `((not|n't) (support|accept|take)|that support|unknown variant|required for|at most 0)\\W{1,2}(${what})s?\\b(?! (format|type|size|of|larger|over|with))`,
+      `\\b(${what})s?( inputs?| content| parts?| modality){0,2}\\W* (is|are) (not|only) (currently |yet )?(supported|enabled|allowed)`,
+      `((not|n't) (support|accept|take)|that support|unknown variant|required for|at most 0)\\W{1,2}(the )?(${what})s?\\b(?! (format|type|size|of|larger|over|with))`,
     ].join('|'),
     'i',
   );
@@ -45,7 +45,9 @@ export const WITHOUT_STATE: Concession = {
 export function concessionFor(error: unknown, sent: Sent, made: readonly Concession[]): Concession | undefined {
   if (!(error instanceof ReportedFailure)) return undefined;
   const report = readReport(error);
-  if (classify(report) !== 'provider_rejected') return undefined;
+  const isNew = (one: Concession | false | undefined): one is Concession =>
+    Boolean(one && !made.some(({ key }) => key === one.key));
+  if (classify(report) !== 'provider_rejected') return [capToFit(report)].find(isNew);
   const { request, hasFormat } = sent;
   const said = `${report.labels} ${report.param} ${report.message}`;
   const hasState = request.messages.some((message) => message.role === 'assistant' && message.state !== undefined);
@@ -60,7 +62,7 @@ export function concessionFor(error: unknown, sent: Sent, made: readonly Concess
     request.tools.length > 0 && NO_TOOLS.test(said) && toolsInWords(request.model),
     ...settingConcessions(report, sent),
   ];
-  return candidates.find((one): one is Concession => Boolean(one) && !made.some(({ key }) => one && key === one.key));
+  return candidates.find(isNew);
 }
 
 /** What the tables and the provider's own list already say that the model would refuse. */
@@ -83,6 +85,10 @@ export function withoutStateBefore(position: number, request: ModelRequest): Mod
   const messages = request.messages.map((message, index) =>
     index < position && message.role === 'assistant' ? { ...message, state: undefined } : message,
   );
+  // A paused answer can be taken up only with its state.
+  const last = messages.at(-1);
+  if (last?.role === 'assistant' && !last.state)
+    messages.push({ role: 'user', parts: [{ type: 'text', text: 'Continue.' }] });
   return { ...request, messages };
 }
 
@@ -98,7 +104,7 @@ function otherApi({ status, message }: Report, { api, apiIsOurs, request }: Sent
     namesResponses ||
     /chat.completions/i.test(message) ||
     (apiIsOurs && (status === 404 || /model.{0,40}not supported|operation is unsupported/i.test(message)));
-  return api === 'responses' && lacksResponses && !/parameter/i.test(message) && !request.hostedTools?.length
+  return api === 'responses' && lacksResponses && !/parameter/i.test(message)
     ? change('chat', 'Chat Completions')
     : undefined;
 }

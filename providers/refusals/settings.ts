@@ -15,13 +15,23 @@ const ANY_VALUE = /(unsupported|unknown|unrecognized) (\w+ )?(parameter|field|ar
 /** Vendors write `top_p`, `topP` or `top p`. */
 const spelt = (name: string) => new RegExp(`(?<![a-z])${name.replaceAll('_', '[_ ]?')}(?![a-z])`, 'i');
 
+/** Gemini says only that a penalty is not enabled. */
+const OTHER_WORDS: Partial<Record<keyof Sampling, RegExp>> = {
+  stop: /(?<![a-z])stop(.?sequences?)?(?![a-z])/i,
+  frequencyPenalty: /frequency.?penalty|^\W*penalty/i,
+  presencePenalty: /presence.?penalty|^\W*penalty/i,
+};
+
 const SAMPLING = Object.entries(SAMPLING_NAMES) as [keyof Sampling, string][];
 
 const SUSPECTS: Suspect[] = [
   // Before `thinking`, which the same words name.
   [/reasoning\W{1,3}summar/i, ({ body }) => Boolean(asObject(body.reasoning).summary) && withoutSummaries],
   ...SAMPLING.map(
-    ([setting, name]): Suspect => [spelt(name), ({ request }, report) => leaveOut(request, setting, name, report)],
+    ([setting, name]): Suspect => [
+      OTHER_WORDS[setting] ?? spelt(name),
+      ({ request }, report) => leaveOut(request, setting, name, report),
+    ],
   ),
   [
     /tool.?choice/i,
@@ -29,7 +39,7 @@ const SUSPECTS: Suspect[] = [
       request.toolChoice !== 'auto' && leaveOut(request, 'toolChoice', 'tool_choice', report, 'auto'),
   ],
   [/reasoning|think|effort|chat_template_kwargs/i, concedeThinking],
-  [/max.?(completion|output)?.?tokens/i, concedeCap],
+  [/max(imum)?.?(completion|output)?.?tokens/i, concedeCap],
   ...['stream_options', 'prompt_cache_key', 'prompt_cache_options', 'session_id', 'include', 'container'].map(
     (field): Suspect => [spelt(field), ({ body }) => body[field] !== undefined && withoutField(field)],
   ),
@@ -44,11 +54,29 @@ const SUSPECTS: Suspect[] = [
 
 /** For each setting that the refusal names, the first named first. */
 export function settingConcessions(report: Report, sent: Sent): Concession[] {
-  const said = `${report.param} ${report.message}`;
-  return SUSPECTS.map(([named, concede]) => ({ at: said.search(named), concede }))
+  // A model's name may have a word such as "reasoning" in it.
+  const { model } = sent.request;
+  const said = `${report.param} ${model.length > 8 ? report.message.replaceAll(model, '') : report.message}`;
+  const named = SUSPECTS.map(([words, concede]) => ({ at: said.search(words), concede }))
     .filter(({ at }) => at !== -1)
     .sort((a, b) => a.at - b.at)
     .flatMap(({ concede }) => concede(sent, report) || []);
+  // Where two are named, it may be only the pair that is refused.
+  const isPair = new Set(named.flatMap(({ notice }) => notice?.setting ?? [])).size > 1;
+  return isPair ? named.map((concession) => ({ ...concession, once: true })) : named;
+}
+
+/** vLLM calls it an overflow when a short prompt and the cap together do not fit. Only the cap need give way then. */
+export function capToFit({ message }: Report): Concession | undefined {
+  const [, window = 0, prompt = 0] = (/\(\d+ > (\d+) - (\d+)\)/.exec(message) ?? []).map(Number);
+  const room = window - prompt;
+  if (room <= prompt) return undefined;
+  return {
+    key: 'cap to fit',
+    once: true,
+    notice: { setting: 'max_tokens', reason: 'max_tokens was lowered to the room that the prompt leaves.' },
+    request: (request) => ({ ...request, maxTokens: room }),
+  };
 }
 
 function leaveOut(

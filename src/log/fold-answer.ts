@@ -88,7 +88,9 @@ export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | '
     firstMessage: state.messages.length,
   });
   if (finish || text || calls.length > 0) {
-    const message = assistantMessage(text, calls, finished?.state, finished && sizeOf(finished));
+    // With hosted tools the provider's count adds up several rounds, and is no measure of the next prompt.
+    const isCounted = finished && !steps.some((index) => 'hosted' in (state.steps[index] ?? {}));
+    const message = assistantMessage(text, calls, finished?.state, isCounted ? sizeOf(finished) : undefined);
     if (finished?.notes) message.private = { ...message.private, notes: finished.notes };
     state.messages.push(message);
   }

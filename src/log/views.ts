@@ -64,7 +64,11 @@ export function pendingOf(state: RunState): Pending[] {
 
 /** The event with which a stream ends. Without an outcome, it is that of a pause. */
 export function endingOf(state: RunState, outcome = state.ended?.outcome): Ending {
-  const content = state.iterations.at(-1)?.text ?? '';
+  const { iterations } = state;
+  // An answer that the provider paused is one answer, in several iterations.
+  const first = iterations.findLastIndex(({ finish }, at) => finish !== 'pause' && at < iterations.length - 1) + 1;
+  const texts = iterations.slice(first).map(({ text }) => text);
+  const content = texts.join('');
   const sources = sourcesOf(state.steps);
   const answer = { content, ...(sources.length > 0 && { sources }) };
   if (!outcome)
@@ -80,7 +84,7 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
         ...summaryOf(state),
         stop_reason: outcome.reason,
         ...answer,
-        ...(hasOutput && { output: parseOutput(content) }),
+        ...(hasOutput && { output: parseOutput(texts.at(-1) ?? '') }),
       },
     };
   }

@@ -50,7 +50,8 @@ export async function resolveSpec(
   const clientTools = clientToolsOf(merged, names);
   for (const { name, parameters } of clientTools)
     await checkSchema(parameters, `tools: the parameters of ${quote(name)}`);
-  const tools = [...names, ...clientTools.map(({ name }) => name)];
+  // Sorted, so that neither a request's order nor a server's changes the start of the prompt.
+  const tools = [...names, ...clientTools.map(({ name }) => name)].sort();
   const maxTools = model.provider.maxTools ?? MAX_TOOLS;
   if (tools.length > maxTools) {
     throw new Refusal(

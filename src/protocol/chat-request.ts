@@ -5,7 +5,7 @@ import { messageSchema } from './messages.ts';
 
 export const MAX_MESSAGES = 10_000;
 export const MAX_TOOLS = 512;
-export const MAX_STOP_TEXTS = 16;
+const MAX_STOP_TEXTS = 16;
 const MAX_METADATA_CHARS = 16_384;
 
 /** The `parent_message_id` of a branch that starts from nothing. */

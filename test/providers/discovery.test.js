@@ -145,3 +145,12 @@ test('the config goes before the list', async () => {
   const run = await api.chat({ model: 'ollama/qwen', messages });
   expect(visible(run.steps, 'notice').map(({ code }) => code)).toEqual(['compacted']);
 });
+
+test('a model that is added later does not become the default', async () => {
+  const time = testClock();
+  const { provider, model } = await listing('vllm', { '/v1/models': { data: [{ id: 'old' }] } });
+  model.lists['/v1/models'] = { data: [{ id: 'new' }, { id: 'old' }] };
+  await time.advance(MINUTE);
+  await provider.discover();
+  expect(provider.models).toEqual(['old', 'new']);
+});

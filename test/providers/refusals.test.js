@@ -28,6 +28,14 @@ const REFUSALS = [
   ['chat', { maxTokens: 50 }, /"max_tokens"/, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.", [], { max_completion_tokens: 50 }],
   ['chat', { maxTokens: 9000 }, /9000/, 'max_tokens is too large: 9000. At most 4096 are allowed.', ['max_tokens'], { max_tokens: 4096 }],
   ['anthropic', {}, /8192/, 'max_tokens: 8192 > 4096, which is the maximum for claude-3-haiku-20240307', [], { max_tokens: 4096 }],
+  ['chat', { maxTokens: 9000 }, /9000/, 'The maximum tokens you requested exceeds the model limit of 4096', ['max_tokens'], { max_tokens: 4096 }],
+  ['gemini', { presencePenalty: 1 }, /penalty/, 'Penalty is not enabled for this model', ['presence_penalty']],
+  ['chat', { stop: ['a'] }, /"stop"/, "This model doesn't support the stopSequences field", ['stop']],
+  ['xai', { model: 'grok-4.7-reasoning', thinking: 'low', presencePenalty: 1 }, /penalty/, 'grok-4.7-reasoning does not support presencePenalty', ['presence_penalty'], { reasoning_effort: 'low' }],
+  ['chat', { tools }, /"tools"/, "Unsupported parameter: 'tools' is not supported with this model", ['tools']],
+  ['ollama', looking(IMAGE), /image_url/, 'this model is missing data required for image input', ['images'], {}, 500],
+  ['chat', looking(IMAGE), /image_url/, "This model doesn't support the image content block", ['images']],
+  ['chat', looking(IMAGE), /image_url/, 'Image input modality is not enabled', ['images']],
   ['chat', {}, /stream_options/, 'Unrecognized request argument supplied: stream_options', []],
   ['responses', { model: 'gpt-6.2-sol', system: 'Hi', cache }, /breakpoint/, 'Unknown field: input[0].content[0].prompt_cache_breakpoint', [], { input: [{ content: 'Hi' }, {}] }],
   ['anthropic', { tools }, /eager/, 'tools.0.custom.eager_input_streaming: Extra inputs are not permitted', []],
@@ -97,4 +105,17 @@ test("an operator's option that is refused is an error, and no loop", async () =
   const { ask, model } = await connect('chat', refusing(/seed/, 'Unknown field seed'));
   await expect(ask({ seed: 1, options: { seed: 2 } })).rejects.toThrow('Unknown field seed');
   expect(model.requests.length).toBe(2);
+});
+
+test('a pair that is refused is not held against either of them alone', async () => {
+  const { ask } = await connect('chat', refusing(/temperature.*top_p/, 'temperature and top_p cannot both be given'));
+  expect((await ask({ temperature: 0, topP: 0.5 })).ignored).toEqual(['temperature']);
+  expect((await ask({ temperature: 0 })).ignored).toEqual([]);
+});
+
+test('a cap that does not fit beside a short prompt is lowered, and beside a long one it is an overflow', async () => {
+  const tooLarge = (prompt) => refusal(`The maximum context length is 8000 tokens (7500 > 8000 - ${prompt}).`);
+  const { ask, lastBody } = await connect('vllm', [tooLarge(1000), OK, tooLarge(7000)]);
+  expect([(await ask({ maxTokens: 7500 })).ignored, lastBody().max_tokens]).toEqual([['max_tokens'], 7000]);
+  await expect(ask({ maxTokens: 7500 })).rejects.toMatchObject({ code: 'context_overflow', contextWindow: 8000 });
 });

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import {
   clientToolSchema,
   MAX_MESSAGES,
-  MAX_STOP_TEXTS,
   MAX_TOOLS,
+  runSettingsSchema,
   THINKING_LEVELS,
   toolChoiceSchema,
 } from '../../../src/protocol/chat-request.ts';
@@ -22,6 +22,8 @@ const responseFormat = z.discriminatedUnion('type', [
   }),
 ]);
 
+const settings = runSettingsSchema.shape;
+
 /** Any other parameter is ignored. */
 export const completionRequestSchema = z.object({
   model: z.string().min(1),
@@ -31,12 +33,13 @@ export const completionRequestSchema = z.object({
   tools: listOf(clientToolSchema, MAX_TOOLS).optional(),
   tool_choice: toolChoiceSchema.optional(),
   temperature: z.number().optional(),
-  top_p: z.number().optional(),
-  stop: z.union([z.string(), listOf(z.string(), MAX_STOP_TEXTS)]).optional(),
-  seed: z.number().optional(),
-  frequency_penalty: z.number().optional(),
-  presence_penalty: z.number().optional(),
-  parallel_tool_calls: z.boolean().optional(),
+  // Clients send these unasked, so a value that `/chat` would refuse is passed over.
+  top_p: settings.top_p.catch(undefined),
+  stop: settings.stop.catch(undefined),
+  seed: settings.seed.catch(undefined),
+  frequency_penalty: settings.frequency_penalty.catch(undefined),
+  presence_penalty: settings.presence_penalty.catch(undefined),
+  parallel_tool_calls: settings.parallel_tool_calls.catch(undefined),
   max_tokens: z.int().positive().optional(),
   max_completion_tokens: z.int().positive().optional(),
   reasoning_effort: z.enum(['none', ...THINKING_LEVELS]).optional(),
@@ -70,13 +73,12 @@ export function requestOf(body: CompletionRequest, agent: AgentListing | undefin
   };
 }
 
-/** Clients send these unasked. So one that changes nothing, or that the agent has locked, is passed over. */
+/** Leaves out a value that changes nothing, and one that the agent has locked. */
 function samplingOf(body: CompletionRequest, locked: string[]): JsonObject {
-  const stop = [body.stop ?? []].flat().filter(Boolean);
   const given = {
     top_p: body.top_p === 1 ? undefined : body.top_p,
-    stop: stop.length > 0 ? stop : undefined,
-    seed: Number.isSafeInteger(body.seed) ? body.seed : undefined,
+    stop: body.stop?.length ? body.stop : undefined,
+    seed: body.seed,
     frequency_penalty: body.frequency_penalty || undefined,
     presence_penalty: body.presence_penalty || undefined,
     parallel_tool_calls: body.parallel_tool_calls === false ? false : undefined,

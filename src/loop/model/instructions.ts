@@ -11,7 +11,8 @@ const SCHEMA_LEAD = 'Your final answer to this request must be one JSON value';
 const SCHEMA_RULES = 'with no other text and no code fence. This does not apply to tool calls that you make first.';
 const SAME_SCHEMA = `Again, your final answer must be one JSON value that fits the last JSON Schema above, ${SCHEMA_RULES}`;
 
-export const ANSWER_NOW = 'You can make no more tool calls. Answer now, with what you have.';
+export const ANSWER_NOW =
+  "You can make no more tool calls until the user's next message. Answer now, with what you have.";
 
 /** Said beside a native format too: its adapted copy may say less than the original, and a server may ignore it. */
 const schemaInstruction = (schema: JsonObject) =>

@@ -104,9 +104,8 @@ export function promptSize(state: RunState, model: Model, { earlier, tools: regi
   return sum(toolsOf(state, registry), estimateTool) + estimate([...instructionsOf(state), ...history]);
 }
 
-/** Sorted, so that neither a request's order nor a server's changes the start of the prompt. */
 const toolsOf = ({ spec }: RunState, registry: ToolLookup) =>
-  spec.tools.toSorted().flatMap((name) => toolOf(spec, registry, name) ?? []);
+  spec.tools.flatMap((name) => toolOf(spec, registry, name) ?? []);
 
 const hostedToolsFor = ({ provider }: Model, tools: Tool[]): HostedTool[] =>
   tools.flatMap(({ name, hosted }) => {

@@ -12,7 +12,7 @@ import {
 } from '../../helpers/hosted-turns.js';
 import { visible } from '../../helpers/stream.js';
 import { spyTool } from '../../helpers/tools.js';
-import { world } from '../../helpers/world.js';
+import { scriptedModel, serve, world } from '../../helpers/world.js';
 
 const OK = { text: 'ok' };
 const CLAUDE = { model: 'anthropic/m' };
@@ -160,4 +160,46 @@ test('the other protocols have the sources too', async () => {
   expect(ui.body).toContain(
     JSON.stringify({ type: 'source-url', sourceId: PAGE.url, url: PAGE.url, title: PAGE.title }),
   );
+});
+
+test('the text before a pause is part of the answer, and its many rounds start no compaction', async () => {
+  const paused = claudeTurn('pause_turn', [says('One. '), SEARCH]);
+  const costly = { raw: paused.raw.replace('"input_tokens":5', '"input_tokens":400000') };
+  const { api } = await world([OK, costly, claudeTurn('end_turn', [FOUND, says('Two.')])], { hostedTools });
+  await api.chat({ ...CLAUDE, conversation_id: 'c' });
+  const run = await api.chat({ ...CLAUDE, conversation_id: 'c' });
+  expect([run.content, run.usage.prompt_tokens, visible(run.steps, 'notice')]).toEqual(['One. Two.', 400_005, []]);
+});
+
+test('a pause whose blocks are refused goes on without them', async () => {
+  const refusal = { status: 400, body: { error: { message: 'srvtoolu_1 is not known' } } };
+  const { api, model } = await world([claudeTurn('pause_turn', [says('One. '), SEARCH]), refusal, OK], { hostedTools });
+  expect((await api.chat(CLAUDE)).content).toBe('One. ok');
+  expect(model.sent(2)).not.toContain('srvtoolu');
+});
+
+test('a call that never got its result is left out of the next turn', async () => {
+  const { api, model } = await world([claudeTurn('max_tokens', [says('One. '), SEARCH]), OK], { hostedTools });
+  await api.chat({ ...CLAUDE, conversation_id: 'c' });
+  await api.chat({ ...CLAUDE, conversation_id: 'c' });
+  expect(model.requests[1].body.messages[1].content).toEqual([{ type: 'text', text: 'One. ' }]);
+});
+
+test.each([
+  ['has Responses', {}, () => OK, ['responses']],
+  ['lacks it', {}, ({ dialect }) => (dialect === 'chat' ? OK : { status: 404 }), ['responses', 'chat']],
+  ['is set to Chat', { OPENAI_API: 'chat' }, () => OK, ['chat']],
+])("OpenAI's hosted tool, through a gateway that %s", async (_, env, script, dialects) => {
+  const model = await scriptedModel(script);
+  const api = await serve(model, {
+    hostedTools: { web: { openai: { type: 'web_search' } } },
+    env: { OPENAI_BASE_URL: `${model.url}/v1`, ...env },
+  });
+  const run = await api.chat({ model: 'openai/m' });
+  const isOffered = dialects.at(-1) === 'responses';
+  expect([run.content, model.requests.map(({ dialect }) => dialect)]).toEqual(['ok', dialects]);
+  expect([model.sent(-1).includes('web_search'), visible(run.steps, 'notice').length === 0]).toEqual([
+    isOffered,
+    isOffered,
+  ]);
 });

@@ -34,6 +34,13 @@ test('on /v1 they are passed on, but never trip the lock of an agent', async () 
   ]);
 });
 
+test('on /v1 a value that is out of range is passed over', async () => {
+  const { api, model } = await world([{ text: 'ok' }]);
+  const request = { model: 'chat/m', messages: [{ role: 'user', content: 'Hi' }], top_p: 1.5, seed: '1', stop: '' };
+  expect((await api.post('/v1/chat/completions', request)).status).toBe(200);
+  expect(model.sent(0)).not.toMatch(/top_p|seed|stop/);
+});
+
 test("vendor options add up, the agent's last, and are the operator's alone", async () => {
   const { api, model } = await world([{ text: 'ok' }], {
     models: {
