@@ -16,5 +16,6 @@ export function isInstalled({ dev }) {
 export function install() {
   console.error('Installing dependencies.');
   // With NODE_ENV=production npm would leave out the compiler.
-  runNpm('ci', '--include=dev', '--no-audit', '--no-fund');
+  // Its warnings are about packages for the tests, which ask for a later Node and work without.
+  runNpm('ci', '--include=dev', '--no-audit', '--no-fund', '--loglevel=error');
 }
