@@ -16,6 +16,6 @@ export function isInstalled({ dev }) {
 export function install() {
   console.error('Installing dependencies.');
   // With NODE_ENV=production npm would leave out the compiler.
-  // Its warnings are about packages for the tests, which ask for a later Node and work without.
+  // On Node 20 it would also warn of each package that asks for a later one, though the tests pass there.
   runNpm('ci', '--include=dev', '--no-audit', '--no-fund', '--loglevel=error');
 }
