@@ -15,8 +15,9 @@ export function effectTools(file, work = ({ ms = 0 }) => sleep(ms)) {
 export function effectsIn(file) {
   return existsSync(file)
     ? readFileSync(file, 'utf8')
-        .trim()
         .split('\n')
+        // Whatever follows the last line break is still being written.
+        .slice(0, -1)
         .map((line) => JSON.parse(line))
     : [];
 }

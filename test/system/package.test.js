@@ -90,10 +90,10 @@ test('the command serves, with a TypeScript config that imports the package, and
   expect(await once(server, 'exit')).toEqual([0, null]);
 });
 
-test('the package exports three functions', async () => {
+test('the package exports only what users need', async () => {
   await write('exports.js', "console.log(JSON.stringify(Object.keys(await import('stepstream'))));");
   const { stdout } = await run('node', ['exports.js']);
-  expect(JSON.parse(stdout)).toEqual(['createEngine', 'createServer', 'defineConfig', 'defineTool']);
+  expect(JSON.parse(stdout)).toEqual(['ProviderError', 'createEngine', 'createServer', 'defineConfig', 'defineTool']);
 });
 
 test('its inner modules cannot be imported', async () => {
