@@ -14,11 +14,20 @@ export function repeatsOf({ iterations }: RunState, call: Call, result: CallResu
   const fingerprint = fingerprintOf(call);
   let times = 1;
   for (const calls of earlier.reverse()) {
-    const same = calls.filter((made) => fingerprintOf(made) === fingerprint);
+    const same = calls.filter((made) => finishedFingerprint(made) === fingerprint);
     if (!same.every(gotTheSame)) break;
     if (same.length > 0) times++;
   }
   return times >= TELL_FROM ? times : undefined;
+}
+
+/** Without this, a model that is stuck would have all its earlier calls hashed again in every iteration. */
+const fingerprints = new WeakMap<Call, string>();
+
+function finishedFingerprint(call: Call): string {
+  const fingerprint = fingerprints.get(call) ?? fingerprintOf(call);
+  fingerprints.set(call, fingerprint);
+  return fingerprint;
 }
 
 const areSame = (one: CallResult, other: CallResult) =>
