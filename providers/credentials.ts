@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { ProviderError } from '../src/model/provider.ts';
+import { errorName } from '../src/support/errors.ts';
 import { withinTime } from '../src/support/timers.ts';
 import type { Api } from './dialect.ts';
 import type { Endpoint } from './endpoints.ts';
@@ -35,7 +36,7 @@ async function ask<Value>(source: () => unknown, schema: z.ZodType<Value>, setti
   const fail = (how: string) =>
     new ProviderError('provider_auth', `could not be called: the function at ${setting} ${how}.`);
   const answer = (async () => source())().catch((error) => {
-    throw fail(`threw ${error instanceof Error ? error.name : 'a value'}`);
+    throw fail(`threw ${errorName(error)}`);
   });
   const value = await Promise.resolve(withinTime(answer, FUNCTION_TIMEOUT_MS)).catch((error) => {
     throw error instanceof ProviderError ? error : fail(`gave no answer within ${FUNCTION_TIMEOUT_MS / 1000} s`);

@@ -8,9 +8,6 @@ const LACKS_SETTING = /^AI_Load(APIKey|Setting)Error$/;
 const REFUSES_REQUEST = /^AI_(UnsupportedFunctionality|InvalidArgument|InvalidPrompt)Error$/;
 const UNREADABLE_ANSWER = /^AI_(JSONParse|InvalidResponseData|EmptyResponseBody)Error$/;
 
-/** Only this is told of an unknown error, since its message may hold a key. */
-export const kindOf = (error: unknown): string => (error instanceof Error ? error.name : 'a value');
-
 /** Whatever a package threw, or put in its stream, as a `ProviderError`. */
 export function explain(error: unknown, provider: string, model: string): unknown {
   const failure = failureOf(error);

@@ -1,6 +1,7 @@
 import type { Part } from '../../src/protocol/messages.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Ignore } from '../dialect.ts';
+import { inlineData } from '../shared/attachments.ts';
 import type { SupportedUrls, Traits } from './model.ts';
 
 export type PartWriter = (part: Part, place: 'message' | 'result') => JsonObject;
@@ -14,10 +15,10 @@ export function partWriter({ version }: Traits, supported: SupportedUrls, ignore
     const filename = isImage ? undefined : part.file.filename || undefined;
     const kind = isImage ? 'image' : 'file';
 
-    const [header, type] = /^data:([^;]+);base64,/i.exec(address) ?? [];
-    if (header && type) {
-      const data = address.slice(header.length);
-      const file = { type: 'file', filename, mediaType: type.toLowerCase().replace('/jpg', '/jpeg') };
+    const inline = inlineData(address);
+    if (inline) {
+      const { mediaType, data } = inline;
+      const file = { type: 'file', filename, mediaType };
       if (version === 'v4') return { ...file, data: { type: 'data', data } };
       return { ...file, data, type: place === 'result' ? `${kind}-data` : 'file' };
     }

@@ -1,8 +1,8 @@
 import { ProviderError } from '../../src/model/provider.ts';
+import { errorName } from '../../src/support/errors.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { AiSdkConfig } from '../settings.ts';
 import { asObject, asText } from '../shared/loose-json.ts';
-import { kindOf } from './errors.ts';
 
 /** What is used of the AI SDK's language model. It is declared here so that nothing depends on the SDK. */
 export interface LanguageModel {
@@ -33,7 +33,7 @@ export async function modelFrom(factory: AiSdkConfig['aiSdk'], name: string, set
   try {
     made = await factory(name);
   } catch (error) {
-    throw fail(`threw ${kindOf(error)} for the model ${name}`);
+    throw fail(`threw ${errorName(error)} for the model ${name}`);
   }
   const { specificationVersion: version, doStream } = asObject(made);
   if (typeof doStream !== 'function') throw fail('returned no AI SDK language model');

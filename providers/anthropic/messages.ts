@@ -2,6 +2,7 @@ import type { AssistantMessage, ModelMessage, ResultMessage } from '../../src/mo
 import type { Part } from '../../src/protocol/messages.ts';
 import { markIntegers, tryParseExact } from '../../src/support/exact-json.ts';
 import type { JsonObject } from '../../src/support/json.ts';
+import { inlineData } from '../shared/attachments.ts';
 import { arrange, type Piece } from '../shared/layout.ts';
 import { asList, asObject, asSendable, asSendableJson } from '../shared/loose-json.ts';
 import { abandonedCallsIn, isHostedCall, isHostedResult } from './hosted.ts';
@@ -83,7 +84,6 @@ function toBlock(part: Part): JsonObject {
 }
 
 function toSource(url: string): JsonObject {
-  const [header, type] = /^data:([^;]+);base64,/i.exec(url) ?? [];
-  if (!header || !type) return { type: 'url', url };
-  return { type: 'base64', media_type: type.toLowerCase().replace('/jpg', '/jpeg'), data: url.slice(header.length) };
+  const inline = inlineData(url);
+  return inline ? { type: 'base64', media_type: inline.mediaType, data: inline.data } : { type: 'url', url };
 }

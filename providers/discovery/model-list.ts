@@ -20,6 +20,8 @@ export class ModelList {
   readonly #dispatcher: Dispatcher;
   readonly #warn: (message: string) => void;
   #listed: readonly ListedModel[] = [];
+  /** Put in order once, since every request without a model reads the first. */
+  #names: string[] = [];
   #byName = new Map<string, ListedModel>();
   /** The listed models that have been called. */
   readonly #used = new Set<string>();
@@ -38,10 +40,7 @@ export class ModelList {
   /** The default first. */
   get names(): string[] {
     const { models: chosen, vendor } = this.#endpoint;
-    const { models: usual = [] } = vendor;
-    if (chosen || this.#listed.length === 0) return chosen ?? usual;
-    const leading = [...usual, ...(this.#first ? [this.#first] : [])];
-    return [...new Set([...leading.filter((name) => this.find(name)), ...this.#listed.map(({ name }) => name)])];
+    return chosen ?? (this.#names.length > 0 ? this.#names : (vendor.models ?? []));
   }
 
   find(model: string): ListedModel | undefined {
@@ -71,6 +70,8 @@ export class ModelList {
       const aliases = this.#listed.flatMap((model) => (model.aliases ?? []).map((alias) => [alias, model] as const));
       this.#byName = new Map([...aliases, ...this.#listed.map((model) => [model.name, model] as const)]);
       if (!this.#first || !this.find(this.#first)) this.#first = this.#listed[0]?.name;
+      const leading = [...(vendor.models ?? []), ...(this.#first ? [this.#first] : [])].filter((one) => this.find(one));
+      this.#names = [...new Set([...leading, ...this.#listed.map((model) => model.name)])];
       this.#problem = undefined;
     } catch (error) {
       const problem = (error as { code?: string }).code?.match(/^[A-Z_]+$/)?.[0] ?? messageOf(error);

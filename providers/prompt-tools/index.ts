@@ -2,6 +2,9 @@ import type { ModelOutcome, ModelRequest, ModelSink, Provider } from '../../src/
 import { AnswerParser } from './answer-parser.ts';
 import { inWords } from './request.ts';
 
+export const involvesTools = ({ tools, messages }: ModelRequest): boolean =>
+  tools.length > 0 || messages.some(({ role }) => role === 'tool');
+
 /** A call as a model without tool calling of its own gets it: it sees only text, and the loop sees calls. */
 export function toolsInPrompt(request: ModelRequest, sink: ModelSink) {
   const parser = new AnswerParser(sink, request.tools);
@@ -22,8 +25,7 @@ export function withPromptTools(provider: Provider): Provider {
     contextWindow: provider.contextWindow?.bind(provider),
     discover: provider.discover?.bind(provider),
     call(asked, outer, signal) {
-      const knowsMarkup = asked.tools.length > 0 || asked.messages.some(({ role }) => role === 'tool');
-      if (!knowsMarkup) return provider.call({ ...asked, responseSchema: undefined }, outer, signal);
+      if (!involvesTools(asked)) return provider.call({ ...asked, responseSchema: undefined }, outer, signal);
       const { request, sink, finish } = toolsInPrompt(asked, outer);
       return provider.call(request, sink, signal).then(finish);
     },

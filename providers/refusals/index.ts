@@ -2,6 +2,7 @@ import type { ModelRequest } from '../../src/model/provider.ts';
 import { hashOf } from '../../src/support/json.ts';
 import { type Api, ReportedFailure } from '../dialect.ts';
 import { classify, type Report, readReport } from '../failures.ts';
+import { involvesTools } from '../prompt-tools/index.ts';
 import type { Quirks } from '../quirks.ts';
 import { type AttachmentKind, hasAttachments, withoutAttachments } from '../shared/attachments.ts';
 import type { Concession, Sent } from './concession.ts';
@@ -132,7 +133,7 @@ const toolsInWords = (model: string): Concession => ({
     setting: 'tools',
     reason: `${model} has no tool calling of its own, so the tools are described in the prompt.`,
   },
-  appliesTo: ({ tools, messages }) => tools.length > 0 || messages.some(({ role }) => role === 'tool'),
+  appliesTo: involvesTools,
   toolsInWords: true,
 });
 

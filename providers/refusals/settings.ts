@@ -1,7 +1,7 @@
 import type { ModelRequest, Sampling } from '../../src/model/provider.ts';
 import { canonicalJson, isObject, type JsonObject } from '../../src/support/json.ts';
 import type { Report } from '../failures.ts';
-import { asCount, asList, asObject } from '../shared/loose-json.ts';
+import { asList, asObject } from '../shared/loose-json.ts';
 import { SAMPLING_NAMES } from '../shared/sampling.ts';
 import { nearestLevel } from '../shared/thinking.ts';
 import type { Concession, Sent } from './concession.ts';
@@ -96,6 +96,9 @@ function leaveOut(
   };
 }
 
+// Concessions are remembered, so no closure beside one may mention the request or its body: it would be kept too.
+const firstSent = (body: JsonObject, fields: string[]) => fields.find((field) => body[field] !== undefined);
+
 function concedeThinking({ request, body }: Sent, report: Report): Concession | undefined {
   const { thinking } = request;
   if (typeof thinking === 'string' && nearestLevel(thinking) !== thinking) {
@@ -108,26 +111,27 @@ function concedeThinking({ request, body }: Sent, report: Report): Concession | 
     };
   }
   if (thinking !== undefined) return leaveOut(request, 'thinking', 'thinking', report);
-  const ours = ['thinking', 'reasoning_effort'].find((field) => body[field] !== undefined);
+  const ours = firstSent(body, ['thinking', 'reasoning_effort']);
   return ours ? { ...withoutField(ours), appliesTo: (other) => other.thinking === undefined } : undefined;
 }
 
 /** A cap guards the bill, so it is renamed or lowered before it is given up. */
 function concedeCap({ request, api, body }: Sent, report: Report): Concession | undefined {
-  const field = ['max_tokens', 'max_completion_tokens', 'max_output_tokens'].find((name) => body[name] !== undefined);
+  const field = firstSent(body, ['max_tokens', 'max_completion_tokens', 'max_output_tokens']);
   if (!field) return undefined;
+  const sentCap = Number(body[field]);
   const allowed = (report.message.match(/(?<![\w.-])\d{3,}\b/g) ?? [])
     .map(Number)
-    .filter((tokens) => tokens < Number(body[field]) && tokens > 599);
+    .filter((tokens) => tokens < sentCap && tokens > 599);
   if (allowed.length > 0) {
     const most = Math.max(...allowed);
+    const isOurs = request.maxTokens === undefined;
     const reason = `max_tokens was lowered to ${most}, the most that ${request.model} takes.`;
     return {
       key: `max_tokens ${most}`,
-      notice: request.maxTokens === undefined ? undefined : { setting: 'max_tokens', reason },
-      appliesTo: ({ maxTokens }) =>
-        request.maxTokens === undefined ? maxTokens === undefined : (maxTokens ?? 0) > most,
-      request: (other) => ({ ...other, maxTokens: Math.min(asCount(other.maxTokens) ?? most, most) }),
+      notice: isOurs ? undefined : { setting: 'max_tokens', reason },
+      appliesTo: ({ maxTokens }) => (isOurs ? maxTokens === undefined : (maxTokens ?? 0) > most),
+      request: (other) => ({ ...other, maxTokens: Math.min(other.maxTokens ?? most, most) }),
     };
   }
   const other = field === 'max_tokens' ? 'max_completion_tokens' : 'max_tokens';

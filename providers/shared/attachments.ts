@@ -32,3 +32,10 @@ export function withoutAttachments(request: ModelRequest, kind: AttachmentKind):
   });
   return { ...request, messages };
 }
+
+/** What a base64 data URL holds; `undefined` for any other address. */
+export function inlineData(url: string): { mediaType: string; data: string } | undefined {
+  const [header, type] = /^data:([^;]+);base64,/i.exec(url) ?? [];
+  if (!header || !type) return undefined;
+  return { mediaType: type.toLowerCase().replace('/jpg', '/jpeg'), data: url.slice(header.length) };
+}

@@ -1,6 +1,6 @@
 import { THINKING_LEVELS, type ThinkingLevel } from '../../src/protocol/chat-request.ts';
 
-export const USUAL_LEVELS: readonly ThinkingLevel[] = ['low', 'medium', 'high'];
+const USUAL_LEVELS: readonly ThinkingLevel[] = ['low', 'medium', 'high'];
 
 /** The level that a model has for one that was asked for. Of two that are as near, the higher. */
 export function nearestLevel(wanted: true | ThinkingLevel, levels = USUAL_LEVELS): ThinkingLevel {

@@ -15,3 +15,6 @@ export const causeOf = (error: unknown): string => messageOf(error instanceof Ag
 export function unreachable(value: never): never {
   throw new Error(`Unexpected value: ${JSON.stringify(value)}`);
 }
+
+/** All that may be told of an error whose message could hold a key. */
+export const errorName = (error: unknown): string => (error instanceof Error ? error.name : 'a value');
