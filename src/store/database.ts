@@ -1,7 +1,7 @@
 import { clock } from '../support/clock.ts';
 import { sleep } from '../support/timers.ts';
 
-export type Value = string | number | null;
+export type Value = string | number | Uint8Array | null;
 
 /** Statements are written once for both databases, with `?` for parameters and `now_ms()` for the database's clock. */
 export interface Sql {

@@ -1,6 +1,3 @@
-import { ConfigError } from '../support/errors.ts';
-import type { Database } from './database.ts';
-
 /** Each table that holds data, with its primary key. Rows that are `ofRun` are deleted with the run in their `run_id`. */
 export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   runs: { key: ['id'] },
@@ -22,7 +19,7 @@ export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[tabl
 //
 // A released migration never changes: add another. Whatever a person or a model wrote is stored as JSON text,
 // which is how NUL and lone surrogates come back whole.
-const MIGRATIONS = [
+export const MIGRATIONS = [
   `CREATE TABLE runs (
      id TEXT PRIMARY KEY,
      owner TEXT NOT NULL,
@@ -122,21 +119,3 @@ const MIGRATIONS = [
   `ALTER TABLE runs ADD COLUMN label TEXT;
    CREATE INDEX runs_by_label ON runs (owner, label, id) WHERE label IS NOT NULL`,
 ];
-
-export function migrate(database: Database): Promise<void> {
-  return database.transaction(async (sql) => {
-    await database.beginMigration(sql);
-    await sql.run('CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)');
-    const [latest] = await sql.all<{ version: number }>('SELECT version FROM migrations ORDER BY version DESC LIMIT 1');
-    const applied = latest?.version ?? 0;
-    if (applied > MIGRATIONS.length) {
-      throw new ConfigError(
-        `The database has version ${applied}, from a newer release; this one reads up to ${MIGRATIONS.length}.`,
-      );
-    }
-    for (const [at, migration] of MIGRATIONS.slice(applied).entries()) {
-      for (const statement of migration.split(';')) await sql.run(database.definition(statement));
-      await sql.run('INSERT INTO migrations (version) VALUES (?)', applied + at + 1);
-    }
-  });
-}

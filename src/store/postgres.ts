@@ -69,7 +69,10 @@ export class PostgresDatabase implements Database {
 
   /** Text sorts by its bytes, as it does in SQLite. */
   definition(statement: string): string {
-    return statement.replace(' WITHOUT ROWID', '').replaceAll(' TEXT', ' TEXT COLLATE "C"');
+    return statement
+      .replace(' WITHOUT ROWID', '')
+      .replaceAll(' TEXT', ' TEXT COLLATE "C"')
+      .replaceAll(' BLOB', ' BYTEA');
   }
 
   /** Every commit is synced already. */

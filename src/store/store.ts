@@ -4,7 +4,7 @@ import { type Database, StoreError } from './database.ts';
 import { Eraser } from './eraser.ts';
 import { InboxStore } from './inbox-store.ts';
 import { LeaseStore } from './lease-store.ts';
-import { migrate } from './migrations.ts';
+import { migrate } from './migrate.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';

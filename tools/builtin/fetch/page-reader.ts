@@ -1,8 +1,8 @@
 import type { Dispatcher } from 'undici';
 import { causeOf } from '../../../src/support/errors.ts';
 import { abortAfter } from '../../../src/support/timers.ts';
+import { Workers } from '../../../src/support/workers.ts';
 import { type Body, readBody, textOf } from '../../http/read-body.ts';
-import { Workers } from '../workers.ts';
 import { openPage } from './download.ts';
 import type { HtmlPage } from './worker.ts';
 

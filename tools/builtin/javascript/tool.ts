@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { type Env, wholeSetting } from '../../../src/support/env.ts';
+import { Workers, WorkerTimeout } from '../../../src/support/workers.ts';
 import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../../src/tools/tool.ts';
 import { functionTool } from '../../function-tool.ts';
-import { Workers, WorkerTimeout } from '../workers.ts';
 import { type Outcome, type Script, tooSlow } from './script.ts';
 
 const MAX_CODE_CHARS = 1_000_000;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type ResourceLimits, Worker } from 'node:worker_threads';
-import { Semaphore } from '../../src/support/semaphore.ts';
-import { abortAfter } from '../../src/support/timers.ts';
+import { Semaphore } from './semaphore.ts';
+import { abortAfter } from './timers.ts';
 
 export class WorkerTimeout extends Error {}
 
