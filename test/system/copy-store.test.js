@@ -55,5 +55,5 @@ test('a store in use is not copied; once stopped, every row of every table is', 
     .prepare(`SELECT name FROM sqlite_master WHERE type = 'table'`)
     .all()
     .map(({ name }) => name);
-  expect(tables.filter((table) => !(table in TABLES)).sort()).toEqual(['migrations', 'nodes']);
+  expect(tables.filter((table) => !(table in TABLES)).sort()).toEqual(['additive_migrations', 'migrations', 'nodes']);
 });
