@@ -1,6 +1,10 @@
 import { z } from 'zod';
+import { withinTime } from '../src/support/timers.ts';
 import type { ToolContext } from '../src/tools/tool.ts';
 import { functionSchema } from './config.ts';
+
+/** It is also asked outside any call, for a list of tools, where no tool's time limit would end the wait. */
+const FUNCTION_TIMEOUT_MS = 30_000;
 
 type HeaderValues = Record<string, string>;
 
@@ -19,5 +23,7 @@ export async function headersFor(
   config: HeadersConfig | undefined,
   { owner, claims }: HeaderRequest,
 ): Promise<HeaderValues> {
-  return (typeof config === 'function' ? await config({ owner, claims }) : config) ?? {};
+  return (
+    (typeof config === 'function' ? await withinTime(config({ owner, claims }), FUNCTION_TIMEOUT_MS) : config) ?? {}
+  );
 }

@@ -20,12 +20,18 @@ export function sleep(ms: number, { ref = true, signal }: { ref?: boolean; signa
   });
 }
 
+/** `await` also waits for these: a query builder, or the promise of another library or realm. */
+const isThenable = <T>(value: T | PromiseLike<T>): value is PromiseLike<T> =>
+  typeof (value as Partial<PromiseLike<T>> | null | undefined)?.then === 'function';
+
 /** Rejects if the work has not settled in time. The work itself goes on. */
-export function withinTime<T>(work: T | Promise<T>, ms: number): T | Promise<T> {
-  if (!(work instanceof Promise)) return work;
+export function withinTime<T>(work: T | PromiseLike<T>, ms: number): T | Promise<T> {
+  if (!isThenable(work)) return work;
   return new Promise((resolve, reject) => {
     const timer = clock.after(ms, () => reject(new Error(`No answer came within ${ms} ms.`)));
-    work.then(resolve, reject).finally(() => clock.cancel(timer));
+    Promise.resolve(work)
+      .then(resolve, reject)
+      .finally(() => clock.cancel(timer));
   });
 }
 
