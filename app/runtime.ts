@@ -51,6 +51,7 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       limits: {
         providerRetries: settings.PROVIDER_RETRIES,
         stallTimeoutMs: settings.STALL_TIMEOUT_MS,
+        maxAnswerChars: settings.MAX_ANSWER_CHARS,
         maxParallelTools: settings.MAX_PARALLEL_TOOLS,
         waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
         runTimeoutMs: settings.RUN_TIMEOUT_MS,

@@ -55,6 +55,7 @@ export const settingsSchema = z.object({
   STALL_TIMEOUT_MS: whole(10, MAX_TIMER_MS).default(300_000),
   LEASE_MS: whole(100, MAX_TIMER_MS).default(10_000),
   PROVIDER_RETRIES: whole(0, 20).default(2),
+  MAX_ANSWER_CHARS: whole(1000, 100_000_000).default(4_000_000),
   MAX_PARALLEL_TOOLS: whole(1, 1000).default(8),
   API_KEYS: list.pipe(z.array(apiKey).min(1, 'must be owner:key,owner:key')).default([]),
   JWT_SECRET: z.string().optional(),

@@ -3,6 +3,11 @@ import { isObject, tryParseJson } from '../../src/support/json.ts';
 import { type AnswerReader, ReportedFailure } from '../dialect.ts';
 import { type EventListener, SseParser } from './sse-parser.ts';
 
+/** This also ends a line without an end, a flood of comments, and a body that is no event stream. */
+const MAX_EVENT_MB = 16;
+/** For what a reader holds back from the sink, which therefore cannot count it. Real streams take 300 bytes a token. */
+const MAX_STREAM_MB = 256;
+
 /** Feeds the bytes of a response to a dialect's reader, as parsed events. */
 export class AnswerStream implements EventListener {
   /** Pings and comments don't count. */
@@ -10,6 +15,8 @@ export class AnswerStream implements EventListener {
   readonly #reader: AnswerReader;
   readonly #signal: AbortSignal;
   readonly #parser = new SseParser(this);
+  #bytes = 0;
+  #bytesAtLastEvent = 0;
 
   constructor(reader: AnswerReader, signal: AbortSignal) {
     this.#reader = reader;
@@ -17,7 +24,12 @@ export class AnswerStream implements EventListener {
   }
 
   push(bytes: Buffer): void {
+    const eventsBefore = this.eventCount;
     this.#parser.push(bytes);
+    this.#bytes += bytes.length;
+    if (this.eventCount > eventsBefore) this.#bytesAtLastEvent = this.#bytes;
+    if (this.#bytes - this.#bytesAtLastEvent > MAX_EVENT_MB * 1e6) throw tooMuch(`${MAX_EVENT_MB} MB without an event`);
+    if (this.#bytes > MAX_STREAM_MB * 1e6) throw tooMuch(`${MAX_STREAM_MB} MB for one answer`);
   }
 
   end(): void {
@@ -47,3 +59,12 @@ export class AnswerStream implements EventListener {
     }
   }
 }
+
+const tooMuch = (amount: string) =>
+  new ProviderError(
+    'provider_unavailable',
+    `sent more than ${amount}, and was cut off. Check its base URL and its api.`,
+    {
+      retryable: false,
+    },
+  );

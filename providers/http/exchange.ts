@@ -93,7 +93,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
   onResponseData(_: Controller, bytes: Buffer): void {
     if (!this.#pendingOutcome) return;
     this.#plainBody?.push(bytes);
-    if (this.#plainBody?.isHttpError) return;
+    if (this.#plainBody?.isHttpError) {
+      if (this.#plainBody.isFull) this.#leave();
+      return;
+    }
     try {
       const eventsBefore = this.#stream.eventCount;
       this.#stream.push(bytes);
@@ -182,12 +185,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
   /** Hanging up at once would cost the socket, which is reused only if its response ends properly. */
   #linger(): void {
     clock.cancel(this.#lingerTimer);
-    this.#lingerTimer = clock
-      .after(LINGER_MS, () => {
-        this.#conclude();
-        this.#hangUp();
-      })
-      .unref();
+    this.#lingerTimer = clock.after(LINGER_MS, () => this.#leave()).unref();
+  }
+
+  #leave(): void {
+    this.#conclude();
+    this.#hangUp();
   }
 
   #hangUp(): void {

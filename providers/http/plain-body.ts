@@ -21,8 +21,13 @@ export class PlainBody {
     this.#headers = headers;
   }
 
+  /** No more of it is kept. */
+  get isFull(): boolean {
+    return this.#size >= MOST_BYTES_KEPT;
+  }
+
   push(bytes: Buffer): void {
-    if (this.#size < MOST_BYTES_KEPT) this.#chunks.push(bytes);
+    if (!this.isFull) this.#chunks.push(bytes);
     this.#size += bytes.length;
   }
 

@@ -1,7 +1,5 @@
 import { StringDecoder } from 'node:string_decoder';
-import { ProviderError } from '../../src/model/provider.ts';
 
-const LONGEST_EVENT = 64 * 1024 * 1024;
 const SPACE = 32;
 
 export interface EventListener {
@@ -31,9 +29,6 @@ export class SseParser {
       this.#readLine(line);
     }
     this.#partialLine += text.slice(start);
-    if (this.#partialLine.length + this.#data.length > LONGEST_EVENT) {
-      throw new ProviderError('provider_unavailable', 'sent an event too large to read. Try again later.');
-    }
   }
 
   /** Some servers close without the blank line after their last event. */

@@ -9,6 +9,7 @@ import type { ToolRegistry } from '../tools/registry.ts';
 export interface LoopLimits {
   providerRetries: number;
   stallTimeoutMs: number;
+  maxAnswerChars: number;
   maxParallelTools: number;
   waitTimeoutMs: number;
   /** 0 is none. */

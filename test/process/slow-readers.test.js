@@ -15,7 +15,9 @@ test('readers that stop reading hold no copy of a 50 MB answer, and slow nobody'
     return { text: Array(1000).fill(piece) };
   });
   const prelude = `process.on('SIGUSR2', () => { gc(); gc(); const { heapUsed, external } = process.memoryUsage(); console.log('held', heapUsed + external); });`;
-  const api = await installation(model, { prelude, env: { LEASE_MS: '60000' } }).start({ nodeArgs: ['--expose-gc'] });
+  const api = await installation(model, { prelude, env: { LEASE_MS: '60000', MAX_ANSWER_CHARS: '60000000' } }).start({
+    nodeArgs: ['--expose-gc'],
+  });
   const eager = await api.open();
   const stalled = await Promise.all(
     Array.from({ length: 10 }, async () => (await once(get(`${api.url}/runs/${eager.runId}/events`), 'response'))[0]),

@@ -92,16 +92,16 @@ class Collector extends AttemptSink {
   calledTool = false;
 
   text(delta: string): void {
-    this.answer += delta;
-    this.alive();
+    this.answer += this.admit(delta);
   }
 
-  thinking(): void {
-    this.alive();
+  thinking(delta: string): void {
+    this.admit(delta);
   }
 
   openCall(): number {
     this.calledTool = true;
+    this.admitItem();
     return 0;
   }
 
@@ -115,7 +115,9 @@ class Collector extends AttemptSink {
 
   complete(): void {}
 
-  callArguments(): void {}
+  callArguments(_: number, delta: string): void {
+    this.admit(delta);
+  }
 
   settingIgnored(): void {}
 

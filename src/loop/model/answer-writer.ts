@@ -9,6 +9,9 @@ import { placeCitations } from './citations.ts';
 import type { Prompt } from './prompt.ts';
 import { readStrayMarkup } from './stray-markup.ts';
 
+/** The handle of a call that there was no room for. */
+const NO_STEP = -1;
+
 /**
  * Turns one attempt's deltas into steps. This is the token path: a delta is pushed onto its step's draft,
  * and only the opening and closing of steps reach the log.
@@ -48,6 +51,7 @@ export class AnswerWriter extends AttemptSink {
 
   // Calls stay open until the answer ends, because providers may interleave their fragments.
   openCall(id: string, alias: string): number {
+    if (!this.admitItem(id + alias)) return NO_STEP;
     this.#closeText();
     const { toolMeantBy, usedCallIds, isHidden } = this.#prompt;
     const name = toolMeantBy(alias);
@@ -55,28 +59,27 @@ export class AnswerWriter extends AttemptSink {
     const step = this.#run.state.steps.length;
     this.#run.append({ type: 'call.opened', id: unusedId(id, usedCallIds), name, hidden });
     this.#startDraft(step, hidden);
-    this.events++;
     return step;
   }
 
   callArguments(call: number, delta: string): void {
     if (!delta) return;
-    this.#drafts.get(call)?.push(delta);
-    this.events++;
+    this.#drafts.get(call)?.push(this.admit(delta));
     this.#run.feed.wake();
   }
 
   openHostedCall(id: string, name: string): number {
+    if (!this.admitItem(id + name)) return NO_STEP;
     this.#closeText();
     const step = this.#run.state.steps.length;
     this.#run.append({ type: 'hosted.opened', id, name });
     this.#startDraft(step);
     this.#hostedCalls = (this.#hostedCalls ?? new Map()).set(id, step);
-    this.events++;
     return step;
   }
 
   hostedResult(id: string, result: HostedResult): void {
+    if (!this.admitItem()) return;
     this.#closeText();
     const step = this.#hostedCalls?.get(id);
     if (step !== undefined) this.#closeStep(step);
@@ -85,10 +88,10 @@ export class AnswerWriter extends AttemptSink {
       id,
       result: { ...result, content: cut(result.content, MAX_RESULT_CHARS) },
     });
-    this.events++;
   }
 
   cite(source: Source): void {
+    if (!this.admitItem()) return;
     this.#citations ??= [];
     this.#citations.push(source);
   }
@@ -145,12 +148,12 @@ export class AnswerWriter extends AttemptSink {
   #write(kind: 'thinking' | 'text', delta: string): void {
     if (!delta) return;
     const open = this.#openText?.kind === kind ? this.#openText : this.#startText(kind);
-    open.draft.push(delta);
-    this.events++;
+    open?.draft.push(this.admit(delta));
     this.#run.feed.wake();
   }
 
   #startText(kind: 'thinking' | 'text') {
+    if (!this.admitItem()) return undefined;
     this.#closeText();
     const step = this.#run.state.steps.length;
     this.#run.append({ type: 'text.opened', kind });

@@ -3,11 +3,15 @@ import type { HostedResult, ModelOutcome, ModelSink, TokenCounts } from '../../m
 import { estimateText, sum } from '../../model/tokens.ts';
 import type { Source } from '../../protocol/events.ts';
 import { clock } from '../../support/clock.ts';
+import { head } from '../../support/text.ts';
+import { STEP_CHARS } from './answer-limit.ts';
 
 /** The part of a sink that measures an attempt. What becomes of the answer is for a subclass to say. */
 export abstract class AttemptSink implements ModelSink {
-  /** How many real events have come. The stall timer watches it. */
-  events = 0;
+  /** In characters. Every real event adds to it, so the stall timer watches it too. */
+  size = 0;
+  #maxSize = Infinity;
+  #onFull: (() => void) | undefined;
   readonly #startedAt = clock.monotonic();
   #firstTokenMs: number | undefined;
   #counts: TokenCounts | undefined;
@@ -39,7 +43,13 @@ export abstract class AttemptSink implements ModelSink {
   }
 
   alive(): void {
-    this.events++;
+    this.#grow(1);
+  }
+
+  /** Nothing beyond this size is taken. `onFull` is called as soon as more comes. */
+  limit(maxSize: number, onFull?: () => void): void {
+    this.#maxSize = maxSize;
+    this.#onFull = onFull;
   }
 
   /** What to log of the attempt. `estimatePrompt` is absent where the provider turned it away, and so charged nothing. */
@@ -58,8 +68,26 @@ export abstract class AttemptSink implements ModelSink {
     };
   }
 
+  /** Counts a delta, and gives the part of it that there is room for. */
+  protected admit(delta: string): string {
+    const room = this.#maxSize - this.size;
+    return this.#grow(delta.length) ? delta : head(delta, Math.max(0, room));
+  }
+
+  /** Counts a step or a citation, and says whether there is room for it. */
+  protected admitItem(label = ''): boolean {
+    return this.#grow(STEP_CHARS + label.length);
+  }
+
   protected noteFirstToken(): void {
     this.#firstTokenMs ??= this.#elapsed();
+  }
+
+  #grow(chars: number): boolean {
+    this.size += chars;
+    if (this.size <= this.#maxSize) return true;
+    this.#onFull?.();
+    return false;
   }
 
   #elapsed(): number {

@@ -5,6 +5,8 @@ import { costOf } from '../../model/price.ts';
 import { type ModelOutcome, type ModelRequest, ProviderError } from '../../model/provider.ts';
 import { estimatePrompt } from '../../model/tokens.ts';
 import { clock, type Timer } from '../../support/clock.ts';
+import type { LoopDependencies } from '../dependencies.ts';
+import { AnswerCut, answerLimitOf } from './answer-limit.ts';
 import type { AttemptSink } from './attempt-sink.ts';
 
 /** How often within its timeout a stream is looked at. A timer that was reset by every delta would cost more. */
@@ -18,15 +20,16 @@ export type AttemptResult<Sink> = { attempt: Attempt; sink: Sink } & (
   | { outcome?: undefined; error: unknown }
 );
 
-/** One try at a model call, ended early by an interrupt or by silence. */
+/** One try at a model call, ended early by an interrupt, by silence, or by an answer that has no end. */
 export async function attemptCall<Sink extends AttemptSink>(
   run: ActiveRun,
   model: Model,
   question: Question<Sink>,
-  stallTimeoutMs: number,
+  deps: LoopDependencies,
 ): Promise<AttemptResult<Sink>> {
+  const { stallTimeoutMs } = deps.limits;
   const controller = new AbortController();
-  const { sink, answered } = send(model, question, controller.signal);
+  const { sink, answered } = send(run, model, question, controller, deps);
   const watch = watchForStall(sink, stallTimeoutMs, () => {
     const message = `${model.provider.name} sent nothing for ${stallTimeoutMs / 1000} s. Try again, or raise STALL_TIMEOUT_MS.`;
     controller.abort(new ProviderError('provider_unavailable', message));
@@ -39,28 +42,39 @@ export async function attemptCall<Sink extends AttemptSink>(
   };
   try {
     const outcome = await answered;
+    if (controller.signal.reason instanceof AnswerCut) throw controller.signal.reason;
+    // Mending moves text between steps, which must not count twice.
+    sink.limit(Infinity);
     sink.complete(outcome);
     return { outcome, sink, attempt: close(true) };
   } catch (error) {
     const { aborted, reason } = controller.signal;
-    return { error: aborted ? reason : error, sink, attempt: close(aborted || sink.events > 0) };
+    return { error: aborted ? reason : error, sink, attempt: close(aborted || sink.size > 0) };
   } finally {
     clock.cancel(watch);
     stopListening();
   }
 }
 
-function send<Sink extends AttemptSink>(model: Model, question: Question<Sink>, signal: AbortSignal) {
+function send<Sink extends AttemptSink>(
+  { state }: ActiveRun,
+  model: Model,
+  question: Question<Sink>,
+  controller: AbortController,
+  { limits: { maxAnswerChars }, dailyTokens }: LoopDependencies,
+) {
   const { request, sink } = question(model);
-  return { sink, answered: model.provider.call(request, sink, signal) };
+  const limit = answerLimitOf(state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: dailyTokens?.limit });
+  sink.limit(limit.chars, () => controller.signal.aborted || controller.abort(new AnswerCut(model.id, limit)));
+  return { sink, answered: model.provider.call(request, sink, controller.signal) };
 }
 
 function watchForStall(sink: AttemptSink, timeoutMs: number, onStall: () => void): Timer {
-  let events = 0;
+  let size = 0;
   let quietChecks = 0;
   return clock.every(timeoutMs / STALL_CHECKS, () => {
-    quietChecks = sink.events === events ? quietChecks + 1 : 0;
-    events = sink.events;
+    quietChecks = sink.size === size ? quietChecks + 1 : 0;
+    size = sink.size;
     if (quietChecks === STALL_CHECKS) onStall();
   });
 }

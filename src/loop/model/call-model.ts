@@ -5,6 +5,7 @@ import type { Model } from '../../model/catalog.ts';
 import { ProviderError } from '../../model/provider.ts';
 import { toolOf } from '../calls/client-tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
+import { AnswerCut } from './answer-limit.ts';
 import { AnswerWriter } from './answer-writer.ts';
 import { SMALLEST_WINDOW, wasPromptCut } from './cut-prompt.ts';
 import { buildPrompt } from './prompt.ts';
@@ -60,9 +61,12 @@ export async function callModel(
     return undefined;
   }
   const { error } = result;
+  // A run that stops runs none of the answer's calls, of which there may be thousands.
+  if (error instanceof AnswerCut) run.stop({ reason: error.stopReason });
   if (!run.interrupted && error instanceof ProviderError)
     return { model, error, attempt: { ...attempt, error: error.code } };
   run.append({ type: 'model.stopped', attempt });
+  if (error instanceof AnswerCut) run.notice('answer_cut', error.message);
   if (!run.interrupted) throw error;
   return undefined;
 }

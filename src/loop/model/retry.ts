@@ -24,7 +24,7 @@ export async function askWithRetries<Sink extends AttemptSink>(
   const { limits, health, dailyTokens } = deps;
   if (dailyTokens) await reserveTokens(run, estimatePrompt(question(model).request), dailyTokens);
   for (let retries = 0; !run.interrupted && !isOverBudget(run.state); retries++) {
-    const result = await attemptCall(run, model, question, limits.stallTimeoutMs);
+    const result = await attemptCall(run, model, question, deps);
     const error = result.outcome ? undefined : result.error;
     if (run.interrupted) return result;
     if (!(error instanceof ProviderError && error.retryable && retries < limits.providerRetries)) {
