@@ -18,6 +18,7 @@ const MAY_IMPORT = {
 /** Inside src, each may import only those before it. */
 const LAYERS = [
   'support',
+  'documents',
   'protocol',
   'model',
   'tools',
