@@ -57,7 +57,7 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
         runTimeoutMs: settings.RUN_TIMEOUT_MS,
       },
       agents: agentsOf(setup),
-      roles: new Roles(config.roles),
+      roles: new Roles(config.roles, settings.JWT_ROLES_CLAIM),
       store: keep(await openStore(settings.DATABASE_URL, settings.LEASE_MS)),
       quotas: {
         runsPerMinute: settings.RATE_LIMIT_PER_MINUTE,

@@ -22,6 +22,7 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
     owner,
     claims,
     roles: [...roles, ...context.core.roles.of(owner)],
+    tokenRoles: roles,
     origin: { requestId: request.id, traceparent: /^[\da-f-]{55}$/.exec(`${request.headers.traceparent}`)?.[0] },
   });
 

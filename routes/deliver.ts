@@ -10,6 +10,7 @@ export const STATUS_OF_FAILURE: Record<RunError['code'], number> = {
   max_iterations: 422,
   invalid_output: 422,
   timeout: 504,
+  forbidden: 403,
   context_overflow: 400,
   provider_rejected: 400,
   rate_limited: 429,

@@ -1,6 +1,6 @@
 import { createRemoteJWKSet, errors, type JWTPayload, jwtVerify } from 'jose';
+import { rolesIn } from '../src/policy/roles.ts';
 import { Refusal, unauthorized } from '../src/protocol/refusal.ts';
-import { valueAt } from '../src/support/json.ts';
 
 const MAX_OWNER_CHARS = 255;
 const CLOCK_TOLERANCE_S = 5;
@@ -27,9 +27,7 @@ export function createVerifier({ key, issuer, audience, rolesClaim }: JwtSetting
     const { sub } = claims;
     if (typeof sub !== 'string' || !sub || sub.length > MAX_OWNER_CHARS)
       throw unauthorized(`The token's sub must be text of 1 to ${MAX_OWNER_CHARS} characters.`);
-    const given = valueAt(claims, [rolesClaim]) ?? valueAt(claims, rolesClaim.split('.'));
-    const roles: unknown[] = typeof given === 'string' ? given.split(/[\s,]+/) : [given].flat();
-    return { owner: sub, claims, roles: roles.filter((role) => typeof role === 'string') };
+    return { owner: sub, claims, roles: rolesIn(claims, rolesClaim) };
   };
 }
 

@@ -3,12 +3,14 @@ import type { Hooks, Observer } from './hooks/hooks.ts';
 import { HookRunner } from './hooks/runner.ts';
 import { Feeds } from './live/feeds.ts';
 import type { DailyTokens, LoopLimits } from './loop/dependencies.ts';
+import type { Judge } from './loop/rules.ts';
 import type { ModelCatalog } from './model/catalog.ts';
 import { ProviderHealth } from './model/health.ts';
 import type { Agents } from './policy/agents.ts';
 import { judgeReservation, type Quotas } from './policy/quotas.ts';
 import { checkAgents } from './policy/resolve.ts';
 import type { Roles } from './policy/roles.ts';
+import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
 import { Catalog } from './service/catalog.ts';
 import { Conversations } from './service/conversations.ts';
@@ -60,7 +62,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
 
   const hooks = new HookRunner(options.hooks, options.observers, logger);
   const dailyTokens = dailyTokensOf(store, quotas);
-  const loop = { models, tools, health: new ProviderHealth(), hooks, dailyTokens, limits, redact, logger };
+  const judge: Judge = (state) => rulingOn(state, agents, roles);
+  const loop = { models, tools, health: new ProviderHealth(), hooks, judge, dailyTokens, limits, redact, logger };
   const feeds = new Feeds(store);
   const worker = new Worker({ store, feeds, loop, ...node });
   const deps = { store, feeds, worker, quotas, roles, agents, models, tools };

@@ -87,6 +87,8 @@ export interface RunStart {
   format: number;
   owner: string;
   claims?: JsonObject;
+  /** Those that the caller brought. The config's are looked up each time, and `Roles.ofRun` says what none mean. */
+  roles?: string[];
   origin?: RunOrigin;
   spec: RunSpec;
   input: Message[];
@@ -153,6 +155,8 @@ export type Entry =
   | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number; readAll?: true }
   | { type: 'output.accepted' }
   | { type: 'output.rejected'; problems: string }
+  | { type: 'tools.withdrawn'; names: string[] }
+  | { type: 'call.hidden'; step: number }
   | { type: 'call.rewritten'; step: number; arguments: string }
   | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
   | { type: 'call.started'; step: number; repeatable: boolean; inheritedKey?: string }
@@ -165,11 +169,11 @@ export type Logged<Kind = Entry> = Kind & { at: number };
 
 export type LoggedAs<Type extends Entry['type']> = Logged<Extract<Entry, { type: Type }>>;
 
-/** What anyone but the run's driver has to say to it. */
+/** What anyone but the run's driver has to say to it. `roles` are those of the owner's token, which may be a newer one. */
 export type InboxItem =
   | { type: 'cancel' }
-  | { type: 'answer'; step: number; reply: Reply; by?: string }
-  | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice'] }
+  | { type: 'answer'; step: number; reply: Reply; by?: string; roles?: string[] }
+  | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice']; roles?: string[] }
   | { type: 'steer'; messages: Message[] }
   | { type: 'undo' };
 

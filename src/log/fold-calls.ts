@@ -12,6 +12,15 @@ export function callAt(state: RunState, step: number): Call {
   return call;
 }
 
+export function hideCall(state: RunState, { step }: LoggedAs<'call.hidden'>): void {
+  const call = callAt(state, step);
+  call.hidden = true;
+  changeStep(state, step, { hidden: true, arguments: shownArguments(call), progress: undefined });
+  const at = state.iterations.at(-1)?.firstMessage ?? 0;
+  const asked = state.messages[at];
+  if (asked) asked.private = { ...asked.private, hidden: [...(asked.private?.hidden ?? []), call.id] };
+}
+
 export function rewriteCall(state: RunState, { step, arguments: revised }: LoggedAs<'call.rewritten'>): void {
   const call = callAt(state, step);
   call.revised = revised;
@@ -20,9 +29,12 @@ export function rewriteCall(state: RunState, { step, arguments: revised }: Logge
 
 export function awaitCaller(state: RunState, { step, wait, arguments: revised }: LoggedAs<'call.waiting'>): void {
   const call = callAt(state, step);
+  const again = call.wait && { answered_by: undefined };
+  if (again) call.earlierWaits = (call.earlierWaits ?? 0) + 1;
   call.wait = wait;
+  call.reply = undefined;
   call.revised = revised;
-  changeStep(state, step, { status: 'waiting', arguments: shownArguments(call) });
+  changeStep(state, step, { status: 'waiting', arguments: shownArguments(call), ...again });
 }
 
 export function receiveReply(state: RunState, { step, reply, by }: Extract<InboxItem, { type: 'answer' }>): void {
@@ -31,7 +43,10 @@ export function receiveReply(state: RunState, { step, reply, by }: Extract<Inbox
   if (!call) return;
   call.reply = reply;
   call.replied = { by, position: state.changes.length };
-  if (reply.type === 'approved') call.revised = reply.arguments ?? call.revised;
+  if (reply.type === 'approved' && reply.arguments !== undefined) {
+    call.revised = reply.arguments;
+    call.edited = true;
+  }
   changeStep(state, step, {
     status: 'done',
     arguments: shownArguments(call),

@@ -15,7 +15,7 @@ import {
   rejectOutput,
   undoIteration,
 } from './fold-answer.ts';
-import { awaitCaller, callAt, finishCall, receiveReply, rewriteCall } from './fold-calls.ts';
+import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall } from './fold-calls.ts';
 import { messageCount, openCalls, type RunState } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
@@ -102,6 +102,12 @@ export function apply(state: RunState, entry: Logged): void {
     case 'output.rejected':
       rejectOutput(state, entry.problems);
       break;
+    case 'tools.withdrawn':
+      state.spec = { ...state.spec, tools: state.spec.tools.filter((name) => !entry.names.includes(name)) };
+      break;
+    case 'call.hidden':
+      hideCall(state, entry);
+      break;
     case 'call.rewritten':
       rewriteCall(state, entry);
       break;
@@ -145,6 +151,7 @@ function addCompaction(state: RunState, { replacement, keeps, readAll }: LoggedA
 }
 
 function receive(state: RunState, item: InboxItem): void {
+  if ('roles' in item && item.roles) state.roles = item.roles;
   switch (item.type) {
     case 'cancel':
       state.stopping ??= { reason: 'cancelled' };

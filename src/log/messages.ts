@@ -3,7 +3,7 @@ import { HIDDEN_RESULT, type Message, type ProviderState } from '../protocol/mes
 import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
 import { traceOf } from './call-keys.ts';
 import type { InternalMessage } from './entries.ts';
-import { type Call, type RunState, wasEdited } from './state.ts';
+import type { Call, RunState } from './state.ts';
 
 /** Messages are numbered through a run, its input first. */
 export const messageId = (runId: string, index: number): string => `${runId}-${index}`;
@@ -47,7 +47,7 @@ export function resultMessages(state: RunState, calls: Call[]): InternalMessage[
     const limit = result.maxChars ?? usualLimit;
     const message: InternalMessage = { role: 'tool', tool_call_id: id, content: contentOf(call, result, limit) };
     const hidden = call.hidden && [id];
-    const isAltered = wasEdited(call) || result.content.length > limit;
+    const isAltered = call.edited || result.content.length > limit;
     const whole = !result.code && (result.repeats || (state.spec.references && isAltered)) ? result.content : undefined;
     const trace = traceOf(state, call);
     if (hidden || whole || trace) message.private = { hidden, whole, trace };
@@ -56,7 +56,7 @@ export function resultMessages(state: RunState, calls: Call[]): InternalMessage[
 }
 
 function contentOf(call: Call, { content, code, images, repeats }: CallResult, limit: number) {
-  const edit = wasEdited(call) ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
+  const edit = call.edited ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
   const repeat = repeats
     ? `\n[You have made this same call ${repeats} times, with the same result each time. Unless you are waiting for it to change, do not repeat it: try something else, or answer with what you have.]`
     : '';

@@ -24,7 +24,9 @@ export interface RunState {
   readonly owner: string;
   readonly claims: JsonObject;
   readonly origin: RunStart['origin'];
-  readonly spec: RunSpec;
+  roles: RunStart['roles'];
+  /** Only its tools change, where some are withdrawn. */
+  spec: RunSpec;
   readonly input: Message[];
   readonly conversation: RunStart['conversation'];
   readonly metadata: RunStart['metadata'];
@@ -112,13 +114,17 @@ export interface Call {
   readonly id: string;
   readonly name: string;
   /** Callers see its name alone. */
-  readonly hidden?: true;
+  hidden?: true;
   /** As the model wrote them. Its history keeps these, because signed thinking is bound to them. */
   arguments: string;
   /** As they were put to the caller, or edited. If there are any, these are what runs. */
   revised?: string;
+  /** An approver has changed them. */
+  edited?: true;
+  /** The latest wait and its reply. A call waits again if its approval no longer suffices. */
   wait?: Wait;
   reply?: Reply;
+  earlierWaits?: number;
   /** Who replied, and at which event. */
   replied?: { by: string | undefined; position: number };
   started?: { repeatable: boolean; inheritedKey?: string };
@@ -133,6 +139,7 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     owner: start.owner,
     claims: start.claims ?? {},
     origin: start.origin,
+    roles: start.roles,
     spec: start.spec,
     input: start.input,
     conversation: start.conversation,
@@ -185,8 +192,6 @@ export const isOverBudget = ({ spec, tokensUsed }: RunState): boolean =>
 /** Undone iterations were model calls too. A message that has joined gets its answer even at the cap. */
 export const iterationsLeft = (state: RunState): number =>
   Math.max(state.spec.maxIterations - state.iterations.length - state.undone.length, state.owesAnswer ? 1 : 0);
-
-export const wasEdited = ({ reply }: Call): boolean => reply?.type === 'approved' && reply.arguments !== undefined;
 
 export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== undefined && !reply && !result;
 

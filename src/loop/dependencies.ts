@@ -5,6 +5,7 @@ import type { ProviderHealth } from '../model/health.ts';
 import type { Reservation, Spender } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
+import type { Judge } from './rules.ts';
 
 export interface LoopLimits {
   providerRetries: number;
@@ -28,6 +29,7 @@ export interface LoopDependencies {
   tools: ToolRegistry;
   health: ProviderHealth;
   hooks: HookRunner;
+  judge: Judge;
   /** Absent where owners have no daily limit. */
   dailyTokens?: DailyTokens;
   /** Blanks out the server's own secrets. */

@@ -12,6 +12,7 @@ import type { LoopDependencies } from './dependencies.ts';
 import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
+import { applyRules } from './rules.ts';
 
 /** The loop: ask what comes next, do it, append what happened, ask again. */
 export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<void> {
@@ -19,6 +20,7 @@ export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<voi
   if (run.state.conversation) await run.loadHistory();
   // Before its first claim, a run can be reached only through its conversation.
   if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
+  applyRules(run, deps);
   const facts: Facts = { earlier: run.earlier, models: deps.models, tools: deps.tools, health: deps.health };
   const timeout = startTimeout(run, deps);
   try {

@@ -10,6 +10,8 @@ export interface Caller {
   owner: string;
   claims?: JsonObject;
   roles?: string[];
+  /** Of a request's roles, those that its token gave. The others are the config's, which can change. */
+  tokenRoles?: string[];
   origin?: RunOrigin;
 }
 

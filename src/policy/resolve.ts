@@ -1,14 +1,14 @@
 import type { RunSpec } from '../log/entries.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';
-import { type ChatRequest, MAX_TOOLS, ROOT, type RunSettings } from '../protocol/chat-request.ts';
+import { type ChatRequest, MAX_TOOLS, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
-import { anyOf, quote } from '../support/text.ts';
+import { quote } from '../support/text.ts';
 import { checkSchema } from '../tools/caller-schema.ts';
 import type { Selection, ToolRegistry } from '../tools/registry.ts';
-import type { Agents, Merged } from './agents.ts';
+import { type Agents, type Merged, patternsOf, toolsOfAgent } from './agents.ts';
 import { type Permissions, Roles } from './roles.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
@@ -112,12 +112,11 @@ function resolveModels({ settings, agent }: Merged, models: ModelCatalog, allowe
 
 /** A request that names a tool which it may not use is refused. An agent simply comes without that tool. */
 function selectTools({ settings, agent }: Merged, registry: ToolRegistry, allowed: Permissions): Selection {
-  const patternsOf = (tools: RunSettings['tools']) => tools?.filter((entry) => typeof entry === 'string');
   if (settings.tools === agent?.tools) {
     const { names, unavailable } = registry.select(patternsOf(settings.tools));
     return { names: names.filter(allowed.tools), unavailable };
   }
-  const belowCeiling = anyOf(patternsOf(agent?.tools) ?? ['*']);
+  const belowCeiling = toolsOfAgent(agent);
   return registry.select(patternsOf(settings.tools), (name) => belowCeiling(name) && allowed.tools(name));
 }
 

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import type { RunState } from '../log/state.ts';
+import { type JsonObject, valueAt } from '../support/json.ts';
 import { anyOf } from '../support/text.ts';
 
 const patterns = z.array(z.string().min(1));
@@ -19,8 +21,11 @@ export type Permissions = Record<'tools' | 'models' | 'agents', (name: string) =
 export class Roles {
   readonly #roles: [name: string, role: RoleConfig][];
   readonly #members: [name: string, has: (owner: string) => boolean][];
+  readonly #claim: string;
 
-  constructor(roles: Record<string, RoleConfig>) {
+  /** `claim` is where a token has its roles. */
+  constructor(roles: Record<string, RoleConfig>, claim = 'roles') {
+    this.#claim = claim;
     this.#roles = Object.entries(roles);
     this.#members = this.#roles.map(([name, { owners = [] }]) => [name, anyOf(owners)]);
   }
@@ -28,6 +33,15 @@ export class Roles {
   /** The roles that the config gives an owner. */
   of(owner: string): string[] {
     return this.#members.filter(([, has]) => has(owner)).map(([name]) => name);
+  }
+
+  /**
+   * The roles that a run's owner has now. A run that records none is the operator's own program's,
+   * unless a request started it: then it is from before roles were recorded, and they are in its token's claims.
+   */
+  ofRun({ owner, roles, origin, claims }: RunState): string[] | undefined {
+    const brought = roles ?? (origin && rolesIn(claims, this.#claim));
+    return brought && [...brought, ...this.of(owner)];
   }
 
   /** A caller without a list of roles is the operator's own program, and may use everything. */
@@ -40,4 +54,11 @@ export class Roles {
     };
     return { tools: allowed('tools'), models: allowed('models'), agents: allowed('agents') };
   }
+}
+
+/** `claim` is a claim's name, or a dotted path to one. It may hold a list, or words in one string. */
+export function rolesIn(claims: JsonObject, claim: string): string[] {
+  const given = valueAt(claims, [claim]) ?? valueAt(claims, claim.split('.'));
+  const roles: unknown[] = typeof given === 'string' ? given.split(/[\s,]+/) : [given].flat();
+  return roles.filter((role) => typeof role === 'string');
 }

@@ -30,7 +30,9 @@ export class Pauses {
   /** The reader starts with what follows. It comes with the reply, because an approver may not read the run after that. */
   resume(caller: Caller, id: string, request: ResumeRequest, options: PostOptions): Promise<Reader> {
     const post = (feed: Feed) =>
-      this.#postAndFollow(caller, feed, request, options, () => this.#postingsFor(caller, feed, request));
+      this.#postAndFollow(caller, feed, request, options, async () =>
+        withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, request)),
+      );
     return useRun(this.#deps.feeds, caller, id, post, mayReply);
   }
 
@@ -126,8 +128,9 @@ export class Pauses {
       return replyPosting(call, { type: 'result', result, success: success ?? true }, caller);
     }
     if (!approve) throw refuse('waits for approval, and needs approve.');
-    if (answer.arguments && call.hidden) throw refuse('has hidden arguments, which cannot be edited.');
-    const tool = answer.arguments && this.#deps.tools.get(call.name);
+    const tool = this.#deps.tools.get(call.name);
+    if (answer.arguments && (call.hidden || tool?.policy.visibility === 'name'))
+      throw refuse('has hidden arguments, which cannot be edited.');
     if (tool && answer.arguments) {
       await validatedArguments(state, tool, answer.arguments).catch((error) =>
         Promise.reject(refuse(`cannot run so. ${messageOf(error)}`)),
@@ -143,8 +146,15 @@ export class Pauses {
 
 const isOverdue = ({ wait }: Call) => wait !== undefined && wait.expiresAt <= clock.now();
 
-function replyPosting({ step }: Call, reply: Reply, caller?: Caller): Posting {
-  return { item: { type: 'answer', step, reply, by: caller?.owner }, key: `answer:${step}` };
+function replyPosting({ step, earlierWaits }: Call, reply: Reply, caller?: Caller): Posting {
+  const key = earlierWaits ? `answer:${step}:${earlierWaits}` : `answer:${step}`;
+  return { item: { type: 'answer', step, reply, by: caller?.owner }, key };
+}
+
+/** The owner's token of today replaces the one that started the run, whose roles may since have been taken away. */
+function withRolesOf({ owner, tokenRoles: roles }: Caller, state: RunState, postings: Posting[]): Posting[] {
+  if (owner !== state.owner || !state.origin) return postings;
+  return postings.map((posting) => ({ ...posting, item: { ...posting.item, roles } }));
 }
 
 /** Two clicks at one pause are one step. */

@@ -83,13 +83,14 @@ export class Runs {
   }
 
   /** Starts a request that has been resolved already. */
-  launch({ owner, claims, origin }: Caller, { key, label, ifBusy, ...request }: NewRequest): Promise<string> {
+  launch(caller: Caller, { key, label, ifBusy, ...request }: NewRequest): Promise<string> {
     const { worker, quotas } = this.#deps;
+    const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
     const { spec, input, conversation } = request;
     return worker.admit(
       {
         id: newId(),
-        start: { type: 'run.started', format: LOG_FORMAT, owner, claims, origin, ...request, at: clock.now() },
+        start: { type: 'run.started', format: LOG_FORMAT, owner, claims, roles, origin, ...request, at: clock.now() },
         key,
         label,
         title: conversation && titleOf(input),

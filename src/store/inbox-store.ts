@@ -103,7 +103,7 @@ async function isRepeat(sql: Sql, runId: string, { item, key }: Posting): Promis
     ? await sql.all<{ item: string }>('SELECT item FROM inbox WHERE run_id = ? AND key = ?', runId, key)
     : [];
   if (!first) return false;
-  const gist = (value: InboxItem) => canonicalJson({ ...value, by: undefined });
+  const gist = (value: InboxItem) => canonicalJson({ ...value, by: undefined, roles: undefined });
   if (gist(JSON.parse(first.item)) === gist(item)) return true;
   throw new Refusal('already_answered', 'This has had another answer already, or its wait has expired.');
 }

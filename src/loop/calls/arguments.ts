@@ -23,8 +23,12 @@ export interface Arguments {
 
 /** What the model asked for, or what the log has put in its place. */
 export async function argumentsOf(run: ActiveRun, call: Call, tool: Tool): Promise<Arguments> {
+  if (call.revised === undefined) return modelsArguments(run, call, tool);
+  return revisedArguments(run.state, tool, parseExact(call.revised) as JsonObject);
+}
+
+export async function modelsArguments(run: ActiveRun, call: Call, tool: Tool): Promise<Arguments> {
   const { state } = run;
-  if (call.revised !== undefined) return revisedArguments(state, tool, parseExact(call.revised) as JsonObject);
   const iteration = state.iterations.at(-1);
   const mayBeCut = iteration?.finish === 'length' && iteration.calls.at(-1) === call;
   const { args, json } = parseArguments(call.arguments, mayBeCut);

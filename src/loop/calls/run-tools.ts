@@ -6,6 +6,7 @@ import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
 import { type CallResult, failure, resultOf } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
+import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
 import { type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
@@ -52,6 +53,8 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
 async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<CallResult | undefined> {
   const known = resultFromLog(call);
   if (known) return known;
+  // The reply may have come with other roles, while the run was being driven.
+  if (call.reply) applyRules(run, deps);
   const tool = toolOf(run.state.spec, deps.tools, call.name);
   if (!tool) return unknownTool(run.state.spec, deps.tools, call.name);
 
