@@ -70,7 +70,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
       const body = parseRequest(chatRequestSchema, asSent(request));
       const caller = callerOf(call);
       const runId = await runs.start(caller, body, { idempotencyKey: call.idempotencyKey });
-      return streamOf(await runs.follow(caller, runId, { mode: body.stream_mode }), body, call);
+      return streamOf(await runs.followStarted(caller, runId, { mode: body.stream_mode }), body, call);
     },
     async resume(runId, request = {}, call = {}) {
       const body = parseRequest(resumeRequestSchema, asSent(request));

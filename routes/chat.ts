@@ -20,10 +20,11 @@ export function chatRoutes(app: App, context: RouteContext): void {
       const { caller, body } = request;
       const lastEventId = header(request, 'Last-Event-ID');
       const last = lastEventId ? parseEventId(lastEventId) : undefined;
-      const runId =
-        last?.runId ?? (await runs.start(caller, body, { idempotencyKey: header(request, 'Idempotency-Key') }));
+      const idempotencyKey = header(request, 'Idempotency-Key');
       const mode = body.stream_mode ?? context.settings.streamMode;
-      const reader = await runs.follow(caller, runId, { mode, after: last?.position });
+      const reader = last
+        ? await runs.follow(caller, last.runId, { mode, after: last.position })
+        : await runs.followStarted(caller, await runs.start(caller, body, { idempotencyKey }), { mode });
       return deliver(context, reply, reader, { stream: body.stream, on_disconnect: body.on_disconnect });
     },
   });

@@ -108,7 +108,7 @@ export function conversationRoutes(app: App, context: RouteContext): void {
     },
     handler: async ({ caller, params }, reply) => {
       const runId = await conversations.compact(caller, params.id);
-      return deliver(context, reply, await runs.follow(caller, runId, {}), { stream: false });
+      return deliver(context, reply, await runs.followStarted(caller, runId, {}), { stream: false });
     },
   });
 

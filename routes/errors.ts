@@ -1,6 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Refusal } from '../src/protocol/refusal.ts';
 import { StoreError } from '../src/store/database.ts';
+import { CommitInDoubt } from '../src/store/transactions.ts';
 import { messageOf } from '../src/support/errors.ts';
 import { isObject } from '../src/support/json.ts';
 import { MAX_BODY_BYTES } from './body.ts';
@@ -14,6 +15,9 @@ export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal
     if (status >= 500 && !(error instanceof Refusal))
       logger.error({ err: error, request_id: request.id }, 'request failed');
     if (status === 429 || status === 503) reply.header('retry-after', details.retry_after ?? 1);
+    // The run may be going, and OpenAI's SDKs would start a second one by themselves.
+    if (status === 503 && details.run_id)
+      reply.headers({ 'x-run-id': String(details.run_id), 'x-should-retry': 'false' });
     if (status === 401) reply.header('www-authenticate', 'Bearer');
     reply.code(status).send(bodyOf(refusal));
   };
@@ -30,6 +34,7 @@ function ownBodyOf({ code, message, details }: Refusal): object {
 
 function asRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
+  if (error instanceof CommitInDoubt) return new Refusal('outcome_unknown', error.message, { run_id: error.runId });
   if (error instanceof StoreError) return new Refusal('store_unavailable', `${error.message} Try again.`);
   const status = isObject(error) ? Number(error.statusCode) : 500;
   if (status === 413) return new Refusal('body_too_large', `The body is larger than ${MAX_BODY_BYTES / 2 ** 20} MB.`);

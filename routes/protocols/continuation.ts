@@ -51,7 +51,7 @@ export async function startOrContinue(core: Core, caller: Caller, asked: Protoco
     unattended,
     idempotencyKey,
   });
-  return replay(core, caller, runId);
+  return { reader: await core.runs.followStarted(caller, runId, FROM_THE_START), isNew: () => true };
 }
 
 export async function replay({ runs }: Core, caller: Caller, runId: string): Promise<Reading> {

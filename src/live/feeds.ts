@@ -67,7 +67,7 @@ export class Feeds implements FeedKeeper {
 
   /** Posts to a run's inbox. Its feed must know of that, or a reader would take the pause before it for the ending. */
   async post(feed: Feed, postings: Posting[], remember?: Remembered): Promise<void> {
-    feed.notePosted(await this.#store.inbox.post(feed.state.id, postings, remember));
+    feed.notePosted(await this.#store.inbox.post(feed.state, postings, remember));
   }
 
   /** A run's feed, if it is in memory. */

@@ -5,6 +5,7 @@ import { statusAfter } from './views.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
 export interface Settling {
+  owner: string;
   status: RunStatus;
   inboxRead: number;
   /** The run's tokens so far, which its owner is charged. */
@@ -28,6 +29,7 @@ export interface TurnEnd {
 export function settlingOf(state: RunState, settlement: Settlement): Settling {
   const { inboxRead, conversation, messages, input } = state;
   const common = {
+    owner: state.owner,
     inboxRead,
     tokensUsed: state.tokensUsed,
     roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,

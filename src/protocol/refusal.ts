@@ -25,6 +25,7 @@ export const REFUSAL_STATUS = {
   auth_unavailable: 503,
   store_unavailable: 503,
   handed_over: 503,
+  outcome_unknown: 503,
 } as const;
 
 export type RefusalCode = keyof typeof REFUSAL_STATUS;

@@ -42,12 +42,16 @@ export class Conversations {
   async update(caller: Caller, id: string, { title, settings: changes }: ConversationPatch): Promise<Conversation> {
     const { store, agents, roles } = this.#deps;
     const allowed = roles.permissions(caller);
-    const stored = await this.#find(caller, id);
-    const settings = changes && parseRequest(runSettingsSchema, { ...stored.settings, ...changes });
-    // Settings that no run could start with would break every later request.
-    if (settings) await resolveSpec(agents.check(settings, allowed), this.#deps, allowed);
-    await store.conversations.update(stored.key, { title, settings });
-    return this.read(caller, id);
+    // The check may ask other servers, so it holds no lock, and is made again if another update gets in first.
+    for (let stored = await this.#find(caller, id); ; ) {
+      const settings = changes && parseRequest(runSettingsSchema, { ...stored.settings, ...changes });
+      // Settings that no run could start with would break every later request.
+      if (settings) await resolveSpec(agents.check(settings, allowed), this.#deps, allowed);
+      const { written, current } = await store.conversations.update(caller.owner, stored, { title, settings });
+      if (!current) throw noSuchConversation(id);
+      if (written) return viewOf(current);
+      stored = current;
+    }
   }
 
   async branch(caller: Caller, id: string, leaf: string | undefined): Promise<Branch> {
@@ -89,10 +93,12 @@ export class Conversations {
 
   async #find({ owner }: Caller, id: string): Promise<StoredConversation> {
     const conversation = await this.#deps.store.conversations.find(owner, id);
-    if (!conversation) throw new Refusal('not_found', `There is no conversation ${quote(id)}.`);
+    if (!conversation) throw noSuchConversation(id);
     return conversation;
   }
 }
+
+const noSuchConversation = (id: string) => new Refusal('not_found', `There is no conversation ${quote(id)}.`);
 
 function viewOf({ id, title, settings, active_run_id, created_at, updated_at }: StoredConversation): Conversation {
   return {

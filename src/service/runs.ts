@@ -20,6 +20,7 @@ import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
 import type { NewRun } from '../store/admission.ts';
+import { retryWhileUnavailable, StoreError } from '../store/database.ts';
 import { CANCEL } from '../store/inbox-store.ts';
 import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
@@ -98,6 +99,17 @@ export class Runs {
       },
       admissionRule({ input, parentId: conversation?.parentId, ifBusy }, quotas),
     );
+  }
+
+  /** Follows a run that this request has started or joined. It is too late to tell the caller to try again. */
+  async followStarted(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
+    try {
+      return await retryWhileUnavailable(this.#deps.store.patienceMs, () => this.follow(caller, id, options));
+    } catch (error) {
+      if (!(error instanceof StoreError)) throw error;
+      const message = `${error.message} The run ${id} was stored before that, and goes on. Follow it by its id.`;
+      throw new Refusal('handed_over', message, { run_id: id });
+    }
   }
 
   follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {

@@ -7,6 +7,7 @@ import { encodeOwner, type Sql } from './database.ts';
 import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
 import { CANCEL, post } from './inbox-store.ts';
 import type { Signal } from './signals.ts';
+import type { Locks } from './transactions.ts';
 import { beginTurn, type TurnTaking, unfinishedRuns } from './turns.ts';
 import { lockOwner, type Minute, type Standing, saveMinute, standingOf } from './usage-store.ts';
 
@@ -53,11 +54,25 @@ export interface Admission {
   signals: Signal[];
 }
 
-export async function admit(sql: Sql, run: NewRun, { needs, judge }: AdmissionRule): Promise<Admission> {
+export function locksOf({ start: { owner, conversation } }: NewRun, { needs }: AdmissionRule): Locks {
+  if (needs.minute) return { owner, row: ['owners', owner] };
+  return conversation ? { owner, row: ['conversations', owner, conversation.id] } : {};
+}
+
+/** `inDoubt` is what came of an earlier try, which may have been committed. */
+export async function admit(
+  sql: Sql,
+  run: NewRun,
+  { needs, judge }: AdmissionRule,
+  inDoubt: Admission | undefined,
+): Promise<Admission> {
   const { start } = run;
   const lockedMinute = needs.minute ? await lockOwner(sql, start.owner) : undefined;
   const conversation = start.conversation && (await lockConversation(sql, start));
   const earlier = await findEarlier(sql, run.key);
+  // After the key is read, or a commit that landed in between would pass for another request's.
+  const own = inDoubt && (await ifStored(sql, run, inDoubt));
+  if (own) return own;
   if (earlier) return { runId: earlier.runId, claimed: false, signals: [] };
 
   const { placement, minute } = judge({
@@ -72,6 +87,22 @@ export async function admit(sql: Sql, run: NewRun, { needs, judge }: AdmissionRu
   await rememberKey(sql, run.key, { runId: admission.runId, position: 0 });
   return admission;
 }
+
+/**
+ * A commit that is still on its way is not missed: it holds the locks that were waited for, or else the run's id,
+ * and inserting that again then starts the transaction afresh.
+ */
+async function ifStored(sql: Sql, { id }: NewRun, admission: Admission): Promise<Admission | undefined> {
+  if (admission.runId !== id) {
+    const found = await sql.all('SELECT 1 FROM inbox WHERE run_id = ? AND key = ?', admission.runId, steerKey(id));
+    return found.length > 0 ? admission : undefined;
+  }
+  const [run] = await sql.all<{ epoch: number }>('SELECT epoch FROM runs WHERE id = ?', id);
+  // In a long outage, another node may have taken the run over.
+  return run && { ...admission, claimed: admission.claimed && run.epoch === 1 };
+}
+
+const steerKey = (requestId: string) => `steer:${requestId}`;
 
 async function place(
   sql: Sql,
@@ -97,7 +128,8 @@ async function place(
     }
     case 'steer': {
       const { runId } = placement;
-      const { posted, signal } = await post(sql, runId, [{ item: { type: 'steer', messages: run.start.input } }]);
+      const item = { type: 'steer' as const, messages: run.start.input };
+      const { posted, signal } = await post(sql, runId, [{ item, key: steerKey(run.id) }]);
       return { runId, claimed: false, posted, signals: signal ? [signal] : [] };
     }
     default:

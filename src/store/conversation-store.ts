@@ -1,6 +1,8 @@
 import type { InternalMessage } from '../log/entries.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
+import { canonicalJson } from '../support/json.ts';
 import { type Database, encodeOwner } from './database.ts';
+import type { Transactions } from './transactions.ts';
 import { branchUpTo, type TurnTaking, unfinishedRuns } from './turns.ts';
 
 export interface StoredConversation extends TurnTaking {
@@ -18,6 +20,11 @@ export interface MessageLink {
   run_id: string;
 }
 
+type Changes = Partial<Pick<StoredConversation, 'title' | 'settings'>>;
+
+/** `current` is absent where the conversation has been deleted. */
+type Update = { written: boolean; current?: StoredConversation };
+
 type Row = Omit<StoredConversation, 'settings'> & { settings: string };
 
 const BODY = '(SELECT body FROM messages WHERE messages.id = branch.id)';
@@ -25,9 +32,11 @@ const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, upda
 
 export class ConversationStore {
   readonly #database: Database;
+  readonly #transactions: Transactions;
 
-  constructor(database: Database) {
+  constructor(database: Database, transactions: Transactions) {
     this.#database = database;
+    this.#transactions = transactions;
   }
 
   async find(owner: string, id: string): Promise<StoredConversation | undefined> {
@@ -56,13 +65,23 @@ export class ConversationStore {
     return rows.map(parse);
   }
 
-  async update(key: string, { title, settings }: { title?: string; settings?: RunSettings }): Promise<void> {
-    await this.#database.run(
-      'UPDATE conversations SET title = COALESCE(?, title), settings = COALESCE(?, settings) WHERE key = ?',
-      JSON.stringify(title) ?? null,
-      JSON.stringify(settings) ?? null,
-      key,
-    );
+  /** Changes nothing where the settings are no longer those that were `read`, and new ones were made from them. */
+  update(owner: string, read: StoredConversation, changes: Changes): Promise<Update> {
+    return this.#transactions.commit<Update>({ owner, row: ['conversations', owner, read.id] }, async (sql) => {
+      const [row] = await sql.all<Row>(`SELECT ${COLUMNS} FROM conversations WHERE key = ? ${sql.forUpdate}`, read.key);
+      if (!row) return { written: false };
+      const current = parse(row);
+      const { title = current.title, settings = current.settings } = changes;
+      if (changes.settings && canonicalJson(current.settings) !== canonicalJson(read.settings))
+        return { written: false, current };
+      await sql.run(
+        'UPDATE conversations SET title = ?, settings = ? WHERE key = ?',
+        JSON.stringify(title),
+        JSON.stringify(settings),
+        read.key,
+      );
+      return { written: true, current: { ...current, title, settings } };
+    });
   }
 
   /** Newest first. */

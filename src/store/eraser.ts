@@ -2,6 +2,7 @@ import { messageId } from '../log/messages.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
+import type { Locks, Transactions } from './transactions.ts';
 import { lockConversationOf } from './turns.ts';
 
 /** Small enough that streams go on between two batches. */
@@ -12,10 +13,12 @@ type FirstMessage = { parent_id: string | null };
 /** Deletes, at a caller's wish or by age. */
 export class Eraser {
   readonly #database: Database;
+  readonly #transactions: Transactions;
   readonly #signals: Signals;
 
-  constructor(database: Database, signals: Signals) {
+  constructor(database: Database, transactions: Transactions, signals: Signals) {
     this.#database = database;
+    this.#transactions = transactions;
     this.#signals = signals;
   }
 
@@ -24,20 +27,23 @@ export class Eraser {
    * `checkIdle` is then told of the conversation's active run, and throws to refuse.
    */
   async deleteRun(id: string, checkIdle: (activeRunId: string | undefined) => void): Promise<void> {
-    await this.#erase(async (sql) => {
-      const conversation = await lockConversationOf(sql, id);
-      const [first] = conversation
-        ? await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0))
-        : [];
-      if (first) checkIdle(conversation?.active_run_id ?? undefined);
-      if (conversation) await cutOut(sql, conversation.key, id, first);
-      return deleteRuns(sql, [{ id }]);
-    });
+    await this.#erase(
+      async (sql) => {
+        const conversation = await lockConversationOf(sql, id);
+        const [first] = conversation
+          ? await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0))
+          : [];
+        if (first) checkIdle(conversation?.active_run_id ?? undefined);
+        if (conversation) await cutOut(sql, conversation.key, id, first);
+        return deleteRuns(sql, [{ id }]);
+      },
+      ['runs', id],
+    );
     await this.#database.scrub();
   }
 
   async deleteConversation(key: string): Promise<void> {
-    await this.#erase((sql) => deleteConversation(sql, key));
+    await this.#erase((sql) => deleteConversation(sql, key), ['conversations', key]);
     await this.#database.scrub();
   }
 
@@ -47,7 +53,8 @@ export class Eraser {
       'SELECT key FROM conversations WHERE owner = ?',
       owner,
     );
-    for (const { key } of conversations) await this.#erase((sql) => deleteConversation(sql, key));
+    for (const { key } of conversations)
+      await this.#erase((sql) => deleteConversation(sql, key), ['conversations', key]);
     const someRuns = async (sql: Sql) =>
       deleteRuns(
         sql,
@@ -85,8 +92,11 @@ export class Eraser {
     return found;
   }
 
-  async #erase(work: (sql: Sql) => Promise<string[]>): Promise<boolean> {
-    const deleted = await this.#database.transaction(work);
+  async #erase(work: (sql: Sql) => Promise<string[]>, row?: Locks['row']): Promise<boolean> {
+    // After a lost reply, the runs of the earlier try are gone already or are deleted now.
+    const deleted = await this.#transactions.commit<string[]>({ row }, async (sql, inDoubt = []) => [
+      ...new Set([...inDoubt, ...(await work(sql))]),
+    ]);
     for (const runId of deleted) this.#signals.send({ type: 'deleted', runId });
     return deleted.length > 0;
   }

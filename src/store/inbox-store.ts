@@ -5,11 +5,12 @@ import { canonicalJson } from '../support/json.ts';
 import type { Database, Sql } from './database.ts';
 import { type Earlier, findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
 import type { Signal, Signals } from './signals.ts';
+import type { Transactions } from './transactions.ts';
 
 export interface Posting {
   item: InboxItem;
   /** Of the items with one key the first wins. The same again is ignored, and another is refused. */
-  key?: string;
+  key: string;
   /** The item is meant for one pause, and is refused unless the run still stands there: paused, with this much posted. */
   atPause?: number;
 }
@@ -29,21 +30,28 @@ export interface Receipt {
 /** Where everyone but a run's driver leaves word for it. */
 export class InboxStore {
   readonly #database: Database;
+  readonly #transactions: Transactions;
   readonly #signals: Signals;
 
-  constructor(database: Database, signals: Signals) {
+  constructor(database: Database, transactions: Transactions, signals: Signals) {
     this.#database = database;
+    this.#transactions = transactions;
     this.#signals = signals;
   }
 
   /** Takes all of the postings or none, and returns how many items the inbox has had. */
-  async post(runId: string, postings: Posting[], remember?: Remembered): Promise<number> {
-    const { posted, signal } = await this.#database.transaction(async (sql) => {
+  async post(
+    { id: runId, owner }: { id: string; owner: string },
+    postings: Posting[],
+    remember?: Remembered,
+  ): Promise<number> {
+    const postOnce = async (sql: Sql) => {
       const repeated = await findEarlier(sql, remember?.key);
       const receipt = await post(sql, runId, repeated ? [] : postings);
       if (remember && !repeated) await rememberKey(sql, remember.key, { runId, position: remember.position });
       return receipt;
-    });
+    };
+    const { posted, signal } = await this.#transactions.commit({ owner, row: ['runs', runId] }, postOnce, () => runId);
     if (signal) this.#signals.send(signal);
     return posted;
   }
@@ -83,8 +91,10 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
     fresh.push(posting);
   }
   let posted = run.inbox_count;
-  if (fresh.length === 0) return { posted };
-  for (const { item, key = null } of fresh) {
+  const signal: Signal = { type: run.node === null ? 'runnable' : 'posted', runId };
+  // A repeat signals too: the first may have lost the reply to its commit, and so have told nobody.
+  if (fresh.length === 0) return { posted, signal: run.status === 'running' ? signal : undefined };
+  for (const { item, key } of fresh) {
     await sql.run(
       'INSERT INTO inbox (run_id, position, key, item) VALUES (?, ?, ?, ?)',
       runId,
@@ -95,13 +105,11 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
   }
   // In the same transaction, so that a run with post is never left asleep, whoever dies next.
   await sql.run(`UPDATE runs SET inbox_count = ?, status = 'running', wake_at = NULL WHERE id = ?`, posted, runId);
-  return { posted, signal: { type: run.node === null ? 'runnable' : 'posted', runId } };
+  return { posted, signal };
 }
 
 async function isRepeat(sql: Sql, runId: string, { item, key }: Posting): Promise<boolean> {
-  const [first] = key
-    ? await sql.all<{ item: string }>('SELECT item FROM inbox WHERE run_id = ? AND key = ?', runId, key)
-    : [];
+  const [first] = await sql.all<{ item: string }>('SELECT item FROM inbox WHERE run_id = ? AND key = ?', runId, key);
   if (!first) return false;
   const gist = (value: InboxItem) => canonicalJson({ ...value, by: undefined, roles: undefined });
   if (gist(JSON.parse(first.item)) === gist(item)) return true;

@@ -2,9 +2,10 @@ import type { Logged } from '../log/entries.ts';
 import type { Settling } from '../log/settling.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import { clock } from '../support/clock.ts';
-import { type Admission, type AdmissionRule, admit, type NewRun } from './admission.ts';
-import { type Database, decodeOwner, encodeOwner, type Sql } from './database.ts';
+import { type Admission, type AdmissionRule, admit, locksOf, type NewRun } from './admission.ts';
+import { type Database, encodeOwner, type Sql } from './database.ts';
 import type { Signals } from './signals.ts';
+import type { Transactions } from './transactions.ts';
 import { endTurn, lockConversationOf } from './turns.ts';
 import { addUsage } from './usage-store.ts';
 
@@ -19,6 +20,12 @@ export interface Append {
 }
 
 export type AppendResult = 'written' | 'fenced' | 'unread_inbox';
+
+interface Settled {
+  result: AppendResult;
+  /** The run whose turn it now is in the conversation. */
+  next?: string;
+}
 
 export interface StoredLog {
   rows: Logged[][];
@@ -39,15 +46,21 @@ export interface RunFilter {
 /** Runs and their logs. */
 export class RunStore {
   readonly #database: Database;
+  readonly #transactions: Transactions;
   readonly #signals: Signals;
 
-  constructor(database: Database, signals: Signals) {
+  constructor(database: Database, transactions: Transactions, signals: Signals) {
     this.#database = database;
+    this.#transactions = transactions;
     this.#signals = signals;
   }
 
   async create(run: NewRun, rule: AdmissionRule): Promise<Admission> {
-    const admission = await this.#database.transaction((sql) => admit(sql, run, rule));
+    const admission = await this.#transactions.commit<Admission>(
+      locksOf(run, rule),
+      (sql, inDoubt) => admit(sql, run, rule, inDoubt),
+      ({ runId }) => runId,
+    );
     for (const signal of admission.signals) this.#signals.send(signal);
     return admission;
   }
@@ -143,16 +156,20 @@ export class RunStore {
 
   async #settle(
     { runId, epoch, row, entries }: Append,
-    { status, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
+    { owner, status, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
   ): Promise<AppendResult> {
-    const { result, next } = await this.#database.transaction<{ result: AppendResult; next?: string }>(async (sql) => {
+    const json = JSON.stringify(entries);
+    const { result, next } = await this.#transactions.attempt<Settled>({ owner }, async (sql) => {
       // Always the conversation before the run, so that two transactions cannot wait for each other.
       const conversation = turn && (await lockConversationOf(sql, runId));
-      const [run] = await sql.all<{ owner: string; inbox_count: number; charged: number }>(
-        `SELECT owner, inbox_count, charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
+      const [run] = await sql.all<{ inbox_count: number; charged: number }>(
+        `SELECT inbox_count, charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
         runId,
         epoch,
       );
+      // Settling raises the epoch, so this may be the repeat of a commit whose reply was lost.
+      if (!run && (await isLogged(sql, runId, row, json)))
+        return { result: 'written', next: conversation?.active_run_id ?? undefined };
       if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
       await sql.run(
         'UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?, charged = ?, reserved = 0 WHERE id = ?',
@@ -162,20 +179,20 @@ export class RunStore {
         Math.max(tokensUsed, run.charged),
         runId,
       );
-      await sql.run(
-        'INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)',
-        runId,
-        row,
-        JSON.stringify(entries),
-      );
+      await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);
       if (roles) await noteRoles(sql, runId, roles);
       const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
-      await addUsage(sql, decodeOwner(run.owner), tokensUsed - run.charged);
+      await addUsage(sql, owner, tokensUsed - run.charged);
       return { result: 'written', next };
     });
     if (next) this.#signals.send({ type: 'runnable', runId: next });
     return result;
   }
+}
+
+async function isLogged(sql: Sql, runId: string, row: number, json: string): Promise<boolean> {
+  const found = await sql.all('SELECT 1 FROM log WHERE run_id = ? AND position = ? AND entries = ?', runId, row, json);
+  return found.length > 0;
 }
 
 async function noteRoles(sql: Sql, runId: string, roles: string[]): Promise<void> {

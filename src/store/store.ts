@@ -8,6 +8,7 @@ import { migrate } from './migrate.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
+import { Transactions } from './transactions.ts';
 import { UsageStore } from './usage-store.ts';
 
 export interface Store {
@@ -42,14 +43,15 @@ export async function openStore(url: string, leaseMs: number): Promise<Store> {
     // A connection of its own, so that a lease never waits in line behind the work that it protects.
     forLeases = new PostgresDatabase(connectionOptions(url, leaseMs), 1);
   }
+  const transactions = new Transactions(database, patienceMs);
   return {
-    runs: new RunStore(database, signals),
-    inbox: new InboxStore(database, signals),
+    runs: new RunStore(database, transactions, signals),
+    inbox: new InboxStore(database, transactions, signals),
     leases: new LeaseStore(database, forLeases),
-    conversations: new ConversationStore(database),
-    usage: new UsageStore(database, patienceMs),
+    conversations: new ConversationStore(database, transactions),
+    usage: new UsageStore(database, transactions, patienceMs),
     readTokens: new ReadTokenStore(database),
-    eraser: new Eraser(database, signals),
+    eraser: new Eraser(database, transactions, signals),
     signals,
     patienceMs,
     async close() {

@@ -1,5 +1,6 @@
 import { clock } from '../support/clock.ts';
 import { type Database, encodeOwner, retryWhileUnavailable, type Sql } from './database.ts';
+import type { Locks, Transactions } from './transactions.ts';
 
 const DAY_MS = 86_400_000;
 
@@ -34,10 +35,12 @@ const today = () => Math.floor(clock.now() / DAY_MS);
 /** What each owner has used. */
 export class UsageStore {
   readonly #database: Database;
+  readonly #transactions: Transactions;
   readonly #patienceMs: number;
 
-  constructor(database: Database, patienceMs: number) {
+  constructor(database: Database, transactions: Transactions, patienceMs: number) {
     this.#database = database;
+    this.#transactions = transactions;
     this.#patienceMs = patienceMs;
   }
 
@@ -56,7 +59,8 @@ export class UsageStore {
         await sql.run('UPDATE runs SET reserved = ? WHERE id = ? AND epoch = ?', wanted, run.id, run.epoch);
       return reservation;
     };
-    return retryWhileUnavailable(this.#patienceMs, () => this.#database.transaction(replace));
+    const locks: Locks = { owner: run.owner, row: ['owners', run.owner] };
+    return retryWhileUnavailable(this.#patienceMs, () => this.#transactions.attempt(locks, replace));
   }
 
   async forgetPastDays(): Promise<void> {

@@ -59,11 +59,12 @@ async function sendCompletion(context: RouteContext, reply: FastifyReply, readin
   const { reader } = reading;
   reply.header('x-run-id', reader.runId);
   cancelOnDisconnect(context, reply, reader);
-  const { event, data } = await waitForEnding(reply, reader);
+  const { event, id, data } = await waitForEnding(reply, reader);
   if (event === 'error') {
     const status = STATUS_OF_FAILURE[data.code];
     // OpenAI's SDKs repeat a failed request by themselves, which would run its tools again.
-    const mayRepeat = data.retryable && !reader.steps().some(({ type }) => type === 'tool_call');
+    // An error without an id has not even ended the run.
+    const mayRepeat = id !== undefined && data.retryable && !reader.steps().some(({ type }) => type === 'tool_call');
     reply.code(status).header('x-should-retry', String(mayRepeat));
     return errorOf({ code: data.code, message: data.content, status });
   }

@@ -303,3 +303,15 @@ test('a delete that is refused cancels nothing, and a queued run can be deleted'
   expect([await remove(active), (await api.get(`/runs/${active.runId}`)).status]).toEqual([409, 'running']);
   expect([await remove(queued), await remove(active)]).toEqual([204, 204]);
 });
+
+test('updates that come at once all hold, and none leaves settings that cannot run together', async () => {
+  const { api } = await world([{ text: 'ok' }]);
+  await api.chat({ conversation_id: 'c' });
+  const update = (settings) => api.request('PATCH', '/conversations/c', { settings });
+  const changes = { temperature: 1, top_p: 0.5, seed: 7, max_tokens: 99, system: 'Be brief.', tools: ['calculator'] };
+  await Promise.all(Object.entries(changes).map(([name, value]) => update({ [name]: value })));
+  expect((await api.get('/conversations/c')).settings).toEqual(changes);
+
+  const clashing = await Promise.all([update({ tools: [] }), update({ tool_choice: 'required' })]);
+  expect(clashing.map(({ status }) => status).sort()).toEqual([200, 400]);
+});

@@ -35,10 +35,10 @@ test('of many nodes that find a lease expired, one gets the run, and the old one
   expect([await store.leases.unheld(false), await store.leases.unheld(true)]).toEqual([[runId], []]);
   const claims = await Promise.all(nodes.map((node) => store.leases.claim(runId, node)));
   expect(claims.filter(Boolean)).toEqual([{ epoch: 2, recovered: true }]);
-  expect([await append(), await append({ settles: { status: 'done', inboxRead: 0, tokensUsed: 9 } })]).toEqual([
-    'fenced',
-    'fenced',
-  ]);
+  expect([
+    await append(),
+    await append({ settles: { owner: 'o', status: 'done', inboxRead: 0, tokensUsed: 9 } }),
+  ]).toEqual(['fenced', 'fenced']);
   expect([await logged(), (await store.usage.standing('o')).tokensUsed]).toEqual([[], 0]);
 });
 
@@ -55,18 +55,22 @@ test('a fenced append fails alone, and a repeated one is harmless', async () => 
 
 test('a run settles only with its inbox read, and is charged once', async () => {
   const { store, runId, append } = await storeWithRun();
-  await store.inbox.post(runId, [{ item: { type: 'undo' } }]);
-  const settle = (inboxRead) => append({ settles: { status: 'paused', inboxRead, tokensUsed: 9, wakeAt: 1 } });
-  expect([await settle(0), await settle(1), await settle(1)]).toEqual(['unread_inbox', 'written', 'fenced']);
+  const undo = (key) => store.inbox.post({ id: runId, owner: 'o' }, [{ item: { type: 'undo' }, key }]);
+  await undo('first');
+  const settle = (inboxRead, more) =>
+    append({ settles: { owner: 'o', status: 'paused', inboxRead, tokensUsed: 9, wakeAt: 1 }, ...more });
+  expect([await settle(0), await settle(1), await settle(1)]).toEqual(['unread_inbox', 'written', 'written']);
+  expect(await settle(1, { entries: [note('of a driver that was replaced')] })).toBe('fenced');
   expect([(await store.usage.standing('o')).tokensUsed, await store.runs.overdue()]).toEqual([9, [runId]]);
-  await store.inbox.post(runId, [{ item: { type: 'undo' } }]);
+  await undo('second');
   expect(await store.leases.claim(runId, 'second')).toEqual({ epoch: 3, recovered: false });
 });
 
 test('postings that race keep their places, and a refused one takes none', async () => {
   const { store, runId } = await storeWithRun();
-  const post = (n, key) => store.inbox.post(runId, [{ item: { type: 'resume', message: `${n}` }, key }]);
-  const results = await Promise.allSettled(Array.from({ length: 20 }, (_, n) => post(n, n % 2 ? 'same' : undefined)));
+  const post = (n, key) =>
+    store.inbox.post({ id: runId, owner: 'o' }, [{ item: { type: 'resume', message: `${n}` }, key }]);
+  const results = await Promise.allSettled(Array.from({ length: 20 }, (_, n) => post(n, n % 2 ? 'same' : `${n}`)));
   expect(results.flatMap(({ value }) => value ?? []).sort((a, b) => a - b)).toEqual([
     1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,
   ]);

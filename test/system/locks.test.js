@@ -1,0 +1,46 @@
+import pg from 'pg';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startPostgres } from '../helpers/postgres-server.js';
+import { until } from '../helpers/stream.js';
+import { call } from '../helpers/tools.js';
+import { world } from '../helpers/world.js';
+
+let postgres;
+beforeAll(async () => {
+  postgres = await startPostgres();
+});
+afterAll(() => postgres.stop());
+
+const API_KEYS = 'ann:key-of-ann-0123456789,bob:key-of-bob-0123456789';
+/** More than the pool has connections. */
+const BURST = 25;
+const HELLO = { message: 'Hello', stream: false };
+const LIMITED = { RATE_LIMIT_PER_MINUTE: '600' };
+
+// biome-ignore format: a row for each case
+test.each([
+  ['start runs', 'owners', LIMITED, (ann) => ann.post('/chat', HELLO)],
+  ['end runs', 'daily_usage', {}, (ann) => ann.post('/chat', HELLO)],
+  ['interrupt a conversation', 'conversations', {}, (ann) => ann.post('/chat', { ...HELLO, conversation_id: 'c', if_busy: 'interrupt' })],
+  ['rename it', 'conversations', {}, (ann) => ann.request('PATCH', '/conversations/c', { title: 'New' })],
+  ['cancel a run', 'runs', {}, (ann, runId) => ann.cancel(runId)],
+])("requests that %s wait for a locked row of %s without taking others' connections", async (_, table, env, send) => {
+  const DATABASE_URL = await postgres.createDatabase();
+  const { api, model } = await world([{ calls: [call('current_time')] }, { text: 'ok' }], { env: { ...env, API_KEYS, DATABASE_URL } });
+  const [ann, bob] = ['ann', 'bob'].map((name) => api.with({ authorization: `Bearer key-of-${name}-0123456789` }));
+  const { run_id } = await ann.chat({ conversation_id: 'c', step_mode: true });
+
+  // As a node would that is slow, or has frozen.
+  const other = new pg.Client(DATABASE_URL);
+  await other.connect();
+  onTestFinished(() => other.end());
+  await other.query(`BEGIN; SELECT 1 FROM ${table} FOR UPDATE`);
+  const waiters = async () => (await other.query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount;
+  const burst = Promise.all(Array.from({ length: BURST }, () => send(ann, run_id)));
+  await until(async () => (await waiters()) > 0 && (table !== 'daily_usage' || model.requests.length > BURST));
+
+  for (let times = 0; times < 3; times++) expect((await bob.chat()).content).toBe('ok');
+  expect(await waiters()).toBeLessThanOrEqual(table === 'daily_usage' ? 4 : 1);
+  await other.query('COMMIT');
+  expect((await burst).map(({ status }) => status)).toEqual(Array(BURST).fill(200));
+});
