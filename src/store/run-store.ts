@@ -131,7 +131,8 @@ export class RunStore {
     const found = await Promise.all(
       roles.map((role) =>
         this.#database.all<{ run_id: string }>(
-          'SELECT run_id FROM role_waits WHERE role = ? AND run_id < ? ORDER BY run_id DESC LIMIT ?',
+          `SELECT run_id FROM role_waits JOIN runs ON id = run_id
+           WHERE role = ? AND run_id < ? AND status = 'paused' ORDER BY run_id DESC LIMIT ?`,
           JSON.stringify(role),
           before,
           limit,
