@@ -3,7 +3,6 @@ import { type Caller, LOCAL_OWNER } from '../src/policy/caller.ts';
 import { type ChatRequestInput, chatRequestSchema, type Delivery } from '../src/protocol/chat-request.ts';
 import type { RunEvent } from '../src/protocol/events.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
-import { handedOver } from '../src/protocol/refusal.ts';
 import { type ResumeRequestInput, resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { parseEventId } from '../src/protocol/stream.ts';
 import { startRuntime } from './runtime.ts';
@@ -56,7 +55,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
           yield structuredClone(event);
           if (event.event !== 'process_step') return;
         }
-        throw handedOver(runId);
+        throw reader.whyNoEnding;
       } finally {
         signal?.removeEventListener('abort', cancel);
         if (on_disconnect === 'cancel' && reader.awaitsEnding) await cancel();

@@ -18,10 +18,11 @@ export function isLoopback(host: string): boolean {
 export function identifyCallers(app: FastifyInstance, context: RouteContext): void {
   app.decorateRequest('caller');
   const { auth, allowUnauthenticated } = context.settings;
-  const callerOf = (request: FastifyRequest, { owner, claims, roles }: Omit<Identity, 'isService'>): Caller => ({
-    owner,
-    claims,
-    roles: [...roles, ...context.core.roles.of(owner)],
+  const callerOf = (request: FastifyRequest, { roles, ...who }: Omit<Identity, 'isService'>): Caller => ({
+    owner: who.owner,
+    claims: who.claims,
+    expiresAt: who.expiresAt,
+    roles: [...roles, ...context.core.roles.of(who.owner)],
     tokenRoles: roles,
     origin: { requestId: request.id, traceparent: /^[\da-f-]{55}$/.exec(`${request.headers.traceparent}`)?.[0] },
   });
@@ -70,7 +71,7 @@ function onBehalfOf(request: FastifyRequest): string | undefined {
 }
 
 async function bearerOfReadToken({ params }: FastifyRequest, token: string, { core }: RouteContext): Promise<Identity> {
-  const owner = await core.accounts.ownerOfReadToken(token, String(valueAt(params, ['id'])));
-  if (owner === undefined) throw unauthorized('The token has expired, or is for another run.');
-  return { owner, roles: [], isService: false };
+  const found = await core.accounts.findReadToken(token, String(valueAt(params, ['id'])));
+  if (!found) throw unauthorized('The token has expired, or is for another run.');
+  return { ...found, roles: [], isService: false };
 }

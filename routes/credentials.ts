@@ -13,6 +13,7 @@ export interface Identity {
   claims?: JsonObject;
   /** Those that the token itself gives. */
   roles: string[];
+  expiresAt?: number;
   /** An API key, speaking for itself. */
   isService: boolean;
 }

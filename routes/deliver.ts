@@ -2,7 +2,6 @@ import type { FastifyReply } from 'fastify';
 import type { Reader } from '../src/live/reader.ts';
 import type { Delivery } from '../src/protocol/chat-request.ts';
 import type { Ending, RunError } from '../src/protocol/events.ts';
-import { handedOver } from '../src/protocol/refusal.ts';
 import type { RouteContext } from './context.ts';
 import { EventStream } from './sse.ts';
 
@@ -45,7 +44,7 @@ export async function waitForEnding(reply: FastifyReply, reader: Reader): Promis
   onDisconnect(reply, () => reader.close());
   const ending = await reader.ending();
   if (ending) return ending;
-  throw handedOver(reader.runId);
+  throw reader.whyNoEnding;
 }
 
 export function cancelOnDisconnect({ core, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {

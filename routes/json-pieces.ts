@@ -19,11 +19,7 @@ export function* jsonPieces(value: unknown): Iterable<string> {
   if (!isLarge(value)) {
     yield JSON.stringify(value) ?? 'null';
   } else if (typeof value === 'string') {
-    yield '"';
-    // A surrogate pair that is split here comes out as two escapes, which is still that pair.
-    for (let at = 0; at < value.length; at += PIECE_CHARS)
-      yield JSON.stringify(value.slice(at, at + PIECE_CHARS)).slice(1, -1);
-    yield '"';
+    yield* stringPieces([value]);
   } else if (Array.isArray(value)) {
     for (const [at, item] of value.entries()) {
       yield at ? ',' : '[';
@@ -39,4 +35,21 @@ export function* jsonPieces(value: unknown): Iterable<string> {
     }
     yield '}';
   }
+}
+
+/** The same for one string that is given in parts. */
+export function* stringPieces(parts: Iterable<string>): Iterable<string> {
+  // A surrogate pair that is split here comes out as two escapes, which is still that pair.
+  const escaped = (text: string) => JSON.stringify(text).slice(1, -1);
+  let held = '';
+  yield '"';
+  for (const part of parts) {
+    for (let at = 0; at < part.length; at += PIECE_CHARS) {
+      held += part.slice(at, at + PIECE_CHARS);
+      if (held.length < PIECE_CHARS) continue;
+      yield escaped(held);
+      held = '';
+    }
+  }
+  yield `${escaped(held)}"`;
 }

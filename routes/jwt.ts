@@ -22,12 +22,12 @@ export function createVerifier({ key, issuer, audience, rolesClaim }: JwtSetting
     clockTolerance: CLOCK_TOLERANCE_S,
     algorithms: secret && ['HS256', 'HS384', 'HS512'],
   };
-  return async (token: string): Promise<{ owner: string; claims: JWTPayload; roles: string[] }> => {
+  return async (token: string): Promise<{ owner: string; claims: JWTPayload; roles: string[]; expiresAt: number }> => {
     const { payload: claims } = await jwtVerify(token, getKey, options).catch(refuseToken);
-    const { sub } = claims;
+    const { sub, exp = 0 } = claims;
     if (typeof sub !== 'string' || !sub || sub.length > MAX_OWNER_CHARS)
       throw unauthorized(`The token's sub must be text of 1 to ${MAX_OWNER_CHARS} characters.`);
-    return { owner: sub, claims, roles: rolesIn(claims, rolesClaim) };
+    return { owner: sub, claims, roles: rolesIn(claims, rolesClaim), expiresAt: (exp + CLOCK_TOLERANCE_S) * 1000 };
   };
 }
 

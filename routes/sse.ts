@@ -1,12 +1,12 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import type { Reader } from '../src/live/reader.ts';
-import type { RunEvent, Step, StepDelta } from '../src/protocol/events.ts';
+import type { ReadEvent, Reader } from '../src/live/reader.ts';
+import type { Step, StepDelta } from '../src/protocol/events.ts';
 import { streamedText } from '../src/protocol/stream.ts';
 import { clock } from '../src/support/clock.ts';
 import { afterIo } from '../src/support/event-loop.ts';
 import type { RouteContext } from './context.ts';
-import { isLarge, jsonPieces } from './json-pieces.ts';
+import { isLarge, jsonPieces, stringPieces } from './json-pieces.ts';
 
 const MAX_WRITE_CHARS = 65_536;
 
@@ -23,10 +23,18 @@ function* largeFrame(data: unknown, head: string): Iterable<string> {
   yield '\n\n';
 }
 
-function encodeEvent({ id, event, data }: RunEvent): Frames {
+function* frameOfOpenStep(step: Step | StepDelta, pieces: Iterable<string>, head: string): Iterable<string> {
+  const field = step.type === 'tool_call' ? 'arguments' : 'content';
+  yield `${head}data: {"step":${JSON.stringify({ ...step, [field]: undefined }).slice(0, -1)},"${field}":`;
+  yield* stringPieces(pieces);
+  yield '}}\n\n';
+}
+
+function encodeEvent({ id, event, data, pieces }: ReadEvent): Frames {
   const head = id ? `id: ${id}\nevent: ${event}\n` : `event: ${event}\n`;
   // A step's size is plain to see, which spares most events the walk that finds out.
   if (event !== 'process_step' || !isSmall(data.step)) return frame(data, head);
+  if (pieces) return frameOfOpenStep(data.step, pieces, head);
   if (!('delta' in data.step)) return `${head}data: ${JSON.stringify(data)}\n\n`;
   // The token path: only the delta itself needs escaping.
   const { id: stepId, index, type, delta } = data.step;
@@ -41,7 +49,7 @@ function isSmall(step: Step | StepDelta): boolean {
 export class EventStream {
   readonly #response: ServerResponse;
   readonly #reader: Reader;
-  readonly #encode: (event: RunEvent) => Frames;
+  readonly #encode: (event: ReadEvent) => Frames;
   /** The rest of a large frame. */
   #pieces: Iterator<string> | undefined;
   #blocked = false;

@@ -25,6 +25,7 @@ export class Feed {
   #isQueued = false;
   #posted = 0;
   #broken: { failure?: RunFailure } | undefined;
+  #isDeleted = false;
   readonly #listeners = new Set<() => void>();
   readonly #keeper: FeedKeeper;
   #holders = 0;
@@ -63,6 +64,10 @@ export class Feed {
   /** Set when the state can no longer be trusted. Readers report the failure if there is one, and leave. */
   get broken(): { readonly failure?: RunFailure } | undefined {
     return this.#broken;
+  }
+
+  get isDeleted(): boolean {
+    return this.#isDeleted;
   }
 
   /** The run has ended, or is at a pause that nothing has been posted to. */
@@ -165,6 +170,12 @@ export class Feed {
     this.#keeper.forget(this);
     // Not held back under load: a server that is stopping is about to close the readers' sockets.
     process.nextTick(this.#wakeNow);
+  }
+
+  /** Readers get no more of a deleted run, not even what they are behind by. */
+  markDeleted(): void {
+    this.#isDeleted = true;
+    this.break();
   }
 
   /** The steps as they stand, open ones with their text so far. */

@@ -81,13 +81,13 @@ export class Feeds implements FeedKeeper {
     const from = feed.rows;
     const stored = await this.#store.runs.readLog(feed.state.id, from);
     if (stored) feed.absorb(stored, from);
-    else feed.break();
+    else feed.markDeleted();
     return stored !== undefined;
   }
 
-  /** The unfinished runs that are read here and not driven here. */
+  /** The runs that are read here and not driven here. One that has ended can still be deleted. */
   followed(): Feed[] {
-    return [...this.#feeds.values()].filter(({ isDriven, state }) => !isDriven && !state.ended);
+    return [...this.#feeds.values()].filter(({ isDriven }) => !isDriven);
   }
 
   /** Lets every reader go, also one that is still to come, so that it reconnects. */

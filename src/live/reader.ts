@@ -2,20 +2,18 @@ import type { RunFailure } from '../log/entries.ts';
 import { endingOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
 import type { Ending, RunEvent, Step, StepDelta } from '../protocol/events.ts';
+import { handedOver, type Refusal } from '../protocol/refusal.ts';
 import { eventId, streamedText, withStreamedText } from '../protocol/stream.ts';
 import { clock, type Timer } from '../support/clock.ts';
 import { head } from '../support/text.ts';
 import type { Feed } from './feed.ts';
+import { ReadRight, type RightOptions } from './read-right.ts';
 
 const MAX_DELTA_CHARS = 16_384;
 const SNAPSHOT_INTERVAL_MS = 50;
-const LOST: RunFailure = {
-  code: 'internal',
-  message: 'This server can no longer follow the run: it is stopping, or the run has moved or been deleted.',
-  retryable: true,
-};
+const LOST = 'This server can no longer follow the run: it is stopping, or the run has moved.';
 
-export interface ReadOptions {
+export interface ReadOptions extends RightOptions {
   /** The position of the last event that the client has. */
   after?: number;
   mode?: StreamMode;
@@ -24,6 +22,9 @@ export interface ReadOptions {
   /** For a client that can neither reorder steps nor reconnect: it catches up by index, and always gets an ending. */
   appendOnly?: boolean;
 }
+
+/** A long step that is still open comes without its text, which is in `pieces`: joined, it would be this reader's own copy. */
+export type ReadEvent = RunEvent & { pieces?: Iterable<string> };
 
 /** What another protocol must know of a run before its first event. */
 export interface RunOutline {
@@ -47,6 +48,8 @@ interface Place {
 export class Reader {
   readonly after: number;
   readonly #feed: Feed;
+  readonly #right: ReadRight;
+  #refusal: Refusal | undefined;
   #finished = false;
   #hasEnded = false;
   readonly #snapshots: boolean;
@@ -60,8 +63,9 @@ export class Reader {
   #snapshotTimer: Timer | undefined;
   #closed = false;
 
-  constructor(feed: Feed, { after = 0, mode, wait = false, appendOnly = false }: ReadOptions) {
+  constructor(feed: Feed, { after = 0, mode, wait = false, appendOnly = false, ...right }: ReadOptions) {
     this.#feed = feed;
+    this.#right = new ReadRight(feed, right, this.#notify);
     this.after = after;
     this.#waits = wait;
     this.#snapshots = mode === 'snapshot';
@@ -90,6 +94,11 @@ export class Reader {
     return this.#finished;
   }
 
+  /** For a reader that has finished without an ending. */
+  get whyNoEnding(): Refusal {
+    return this.#refusal ?? handedOver(this.runId);
+  }
+
   /** The ending is still to be read, and this process can still follow the run. */
   get awaitsEnding(): boolean {
     return !this.#hasEnded && !this.#feed.broken;
@@ -116,8 +125,10 @@ export class Reader {
     this.#feed.listen(this.#notify);
   }
 
-  next(): RunEvent | undefined {
+  next(): ReadEvent | undefined {
     if (this.#finished) return undefined;
+    this.#refusal = this.#right.refusal();
+    if (this.#refusal) return this.#breakOff(undefined, this.#refusal.message);
     return this.#nextFromBacklog() ?? this.#nextChange() ?? this.#nextFromDrafts() ?? this.#nextFromBreak();
   }
 
@@ -126,7 +137,7 @@ export class Reader {
     try {
       while (!this.#finished) {
         const event = this.next();
-        if (event) yield event;
+        if (event) yield joined(event);
         else if (!this.#finished) await new Promise<void>((resolve) => this.onReadable(resolve));
       }
     } finally {
@@ -145,6 +156,7 @@ export class Reader {
     if (this.#closed) return;
     this.#closed = this.#finished = true;
     clock.cancel(this.#snapshotTimer);
+    this.#right.release();
     this.#feed.unlisten(this.#notify);
     this.#feed.release();
     this.#listener();
@@ -152,13 +164,18 @@ export class Reader {
 
   readonly #notify = (): void => this.#listener();
 
-  #nextFromBacklog(): RunEvent | undefined {
+  #nextFromBacklog(): ReadEvent | undefined {
     const position = this.#backlog.pop();
     if (position === undefined) return undefined;
     const step = this.#feed.state.changes[position - 1] as Step;
-    const whole = step.status === 'streaming' ? this.#snapshotOf(this.#track(step)) : step;
     // An id that the client has passed would move its place backwards.
-    return this.#stepEvent(whole, position > this.after ? position : undefined);
+    const id = position > this.after ? position : undefined;
+    if (step.status !== 'streaming') return this.#stepEvent(step, id);
+    const place = this.#track(step);
+    if (!this.#appendOnly) return this.#snapshotEvent(place, id);
+    const start = this.#unsentOf(place);
+    place.chars = start.length;
+    return this.#stepEvent(withStreamedText(step, start), id);
   }
 
   #nextChange(): RunEvent | undefined {
@@ -187,28 +204,33 @@ export class Reader {
   /** A pause that has since been resumed is no ending. */
   #endsAt(position: number): boolean {
     const { state, isIdle } = this.#feed;
-    return isIdle && position === state.changes.length && (state.ended !== undefined || !this.#waits);
+    return (
+      isIdle &&
+      position === state.changes.length &&
+      (state.ended !== undefined || !(this.#waits && this.#right.mayWait))
+    );
   }
 
-  #nextFromDrafts(): RunEvent | undefined {
+  #nextFromDrafts(): ReadEvent | undefined {
     if (this.#snapshotTimer) return undefined;
     for (const place of this.#places) {
       const draft = this.#feed.drafts.get(place.step.index);
       if (!draft || place.pieces >= draft.length) continue;
-      if (this.#snapshots) return this.#throttledSnapshot(place);
-      let delta = '';
-      while (place.pieces < draft.length && delta.length < MAX_DELTA_CHARS) delta += draft[place.pieces++];
-      return this.#deltaEvent(place, delta);
+      return this.#snapshots ? this.#throttledSnapshot(place) : this.#deltaEvent(place, this.#unsentOf(place, draft));
     }
     return undefined;
   }
 
   #nextFromBreak(): RunEvent | undefined {
-    const { broken, state } = this.#feed;
-    if (!broken) return undefined;
+    const { broken } = this.#feed;
+    return broken && this.#breakOff(broken.failure, LOST);
+  }
+
+  /** A client that can reconnect is told only of a failure. It learns any other reason by trying. */
+  #breakOff(known: RunFailure | undefined, message: string): RunEvent | undefined {
     this.#finished = true;
-    const failure = broken.failure ?? (this.#appendOnly ? LOST : undefined);
-    return failure && endingOf(state, { failure });
+    const failure = known ?? (this.#appendOnly ? { code: 'internal', message, retryable: true } : undefined);
+    return failure && endingOf(this.#feed.state, { failure });
   }
 
   #track(step: Step): Place {
@@ -217,20 +239,34 @@ export class Reader {
     return place;
   }
 
-  #snapshotOf(place: Place): Step {
-    const draft = this.#feed.drafts.get(place.step.index) ?? [];
-    const text = draft.join('');
-    place.pieces = draft.length;
-    place.chars = text.length;
-    return withStreamedText(place.step, text);
+  #draftOf({ step }: Place): readonly string[] {
+    return this.#feed.drafts.get(step.index) ?? [];
   }
 
-  #throttledSnapshot(place: Place): RunEvent {
+  /** Takes the next pieces, as many as make one delta. A long piece goes alone, so that it is not copied. */
+  #unsentOf(place: Place, draft = this.#draftOf(place)): string {
+    let text = '';
+    for (; place.pieces < draft.length; place.pieces++) {
+      const piece = draft[place.pieces] as string;
+      if (text && text.length + piece.length > MAX_DELTA_CHARS) break;
+      text += piece;
+    }
+    return text;
+  }
+
+  #snapshotEvent(place: Place, position?: number): ReadEvent {
+    const draft = this.#draftOf(place);
+    for (; place.pieces < draft.length; place.pieces++) place.chars += (draft[place.pieces] as string).length;
+    if (place.chars <= MAX_DELTA_CHARS) return this.#stepEvent(withStreamedText(place.step, draft.join('')), position);
+    return { ...this.#stepEvent(place.step, position), pieces: firstOf(draft, place.pieces) };
+  }
+
+  #throttledSnapshot(place: Place): ReadEvent {
     this.#snapshotTimer = clock.after(SNAPSHOT_INTERVAL_MS, () => {
       this.#snapshotTimer = undefined;
       this.#listener();
     });
-    return this.#stepEvent(this.#snapshotOf(place));
+    return this.#snapshotEvent(place);
   }
 
   #stepEvent(step: Step, position?: number): RunEvent {
@@ -243,6 +279,17 @@ export class Reader {
     const { id, index, type } = place.step;
     return { event: 'process_step', data: { step: { id, index, type: type as StepDelta['type'], delta } } };
   }
+}
+
+/** A draft goes on growing while it is sent. */
+function* firstOf(draft: readonly string[], count: number): Iterable<string> {
+  for (let at = 0; at < count; at++) yield draft[at] as string;
+}
+
+function joined(read: ReadEvent): RunEvent {
+  if (!read.pieces || read.event !== 'process_step') return read;
+  const { pieces, ...event } = read;
+  return { ...event, data: { step: withStreamedText(event.data.step as Step, [...pieces].join('')) } };
 }
 
 /** The last change of each step that the client lacks or that is still open, newest first. */

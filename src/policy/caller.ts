@@ -1,3 +1,4 @@
+import type { Guest } from '../live/read-right.ts';
 import type { RunOrigin } from '../log/entries.ts';
 import { awaitedRoles, type RunState } from '../log/state.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
@@ -12,6 +13,8 @@ export interface Caller {
   roles?: string[];
   /** Of a request's roles, those that its token gave. The others are the config's, which can change. */
   tokenRoles?: string[];
+  /** When the token expires. An API key does not. */
+  expiresAt?: number;
   origin?: RunOrigin;
 }
 
@@ -21,10 +24,29 @@ export const isAwaited = ({ roles = [] }: Caller, state: RunState): boolean =>
 /** Whoever has replied may send that reply again, since the response can get lost, until the run has gone on from its next ending. */
 export function mayReply(caller: Caller, state: RunState): boolean {
   const replies = state.iterations.flatMap(({ calls }) => calls.flatMap(({ replied }) => replied ?? []));
-  const hasGoneOnSince = (position: number) => state.changes.slice(position, -1).includes('ending');
   return (
-    isAwaited(caller, state) || replies.some(({ by, position }) => by === caller.owner && !hasGoneOnSince(position))
+    isAwaited(caller, state) || replies.some(({ by, position }) => by === caller.owner && !hasGoneOn(state, position))
   );
+}
+
+/** Whether the run has gone on from the first ending after this event. */
+function hasGoneOn({ changes }: RunState, position: number): boolean {
+  const ending = changes.indexOf('ending', position);
+  return ending !== -1 && ending < changes.length - 1;
+}
+
+/** An approver reads for as long as they could reply. Nothing limits the owner. */
+export function guestOf(caller: Caller, { owner }: RunState): Guest | undefined {
+  if (caller.owner === owner) return undefined;
+  return { mayRead: (state) => mayReply(caller, state), mayWait: (state) => isAwaited(caller, state) };
+}
+
+/** For one who is about to reply. If another approver gets in first with the same reply, they still see what comes of it. */
+export function replyingGuestOf(caller: Caller, state: RunState): Guest | undefined {
+  const guest = guestOf(caller, state);
+  if (!guest || !isAwaited(caller, state)) return guest;
+  const position = state.changes.length;
+  return { ...guest, mayRead: (now) => !hasGoneOn(now, position) || guest.mayRead(now) };
 }
 
 export function idempotencyKey({ owner }: Caller, key: string | undefined, asked: unknown): IdempotencyKey | undefined {

@@ -1,5 +1,6 @@
 import type { Caller } from '../policy/caller.ts';
 import type { UsageReport } from '../protocol/resources.ts';
+import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
 import { type Dependencies, type Runs, useRun } from './runs.ts';
 
@@ -53,7 +54,7 @@ export class Accounts {
     });
   }
 
-  ownerOfReadToken(token: string, runId: string): Promise<string | undefined> {
-    return this.#deps.store.readTokens.ownerFor(token, runId);
+  findReadToken(token: string, runId: string): Promise<ReadToken | undefined> {
+    return this.#deps.store.readTokens.find(token, runId);
   }
 }

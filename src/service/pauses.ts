@@ -4,7 +4,7 @@ import type { InboxItem, Reply } from '../log/entries.ts';
 import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
-import { type Caller, idempotencyKey, mayReply } from '../policy/caller.ts';
+import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
 import { checkToolChoice } from '../policy/resolve.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Effect } from '../protocol/resources.ts';
@@ -79,10 +79,11 @@ export class Pauses {
     const { store, feeds } = this.#deps;
     const key = idempotencyKey(caller, options.idempotencyKey, [feed.state.id, asked]);
     const position = feed.committed;
+    const guest = replyingGuestOf(caller, feed.state);
     const earlier = await store.inbox.earlier(key);
     await feeds.post(feed, earlier ? [] : await postings(), { key, position });
     const after = Math.min(options.after ?? earlier?.position ?? position, feed.committed);
-    return new Reader(feed, { ...options, after });
+    return new Reader(feed, { ...options, after, guest });
   }
 
   async #postingsFor(caller: Caller, feed: Feed, request: ResumeRequest): Promise<Posting[]> {

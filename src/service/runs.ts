@@ -9,7 +9,7 @@ import type { ModelCatalog } from '../model/catalog.ts';
 import { estimateMessage, sum } from '../model/tokens.ts';
 import { admissionRule, checkDeletable } from '../policy/admission.ts';
 import type { Agents } from '../policy/agents.ts';
-import { type Caller, idempotencyKey, isAwaited } from '../policy/caller.ts';
+import { type Caller, guestOf, idempotencyKey, isAwaited } from '../policy/caller.ts';
 import type { Quotas } from '../policy/quotas.ts';
 import { resolveInput, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
@@ -103,8 +103,10 @@ export class Runs {
 
   /** Follows a run that this request has started or joined. It is too late to tell the caller to try again. */
   async followStarted(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
+    // A request's own response outlasts its token: most clients could not ask for the rest of it.
+    const starter = { ...caller, expiresAt: undefined };
     try {
-      return await retryWhileUnavailable(this.#deps.store.patienceMs, () => this.follow(caller, id, options));
+      return await retryWhileUnavailable(this.#deps.store.patienceMs, () => this.follow(starter, id, options));
     } catch (error) {
       if (!(error instanceof StoreError)) throw error;
       const message = `${error.message} The run ${id} was stored before that, and goes on. Follow it by its id.`;
@@ -112,6 +114,7 @@ export class Runs {
     }
   }
 
+  /** The reader ends when the caller's token expires, or their business with someone else's run does. */
   follow(caller: Caller, id: string, options: ReadOptions): Promise<Reader> {
     return useRun(
       this.#deps.feeds,
@@ -124,7 +127,7 @@ export class Runs {
             'Last-Event-ID is ahead of this run. Leave it out to read from the start.',
           );
         }
-        return new Reader(feed, options);
+        return new Reader(feed, { ...options, until: caller.expiresAt, guest: guestOf(caller, feed.state) });
       },
       isAwaited,
     );

@@ -3,6 +3,12 @@ import { clock } from '../support/clock.ts';
 import { hashOf } from '../support/json.ts';
 import { type Database, decodeOwner } from './database.ts';
 
+export interface ReadToken {
+  /** The run's. */
+  owner: string;
+  expiresAt: number;
+}
+
 /** Tokens that read one run. Only their hashes are stored, so nodes need no shared secret and the store holds none. */
 export class ReadTokenStore {
   readonly #database: Database;
@@ -25,13 +31,13 @@ export class ReadTokenStore {
     return token;
   }
 
-  /** The run's owner, if the token is good for this run. */
-  async ownerFor(token: string, runId: string): Promise<string | undefined> {
-    const [row] = await this.#database.all<{ id: string; owner: string }>(
-      'SELECT id, owner FROM read_tokens JOIN runs ON id = run_id WHERE hash = ? AND expires_at > ?',
+  /** Nothing, unless the token is good for this run. */
+  async find(token: string, runId: string): Promise<ReadToken | undefined> {
+    const [row] = await this.#database.all<{ id: string; owner: string; expires_at: number }>(
+      'SELECT id, owner, expires_at FROM read_tokens JOIN runs ON id = run_id WHERE hash = ? AND expires_at > ?',
       hashOf(token),
       clock.now(),
     );
-    return row?.id === runId ? decodeOwner(row.owner) : undefined;
+    return row?.id === runId ? { owner: decodeOwner(row.owner), expiresAt: row.expires_at } : undefined;
   }
 }

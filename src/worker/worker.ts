@@ -150,7 +150,7 @@ export class Worker {
     if (type === 'posted') return active?.run.readInbox();
     if (type === 'deleted') {
       active?.run.abandon();
-      return this.#options.feeds.peek(runId)?.break();
+      return this.#options.feeds.peek(runId)?.markDeleted();
     }
     if (type !== 'runnable') return this.#relay?.onSignal(signal);
     // A driver that is still here has just paused the run, and is on its way out.

@@ -112,3 +112,22 @@ test('other sites are refused, and the own page is not, even behind a proxy', as
   expect(await statusFrom({ origin: api.url })).toBe(200);
   expect(await statusFrom({ origin: 'https://chat.example', 'sec-fetch-site': 'same-origin' })).toBe(200);
 });
+
+test('a reader that joins a long open step gets all of it, once, in the stream and in other protocols', async () => {
+  const mayEnd = gate();
+  const pieces = Array.from({ length: 3000 }, (_, n) => `${n} "🌍"\n`.repeat(n % 500 ? 1 : 5000));
+  const text = pieces.join('');
+  const { api } = await world([{ text: pieces, hold: mayEnd.opened }]);
+  const messages = [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'Hello' }] }];
+  const asked = await fetch(`${api.url}/ai-sdk/chat`, { method: 'POST', body: JSON.stringify({ id: 'c', messages }) });
+  const runId = asked.headers.get('x-run-id');
+  await (await api.follow(runId)).untilText(text);
+  const late = await api.follow(runId);
+  const resumed = await fetch(`${api.url}/ai-sdk/chat/c/stream`);
+  mayEnd.open();
+  expect((await late.end()).events.map(({ data }) => (data.step ?? data).content)).toEqual([text, text, text]);
+  for (const response of [asked, resumed]) {
+    const chunks = (await response.text()).match(/^data: \{.*/gm).map((line) => JSON.parse(line.slice(6)));
+    expect(chunks.map(({ delta = '' }) => delta).join('')).toBe(text);
+  }
+});
