@@ -9,7 +9,7 @@ const STORE_SUITE = [
   'test/src/loop/compaction.test.js',
   'test/src/policy/limits.test.js',
   'test/routes/{auth,openapi}.test.js',
-  'test/routes/protocols/ai-sdk.test.js',
+  'test/routes/protocols/{ai-sdk,races}.test.js',
 ];
 
 const BUILD = 'test/helpers/build-setup.js';

@@ -41,10 +41,9 @@ export async function startOrContinue(core: Core, caller: Caller, asked: Protoco
   const reader = run && (asked.continues?.(run) ?? true) && (await continueRun(core, caller, run, tail, asked));
   if (run && reader) return { reader, isNew: newsSince(run, tail) };
 
-  const { label, request } = asked;
-  const leftBehind = label === undefined ? run?.status === 'paused' && run.id : await core.runs.latest(caller, label);
-  if (leftBehind && !request.if_busy) await core.runs.cancel(caller, leftBehind);
-  const { addedTools, unattended, idempotencyKey } = asked;
+  const { label, request, addedTools, unattended, idempotencyKey } = asked;
+  // Without a label, only the history can tell which run the client has left behind.
+  if (label === undefined && run?.status === 'paused' && !request.if_busy) await core.runs.cancelEach(caller, [run.id]);
   const runId = await core.runs.start(caller, withoutStored(request), {
     label,
     addedTools,

@@ -1,7 +1,9 @@
+import { sum } from '../model/tokens.ts';
 import type { IfBusy } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import type { AdmissionFacts, AdmissionRule, Placement } from '../store/admission.ts';
+import type { AdmissionFacts, AdmissionRule, Placement, UnfinishedRun } from '../store/admission.ts';
+import type { Standing } from '../store/usage-store.ts';
 import { unreachable } from '../support/errors.ts';
 import { quote } from '../support/text.ts';
 import { checkStanding, countRequest, type Quotas } from './quotas.ts';
@@ -13,6 +15,9 @@ export interface Applicant {
   input: Message[];
   parentId?: string;
   ifBusy?: IfBusy;
+  /** Unless it has `ifBusy`, a request cancels the unfinished runs that share its label. */
+  label?: string;
+  onlyCompacts?: boolean;
 }
 
 type ActiveTurn = NonNullable<AdmissionFacts['active']>;
@@ -20,14 +25,18 @@ type ActiveTurn = NonNullable<AdmissionFacts['active']>;
 /** Whether a request starts a run, queues one, steers another, or is refused. The store asks inside its transaction. */
 export function admissionRule(request: Applicant, quotas: Quotas): AdmissionRule {
   const standing = quotas.concurrentRuns > 0 || quotas.tokensPerDay > 0;
+  const labelled = request.label !== undefined && !request.ifBusy;
+  // Reading the minute locks the owner. Every quota needs that, and so does a label, which has no row of its own.
+  const minute = standing || labelled || quotas.runsPerMinute > 0;
   return {
-    // Reading the minute locks the owner, which every quota needs.
-    needs: { minute: standing || quotas.runsPerMinute > 0, standing, activeKind: request.ifBusy === 'steer' },
+    needs: { minute, standing, labelled, activeKind: request.ifBusy === 'steer' },
     judge: (facts) => judge(request, facts, quotas),
   };
 }
 
-function judge(request: Applicant, { lacksParent, active, minute, standing }: AdmissionFacts, quotas: Quotas) {
+function judge(request: Applicant, facts: AdmissionFacts, quotas: Quotas) {
+  const { lacksConversation, lacksParent, active, labelled, minute, standing } = facts;
+  if (lacksConversation && request.onlyCompacts) throw new Refusal('not_found', 'The conversation has been deleted.');
   if (lacksParent) {
     const parent = quote(request.parentId ?? '');
     throw new Refusal('invalid_request', `parent_message_id: the conversation has no message ${parent}.`);
@@ -37,14 +46,27 @@ function judge(request: Applicant, { lacksParent, active, minute, standing }: Ad
   // A message that steers a run, or replaces one that is going, adds none.
   const addsRun = !active || ifBusy === 'queue' || (ifBusy === 'interrupt' && active.status === 'paused');
   const counted = minute && countRequest(minute, minute.now, quotas);
-  if (addsRun && minute && standing) checkStanding(standing, minute.now, quotas);
-  const placement: Placement = active ? placeBehind(active, ifBusy, request.input) : { type: 'start' };
+  if (addsRun && minute && standing) checkStanding(without(standing, labelled), minute.now, quotas);
+  const cancels = labelled?.map(({ id }) => id);
+  const placement: Placement = active
+    ? placeBehind(active, ifBusy, request.input, cancels)
+    : { type: 'start', cancels };
   return { placement, minute: counted };
 }
 
-function placeBehind({ id, unfinished }: ActiveTurn, ifBusy: IfBusy, input: Message[]): Placement {
+/** Where the owner will stand once these runs have been cancelled. */
+function without(standing: Standing, runs: UnfinishedRun[] = []): Standing {
+  return {
+    ...standing,
+    activeRuns: standing.activeRuns - runs.filter(({ status }) => status !== 'paused').length,
+    tokensReserved: standing.tokensReserved - sum(runs, ({ reserved }) => reserved),
+  };
+}
+
+function placeBehind({ id, unfinished }: ActiveTurn, ifBusy: IfBusy, input: Message[], cancels?: string[]): Placement {
   switch (ifBusy) {
     case 'reject':
+      if (cancels && unfinished.every((each) => cancels.includes(each))) return { type: 'queue', cancels };
       throw busy('The conversation has a run going. Wait for it, cancel it, or set if_busy.', id);
     case 'queue':
       if (unfinished.length > MAX_QUEUED) throw busy(`The conversation already has ${MAX_QUEUED} runs queued.`, id);

@@ -80,15 +80,20 @@ export class Conversations {
 
   /** Stops the active run and all that are queued, and returns their ids. */
   async cancel(caller: Caller, id: string): Promise<string[]> {
-    const ids = await this.#deps.store.conversations.unfinishedRuns((await this.#find(caller, id)).key);
-    // The newest first, so that none gets its turn when the one ahead of it ends.
-    for (const runId of ids) await this.#runs.cancel(caller, runId);
-    return ids;
+    return this.#cancelRuns(caller, await this.#find(caller, id));
   }
 
   async delete(caller: Caller, id: string): Promise<void> {
-    await this.cancel(caller, id);
-    await this.#deps.store.eraser.deleteConversation((await this.#find(caller, id)).key);
+    // Found once: by the time its runs have ended, the name may belong to a new conversation.
+    const conversation = await this.#find(caller, id);
+    await this.#cancelRuns(caller, conversation);
+    await this.#deps.store.eraser.deleteConversation(conversation.key);
+  }
+
+  async #cancelRuns(caller: Caller, { key }: StoredConversation): Promise<string[]> {
+    const ids = await this.#deps.store.conversations.unfinishedRuns(key);
+    await this.#runs.cancelEach(caller, ids);
+    return ids;
   }
 
   async #find({ owner }: Caller, id: string): Promise<StoredConversation> {

@@ -50,7 +50,7 @@ export interface StartOptions {
   // What other protocols need to say, and a request cannot.
   addedTools?: ClientTool[];
   unattended?: boolean;
-  /** A name of the caller's by which `latest` finds the run. */
+  /** A name of the caller's for a chat that has one run at a time: the new run cancels the others. */
   label?: string;
 }
 
@@ -84,11 +84,11 @@ export class Runs {
   }
 
   /** Starts a request that has been resolved already. */
-  launch(caller: Caller, { key, label, ifBusy, ...request }: NewRequest): Promise<string> {
+  async launch(caller: Caller, { key, label, ifBusy, ...request }: NewRequest): Promise<string> {
     const { worker, quotas } = this.#deps;
     const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
     const { spec, input, conversation } = request;
-    return worker.admit(
+    const { runId, replaced = [] } = await worker.admit(
       {
         id: newId(),
         start: { type: 'run.started', format: LOG_FORMAT, owner, claims, roles, origin, ...request, at: clock.now() },
@@ -97,8 +97,14 @@ export class Runs {
         title: conversation && titleOf(input),
         reserves: quotas.tokensPerDay && reservationFor(spec, sum(input, estimateMessage)),
       },
-      admissionRule({ input, parentId: conversation?.parentId, ifBusy }, quotas),
+      admissionRule(
+        { input, parentId: conversation?.parentId, ifBusy, label, onlyCompacts: spec.onlyCompacts },
+        quotas,
+      ),
     );
+    // Their cancels are stored already. This lets them end before the caller hears of the new run.
+    await Promise.allSettled(replaced.map((id) => this.cancel(caller, id)));
+    return runId;
   }
 
   /** Follows a run that this request has started or joined. It is too late to tell the caller to try again. */
@@ -137,9 +143,9 @@ export class Runs {
     return useRun(this.#deps.feeds, caller, id, (feed) => feed.record(), isAwaited);
   }
 
-  /** The id of the caller's newest run with this label, unless that run has ended. */
-  latest({ owner }: Caller, label: string): Promise<string | undefined> {
-    return this.#deps.store.runs.latestUnfinished(owner, label);
+  /** The caller's runs with this label that have not ended, the newest first. */
+  labelled({ owner }: Caller, label: string): Promise<string[]> {
+    return this.#deps.store.runs.labelled(owner, label);
   }
 
   async list(
@@ -179,6 +185,18 @@ export class Runs {
       clock.cancel(timer);
       return feed.status;
     });
+  }
+
+  /** Give the newest first, so that none gets its turn when the one ahead of it ends. */
+  async cancelEach(caller: Caller, ids: string[]): Promise<void> {
+    for (const id of ids) {
+      try {
+        await this.cancel(caller, id);
+      } catch (error) {
+        // One that has been deleted since it was listed has stopped too.
+        if (!(error instanceof Refusal && error.code === 'not_found')) throw error;
+      }
+    }
   }
 
   async delete(caller: Caller, id: string): Promise<void> {

@@ -25,21 +25,32 @@ export interface NewRun {
   title?: string;
 }
 
+export interface UnfinishedRun {
+  id: string;
+  status: RunStatus;
+  reserved: number;
+}
+
 export interface AdmissionFacts {
+  /** The request names a conversation that does not exist yet, or no longer. */
+  lacksConversation?: boolean;
   /** The request branches from a message that its conversation does not have. */
   lacksParent: boolean;
   /** The conversation's active run, and all its runs that have not ended, the newest first. */
   active?: { id: string; status: RunStatus; kind?: RunKind; unfinished: string[] };
+  /** The owner's runs that have the request's label and have not ended, the newest first. */
+  labelled?: UnfinishedRun[];
   /** With the database's time, which all nodes share. */
   minute?: Minute & { now: number };
   standing?: Standing;
 }
 
-export type Placement = { type: 'start' } | { type: 'queue'; cancels: string[] } | { type: 'steer'; runId: string };
+export type Placement =
+  { type: 'start'; cancels?: string[] } | { type: 'queue'; cancels: string[] } | { type: 'steer'; runId: string };
 
 export interface AdmissionRule {
   /** The facts that cost a lock or a read, and are therefore gathered only on request. */
-  needs: { minute?: boolean; standing?: boolean; activeKind?: boolean };
+  needs: { minute?: boolean; standing?: boolean; activeKind?: boolean; labelled?: boolean };
   /** Throws to refuse the request. `minute` replaces the owner's. */
   judge(facts: AdmissionFacts): { placement: Placement; minute?: Minute };
 }
@@ -51,6 +62,8 @@ export interface Admission {
   claimed: boolean;
   /** How many items the joined run's inbox has had. */
   posted?: number;
+  /** The runs that it has cancelled, and started without waiting for. */
+  replaced?: string[];
   signals: Signal[];
 }
 
@@ -76,8 +89,10 @@ export async function admit(
   if (earlier) return { runId: earlier.runId, claimed: false, signals: [] };
 
   const { placement, minute } = judge({
+    lacksConversation: start.conversation && !conversation,
     lacksParent: start.conversation ? await lacksParent(sql, conversation, start.conversation.parentId) : false,
     active: conversation && (await activeRunOf(sql, conversation, needs.activeKind)),
+    labelled: needs.labelled ? await labelledRuns(sql, start.owner, run.label, sql.forUpdate) : undefined,
     minute: lockedMinute,
     standing: needs.standing ? await standingOf(sql, start.owner) : undefined,
   });
@@ -112,17 +127,14 @@ async function place(
 ): Promise<Admission> {
   switch (placement.type) {
     case 'start': {
+      const signals = await cancel(sql, placement.cancels ?? []);
       const conversation = run.start.conversation && (existing ?? (await createConversation(sql, run)));
       await insertRun(sql, run, 'running', conversation);
       if (conversation) await beginTurn(sql, conversation, run.id, run.start);
-      return { runId: run.id, claimed: true, signals: [] };
+      return { runId: run.id, claimed: true, replaced: placement.cancels, signals };
     }
     case 'queue': {
-      const signals: Signal[] = [];
-      for (const id of placement.cancels) {
-        const { signal } = await post(sql, id, [CANCEL]);
-        if (signal) signals.push(signal);
-      }
+      const signals = await cancel(sql, placement.cancels);
       await insertRun(sql, run, 'queued', existing);
       return { runId: run.id, claimed: false, signals };
     }
@@ -135,6 +147,24 @@ async function place(
     default:
       return unreachable(placement);
   }
+}
+
+async function cancel(sql: Sql, runIds: string[]): Promise<Signal[]> {
+  const signals: Signal[] = [];
+  for (const id of runIds) {
+    const { signal } = await post(sql, id, [CANCEL]);
+    if (signal) signals.push(signal);
+  }
+  return signals;
+}
+
+/** Those that have not ended, the newest first. */
+export function labelledRuns(sql: Sql, owner: string, label = '', lock = ''): Promise<UnfinishedRun[]> {
+  return sql.all(
+    `SELECT id, status, reserved FROM runs WHERE owner = ? AND label = ? AND ended_at IS NULL ORDER BY id DESC ${lock}`,
+    encodeOwner(owner),
+    JSON.stringify(label),
+  );
 }
 
 async function activeRunOf(

@@ -2,7 +2,7 @@ import type { Logged } from '../log/entries.ts';
 import type { Settling } from '../log/settling.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import { clock } from '../support/clock.ts';
-import { type Admission, type AdmissionRule, admit, locksOf, type NewRun } from './admission.ts';
+import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type NewRun } from './admission.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import type { Signals } from './signals.ts';
 import type { Transactions } from './transactions.ts';
@@ -117,13 +117,9 @@ export class RunStore {
     return found.flat().map(({ id }) => id);
   }
 
-  async latestUnfinished(owner: string, label: string): Promise<string | undefined> {
-    const [run] = await this.#database.all<{ id: string; ended_at: number | null }>(
-      'SELECT id, ended_at FROM runs WHERE owner = ? AND label = ? ORDER BY id DESC LIMIT 1',
-      encodeOwner(owner),
-      JSON.stringify(label),
-    );
-    return run?.ended_at === null ? run.id : undefined;
+  /** The runs with this label that have not ended, the newest first. */
+  async labelled(owner: string, label: string): Promise<string[]> {
+    return (await labelledRuns(this.#database, owner, label)).map(({ id }) => id);
   }
 
   /** Ids of the paused runs, anyone's, that wait for one of these roles. */

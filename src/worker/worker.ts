@@ -8,7 +8,7 @@ import { initialState } from '../log/state.ts';
 import type { LoopDependencies } from '../loop/dependencies.ts';
 import { drive } from '../loop/drive.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import type { AdmissionRule, NewRun } from '../store/admission.ts';
+import type { Admission, AdmissionRule, NewRun } from '../store/admission.ts';
 import { StoreError } from '../store/database.ts';
 import type { Claim, LeaseStore } from '../store/lease-store.ts';
 import type { Signal } from '../store/signals.ts';
@@ -72,19 +72,19 @@ export class Worker {
   }
 
   /**
-   * Stores a new run and drives it, unless the rule queues it or joins it to another. Returns the run to follow.
+   * Stores a new run and drives it, unless the rule queues it or joins it to another.
    * Overload refuses only new work, never a run to take over.
    */
-  async admit(run: Omit<NewRun, 'node'>, rule: AdmissionRule): Promise<string> {
+  async admit(run: Omit<NewRun, 'node'>, rule: AdmissionRule): Promise<Admission> {
     const { feeds, maxRuns } = this.#options;
     if (this.#draining) this.checkReady();
     if (this.#active.size + this.#starting >= (maxRuns || Infinity))
       throw new Refusal('overloaded', 'This server has as many runs as it takes. Try again.');
     this.#starting++;
     try {
-      const { runId, claimed } = await feeds.admit({ ...run, node: this.#lease.node }, rule);
-      if (claimed) this.#drive(feeds.adopt(initialState(run.id, run.start)), { epoch: 1, recovered: false });
-      return runId;
+      const admission = await feeds.admit({ ...run, node: this.#lease.node }, rule);
+      if (admission.claimed) this.#drive(feeds.adopt(initialState(run.id, run.start)), { epoch: 1, recovered: false });
+      return admission;
     } catch (error) {
       // The run may have been stored all the same, under this node's name.
       if (error instanceof StoreError) this.#disowned.add(run.id);

@@ -57,7 +57,7 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
       response: { 200: events(SCHEMAS.ProtocolObject), 204: noContent('You have no unfinished run in that chat.') },
     },
     handler: async ({ caller, params }, reply) => {
-      const runId = await core.runs.latest(caller, labelOf(params.chat));
+      const [runId] = await core.runs.labelled(caller, labelOf(params.chat));
       if (runId === undefined) return reply.code(204).send();
       send(reply, await replay(core, caller, runId), true);
     },
@@ -70,13 +70,12 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
     schema: {
       operationId: 'stopUiChat',
       tags,
-      summary: "Cancel a chat's unfinished run",
+      summary: "Cancel a chat's unfinished runs",
       params: byChat,
-      response: { 204: noContent('Cancelled, if you had one.') },
+      response: { 204: noContent('Cancelled, if you had any.') },
     },
     handler: async ({ caller, params }, reply) => {
-      const runId = await core.runs.latest(caller, labelOf(params.chat));
-      if (runId !== undefined) await core.runs.cancel(caller, runId);
+      await core.runs.cancelEach(caller, await core.runs.labelled(caller, labelOf(params.chat)));
       return reply.code(204).send();
     },
   });
@@ -89,5 +88,7 @@ async function branchPoint(core: Core, caller: Caller, body: UiRequest): Promise
   const kept = body.messages.findLast(({ role }) => role === 'assistant');
   if (!kept) return ROOT;
   const runId = valueAt(kept.metadata, ['run_id']);
-  return typeof runId === 'string' ? (await findRun(core, caller, runId))?.message_id : undefined;
+  const run = typeof runId === 'string' ? await findRun(core, caller, runId) : undefined;
+  // An unfinished run has stored no answer yet. This request cancels it, and then follows what it leaves.
+  return run?.status === 'running' || run?.status === 'paused' ? undefined : run?.message_id;
 }

@@ -159,6 +159,18 @@ test.each([{}, { conversation_id: 'kept' }])('regenerate replaces the answer (%o
   expect(model.requests[3].body.messages.map(({ content }) => content)).toEqual(['One', 'Answer 1', 'Two']);
 });
 
+test('a message that was refused can be sent again, after the answer that it interrupts', async () => {
+  const { api, model } = await world([{ text: 'First.', calls: [call('locate')] }, { text: 'Second.' }]);
+  const body = { conversation_id: 'kept', tools: [locate] };
+  const chat = chatWith(api, { body });
+  await chat.sendMessage({ text: 'One' });
+  await chat.sendMessage({ text: 'Two' }, { body: { tools: ['missing'] } });
+  expect([chat.status, await statuses(api)]).toEqual(['error', ['paused']]);
+  await chat.regenerate();
+  expect([textOf(chat), await statuses(api)]).toEqual(['Second.', ['done', 'cancelled']]);
+  expect(model.requests[1].body.messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool', 'user']);
+});
+
 test('withdrawn text ends with an error, and the run with it', async () => {
   const { api } = await world([
     { text: 'Hal', gapMs: 20, end: 'reset' },

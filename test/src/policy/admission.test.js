@@ -3,6 +3,7 @@ import { admissionRule } from '../../../src/policy/admission.ts';
 
 const NO_QUOTAS = { runsPerMinute: 0, concurrentRuns: 0, tokensPerDay: 0 };
 const ACTIVE = { id: 'A', status: 'running', kind: 'chat', unfinished: ['B', 'A'] };
+const labelled = (...ids) => ids.map((id) => ({ id, status: 'running', reserved: 30 }));
 
 function judged({ input = [{ role: 'user', content: 'Hi' }], ...request }, facts, quotas) {
   try {
@@ -22,7 +23,11 @@ test.each([
   ['interrupt cancels all ahead', { ifBusy: 'interrupt' }, { active: ACTIVE }, { placement: { type: 'queue', cancels: ['B', 'A'] } }],
   ['steer joins', { ifBusy: 'steer' }, { active: ACTIVE }, { placement: { type: 'steer', runId: 'A' } }],
   ['but queues behind a compaction', { ifBusy: 'steer' }, { active: { ...ACTIVE, kind: 'compaction' } }, { placement: { type: 'queue', cancels: [] } }],
-  ['and takes only user messages', { ifBusy: 'steer', input: [{ role: 'system', content: 'x' }] }, { active: ACTIVE }, { code: 'invalid_request' }],
+  ['a compaction does not bring a deleted conversation back', { onlyCompacts: true }, { lacksConversation: true }, { code: 'not_found' }],
+  ['a label cancels the runs that share it', {}, { labelled: labelled('B', 'A') }, { placement: { type: 'start', cancels: ['B', 'A'] } }],
+  ['and waits for them in their conversation', {}, { active: ACTIVE, labelled: labelled('B', 'A') }, { placement: { type: 'queue', cancels: ['B', 'A'] } }],
+  ['unless another run is there too', {}, { active: ACTIVE, labelled: labelled('A') }, { code: 'conversation_busy', active_run_id: 'A' }],
+  ['steering takes only user messages', { ifBusy: 'steer', input: [{ role: 'system', content: 'x' }] }, { active: ACTIVE }, { code: 'invalid_request' }],
 ])('%s', (_, request, facts, verdict) => {
   expect(judged(request, facts)).toEqual(verdict);
 });
@@ -40,6 +45,8 @@ test.each([
   ['reserved ones for a moment', {}, {}, { tokensPerDay: 90 }, limited(1)],
   ['one token left is enough', {}, {}, { tokensPerDay: 91 }, { placement: { type: 'start' } }],
   ['runs at once are limited', {}, {}, { concurrentRuns: 2 }, limited(1)],
+  ['a run frees what the one with its label held', {}, { labelled: labelled('A') }, { concurrentRuns: 2, tokensPerDay: 90 }, { placement: { type: 'start' } }],
+  ['but a paused one held no place', {}, { labelled: [{ id: 'A', status: 'paused', reserved: 0 }] }, { concurrentRuns: 2 }, limited(1)],
   ['steering adds no run', { ifBusy: 'steer' }, { active: ACTIVE }, { concurrentRuns: 2 }, { placement: { type: 'steer' } }],
   ['nor does replacing one that is going', { ifBusy: 'interrupt' }, { active: ACTIVE }, { concurrentRuns: 2 }, { placement: { type: 'queue' } }],
   ['but replacing a paused one does', { ifBusy: 'interrupt' }, { active: { ...ACTIVE, status: 'paused' } }, { concurrentRuns: 2 }, limited(1)],

@@ -307,6 +307,8 @@ test('a delete that is refused cancels nothing, and a queued run can be deleted'
 test('updates that come at once all hold, and none leaves settings that cannot run together', async () => {
   const { api } = await world([{ text: 'ok' }]);
   await api.chat({ conversation_id: 'c' });
+  // With their connections open, the requests arrive together.
+  await Promise.all(Array.from({ length: 8 }, () => api.get('/health')));
   const update = (settings) => api.request('PATCH', '/conversations/c', { settings });
   const changes = { temperature: 1, top_p: 0.5, seed: 7, max_tokens: 99, system: 'Be brief.', tools: ['calculator'] };
   await Promise.all(Object.entries(changes).map(([name, value]) => update({ [name]: value })));
