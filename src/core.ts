@@ -18,6 +18,7 @@ import { Pauses } from './service/pauses.ts';
 import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
 import type { Redact } from './support/redact.ts';
+import { Semaphores } from './support/semaphore.ts';
 import type { ToolRegistry } from './tools/registry.ts';
 import { type Retention, startHousekeeping } from './worker/housekeeping.ts';
 import { Worker } from './worker/worker.ts';
@@ -91,6 +92,7 @@ function dailyTokensOf({ usage }: Store, quotas: Quotas): DailyTokens | undefine
   if (!quotas.tokensPerDay) return undefined;
   return {
     limit: quotas.tokensPerDay,
+    waiting: new Semaphores(1),
     reserve: (run, wanted) => usage.reserve(run, wanted, (standing) => judgeReservation(standing, quotas)),
   };
 }

@@ -4,6 +4,7 @@ import type { ModelCatalog } from '../model/catalog.ts';
 import type { ProviderHealth } from '../model/health.ts';
 import type { Reservation, Spender } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
+import type { Semaphores } from '../support/semaphore.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Judge } from './rules.ts';
 
@@ -19,6 +20,8 @@ export interface LoopLimits {
 
 export interface DailyTokens {
   limit: number;
+  /** By owner, the line of runs that wait for tokens. Only the first keeps asking the store. */
+  waiting: Semaphores;
   /** Charges what the run has used, and sets `wanted` aside in place of its last reservation. */
   reserve(run: Spender, wanted: number): Promise<Reservation>;
 }

@@ -2,6 +2,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import type { Minute, Reservation, Standing } from '../store/usage-store.ts';
 
 const MINUTE_MS = 60_000;
+const USUAL_CALL_TOKENS = 4096;
 
 /** Per owner, across all nodes. 0 is no limit. */
 export interface Quotas {
@@ -15,15 +16,22 @@ const limitReached = (message: string, waitMs = 0) =>
 
 /** The owner's minute with one more request in it. Throws where that is one too many. */
 export function countRequest(minute: Minute, now: number, { runsPerMinute }: Quotas): Minute {
-  const { start, runs } = now - minute.start < MINUTE_MS ? minute : { start: now, runs: 0 };
+  // A minute that has yet to begin was counted before the clock was set back.
+  const isCurrent = minute.start <= now && now < minute.start + MINUTE_MS;
+  const { start, runs } = isCurrent ? minute : { start: now, runs: 0 };
   if (runs >= (runsPerMinute || Infinity))
     throw limitReached(`At most ${runsPerMinute} runs may start in a minute.`, start + MINUTE_MS - now);
   return { start, runs: runs + 1 };
 }
 
+/** What a new run holds until it reserves for its first model call. */
+export const tokensToAdmit = (maxTokens = Infinity): number => Math.min(maxTokens, USUAL_CALL_TOKENS);
+
 /** Throws unless the owner may have one more run going. */
 export function checkStanding(standing: Standing, now: number, quotas: Quotas): void {
-  const tokens = judgeReservation(standing, quotas);
+  // Calls reserve for the worst case, and mostly give nearly all of it back. A new run can wait for that.
+  const tokensReserved = Math.min(standing.tokensReserved, standing.activeRuns * USUAL_CALL_TOKENS);
+  const tokens = judgeReservation({ ...standing, tokensReserved }, quotas);
   if (tokens === 'spent')
     throw limitReached(`Today's ${quotas.tokensPerDay} tokens are spent.`, standing.resetsAt - now);
   if (tokens === 'held') throw limitReached("What is left of today's tokens is set aside for runs under way.");

@@ -4,13 +4,11 @@ import { Reader, type ReadOptions } from '../live/reader.ts';
 import { LOG_FORMAT, type RunStart } from '../log/entries.ts';
 import type { RunState } from '../log/state.ts';
 import { listingOf } from '../log/views.ts';
-import { reservationFor } from '../loop/model/daily-tokens.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
-import { estimateMessage, sum } from '../model/tokens.ts';
 import { admissionRule, checkDeletable } from '../policy/admission.ts';
 import type { Agents } from '../policy/agents.ts';
 import { type Caller, guestOf, idempotencyKey, isAwaited } from '../policy/caller.ts';
-import type { Quotas } from '../policy/quotas.ts';
+import { type Quotas, tokensToAdmit } from '../policy/quotas.ts';
 import { resolveInput, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
 import type { ChatRequest, ClientTool, IfBusy } from '../protocol/chat-request.ts';
@@ -95,7 +93,7 @@ export class Runs {
         key,
         label,
         title: conversation && titleOf(input),
-        reserves: quotas.tokensPerDay && reservationFor(spec, sum(input, estimateMessage)),
+        reserves: quotas.tokensPerDay && tokensToAdmit(spec.maxTokens),
       },
       admissionRule(
         { input, parentId: conversation?.parentId, ifBusy, label, onlyCompacts: spec.onlyCompacts },

@@ -19,7 +19,7 @@ export interface NewRun {
   start: Logged<RunStart>;
   key?: IdempotencyKey;
   label?: string;
-  /** Tokens to set aside for its first model call. */
+  /** Tokens to set aside until its first model call says what it needs. */
   reserves: number;
   /** For its conversation, should that be new. */
   title?: string;

@@ -98,7 +98,9 @@ export async function lockOwner(sql: Sql, owner: string): Promise<Minute & { now
     `SELECT minute_start AS start, minute_runs AS runs, now_ms() AS now FROM owners WHERE owner = ? ${sql.forUpdate}`,
     encodeOwner(owner),
   );
-  if (row) return row;
+  // The time was read before the wait for the lock, in which another node may have begun a minute.
+  if (row)
+    return row.start > row.now ? { ...row, ...(await sql.all<{ now: number }>('SELECT now_ms() AS now'))[0] } : row;
   await sql.run(
     'INSERT INTO owners (owner, minute_start, minute_runs) VALUES (?, now_ms(), 0) ON CONFLICT (owner) DO NOTHING',
     encodeOwner(owner),

@@ -17,6 +17,16 @@ const BURST = 25;
 const HELLO = { message: 'Hello', stream: false };
 const LIMITED = { RATE_LIMIT_PER_MINUTE: '600' };
 
+/** Holds a table's rows, as a node would that is slow or has frozen. */
+async function lockRows(url, table) {
+  const client = new pg.Client(url);
+  await client.connect();
+  onTestFinished(() => client.end());
+  const query = (text) => client.query(text);
+  await query(`BEGIN; SELECT 1 FROM ${table} FOR UPDATE`);
+  return { query, waiters: async () => (await query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount };
+}
+
 // biome-ignore format: a row for each case
 test.each([
   ['start runs', 'owners', LIMITED, (ann) => ann.post('/chat', HELLO)],
@@ -30,17 +40,25 @@ test.each([
   const [ann, bob] = ['ann', 'bob'].map((name) => api.with({ authorization: `Bearer key-of-${name}-0123456789` }));
   const { run_id } = await ann.chat({ conversation_id: 'c', step_mode: true });
 
-  // As a node would that is slow, or has frozen.
-  const other = new pg.Client(DATABASE_URL);
-  await other.connect();
-  onTestFinished(() => other.end());
-  await other.query(`BEGIN; SELECT 1 FROM ${table} FOR UPDATE`);
-  const waiters = async () => (await other.query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount;
+  const { query, waiters } = await lockRows(DATABASE_URL, table);
   const burst = Promise.all(Array.from({ length: BURST }, () => send(ann, run_id)));
   await until(async () => (await waiters()) > 0 && (table !== 'daily_usage' || model.requests.length > BURST));
 
   for (let times = 0; times < 3; times++) expect((await bob.chat()).content).toBe('ok');
   expect(await waiters()).toBeLessThanOrEqual(table === 'daily_usage' ? 4 : 1);
-  await other.query('COMMIT');
+  await query('COMMIT');
   expect((await burst).map(({ status }) => status)).toEqual(Array(BURST).fill(200));
+});
+
+test('a minute that another node begins while this one waits for the lock is no clock set back', async () => {
+  const DATABASE_URL = await postgres.createDatabase();
+  const { api } = await world([{ text: 'ok' }], { env: { DATABASE_URL, RATE_LIMIT_PER_MINUTE: '5' } });
+  await api.chat();
+  const other = await lockRows(DATABASE_URL, 'owners');
+  const asked = api.post('/chat', HELLO);
+  await until(async () => (await other.waiters()) > 0);
+  await other.query('SELECT pg_sleep(0.002)');
+  await other.query('UPDATE owners SET minute_start = now_ms(), minute_runs = 5; COMMIT');
+  const { status, headers } = await asked;
+  expect([status, Number(headers.get('retry-after')) <= 60]).toEqual([429, true]);
 });

@@ -8,6 +8,7 @@ import { clock, type Timer } from '../../support/clock.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut, answerLimitOf } from './answer-limit.ts';
 import type { AttemptSink } from './attempt-sink.ts';
+import { longestAnswer } from './daily-tokens.ts';
 
 /** How often within its timeout a stream is looked at. A timer that was reset by every delta would cost more. */
 const STALL_CHECKS = 10;
@@ -64,7 +65,8 @@ function send<Sink extends AttemptSink>(
   { limits: { maxAnswerChars }, dailyTokens }: LoopDependencies,
 ) {
   const { request, sink } = question(model);
-  const limit = answerLimitOf(state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: dailyTokens?.limit });
+  const reserved = dailyTokens && Math.min(dailyTokens.limit, longestAnswer(request, model));
+  const limit = answerLimitOf(state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: reserved });
   sink.limit(limit.chars, () => controller.signal.aborted || controller.abort(new AnswerCut(model.id, limit)));
   return { sink, answered: model.provider.call(request, sink, controller.signal) };
 }

@@ -2,12 +2,11 @@ import type { ActiveRun } from '../../live/active-run.ts';
 import { isOverBudget } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { ProviderError } from '../../model/provider.ts';
-import { estimatePrompt } from '../../model/tokens.ts';
 import { backoff, sleep } from '../../support/timers.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { type AttemptResult, attemptCall, type Question } from './attempt.ts';
 import type { AttemptSink } from './attempt-sink.ts';
-import { reserveTokens } from './daily-tokens.ts';
+import { chargeTokens, reservationFor, reserveTokens } from './daily-tokens.ts';
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 8000;
@@ -22,8 +21,9 @@ export async function askWithRetries<Sink extends AttemptSink>(
   deps: LoopDependencies,
 ): Promise<AttemptResult<Sink> | undefined> {
   const { limits, health, dailyTokens } = deps;
-  if (dailyTokens) await reserveTokens(run, estimatePrompt(question(model).request), dailyTokens);
   for (let retries = 0; !run.interrupted && !isOverBudget(run.state); retries++) {
+    if (dailyTokens) await reserveTokens(run, reservationFor(question(model).request, model), dailyTokens);
+    if (run.interrupted) break;
     const result = await attemptCall(run, model, question, deps);
     const error = result.outcome ? undefined : result.error;
     if (run.interrupted) return result;
@@ -34,6 +34,7 @@ export async function askWithRetries<Sink extends AttemptSink>(
     const waitMs = waitBefore(error, retries);
     run.append({ type: 'model.discarded', attempt: { ...result.attempt, error: error.code } });
     run.notice('retry', `Trying again in ${(waitMs / 1000).toFixed(1)} s: ${error.message}`);
+    if (dailyTokens) await chargeTokens(run, dailyTokens);
     await run.unlessInterrupted(sleep(waitMs, { ref: false }));
   }
   return undefined;

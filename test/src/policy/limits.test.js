@@ -68,6 +68,36 @@ test("a run stops when the day's tokens are spent", async () => {
   ]);
 });
 
+test.each([
+  ['without max_tokens go one at a time', {}, 1],
+  ['with max_tokens go as many at once as fit', { max_tokens: 40_000 }, 3],
+  ['with a vast max_tokens are no exception', { max_tokens: Number.MAX_SAFE_INTEGER }, 1],
+])('long answers %s, and overshoot the day by less than one', async (_, settings, atOnce) => {
+  const mayEnd = gate();
+  const { api, model } = await world(
+    [{ text: 'Long', hold: mayEnd.opened, usage: { prompt: 1, completion: 39_999 } }],
+    {
+      env: { DAILY_TOKENS_PER_OWNER: '100000' },
+    },
+  );
+  const streams = await Promise.all(Array.from({ length: 10 }, () => api.open(settings)));
+  const waiting = () => streams.filter(({ steps }) => steps[0]?.code === 'waiting');
+  await until(() => waiting().length + model.requests.length === 10);
+  expect(model.requests).toHaveLength(atOnce);
+  await api.cancel(waiting().at(-1).runId);
+  mayEnd.open();
+  const reasons = await Promise.all(streams.map(async (stream) => (await stream.end()).stop_reason));
+  expect(reasons.sort()).toEqual([...Array(6).fill('budget'), 'cancelled', 'stop', 'stop', 'stop']);
+  expect(await api.get('/usage')).toMatchObject({ tokens_used: 120_000, tokens_reserved: 0 });
+});
+
+test('a failed try is charged before the next may start', async () => {
+  const { api, model } = await world([{ text: 'word '.repeat(100), end: 'eof' }], {
+    env: { DAILY_TOKENS_PER_OWNER: '100' },
+  });
+  expect([(await api.chat()).stop_reason, model.requests.length]).toEqual(['budget', 1]);
+});
+
 test('a run waits while another holds what is left, and a cancel frees it and is charged', async () => {
   const mayEnd = gate();
   const work = spyTool('work', { behave: () => mayEnd.opened });
