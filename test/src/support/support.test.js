@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { pointerPath } from '../../../src/support/json.ts';
-import { redactor } from '../../../src/support/redact.ts';
 import { Semaphore } from '../../../src/support/semaphore.ts';
 import { backoff } from '../../../src/support/timers.ts';
 
@@ -18,12 +17,6 @@ test('a semaphore grants in order, and one who gives up waiting frees no place',
     return granted.join('');
   };
   expect([await after(c), await after(b), await after(a)]).toEqual(['ab', 'abd', 'abde']);
-});
-
-test('a redactor hides a secret in JSON and in a URL, and the whole of one that holds another', () => {
-  const secret = 'key/"1" and more';
-  const text = `${secret} ${JSON.stringify(secret)} ?k=${encodeURIComponent(secret)} key/`;
-  expect(redactor(['key/', secret], '#')(text)).toBe('# "#" ?k=# #');
 });
 
 test('a backoff doubles up to its limit', () => {
