@@ -12,6 +12,8 @@ export interface Observations {
     durationMs: number;
     firstTokenMs?: number;
     requestId?: string;
+    /** Why the answer ended, where it came whole. */
+    finish?: string;
     error?: string;
   };
   /** Each call, once it has its result. */

@@ -27,7 +27,7 @@ export const CHECK_FAILED = 'The check of whether it may run failed.';
 /** Every hook. The config's schema and the runner both go by this table. */
 export const HOOKS: ObserverRows & InterventionRows & Record<keyof Hooks, unknown> = {
   onRunStart: { watch: ({ model, input }, entry) => entry.type === 'run.started' && { model, input } },
-  onModelCall: { watch: (_, entry) => 'attempt' in entry && modelCall(entry.attempt) },
+  onModelCall: { watch: (_, entry) => 'attempt' in entry && modelCall(entry) },
   onToolCall: { watch: (state, entry) => entry.type === 'call.finished' && toolCall(state, entry) },
   onIteration: { watch: (state, entry) => endsIteration(state, entry) && iteration(state) },
   onPause: { watch: (state, entry) => entry.type === 'run.paused' && { pending: pendingOf(state) } },
@@ -49,9 +49,9 @@ function endsIteration(state: RunState, { type }: Occurrence): boolean {
   return (answered || type === 'call.finished') && openCalls(state).length === 0;
 }
 
-function modelCall(attempt: Attempt): Observations['onModelCall'] {
+function modelCall({ attempt, finish }: { attempt: Attempt; finish?: string }): Observations['onModelCall'] {
   const { model, durationMs, firstTokenMs, requestId, error } = attempt;
-  return { model, usage: usageOf([attempt]), durationMs, firstTokenMs, requestId, error };
+  return { model, usage: usageOf([attempt]), durationMs, firstTokenMs, requestId, finish, error };
 }
 
 function toolCall(
