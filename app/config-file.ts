@@ -2,12 +2,14 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parse as parseJsonc, printParseErrorCode, visit } from 'jsonc-parser';
+import { unquoted } from '../src/support/as-delivered.ts';
 import { readTextFile } from '../src/support/decode.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 
 const CONFIG_FILES = ['mjs', 'js', 'ts', 'json'].map((extension) => `stepstream.config.${extension}`);
 
-export function findConfigFile(named: string | undefined): string | undefined {
+export function findConfigFile(setting = ''): string | undefined {
+  const named = unquoted(setting);
   if (named) {
     if (!existsSync(named)) throw new ConfigError(`STEPSTREAM_CONFIG: there is no file ${resolve(named)}.`);
     return named;

@@ -5,12 +5,21 @@ import { ConfigError } from '../src/support/errors.ts';
 
 const QUOTED_VALUE = /(?<==[ \t]*)("(?:\\"|[^"])*"|'[^']*'|`[^`]*`)/g;
 
+/** Node reads these as it starts, before any code of ours can run. */
+const READ_BY_NODE =
+  /^(NODE_(EXTRA_CA_CERTS|OPTIONS|USE_SYSTEM_CA|USE_ENV_PROXY)|SSL_CERT_(FILE|DIR)|OPENSSL_CONF|UV_THREADPOOL_SIZE)$/;
+
 /** Adds `.env` to the process's environment, where the config file and its tools can see it. What is set already wins. */
 export function loadDotEnv(): void {
   if (!existsSync('.env')) return;
   const text = readTextFile('.env');
   checkLines(text);
-  for (const [name, value] of Object.entries(parse(text))) process.env[name] ??= value;
+  for (const [name, value] of Object.entries(parse(text))) {
+    if (process.env[name] !== undefined) continue;
+    process.env[name] = value;
+    if (value && READ_BY_NODE.test(name))
+      console.error(`.env: ${name} has no effect here, because Node reads it first. Set it in the environment.`);
+  }
 }
 
 /** dotenv ignores what it cannot read, and a key that is lost or cut in silence is hard to find. */

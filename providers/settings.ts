@@ -1,18 +1,22 @@
 import { z } from 'zod';
 import type { Provider } from '../src/model/provider.ts';
 import { explainIssue } from '../src/protocol/problems.ts';
-import type { Env } from '../src/support/env.ts';
+import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
+import { type Env, textSetting } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import { APIS, type Api } from './dialect.ts';
 
 const ADDRESS_RULE = 'must be an http(s) address without a user name or password';
 const KEY_RULE = 'must be printable ASCII, without spaces or line breaks';
 
-const address = z.string().trim().refine(isAddress, ADDRESS_RULE);
-export const keySchema = z
+/** The config file often passes a variable on. */
+const delivered = z
   .string()
-  .trim()
-  .regex(/^[!-~]*$/, KEY_RULE);
+  .overwrite(unquoted)
+  .refine((text) => !deliveryFault(text), { error: ({ input }) => deliveryFault(String(input)), abort: true });
+
+const address = delivered.refine(isAddress, ADDRESS_RULE);
+export const keySchema = delivered.regex(/^[!-~]*$/, KEY_RULE);
 const api = z.enum(APIS, `must be one of ${APIS.join(', ')}`);
 const headerName = z
   .string()
@@ -94,8 +98,7 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, setting: string
   throw new ConfigError(faults.join('; '));
 }
 
-/** A blank variable counts as unset. */
-const variable = (env: Env, name: string | undefined) => (name && env[name]?.trim()) || undefined;
+const variable = (env: Env, name: string | undefined) => (name ? textSetting(env, name) : undefined);
 
 function read<T>(schema: z.ZodType<T>, env: Env, name: string | undefined): T | undefined {
   const value = variable(env, name);
@@ -104,7 +107,8 @@ function read<T>(schema: z.ZodType<T>, env: Env, name: string | undefined): T | 
 
 export const readKey = (env: Env, name: string | undefined) => read(keySchema, env, name);
 export const checkedAddress = (value: string | undefined, setting: string) => value && checked(address, value, setting);
-export const readApi = (env: Env, name: string | undefined): Api | undefined => read(api, env, name);
+export const readApi = (env: Env, name: string | undefined): Api | undefined =>
+  read(z.string().toLowerCase().pipe(api), env, name);
 
 export function readAddress(env: Env, name: string | undefined): string | undefined {
   const value = variable(env, name);

@@ -1,5 +1,5 @@
 import { THINKING_LEVELS, type ThinkingLevel } from '../src/protocol/chat-request.ts';
-import type { Env } from '../src/support/env.ts';
+import { type Env, textSetting } from '../src/support/env.ts';
 import type { Api } from './dialect.ts';
 import {
   anthropicList,
@@ -251,7 +251,7 @@ const rows: Record<string, Vendor> = {
     prefix: 'BEDROCK',
     keyAlias: 'AWS_BEARER_TOKEN_BEDROCK',
     apiVariable: 'BEDROCK_API',
-    addressFrom: (env) => `https://bedrock-runtime.${env.AWS_REGION?.trim() || 'us-east-1'}.amazonaws.com`,
+    addressFrom: (env) => `https://bedrock-runtime.${textSetting(env, 'AWS_REGION') ?? 'us-east-1'}.amazonaws.com`,
     basePath: '/openai/v1',
     cloud: /^bedrock-.*\.(amazonaws\.com|api\.aws)$/,
     api: 'responses',
@@ -260,8 +260,10 @@ const rows: Record<string, Vendor> = {
   },
   foundry: {
     prefix: 'ANTHROPIC_FOUNDRY',
-    addressFrom: ({ ANTHROPIC_FOUNDRY_RESOURCE: name }) =>
-      name?.trim() && `https://${name.trim()}.services.ai.azure.com`,
+    addressFrom(env) {
+      const name = textSetting(env, 'ANTHROPIC_FOUNDRY_RESOURCE');
+      return name && `https://${name}.services.ai.azure.com`;
+    },
     cloud: /\.services\.ai\.azure\.com$/,
     keyHeader: 'x-api-key',
     api: 'anthropic',
