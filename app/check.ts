@@ -1,31 +1,40 @@
-import { pino } from 'pino';
 import { createProviders } from '../providers/index.ts';
 import { checkAgents } from '../src/policy/resolve.ts';
 import type { ToolRegistry } from '../src/tools/registry.ts';
+import { openNetwork } from './network.ts';
+import { redactorFor, warningsAboutSecrets } from './secrets.ts';
 import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
+import { Log } from './telemetry/logger.ts';
 
 const CONNECT_WAIT_MS = 60_000;
 
+type Report = (works: boolean, text: string) => void;
+
 /** Prints what the setup gives. True if all of it works. It calls no model and no tool, and opens no database. */
 export async function check(setup: Setup): Promise<boolean> {
-  const { providers, close } = createProviders(setup.env, setup.config.providers);
-  await close();
+  const redact = redactorFor(setup);
+  const report: Report = (works, text) => console.log(`${works ? 'ok    ' : 'FAILED'}  ${redact(text)}`);
+  const warn = (text: string) => console.log(`note    ${text}`);
+  for (const warning of warningsAboutSecrets(setup)) warn(warning);
+  const network = openNetwork(setup.env, warn);
+  const { providers } = createProviders(setup.env, setup.config.providers, network.modelDispatcher);
   const models = modelsOf(providers, setup);
   report(true, `providers: ${providers.map(({ name }) => name).join(', ')} (not called)`);
   report(true, `default model: ${models.defaultModel ?? 'none, so each request must name one'}`);
 
-  const registry = createRegistry(setup, pino({ level: 'warn' }, process.stderr));
+  const registry = createRegistry(setup, new Log('warn', redact, process.stderr).logger, network);
   try {
     await registry.start(CONNECT_WAIT_MS);
-    const works = reportTools(registry);
+    const works = reportTools(registry, report);
     await checkAgents({ agents: agentsOf(setup), models, tools: registry });
     return works;
   } finally {
     await registry.close();
+    await network.close();
   }
 }
 
-function reportTools(registry: ToolRegistry): boolean {
+function reportTools(registry: ToolRegistry, report: Report): boolean {
   const names = registry.list().map(({ name }) => name);
   const own = names.filter((name) => !registry.sources.some((source) => name.startsWith(`${source.name}.`)));
   report(true, `tools: ${own.join(', ') || 'none'}`);
@@ -36,8 +45,4 @@ function reportTools(registry: ToolRegistry): boolean {
   const idle = registry.idlePolicies();
   for (const pattern of idle) report(false, `toolPolicy: "${pattern}" matches no tool`);
   return idle.length === 0 && registry.sources.every(({ problem }) => !problem);
-}
-
-function report(works: boolean, text: string): void {
-  console.log(`${works ? 'ok    ' : 'FAILED'}  ${text}`);
 }

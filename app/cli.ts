@@ -19,6 +19,8 @@ async function readSetup(): Promise<Setup> {
   loadDotEnv();
   const { env } = process;
   const settings = readSettings(env);
+  // Before the config file is loaded, which may fetch something itself.
+  (await import('./network.ts')).proxyGlobalFetch(env);
   const file = findConfigFile(env.STEPSTREAM_CONFIG);
   const written = file ? await readConfigFile(file) : {};
   const { checkConfig } = await import('./config.ts');

@@ -1,17 +1,16 @@
-import { type Logger, pino } from 'pino';
+import type { Logger } from 'pino';
 import { createProviders } from '../providers/index.ts';
 import type { Metrics } from '../routes/context.ts';
 import { type Core, startCore } from '../src/core.ts';
 import type { ModelCatalog } from '../src/model/catalog.ts';
 import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
-import { type Redact, redactor } from '../src/support/redact.ts';
 import { sleep } from '../src/support/timers.ts';
+import { type Network, openNetwork } from './network.ts';
+import { redactorFor, warningsAboutSecrets } from './secrets.ts';
 import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
-
-/** A shorter value is too likely to be an ordinary word as well. */
-const MIN_SECRET_CHARS = 12;
+import { Log } from './telemetry/logger.ts';
 
 const MODEL_LIST_WAIT_MS = 2000;
 
@@ -19,6 +18,7 @@ export interface Runtime {
   core: Core;
   logger: Logger;
   metrics: Metrics;
+  network: Network;
   close(): Promise<void>;
 }
 
@@ -26,8 +26,11 @@ export interface Runtime {
 export async function startRuntime(setup: Setup): Promise<Runtime> {
   const { env, settings, config } = setup;
   const redact = redactorFor(setup);
-  const logger = pino({ level: settings.LOG_LEVEL, hooks: { streamWrite: redact } });
-  const opened: { close(): Promise<void> }[] = [];
+  const log = new Log(settings.LOG_LEVEL, redact);
+  const { logger } = log;
+  const warn = (message: string, err?: unknown) => logger.warn({ err }, message);
+  for (const warning of warningsAboutSecrets(setup)) warn(warning);
+  const opened: { close(): Promise<void> }[] = [log];
   const keep = <Part extends (typeof opened)[number]>(part: Part) => {
     opened.unshift(part);
     return part;
@@ -37,10 +40,13 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       await part.close().catch((error) => logger.warn({ err: error }, 'closing failed'));
   };
   try {
-    const { providers } = keep(createProviders(env, config.providers, (message, err) => logger.warn({ err }, message)));
-    const tools = keep(createRegistry(setup, logger));
+    const network = keep(openNetwork(env, warn));
+    const { providers, addresses } = createProviders(env, config.providers, network.modelDispatcher, warn);
+    const tools = keep(createRegistry(setup, logger, network));
     const models = modelsOf(providers, setup);
-    const { observers, metrics } = keep(await startTelemetry(env, { logger, models, tools }));
+    const { observers, metrics } = keep(
+      await startTelemetry(env, { log, models, tools, addresses, proxyFor: network.proxyFor }),
+    );
     await Promise.all([tools.start(), discoverModels(models)]);
     const core = await startCore({
       models,
@@ -68,7 +74,7 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       observers,
       node: { leaseMs: settings.LEASE_MS, maxRuns: settings.MAX_RUNS_PER_NODE, graceMs: settings.SHUTDOWN_GRACE_MS },
     });
-    return { core: keep(core), logger, metrics, close };
+    return { core: keep(core), logger, metrics, network, close };
   } catch (error) {
     await close();
     throw error;
@@ -79,20 +85,4 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
 async function discoverModels(models: ModelCatalog): Promise<void> {
   const discovered = models.discover();
   if (!models.defaultModel) await Promise.race([discovered, sleep(MODEL_LIST_WAIT_MS, { ref: false })]);
-}
-
-/** Blanks out every secret that the operator has given us, should a tool or a library repeat one. */
-function redactorFor({ env, settings, config }: Setup): Redact {
-  const known = [
-    ...Object.entries(env).flatMap(([name, value]) =>
-      /_(API_KEY|SECRET|TOKEN|TOKEN_BEDROCK|PASSWORD)$/.test(name) ? value?.trim() : [],
-    ),
-    ...Object.values(config.providers).map((entry) => ('apiKey' in entry ? entry.apiKey : undefined)),
-    ...settings.API_KEYS.map(({ key }) => key),
-    URL.parse(settings.DATABASE_URL)?.password,
-  ];
-  const secrets = known.filter(
-    (value): value is string => typeof value === 'string' && value.length >= MIN_SECRET_CHARS,
-  );
-  return redactor(secrets, '[secret]');
 }

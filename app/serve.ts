@@ -7,6 +7,8 @@ OPENAI_API_KEY or ANTHROPIC_API_KEY in .env and restart; .env.example lists the 
 
 /** Serves until a signal comes. */
 export async function serve(setup: Setup): Promise<void> {
+  // Whoever writes there, a full disk or a closed pipe must not end everyone's runs.
+  for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
   const runtime = await startRuntime(setup);
   const server = serverFor(runtime, setup);
   const url = await server.listen().catch(async (error) => {
@@ -22,9 +24,6 @@ export async function serve(setup: Setup): Promise<void> {
     closing = true;
   };
   process.on('SIGINT', close).on('SIGTERM', close);
-
-  if ((setup.settings.JWT_SECRET?.length ?? Infinity) < 32)
-    runtime.logger.warn('JWT_SECRET is under 32 characters: it can be guessed from any token');
 
   const model = runtime.core.defaultModel;
   // Standard output is kept for the log's JSON lines.

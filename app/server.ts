@@ -22,6 +22,7 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
   const app = buildApp({
     core: runtime.core,
     logger: runtime.logger,
+    dispatcher: runtime.network.dispatcher,
     metrics: runtime.metrics,
     settings: {
       auth,

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import type { AuthSettings } from '../routes/credentials.ts';
 import { streamModeSchema } from '../src/protocol/chat-request.ts';
 import { describeIssues } from '../src/protocol/problems.ts';
-import type { Env } from '../src/support/env.ts';
+import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
+import { type Env, textSetting } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import { MAX_TIMER_MS } from '../src/support/timers.ts';
 
@@ -17,12 +18,16 @@ function whole(min: number, max: number) {
     .transform(Number);
 }
 
-const list = z.string().transform((text) =>
-  text
-    .split(',')
-    .map((item) => item.trim())
-    .filter(Boolean),
-);
+const itemsOf = (text: string) => text.split(',').map(unquoted).filter(Boolean);
+const list = z.string().transform(itemsOf);
+const anyCase = z.string().toLowerCase();
+
+/** The whole text counts too, for the one name that has a comma in it. */
+const claimValues = z.string().transform((text) => [...new Set([text, ...itemsOf(text)])]);
+
+const logLevel = anyCase
+  .overwrite((level) => level.replace(/^warning$/, 'warn'))
+  .pipe(z.enum(['silent', 'fatal', 'error', 'warn', 'info', 'debug', 'trace']));
 
 const origin = z.string().transform((text, context) => {
   if (text === '*') return text;
@@ -33,9 +38,10 @@ const origin = z.string().transform((text, context) => {
 });
 
 const apiKey = z.string().transform((text, context) => {
-  const [, owner, key] = /^([^:/]{1,100}?)\s*:\s*([!-~]+)$/.exec(text) ?? [];
-  if (owner && key) return { owner, key };
-  context.addIssue('must be owner:key, with no / in the owner and no space in the key');
+  const [owner = '', key = ''] = /^([^:]*):(.*)$/s.exec(text)?.slice(1).map(unquoted) ?? [];
+  const fault = deliveryFault(owner) ?? deliveryFault(key);
+  if (!fault && /^[^/]{1,100}$/.test(owner) && /^[!-~]+$/.test(key)) return { owner, key };
+  context.addIssue(fault ?? 'must be owner:key, with no / in the owner and no space in the key');
   return z.NEVER;
 });
 
@@ -47,10 +53,10 @@ export const settingsSchema = z.object({
     .string()
     .regex(/^(sqlite:|postgres(ql)?:\/\/)./, 'must be sqlite:PATH, sqlite::memory: or postgres://…')
     .default('sqlite:data/stepstream.db'),
-  BUILTIN_TOOLS: list.default(['calculator', 'current_time']),
+  BUILTIN_TOOLS: anyCase.pipe(list).default(['calculator', 'current_time']),
   CORS_ORIGINS: list.pipe(z.array(origin)).default([]),
   CHAT_PAGE: z.stringbool().default(true),
-  STREAM_MODE: streamModeSchema.default('delta'),
+  STREAM_MODE: anyCase.pipe(streamModeSchema).default('delta'),
   HEARTBEAT_MS: whole(10, MAX_TIMER_MS).default(15_000),
   STALL_TIMEOUT_MS: whole(10, MAX_TIMER_MS).default(300_000),
   LEASE_MS: whole(100, MAX_TIMER_MS).default(10_000),
@@ -60,8 +66,9 @@ export const settingsSchema = z.object({
   API_KEYS: list.pipe(z.array(apiKey).min(1, 'must be owner:key,owner:key')).default([]),
   JWT_SECRET: z.string().optional(),
   JWT_JWKS_URL: z.url({ protocol: /^https?$/, error: 'must be an http(s) address' }).optional(),
-  JWT_ISSUER: z.string().optional(),
-  JWT_AUDIENCE: z.string().optional(),
+  JWT_ISSUER: claimValues.optional(),
+  JWT_AUDIENCE: claimValues.optional(),
+  JWT_AUDIENCE_CLAIM: z.string().default('aud'),
   JWT_ROLES_CLAIM: z.string().default('roles'),
   ALLOW_UNAUTHENTICATED: z.stringbool().default(false),
   RATE_LIMIT_PER_MINUTE: whole(0, 1e9).default(600),
@@ -74,18 +81,17 @@ export const settingsSchema = z.object({
   WAIT_TIMEOUT_MS: whole(1, CENTURY_MS).default(7 * DAY_MS),
   RUN_RETENTION_MS: whole(0, CENTURY_MS).default(DAY_MS),
   CONVERSATION_RETENTION_MS: whole(0, CENTURY_MS).default(0),
-  LOG_LEVEL: z.enum(['silent', 'error', 'warn', 'info', 'debug']).default('info'),
+  LOG_LEVEL: logLevel.default('info'),
 });
 
 type Variables = z.output<typeof settingsSchema>;
 export type Settings = Variables & { auth: AuthSettings | undefined };
 
 export function readSettings(env: Env): Settings {
+  const given = Object.fromEntries(Object.keys(settingsSchema.shape).map((name) => [name, textSetting(env, name)]));
   // A blank variable counts as unset, except that a blank list of tools is none.
-  const given = Object.entries(env)
-    .map(([name, value]) => [name, value?.trim()])
-    .filter(([name, value]) => value || name === 'BUILTIN_TOOLS');
-  const result = settingsSchema.safeParse(Object.fromEntries(given));
+  if (env.BUILTIN_TOOLS !== undefined) given.BUILTIN_TOOLS ??= '';
+  const result = settingsSchema.safeParse(given);
   if (!result.success) throw new ConfigError(describeIssues(result.error.issues).join('\n'));
   return { ...result.data, auth: authOf(result.data) };
 }
@@ -96,16 +102,19 @@ function authOf(settings: Variables): AuthSettings | undefined {
     API_KEYS: apiKeys,
     JWT_SECRET: secret,
     JWT_JWKS_URL: jwksUrl,
-    JWT_ISSUER: issuer,
-    JWT_AUDIENCE: audience,
+    JWT_ISSUER: issuers,
+    JWT_AUDIENCE: audiences,
+    JWT_AUDIENCE_CLAIM: audienceClaim,
+    JWT_ROLES_CLAIM: rolesClaim,
   } = settings;
   if (new Set(apiKeys.map(({ key }) => key)).size < apiKeys.length)
     throw new ConfigError('API_KEYS: one key is given twice.');
   if (secret && jwksUrl) throw new ConfigError('JWT_SECRET and JWT_JWKS_URL: set only one of them.');
   // An identity provider signs tokens for other applications, and other tenants, with the same keys.
-  if (jwksUrl && !(issuer && audience)) throw new ConfigError('JWT_JWKS_URL needs JWT_ISSUER and JWT_AUDIENCE.');
+  if (jwksUrl && !(issuers && audiences)) throw new ConfigError('JWT_JWKS_URL needs JWT_ISSUER and JWT_AUDIENCE.');
+  if (audienceClaim !== 'aud' && !audiences) throw new ConfigError('JWT_AUDIENCE_CLAIM needs JWT_AUDIENCE.');
   const key = secret ? { secret } : jwksUrl && { jwksUrl };
-  if (key) return { apiKeys, jwt: { key, issuer, audience, rolesClaim: settings.JWT_ROLES_CLAIM } };
-  if (issuer || audience) throw new ConfigError('JWT_ISSUER and JWT_AUDIENCE need JWT_SECRET or JWT_JWKS_URL.');
+  if (key) return { apiKeys, jwt: { key, issuers, audiences, audienceClaim, rolesClaim } };
+  if (issuers || audiences) throw new ConfigError('JWT_ISSUER and JWT_AUDIENCE need JWT_SECRET or JWT_JWKS_URL.');
   return apiKeys.length > 0 ? { apiKeys } : undefined;
 }

@@ -6,6 +6,7 @@ import type { Env } from '../src/support/env.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { ToolRegistry } from '../src/tools/registry.ts';
 import { builtinTools } from '../tools/builtin/index.ts';
+import type { ToolNetwork } from '../tools/environment.ts';
 import { functionTool } from '../tools/function-tool.ts';
 import { hostedTool } from '../tools/hosted.ts';
 import { httpTool } from '../tools/http/index.ts';
@@ -56,8 +57,12 @@ export function modelsOf(providers: Provider[], { settings, config }: Setup): Mo
 }
 
 /** Every tool that the settings and the config name. Sources are not yet connected. */
-export function createRegistry({ env, settings, config, baseDir }: Setup, logger: Logger): ToolRegistry {
-  const environment = { env, baseDir, logger };
+export function createRegistry(
+  { env, settings, config, baseDir }: Setup,
+  logger: Logger,
+  network: ToolNetwork,
+): ToolRegistry {
+  const environment = { env, baseDir, logger, network };
   const tools = [
     ...builtinTools(settings.BUILTIN_TOOLS, environment),
     ...config.tools.map(functionTool),

@@ -5,7 +5,6 @@ import { ConfigError } from '../src/support/errors.ts';
 import { aiSdkProvider } from './ai-sdk/index.ts';
 import { demoProvider } from './demo.ts';
 import { resolveEndpoint, vendorsIn } from './endpoints.ts';
-import { createDispatcher } from './http/dispatcher.ts';
 import { ownProvider } from './own-provider.ts';
 import { withPromptTools } from './prompt-tools/index.ts';
 import { RemoteProvider } from './remote-provider.ts';
@@ -20,9 +19,10 @@ export { type ProviderConfig, providerConfigSchema } from './settings.ts';
 export function createProviders(
   env: Env,
   config: Record<string, ProviderConfig>,
+  dispatcher: Dispatcher,
   warn: (message: string, cause?: unknown) => void = () => {},
-): { providers: Provider[]; close(): Promise<void> } {
-  let dispatcher: Dispatcher | undefined;
+): { providers: Provider[]; addresses: ReadonlyMap<string, URL> } {
+  const addresses = new Map<string, URL>();
 
   function create(name: string, given: ProviderConfig = {}): Provider {
     if (name === 'demo') throw new ConfigError('providers.demo: this name is taken by the built-in demo provider');
@@ -32,11 +32,12 @@ export function createProviders(
     if ('call' in entry) return ownProvider(name, entry, warn);
     const asked = (provider: Provider) => (entry.toolCalling === 'prompt' ? withPromptTools(provider) : provider);
     if ('aiSdk' in entry) return asked(aiSdkProvider(name, entry));
-    dispatcher ??= createDispatcher(env);
-    return asked(new RemoteProvider(resolveEndpoint(name, entry, env), dispatcher, warn));
+    const endpoint = resolveEndpoint(name, entry, env);
+    addresses.set(name, endpoint.url);
+    return asked(new RemoteProvider(endpoint, dispatcher, warn));
   }
 
   const names = new Set([...Object.keys(config), ...vendorsIn(env)]);
   const providers = [...names].map((name) => create(name, config[name]));
-  return { providers: [...providers, demoProvider], close: async () => dispatcher?.destroy() };
+  return { providers: [...providers, demoProvider], addresses };
 }

@@ -42,7 +42,7 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
     return;
   }
 
-  const identify = createIdentifier(auth);
+  const identify = createIdentifier(auth, context);
   app.addHook('onRequest', async (request) => {
     const { access } = request.routeOptions.config;
     if (access === 'public') return;

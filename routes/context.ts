@@ -2,6 +2,7 @@ import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { FastifyBaseLogger, FastifyInstance, FastifyRequest, FastifyTypeProvider } from 'fastify';
 import type { Logger } from 'pino';
 import type { Counter, Gauge, Registry } from 'prom-client';
+import type { Dispatcher } from 'undici';
 import type { z } from 'zod';
 import type { Core } from '../src/core.ts';
 import type { Caller } from '../src/policy/caller.ts';
@@ -32,6 +33,8 @@ export interface RouteContext {
   core: Core;
   settings: HttpSettings;
   logger: Logger;
+  /** For what a route must fetch. */
+  dispatcher: Dispatcher;
   metrics: Metrics;
 }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Refusal, unauthorized } from '../src/protocol/refusal.ts';
 import type { JsonObject } from '../src/support/json.ts';
-import type { JwtSettings } from './jwt.ts';
+import type { JwtDependencies, JwtSettings } from './jwt.ts';
 
 export interface AuthSettings {
   apiKeys: { owner: string; key: string }[];
@@ -19,13 +19,13 @@ export interface Identity {
 }
 
 /** Finds out whose a bearer token is. */
-export function createIdentifier({
-  apiKeys,
-  jwt,
-}: AuthSettings): (token: string, onBehalfOf?: string) => Promise<Identity> {
+export function createIdentifier(
+  { apiKeys, jwt }: AuthSettings,
+  dependencies: JwtDependencies,
+): (token: string, onBehalfOf?: string) => Promise<Identity> {
   // Looked up by hash, so the time that a lookup takes says nothing about a key.
   const owners = new Map(apiKeys.map(({ owner, key }) => [digest(key), owner]));
-  const verifier = jwt && import('./jwt.ts').then(({ createVerifier }) => createVerifier(jwt));
+  const verifier = jwt && import('./jwt.ts').then(({ createVerifier }) => createVerifier(jwt, dependencies));
   return async (token, onBehalfOf) => {
     const owner = owners.get(digest(token));
     if (owner !== undefined && onBehalfOf === undefined) return { owner, roles: [], isService: true };

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import type { Metrics } from '../../routes/context.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
@@ -6,9 +5,11 @@ import type { Env } from '../../src/support/env.ts';
 import { ConfigError } from '../../src/support/errors.ts';
 import { valueAt } from '../../src/support/json.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
+import type { Log } from './logger.ts';
 import { logRunEnds } from './logging.ts';
 import { createMetrics } from './metrics.ts';
 import { type TraceSettings, traceSettings } from './trace-settings.ts';
+import type { TracingDependencies } from './tracing.ts';
 
 export interface Telemetry {
   observers: Observer[];
@@ -17,14 +18,18 @@ export interface Telemetry {
   close(): Promise<void>;
 }
 
+interface Observed extends Pick<TracingDependencies, 'addresses' | 'proxyFor'> {
+  log: Log;
+  models: ModelCatalog;
+  tools: ToolRegistry;
+}
+
 /** The run log and the metrics, and spans if the environment asks for them. */
-export async function startTelemetry(
-  env: Env,
-  { logger, models, tools }: { logger: Logger; models: ModelCatalog; tools: ToolRegistry },
-): Promise<Telemetry> {
-  const { metrics, observer } = createMetrics(models, tools);
-  const settings = traceSettings(env);
-  const tracing = settings && (await loadTracing(settings, logger));
+export async function startTelemetry(env: Env, { log, models, tools, ...others }: Observed): Promise<Telemetry> {
+  const { logger } = log;
+  const { metrics, observer } = createMetrics(models, tools, log);
+  const settings = traceSettings(env, (message) => logger.warn(message));
+  const tracing = settings && (await loadTracing(settings, { logger, ...others }));
   return {
     observers: [logRunEnds(logger), observer, tracing?.observer ?? {}],
     metrics,
@@ -33,10 +38,10 @@ export async function startTelemetry(
 }
 
 /** The SDK is some 25 MB, so it is left for those who want it to install. */
-async function loadTracing(settings: TraceSettings, logger: Logger) {
+async function loadTracing(settings: TraceSettings, dependencies: TracingDependencies) {
   try {
     const { startTracing } = await import('./tracing.ts');
-    return await startTracing(settings, logger);
+    return await startTracing(settings, dependencies);
   } catch (error) {
     if (valueAt(error, ['code']) !== 'ERR_MODULE_NOT_FOUND') throw error;
     const exporter = `exporter-trace-otlp-${settings.protocol === 'http/json' ? 'http' : 'proto'}@0.223`;

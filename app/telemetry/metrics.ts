@@ -5,11 +5,16 @@ import type { ModelCatalog } from '../../src/model/catalog.ts';
 import { clock } from '../../src/support/clock.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
 import { BoundedLabel } from './labels.ts';
+import type { Log } from './logger.ts';
 
 const BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
 /** This node's Prometheus metrics: the loop feeds the observer, and the routes do the rest. */
-export function createMetrics(models: ModelCatalog, tools: ToolRegistry): { metrics: Metrics; observer: Observer } {
+export function createMetrics(
+  models: ModelCatalog,
+  tools: ToolRegistry,
+  log: Log,
+): { metrics: Metrics; observer: Observer } {
   // Not the global registry, which two servers in one process would share.
   const registry = new Registry();
   const named = (name: string, help: string) => ({ name: `stepstream_${name}`, help, registers: [registry] });
@@ -31,6 +36,13 @@ export function createMetrics(models: ModelCatalog, tools: ToolRegistry): { metr
   const refusals = counter('http_refusals_total', 'Requests that were turned down.', 'code');
   const openStreams = gauge('open_streams', 'Event streams that are open.');
   const activeRuns = gauge('active_runs', 'Runs that this node is driving.');
+  new Counter({
+    ...named('log_lines_dropped_total', 'Lines of the log that could not be written.'),
+    collect() {
+      this.reset();
+      this.inc(log.droppedLines);
+    },
+  });
   measureProcess(registry);
 
   const modelLabel = new BoundedLabel(models.list());

@@ -13,7 +13,18 @@ import { type IdGenerator, RandomIdGenerator } from '@opentelemetry/sdk-trace-ba
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { Usage } from '../../src/protocol/events.ts';
 import { clock } from '../../src/support/clock.ts';
+import { hostOf, portOf } from '../../src/support/proxy.ts';
 import type { RunInfo } from '../../src/tools/tool.ts';
+
+/** The vendors for which the conventions have another name than ours. */
+const WELL_KNOWN_PROVIDERS = new Map([
+  ['azure', 'azure.ai.openai'],
+  ['bedrock', 'aws.bedrock'],
+  ['gemini', 'gcp.gemini'],
+  ['mistral', 'mistral_ai'],
+  ['vertex', 'gcp.vertex_ai'],
+  ['xai', 'x_ai'],
+]);
 
 /** Derives the ids of a run's own span from the run's id, so that every node arrives at the same ones. */
 export class RunIds implements IdGenerator {
@@ -39,7 +50,7 @@ export class RunIds implements IdGenerator {
 }
 
 /** Spans in the GenAI conventions. Each is made once its work is over, so nothing is held for a run. */
-export function spanObserver(tracer: Tracer, ids: RunIds): Observer {
+export function spanObserver(tracer: Tracer, ids: RunIds, addresses: ReadonlyMap<string, URL>): Observer {
   /** Made anew for each child, to pass on its ids and its sampling decision. Only the last one is ended, and so sent. */
   const runSpan = ({ runId, agent, createdAt, traceparent }: RunInfo) =>
     ids.fixedFor(runId, () =>
@@ -62,6 +73,9 @@ export function spanObserver(tracer: Tracer, ids: RunIds): Observer {
       end(childSpan(call, `chat ${model['gen_ai.request.model']}`, SpanKind.CLIENT), call, call.error, {
         'gen_ai.operation.name': 'chat',
         ...model,
+        ...serverAttributes(addresses.get(providerOf(call.model))),
+        'gen_ai.request.stream': true,
+        'gen_ai.response.finish_reasons': call.error ? ['error'] : call.finish && [call.finish],
         ...usageAttributes(call.usage),
         'gen_ai.response.time_to_first_chunk': call.firstTokenMs && call.firstTokenMs / 1000,
         'stepstream.provider_request.id': call.requestId,
@@ -108,9 +122,18 @@ function parentIn(traceparent = ''): Context {
   });
 }
 
+const providerOf = (id: string) => id.slice(0, id.indexOf('/'));
+
 function modelAttributes(id: string) {
-  const slash = id.indexOf('/');
-  return { 'gen_ai.provider.name': id.slice(0, slash), 'gen_ai.request.model': id.slice(slash + 1) };
+  const provider = providerOf(id);
+  return {
+    'gen_ai.provider.name': WELL_KNOWN_PROVIDERS.get(provider) ?? provider,
+    'gen_ai.request.model': id.slice(provider.length + 1),
+  };
+}
+
+function serverAttributes(url: URL | undefined): Attributes {
+  return url ? { 'server.address': hostOf(url), 'server.port': portOf(url) } : {};
 }
 
 function usageAttributes(usage: Usage): Attributes {

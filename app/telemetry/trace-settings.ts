@@ -1,30 +1,42 @@
-import type { Env } from '../../src/support/env.ts';
-import { ConfigError } from '../../src/support/errors.ts';
+import { type Env, textSetting } from '../../src/support/env.ts';
 import { quote } from '../../src/support/text.ts';
 
 export interface TraceSettings {
   url: string;
   protocol: 'http/protobuf' | 'http/json';
   serviceName: string | undefined;
+  /** Paths of PEM files, by the names of Node's TLS options. */
+  tlsFiles: Record<'ca' | 'cert' | 'key', string | undefined>;
 }
 
-/** Where the standard variables say that spans should go. `undefined` if nowhere. */
-export function traceSettings(env: Env): TraceSettings | undefined {
-  const read = (name: string) => env[`OTEL_${name}`]?.trim() || undefined;
-  const exporter = read('TRACES_EXPORTER')?.toLowerCase();
-  const base = read('EXPORTER_OTLP_ENDPOINT');
+/**
+ * Where the standard variables say that spans should go. `undefined` if nowhere.
+ * A platform sets them for all of its programs, so OpenTelemetry asks that a value we cannot use is only warned of.
+ */
+export function traceSettings(env: Env, warn: (message: string) => void): TraceSettings | undefined {
+  const read = (name: string) => textSetting(env, `OTEL_${name}`);
+  const readOtlp = (name: string) => read(`EXPORTER_OTLP_TRACES_${name}`) ?? read(`EXPORTER_OTLP_${name}`);
+  const exporters: string[] =
+    read('TRACES_EXPORTER')
+      ?.toLowerCase()
+      .match(/[^,\s]+/g) ?? [];
+  if (read('SDK_DISABLED')?.toLowerCase() === 'true' || exporters.includes('none')) return undefined;
+  for (const exporter of exporters.filter((name) => name !== 'otlp'))
+    warn(`OTEL_TRACES_EXPORTER: ${quote(exporter)} is ignored. Only otlp and none are known.`);
+  if (!exporters.includes('otlp') && !readOtlp('ENDPOINT')) return undefined;
+
   const whole = read('EXPORTER_OTLP_TRACES_ENDPOINT');
-  if (read('SDK_DISABLED')?.toLowerCase() === 'true' || exporter === 'none' || !(exporter || base || whole))
+  const url = whole ?? `${(readOtlp('ENDPOINT') ?? 'http://localhost:4318').replace(/\/$/, '')}/v1/traces`;
+  if (!/^https?:$/.test(URL.parse(url)?.protocol ?? '')) {
+    warn(`OTEL_EXPORTER_OTLP_${whole ? 'TRACES_' : ''}ENDPOINT is no http(s) address, so no spans are sent.`);
     return undefined;
-  if (exporter && exporter !== 'otlp')
-    throw new ConfigError(`OTEL_TRACES_EXPORTER: must be otlp or none, not ${quote(exporter)}.`);
-
-  const protocol = read('EXPORTER_OTLP_TRACES_PROTOCOL') ?? read('EXPORTER_OTLP_PROTOCOL') ?? 'http/protobuf';
-  if (protocol !== 'http/protobuf' && protocol !== 'http/json')
-    throw new ConfigError(`OTEL_EXPORTER_OTLP_PROTOCOL: must be http/protobuf or http/json, not ${quote(protocol)}.`);
-
-  const url = whole ?? `${(base ?? 'http://localhost:4318').replace(/\/$/, '')}/v1/traces`;
-  if (!/^https?:$/.test(URL.parse(url)?.protocol ?? ''))
-    throw new ConfigError(`OTEL_EXPORTER_OTLP_${whole ? 'TRACES_' : ''}ENDPOINT: must be an http(s) address.`);
-  return { url, protocol, serviceName: read('SERVICE_NAME') };
+  }
+  const asked = readOtlp('PROTOCOL')?.toLowerCase();
+  const protocol = asked === 'http/json' ? asked : 'http/protobuf';
+  if (asked && asked !== protocol)
+    warn(
+      `OTEL_EXPORTER_OTLP_PROTOCOL: ${quote(asked)} is ignored. Spans go as http/protobuf, which collectors take on port 4318.`,
+    );
+  const tlsFiles = { ca: readOtlp('CERTIFICATE'), cert: readOtlp('CLIENT_CERTIFICATE'), key: readOtlp('CLIENT_KEY') };
+  return { url, protocol, serviceName: read('SERVICE_NAME'), tlsFiles };
 }

@@ -1,5 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { clock } from '../../src/support/clock.ts';
+import { connectionFault } from '../../src/support/connection-faults.ts';
 import { messageOf } from '../../src/support/errors.ts';
 import { abortAfter } from '../../src/support/timers.ts';
 import { credentialsFor } from '../credentials.ts';
@@ -74,7 +75,8 @@ export class ModelList {
       this.#names = [...new Set([...leading, ...this.#listed.map((model) => model.name)])];
       this.#problem = undefined;
     } catch (error) {
-      const problem = (error as { code?: string }).code?.match(/^[A-Z_]+$/)?.[0] ?? messageOf(error);
+      const code = (error as { code?: string }).code?.match(/^[A-Z_]+$/)?.[0];
+      const problem = connectionFault(error) ?? code ?? messageOf(error);
       if (problem !== this.#problem)
         this.#warn(`Provider ${name} did not list its models (${problem}). Chats do not need the list.`);
       this.#problem = problem;

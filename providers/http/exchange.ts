@@ -3,6 +3,7 @@ import type { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { type ModelOutcome, type ModelSink, ProviderError } from '../../src/model/provider.ts';
 import { clock, type Timer } from '../../src/support/clock.ts';
+import { connectionFault } from '../../src/support/connection-faults.ts';
 import type { AnswerReader } from '../dialect.ts';
 import { AnswerStream } from './answer-stream.ts';
 import { PlainBody } from './plain-body.ts';
@@ -123,7 +124,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
       return;
     }
     // Only the code: the message may hold an internal address, and callers see this.
-    const cause = error.code ?? error.name;
+    const cause = connectionFault(error) ?? error.code ?? error.name;
     const message = wasConnected
       ? `closed the connection before the answer was complete (${cause}). Try again later.`
       : `could not be reached (${cause}). Check that it is running, its base URL, and any proxy variables.`;

@@ -1,31 +1,46 @@
-import type { Env } from './env.ts';
+import { type Env, textSetting } from './env.ts';
 import { ConfigError } from './errors.ts';
+import { parseExemption } from './no-proxy.ts';
+import { quote } from './text.ts';
 
-/** What is unset is an empty string, because for `undefined` undici would look in `process.env`. */
-export interface ProxySettings {
-  httpProxy: string;
-  httpsProxy: string;
-  noProxy: string;
-}
+/** The address of the proxy that a request must go through. `undefined` where it goes directly. */
+export type ProxyRule = (url: URL) => string | undefined;
 
 /** `undefined` where no proxy is set. Throws a `ConfigError` for a wrong address. */
-export function readProxySettings(env: Env): ProxySettings | undefined {
-  const httpProxy = readAddress(env, 'http_proxy');
-  const httpsProxy = readAddress(env, 'https_proxy');
-  if (!httpProxy && !httpsProxy) return undefined;
-  return { httpProxy, httpsProxy, noProxy: readVariable(env, 'no_proxy').value };
+export function readProxyRule(env: Env, warn: (message: string) => void): ProxyRule | undefined {
+  const forHttp = readAddress(env, 'http_proxy');
+  const forHttps = readAddress(env, 'https_proxy') ?? forHttp;
+  if (!forHttps) {
+    if (env.all_proxy || env.ALL_PROXY) warn('ALL_PROXY is ignored. To use that proxy, set HTTP_PROXY.');
+    return undefined;
+  }
+  const name = spellingOf(env, 'no_proxy');
+  const exemptions = (textSetting(env, name)?.match(/[^,;\s"']+/g) ?? []).flatMap((entry) => {
+    const exemption = parseExemption(entry);
+    // Other programs read this variable too, so an entry that is meant for one of them does not stop the start.
+    if (!exemption) warn(`${name}: ${quote(entry)} is ignored. It is no host, domain, address or range.`);
+    return exemption ?? [];
+  });
+  return (url) => {
+    if (exemptions.some((exempts) => exempts(hostOf(url), portOf(url)))) return undefined;
+    return url.protocol === 'https:' ? forHttps : forHttp;
+  };
 }
 
-/** The lowercase form wins, and a blank variable counts as unset. */
-function readVariable(env: Env, lowercase: string): { name: string; value: string } {
-  const name = env[lowercase]?.trim() ? lowercase : lowercase.toUpperCase();
-  return { name, value: env[name]?.trim() ?? '' };
-}
+/** Without the brackets of an IPv6 address. */
+export const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, '');
 
-function readAddress(env: Env, lowercase: string): string {
-  const { name, value } = readVariable(env, lowercase);
-  if (!value) return '';
+export const portOf = ({ port, protocol }: URL): number => Number(port) || (protocol === 'https:' ? 443 : 80);
+
+/** The lowercase form wins. */
+const spellingOf = (env: Env, lowercase: string) => (textSetting(env, lowercase) ? lowercase : lowercase.toUpperCase());
+
+function readAddress(env: Env, lowercase: string): string | undefined {
+  const name = spellingOf(env, lowercase);
+  const value = textSetting(env, name);
+  if (!value) return undefined;
   const address = value.includes('://') ? value : `http://${value}`;
-  if (URL.canParse(address) && /^(https?|socks5?):/i.test(address)) return address;
+  // Names always go to a SOCKS proxy unresolved, which is what curl's `socks5h` asks for.
+  if (URL.canParse(address) && /^(https?|socks(5h?)?):/i.test(address)) return address.replace(/^socks5h/i, 'socks5');
   throw new ConfigError(`${name}: must be the address of a proxy, such as http://proxy.example:3128`);
 }

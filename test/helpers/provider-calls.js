@@ -1,5 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { createProviders } from '../../providers/index.ts';
+import { networkFor } from './network.js';
 import { startScriptedProvider } from './scripted-provider.js';
 
 export const KEY = 'test-key-0123456789';
@@ -20,10 +21,8 @@ export async function startModel(script) {
   return model;
 }
 
-export function providersFor(env, config = {}) {
-  const { providers, close } = createProviders(env, config);
-  onTestFinished(close);
-  return providers;
+export function providersFor(env, config = {}, warn = undefined) {
+  return createProviders(env, config, networkFor(env).modelDispatcher, warn).providers;
 }
 
 /** A provider in front of a scripted model. `kind` is a dialect or a vendor's name. */

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
-import { createProviders } from '../../providers/index.ts';
 import { MINUTE, testClock } from '../helpers/clock.js';
-import { connect, IMAGE, KEY, startModel, tool, user } from '../helpers/provider-calls.js';
+import { connect, IMAGE, KEY, providersFor, startModel, tool, user } from '../helpers/provider-calls.js';
 import { until, visible } from '../helpers/stream.js';
 import { never } from '../helpers/tools.js';
 import { scriptedModel, serve } from '../helpers/world.js';
@@ -60,14 +59,10 @@ test.each([
   const model = await startModel();
   model.lists = { '/v1/models': list };
   const warnings = [];
-  const {
-    providers: [groq],
-    close,
-  } = createProviders({}, { groq: { baseUrl: model.url, apiKey: KEY } }, (text) => warnings.push(text));
+  const [groq] = providersFor({}, { groq: { baseUrl: model.url, apiKey: KEY } }, (text) => warnings.push(text));
   await groq.discover();
   await time.advance(2 * MINUTE);
   await groq.discover();
-  await close();
   expect([groq.models, warnings]).toEqual([['openai/gpt-oss-120b'], [expect.stringMatching(problem)]]);
 });
 

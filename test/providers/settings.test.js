@@ -1,10 +1,7 @@
-import { once } from 'node:events';
-import http from 'node:http';
-import net from 'node:net';
-import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { createProviders } from '../../providers/index.ts';
+import { afterEach, expect, test, vi } from 'vitest';
 import { ConfigError } from '../../src/support/errors.ts';
 import { ask, providersFor, startModel } from '../helpers/provider-calls.js';
+import { startProxy } from '../helpers/proxy.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -28,6 +25,8 @@ test.each([
   [{ GROQ_API_KEY: 'hush\nhush' }, {}, 'GROQ_API_KEY:'],
   [{ AZURE_OPENAI_API_KEY: 'hush' }, {}, 'AZURE_OPENAI_ENDPOINT'],
   [{ XAI_API_KEY: 'k', HTTPS_PROXY: 'ftp://user:hush@proxy' }, {}, 'HTTPS_PROXY:'],
+  [{ GROQ_API_KEY: '$(cat hush)' }, {}, 'GROQ_API_KEY: holds a reference'],
+  [{}, { groq: { apiKey: '$hush' } }, 'providers.groq.apiKey: holds a reference'],
   [{}, { mistral: {} }, 'MISTRAL_API_KEY'],
   [{}, { mine: { apiKey: 'hush' } }, 'providers.mine.baseUrl'],
   [{}, { ollama: { baseURL: 'http://gpu-box' } }, 'baseURL'],
@@ -35,7 +34,7 @@ test.each([
   [{}, { 'a/b': { baseUrl: 'http://gpu-box' } }, 'providers.a/b'],
   [{}, { demo: { baseUrl: 'http://gpu-box' } }, 'providers.demo'],
 ])('%j with %j is refused, naming %s and no secret', (env, config, name) => {
-  const create = () => createProviders(env, config);
+  const create = () => providersFor(env, config);
   expect(create).toThrow(ConfigError);
   expect(create).toThrow(name);
   expect(create).not.toThrow('hush');
@@ -86,24 +85,10 @@ test("no provider gets another's key or headers, or anything from the process's 
   ]);
 });
 
-/** A proxy that leads every tunnel to the model, whatever host was asked for. */
-async function startProxy(model) {
-  const targets = [];
-  const server = http.createServer().on('connect', (request, socket) => {
-    targets.push(request.url);
-    const upstream = net.connect(new URL(model.url).port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
-    socket.on('error', () => upstream.destroy());
-    upstream.on('error', () => socket.destroy());
-    socket.pipe(upstream).pipe(socket);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return { address: `127.0.0.1:${server.address().port}`, targets };
-}
-
 test('proxy variables are honoured, from the given environment alone', async () => {
   const model = await startModel();
-  const { address, targets } = await startProxy(model);
+  const { url, targets } = await startProxy();
+  const address = new URL(url).host;
   const askWith = (env) => ask(providersFor({ VLLM_BASE_URL: model.url, ...env })[0]);
   vi.stubEnv('http_proxy', `http://${address}`);
   await askWith({});
@@ -114,4 +99,22 @@ test('proxy variables are honoured, from the given environment alone', async () 
   vi.stubEnv('no_proxy', '*');
   expect((await askWith({ HTTP_PROXY: address })).text).toBe('ok');
   expect(targets).toEqual([new URL(model.url).host]);
+});
+
+test.each([
+  [407, /the proxy answered 407: check the user name and password/],
+  [403, /the proxy answered 403: .*NO_PROXY/],
+])('a proxy that answers %i is named as the cause', async (refusal, message) => {
+  const [model, proxy] = [await startModel(), Object.assign(await startProxy(), { refusal })];
+  await expect(ask(providersFor({ VLLM_BASE_URL: model.url, HTTP_PROXY: proxy.url })[0])).rejects.toThrow(message);
+});
+
+test.each([
+  [{ OPENAI_API_KEY: '"sk-0123"' }, {}],
+  [{ OPENAI_API_KEY: " 'sk-0123'\r", OPENAI_API: 'Chat' }, {}],
+  [{}, { openai: { apiKey: '"sk-0123"' } }],
+])('the quotes around a key and an address are not sent: %j %j', async (env, config) => {
+  const model = await startModel();
+  await ask(providersFor({ OPENAI_BASE_URL: `"${model.url}/v1"`, ...env }, config)[0]);
+  expect(model.requests[0].headers.authorization).toBe('Bearer sk-0123');
 });

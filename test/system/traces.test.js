@@ -101,13 +101,30 @@ describe('traces', () => {
   });
 
   test.each([
-    ['OTEL_EXPORTER_OTLP_PROTOCOL', 'grpc'],
-    ['OTEL_EXPORTER_OTLP_ENDPOINT', 'no address'],
-    ['OTEL_TRACES_EXPORTER', 'zipkin'],
-  ])('%s=%s stops start-up with its name', async (name, value) => {
-    const server = launch(folder(), { env: { ...(await collector()).env, [name]: value } });
-    expect(await server.exited).toBe(1);
-    expect(server.output).toContain(`${name}: must be`);
+    ['OTEL_EXPORTER_OTLP_PROTOCOL', 'grpc', 1],
+    ['OTEL_EXPORTER_OTLP_ENDPOINT', 'no address', 0],
+    ['OTEL_TRACES_EXPORTER', 'console', 1],
+  ])('%s=%s is warned of, and the server runs', async (name, value, batches) => {
+    const { env, requests } = await collector();
+    const api = await installation(await scriptedModel(), { env: { ...env, [name]: value } }).start();
+    await api.chat();
+    await api.process.kill('SIGTERM');
+    expect(api.process.output).toMatch(new RegExp(`"level":40.*${name}`));
+    expect(requests).toHaveLength(batches);
+  });
+
+  test("a model call has the conventions' name for its vendor, its server and its finish", async () => {
+    const [{ env, spans }, model] = [await collector(), await scriptedModel()];
+    const api = await installation(model, { env: { ...env, MISTRAL_BASE_URL: `${model.url}/v1` } }).start();
+    await api.chat({ model: 'mistral/m' });
+    await api.process.kill('SIGTERM');
+    expect(spans()[0].attributes).toMatchObject({
+      'gen_ai.provider.name': 'mistral_ai',
+      'gen_ai.request.stream': true,
+      'gen_ai.response.finish_reasons': { values: [{ stringValue: 'stop' }] },
+      'server.address': '127.0.0.1',
+      'server.port': Number(new URL(model.url).port),
+    });
   });
 
   test('without the SDK the server runs, and says what to install if traces are asked for', async () => {

@@ -5,6 +5,7 @@ import pino from 'pino';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { ConfigError } from '../../src/support/errors.ts';
 import { openApiSource } from '../../tools/openapi/index.ts';
+import { networkFor } from '../helpers/network.js';
 import { until } from '../helpers/stream.js';
 import { runCalls } from '../helpers/tool-calls.js';
 import { call } from '../helpers/tools.js';
@@ -21,7 +22,12 @@ const withBody = (schema, type = 'application/json', more = {}) => ({
 const ref = (name) => ({ $ref: `#/components/schemas/${name}` });
 
 async function load(config, files = {}, onChange = () => {}) {
-  const source = openApiSource('s', config, { env: {}, baseDir: folder(files), logger: pino({ level: 'silent' }) });
+  const source = openApiSource('s', config, {
+    env: {},
+    baseDir: folder(files),
+    logger: pino({ level: 'silent' }),
+    network: networkFor(),
+  });
   onTestFinished(() => source.close());
   await source.start(onChange);
   return source;

@@ -5,7 +5,6 @@ import { keepingLongIntegers } from '../../src/tools/long-integers.ts';
 import { OutcomeUnknown, type Tool, type ToolContext } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { type HeaderRequest, type HeadersConfig, headersFor } from '../headers.ts';
-import { dispatcherFor } from './dispatcher.ts';
 import type { HttpRequest } from './redirects.ts';
 import { MAX_RESPONSE_BYTES, resultOfResponse } from './result.ts';
 import { hideCredentials } from './secrets.ts';
@@ -21,9 +20,9 @@ export interface Endpoint extends Omit<Tool, 'execute'> {
   requestFor(args: JsonObject): Omit<HttpRequest, 'method'>;
 }
 
-export function endpointTool(endpoint: Endpoint, { env, logger }: ToolEnvironment): Tool {
+export function endpointTool(endpoint: Endpoint, { network, logger }: ToolEnvironment): Tool {
   const { name, description, parameters, method } = endpoint;
-  const dispatcher = dispatcherFor(env);
+  const { dispatcher } = network;
   const validate = keepingLongIntegers(endpoint.validate);
   const lookUpHeaders = (context: ToolContext) =>
     configuredHeaders(endpoint.headers, context).catch((error: unknown) => {

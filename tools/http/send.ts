@@ -1,6 +1,6 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import type { Dispatcher } from 'undici';
-import { causeOf } from '../../src/support/errors.ts';
+import { requestFault } from '../../src/support/connection-faults.ts';
 import { OutcomeUnknown } from '../../src/tools/tool.ts';
 import { ACCEPTED_ENCODINGS, type Body, readBody } from './read-body.ts';
 import { followRedirects, type HttpRequest } from './redirects.ts';
@@ -40,7 +40,7 @@ export async function send(first: HttpRequest, options: SendOptions): Promise<Ht
     });
     return { url, status: response.statusCode, headers: response.headers, body: await readBody(response, maxBytes) };
   } catch (error) {
-    const cause = causeOf(error);
+    const cause = requestFault(error);
     if (wentOut) throw new OutcomeUnknown(`No complete answer came from ${first.url.host}: ${cause}.`);
     throw new Error(`The request could not be sent to ${first.url.host}: ${cause}.`);
   }

@@ -1,3 +1,4 @@
+import { connectionFault } from '../../src/support/connection-faults.ts';
 import { messageOf } from '../../src/support/errors.ts';
 import { redactor } from '../../src/support/redact.ts';
 import { head } from '../../src/support/text.ts';
@@ -24,12 +25,14 @@ export function statusOf(error: unknown): number | undefined {
 }
 
 export function neverConnected(error: unknown): boolean {
-  return NEVER_CONNECTED.test(String(fieldOf(rootCause(error), 'code')));
+  return connectionFault(error) !== undefined || NEVER_CONNECTED.test(String(fieldOf(rootCause(error), 'code')));
 }
 
 export function reasonOf(error: unknown, headers: Headers): string {
   const [status, root] = [statusOf(error), rootCause(error)];
-  const words = neverConnected(error) ? `no connection (${fieldOf(root, 'code')})` : messageOf(root);
+  const words = neverConnected(error)
+    ? `no connection (${connectionFault(error) ?? fieldOf(root, 'code')})`
+    : messageOf(root);
   const reason = status ? `HTTP ${status}: ${words.replace(/^Error POSTing to endpoint[^:]*: /, '')}` : words;
   return head(redact(reason, headers), MAX_REASON_CHARS);
 }

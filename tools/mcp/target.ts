@@ -3,11 +3,11 @@ import { homedir } from 'node:os';
 import { basename, resolve, sep } from 'node:path';
 import { parse as parseDotEnv } from 'dotenv';
 import type { Dispatcher } from 'undici';
+import { unquoted } from '../../src/support/as-delivered.ts';
 import { readTextFile } from '../../src/support/decode.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import type { HeadersConfig } from '../headers.ts';
-import { dispatcherFor } from '../http/dispatcher.ts';
 import { type McpServerConfig, transportOf, urlOf } from './config.ts';
 
 /** Where a server is, with every variable filled in. */
@@ -63,7 +63,7 @@ function remoteTarget(address: string, config: McpServerConfig, environment: Too
   return {
     transport: transport === 'http' || transport === 'sse' ? transport : 'either',
     url,
-    dispatcher: dispatcherFor(environment.env),
+    dispatcher: environment.network.dispatcher,
     headers: typeof config.headers === 'function' ? config.headers : expandValues(config.headers, environment),
   };
 }
@@ -83,7 +83,7 @@ function expand(text: string, { env, baseDir }: ToolEnvironment): string {
   ]);
   return text.replace(VARIABLE, (whole, scope: string | undefined, name: string, fallback: string | undefined) => {
     if (scope === 'input') throw new Error(`${whole} is a prompt in an editor. Use an environment variable.`);
-    const value = editorVariables.get(name) ?? env[name];
+    const value = editorVariables.get(name) ?? (env[name] && unquoted(env[name]));
     if (fallback !== undefined) return value || fallback;
     if (value === undefined) throw new Error(`the environment variable ${name} is not set.`);
     return value;

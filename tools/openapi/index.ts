@@ -5,7 +5,6 @@ import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import { backoff } from '../../src/support/timers.ts';
 import type { Tool, ToolSource } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
-import { dispatcherFor } from '../http/dispatcher.ts';
 import { isWebUrl } from '../http/send.ts';
 import { isAddress, type OpenApiConfig } from './config.ts';
 import { Documents } from './documents.ts';
@@ -58,7 +57,7 @@ class OpenApiSource implements ToolSource {
 
   async #load(): Promise<void> {
     const documents = new Documents(
-      downloader(this.#config, dispatcherFor(this.#environment.env), this.#closed.signal),
+      downloader(this.#config, this.#environment.network.dispatcher, this.#closed.signal),
     );
     this.tools = await toolsOf(
       this.name,

@@ -6,7 +6,7 @@ const words = (text) => text.trim().split(/\s+/);
 
 test.each(words('8.8.8.8 172.32.0.1 100.128.0.1 2606:4700::1111 ::ffff:8.8.8.8 64:ff9b::808:808 2002:808:808::1'))(
   '%s is public',
-  (address) => expect(addressRule([])('example.com', address)).toBe(true),
+  (address) => expect(addressRule([]).allowsAddress(address)).toBe(true),
 );
 
 test.each(
@@ -17,7 +17,7 @@ test.each(
     ::ffff:127.0.0.1 ::ffff:7f00:1 ::ffff:a9fe:a9fe ::127.0.0.1 ::7f00:1 ::8.8.8.8 ::ffff:0:a00:1
     64:ff9b::10.0.0.1 64:ff9b::a9fe:a9fe 64:ff9b:1::808:808 2002:7f00:1:: 2002:c0a8:101::1 nonsense
   `),
-)('%s is not', (address) => expect(addressRule([])('example.com', address)).toBe(false));
+)('%s is not', (address) => expect(addressRule([]).allowsAddress(address)).toBe(false));
 
 test.each([
   ['wiki.internal', '10.9.9.9', true],
@@ -35,7 +35,7 @@ test.each([
   ['any.example', '8.8.8.8', true],
 ])('with an allow list, %s at %s: %s', (hostname, address, allowed) => {
   const rule = addressRule(['Wiki.Internal', '*.corp.example', '10.1.0.0/16', '192.168.7.7', 'fd12::/16']);
-  expect(rule(hostname, address)).toBe(allowed);
+  expect(rule.allowsName(hostname) || rule.allowsAddress(address)).toBe(allowed);
 });
 
 test.each(words('* 10.* *.1 10.1 10.0.0.0/33 http://wiki wiki:8080 wiki/path'))('%s cannot be allowed', (entry) => {

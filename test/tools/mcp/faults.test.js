@@ -11,6 +11,7 @@ import { freePort } from '../../helpers/free-port.js';
 import { listing, text } from '../../helpers/mcp/handler.js';
 import { sessionServer } from '../../helpers/mcp/http-server.js';
 import { mcpWorld, node, ownServer, pathOf, realServer } from '../../helpers/mcp/index.js';
+import { networkFor } from '../../helpers/network.js';
 import { resultsIn, until, visible } from '../../helpers/stream.js';
 import { gate } from '../../helpers/tools.js';
 import { folder, MODELS } from '../../helpers/world.js';
@@ -19,7 +20,7 @@ import { folder, MODELS } from '../../helpers/world.js';
 async function sourceOf(entry) {
   const log = [];
   const logger = pino({}, { write: (line) => log.push(JSON.parse(line)) });
-  const [source] = mcpSources({ s: entry }, { env: {}, baseDir: folder(), logger });
+  const [source] = mcpSources({ s: entry }, { env: {}, baseDir: folder(), logger, network: networkFor() });
   onTestFinished(() => source.close());
   await source.start(() => {});
   const tool = (name) => source.tools.find((each) => each.name === `s.${name}`);

@@ -7,8 +7,11 @@ import { matcher, quote } from '../../../src/support/text.ts';
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 type Range = [Address, number];
 
-/** Whether `address` may be connected to, when it is what `hostname` stands for. */
-export type AddressRule = (hostname: string, address: string) => boolean;
+export interface AddressRule {
+  /** Whether this name may be fetched whatever it stands for. */
+  allowsName(hostname: string): boolean;
+  allowsAddress(address: string): boolean;
+}
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 /** Azure's host agent: a public number that leads to the machine's own host. */
@@ -25,14 +28,15 @@ const IPV4_CARRIERS: [Range, number][] = [
 export function addressRule(allowed: string[]): AddressRule {
   const ranges = allowed.map(parseRange).filter((range) => range !== undefined);
   const hosts = allowed.filter((entry) => !parseRange(entry)).map(parseHost);
-  return (hostname, text) => {
-    if (!isIP(text)) return false;
-    if (hosts.some((matches) => matches(withoutRootDot(hostname)))) return true;
-    // Node prints `::a.b.c.d`, which ipaddr.js would mistake for the mapped form.
-    if (/^::\d+\./.test(text)) return false;
-    const address = ipaddr.parse(text);
-    const target = destinationOf(address);
-    return isPublic(target) || ranges.some((range) => within(address, range) || within(target, range));
+  return {
+    allowsName: (hostname) => hosts.some((matches) => matches(withoutRootDot(hostname))),
+    allowsAddress(text) {
+      // Node prints `::a.b.c.d`, which ipaddr.js would mistake for the mapped form.
+      if (!isIP(text) || /^::\d+\./.test(text)) return false;
+      const address = ipaddr.parse(text);
+      const target = destinationOf(address);
+      return isPublic(target) || ranges.some((range) => within(address, range) || within(target, range));
+    },
   };
 }
 

@@ -1,32 +1,80 @@
-import { lookup } from 'node:dns';
+import type { LookupAddress, LookupOptions } from 'node:dns';
+import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
-import { Agent, buildConnector } from 'undici';
+import { Agent, buildConnector, type Dispatcher } from 'undici';
+import { hostOf } from '../../../src/support/proxy.ts';
+import type { ToolNetwork } from '../../environment.ts';
 import type { AddressRule } from './address-rule.ts';
 
 const refusal = (hostname: string) => new Error(`${hostname} is not a public address, so it may not be fetched.`);
 
 /**
- * Connects only where the rule allows. The addresses that are judged are the ones handed to the socket,
- * so a name cannot resolve one way for the check and another for the connection.
- * It uses no proxy, because a proxy would resolve names out of the rule's sight.
+ * Connects only where the rule allows. The addresses that are judged are the ones handed to the socket, or to the
+ * proxy, so a name cannot resolve one way for the check and another for the connection.
+ * With `trustsProxy` the proxy is given names, and must itself keep them from leading inside.
  */
-export function guardedAgent(allows: AddressRule): Agent {
+export function guardedAgent(rule: AddressRule, network: ToolNetwork, trustsProxy: boolean): Dispatcher {
+  return directAgent(rule).compose((direct) => (request, handler) => {
+    const url = new URL(String(request.origin));
+    const tunnel = network.tunnelFor(url);
+    if (!tunnel) return direct(request, handler);
+    const headers = { ...(request.headers as Record<string, string>), host: url.host };
+    hostForProxy(hostOf(url), rule, trustsProxy)
+      .then((host) => tunnel.dispatch({ ...request, origin: originAt(host, url), headers }, handler))
+      .catch((error) => handler.onResponseError?.(NOT_STARTED, error))
+      // This waits for the response to end.
+      .finally(() => tunnel.close());
+    return true;
+  });
+}
+
+/** undici itself passes no controller for a request that never had a socket. */
+const NOT_STARTED = null as unknown as Dispatcher.DispatchController;
+
+const originAt = (host: string, { protocol, port }: URL) =>
+  new URL(`${protocol}//${isIP(host) === 6 ? `[${host}]` : host}:${port}`).origin;
+
+function directAgent(rule: AddressRule): Agent {
   const guardedLookup: LookupFunction = (hostname, options, done) =>
-    lookup(hostname, { ...options, all: true }, (error, found) => {
-      if (error) return done(error, []);
-      const allowed = found.filter(({ address }) => allows(hostname, address));
-      const [first] = allowed;
-      if (!first) return done(refusal(hostname), []);
-      return options.all ? done(null, allowed) : done(null, first.address, first.family);
-    });
+    allowedAddresses(hostname, rule, options).then(
+      (all) => (options.all ? done(null, all) : done(null, all[0].address, all[0].family)),
+      (error) => done(error, []),
+    );
   const connect = buildConnector({ lookup: guardedLookup });
 
   return new Agent({
     connect(target, done) {
       // Node looks nothing up for a literal address.
       const { hostname } = target;
-      if (isIP(hostname) && !allows(hostname, hostname)) done(refusal(hostname), null);
+      if (isIP(hostname) && !rule.allowsAddress(hostname)) done(refusal(hostname), null);
       else connect(target, done);
     },
   });
+}
+
+async function hostForProxy(hostname: string, rule: AddressRule, trustsProxy: boolean): Promise<string> {
+  if (rule.allowsName(hostname)) return hostname;
+  try {
+    const allowed = await allowedAddresses(hostname, rule);
+    // Whether the proxy has IPv6 cannot be known from here.
+    return trustsProxy ? hostname : (allowed.find(({ family }) => family === 4) ?? allowed[0]).address;
+  } catch (error) {
+    const { syscall, code } = error as NodeJS.ErrnoException;
+    if (syscall !== 'getaddrinfo') throw error;
+    if (trustsProxy) return hostname;
+    throw new Error(
+      `${hostname} has no address here (${code}). If only the proxy can look names up, the server needs WEB_FETCH_ALLOW or WEB_FETCH_TRUST_PROXY.`,
+    );
+  }
+}
+
+async function allowedAddresses(
+  hostname: string,
+  rule: AddressRule,
+  options?: LookupOptions,
+): Promise<[LookupAddress, ...LookupAddress[]]> {
+  const found = await lookup(hostname, { ...options, all: true });
+  const [first, ...others] = rule.allowsName(hostname) ? found : found.filter((one) => rule.allowsAddress(one.address));
+  if (!first) throw refusal(hostname);
+  return [first, ...others];
 }

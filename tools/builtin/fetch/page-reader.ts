@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import { causeOf } from '../../../src/support/errors.ts';
+import { requestFault } from '../../../src/support/connection-faults.ts';
 import { abortAfter } from '../../../src/support/timers.ts';
 import { Workers } from '../../../src/support/workers.ts';
 import { type Body, readBody, textOf } from '../../http/read-body.ts';
@@ -45,7 +45,7 @@ export class PageReader {
     try {
       return await this.#load(url, AbortSignal.any([cancel, timeout]));
     } catch (error) {
-      const reason = timeout.aborted ? `The page took more than ${timeoutMs} ms.` : causeOf(error);
+      const reason = timeout.aborted ? `The page took more than ${timeoutMs} ms.` : requestFault(error);
       return { url, text: `Failed: ${reason}`, failed: true };
     }
   }

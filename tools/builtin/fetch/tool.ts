@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { type Env, textSetting, wholeSetting } from '../../../src/support/env.ts';
+import { switchSetting, textSetting, wholeSetting } from '../../../src/support/env.ts';
 import { cut, fairShare, MAX_RESULT_CHARS } from '../../../src/tools/result.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
+import type { ToolEnvironment } from '../../environment.ts';
 import { functionTool } from '../../function-tool.ts';
 import { addressRule } from './address-rule.ts';
 import { guardedAgent } from './guarded-agent.ts';
@@ -12,11 +13,12 @@ const MAX_URL_CHARS = 4000;
 /** Room for the lines between pages, and for the notes that say they were cut. */
 const SEPARATOR_CHARS = 1000;
 
-export function webFetch(env: Env): Tool {
+export function webFetch({ env, network }: ToolEnvironment): Tool {
   const allowed = textSetting(env, 'WEB_FETCH_ALLOW')?.match(/[^,\s]+/g) ?? [];
   const timeoutMs = wholeSetting(env, 'WEB_FETCH_TIMEOUT_MS', 10, 600_000) ?? 30_000;
   const maxBytes = wholeSetting(env, 'WEB_FETCH_MAX_BYTES', 1000, 20_000_000) ?? 2_000_000;
-  const reader = new PageReader(guardedAgent(addressRule(allowed)), { maxBytes, timeoutMs });
+  const trustsProxy = switchSetting(env, 'WEB_FETCH_TRUST_PROXY') ?? false;
+  const reader = new PageReader(guardedAgent(addressRule(allowed), network, trustsProxy), { maxBytes, timeoutMs });
 
   return functionTool({
     name: 'web_fetch',

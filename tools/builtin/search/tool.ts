@@ -1,13 +1,12 @@
 import { type Dispatcher, request } from 'undici';
 import { z } from 'zod';
-import type { Env } from '../../../src/support/env.ts';
-import { causeOf } from '../../../src/support/errors.ts';
+import { requestFault } from '../../../src/support/connection-faults.ts';
 import { tryParseJson } from '../../../src/support/json.ts';
 import { redactor } from '../../../src/support/redact.ts';
 import { head } from '../../../src/support/text.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
+import type { ToolEnvironment } from '../../environment.ts';
 import { functionTool } from '../../function-tool.ts';
-import { dispatcherFor } from '../../http/dispatcher.ts';
 import { ACCEPTED_ENCODINGS, discard, readBody } from '../../http/read-body.ts';
 import { chooseService, type Hit, type SearchService } from './services.ts';
 
@@ -15,9 +14,8 @@ const DEFAULT_COUNT = 8;
 const MAX_ANSWER_BYTES = 2_000_000;
 const MAX_FIELD_CHARS = 1000;
 
-export function webSearch(env: Env): Tool {
+export function webSearch({ env, network: { dispatcher } }: ToolEnvironment): Tool {
   const service = chooseService(env);
-  const dispatcher = dispatcherFor(env);
   const redact = redactor(service.secret ? [service.secret] : [], '[secret]');
   const line = (text: string) => head(redact(text), MAX_FIELD_CHARS).replace(/\s+/g, ' ').trim();
   const describe = ({ title, url, date, snippet }: Hit) =>
@@ -35,7 +33,7 @@ export function webSearch(env: Env): Tool {
     async execute({ query, count }, { signal }) {
       const wanted = count ?? DEFAULT_COUNT;
       const hits = await ask(service, service.url(query, wanted), dispatcher, signal).catch((error: unknown) => {
-        throw new Error(`${service.name}: ${line(causeOf(error))}`);
+        throw new Error(`${service.name}: ${line(requestFault(error))}`);
       });
       return hits.slice(0, wanted).map(describe).join('\n\n') || 'Nothing was found.';
     },

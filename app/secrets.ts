@@ -1,0 +1,55 @@
+import { unescape as percentDecoded } from 'node:querystring';
+import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
+import { type Redact, redactor } from '../src/support/redact.ts';
+import type { Setup } from './setup.ts';
+
+/** A shorter value is too likely to be an ordinary word as well. */
+const MIN_SECRET_CHARS = 12;
+
+const SECRET_NAME =
+  /(^|[_-])((API|ACCESS|PRIVATE|SECRET|ENCRYPTION)[_-]?KEY|SECRET|TOKEN(_BEDROCK)?|AUTHORIZATION)$|PASSWORD$/i;
+
+/** Blanks out every secret that the operator has given us, should a tool or a library repeat one. */
+export function redactorFor({ env, settings, config }: Setup): Redact {
+  const providers = Object.values(config.providers);
+  const servers = Object.values(config.mcpServers);
+  const headers = [...providers, ...servers, ...config.httpTools, ...Object.values(config.openapi)].map((entry) =>
+    'headers' in entry ? entry.headers : undefined,
+  );
+  const named = [env, ...servers.map((server) => server.env), ...headers].flatMap((each) => Object.entries(each ?? {}));
+  const known = [
+    ...named.flatMap(([name, value]) => (typeof value === 'string' ? secretsIn(name, unquoted(value)) : [])),
+    ...providers.flatMap((entry) => ('apiKey' in entry && typeof entry.apiKey === 'string' ? entry.apiKey : [])),
+    ...settings.API_KEYS.map(({ key }) => key),
+  ];
+  return redactor(
+    known.filter((secret) => secret.length >= MIN_SECRET_CHARS),
+    '[secret]',
+  );
+}
+
+function secretsIn(name: string, value: string): string[] {
+  if (SECRET_NAME.test(name)) return [value.replace(/^(Bearer|Basic) +/i, '')];
+  const password = URL.parse(/_proxy$/i.test(name) && !value.includes('://') ? `http://${value}` : value)?.password;
+  return password ? [password, percentDecoded(password)] : [];
+}
+
+/**
+ * What the operator should know of the secrets in the environment. The config file and its tools read their own
+ * variables, so those can be neither mended nor refused here.
+ */
+export function warningsAboutSecrets({ env, settings }: Setup): string[] {
+  const warnings = Object.entries(env).flatMap(([name, value = '']) => {
+    if (!SECRET_NAME.test(name) && !/^OTEL_.*_HEADERS$/.test(name)) return [];
+    const fault = deliveryFault(unquoted(value));
+    if (fault) return `${name}: ${fault}`;
+    const isQuoted = unquoted(value) !== value.trim();
+    return isQuoted ? `${name} still has its quotes, and code that reads it from the environment gets them too.` : [];
+  });
+  // This is what Compose and the shell make of a reference to a variable that is not set.
+  const blank = ['API_KEYS', 'JWT_SECRET', 'JWT_JWKS_URL'].find((name) => env[name] !== undefined);
+  if (blank && !settings.auth) warnings.push(`${blank} is blank, so no auth is set up.`);
+  if (settings.JWT_SECRET && settings.JWT_SECRET.length < 32)
+    warnings.push('JWT_SECRET is under 32 characters: it can be guessed from any token');
+  return warnings;
+}
