@@ -43,6 +43,29 @@ test.each([
   expect((await use({ query: 'tea' })).content).toMatch(message);
 });
 
+test("SearXNG's answers and infoboxes come before the results, and take none of their places", async () => {
+  const { use } = await searxng(
+    json({
+      results: [{ url: 'https://a.example/' }],
+      answers: [{ answer: '2 l = 2000 ml', url: null }, { translations: [] }, 'As older versions write it'],
+      infoboxes: [{ infobox: 'Tea', id: 'https://wiki.example/Tea', content: 'A drink' }],
+    }),
+  );
+  expect((await use({ query: 'tea', count: 1 })).content.split('\n\n')).toEqual([
+    'Answer: 2 l = 2000 ml',
+    'Answer: As older versions write it',
+    'Tea\nhttps://wiki.example/Tea\nA drink',
+    'https://a.example/',
+  ]);
+});
+
+test('Brave is not sent more than 50 words, and the model is told why', async () => {
+  const { service, use } = await brave(json({ type: 'search' }));
+  expect((await use({ query: 'tea '.repeat(50) })).success).toBe(true);
+  expect((await use({ query: 'tea '.repeat(51) })).content).toBe('Brave Search: a query may have 50 words at most.');
+  expect(service.requests).toHaveLength(1);
+});
+
 test('Brave gets the key in a header, and the model never sees it', async () => {
   const results = [{ url: 'https://a.example/', title: 'A', description: `Echo ${KEY}`, age: '2 days ago' }];
   const { service, use } = await brave(json({ type: 'search', web: { results } }));

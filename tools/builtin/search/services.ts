@@ -3,8 +3,11 @@ import { z } from 'zod';
 import { type Env, textSetting, urlSetting } from '../../../src/support/env.ts';
 import { ConfigError } from '../../../src/support/errors.ts';
 
+const MAX_DIRECT_ANSWERS = 3;
+const BRAVE_MAX_WORDS = 50;
+
 export interface Hit {
-  url: string;
+  url?: string | null;
   title?: string | null;
   snippet?: string | null;
   date?: string | null;
@@ -17,9 +20,10 @@ export interface SearchService {
   secret?: string;
   /** What an HTTP status means to the operator. */
   hints: Record<number, string>;
+  /** Throws for a query that the service would refuse. */
   url(query: string, count: number): URL;
   /** `undefined` where the body is not this service's answer. */
-  hits(body: unknown): Hit[] | undefined;
+  hits(body: unknown, count: number): Hit[] | undefined;
 }
 
 export function chooseService(env: Env): SearchService {
@@ -43,6 +47,18 @@ const searxngAnswer = z.object({
       .object({ url: z.string(), title: text, content: text, publishedDate: text })
       .transform(({ content, publishedDate, ...hit }) => ({ ...hit, snippet: content, date: publishedDate })),
   ),
+  // A sum or a conversion, and a summary such as Wikipedia's. Neither is repeated among the results.
+  answers: listOf(
+    z.union([
+      z.object({ answer: z.string(), url: text }).transform(({ answer, url }) => ({ title: `Answer: ${answer}`, url })),
+      z.string().transform((answer) => ({ title: `Answer: ${answer}` })),
+    ]),
+  ).catch([]),
+  infoboxes: listOf(
+    z
+      .object({ infobox: z.string(), id: text, content: text })
+      .transform(({ infobox, id, content }) => ({ title: infobox, url: id, snippet: content })),
+  ).catch([]),
   unresponsive_engines: z.array(z.array(z.unknown())).catch([]),
 });
 
@@ -55,11 +71,14 @@ function searxng(base: URL): SearchService {
     secret: login,
     hints: { 403: 'Its settings.yml must list json under search.formats.', 429: 'Its limiter refused the request.' },
     url: (q) => endpoint(base, '/search', { q, format: 'json' }),
-    hits(body) {
+    hits(body, count) {
       const answer = searxngAnswer.safeParse(body).data;
-      const failures = answer?.unresponsive_engines.map((engine) => engine.join(': ')).join(', ');
-      if (answer?.results.length === 0 && failures) throw new Error(`no results, and engines failed (${failures}).`);
-      return answer?.results;
+      if (!answer) return undefined;
+      const direct = [...answer.answers, ...answer.infoboxes].slice(0, MAX_DIRECT_ANSWERS);
+      const hits = [...direct, ...answer.results.slice(0, count)];
+      const failures = answer.unresponsive_engines.map((engine) => engine.join(': ')).join(', ');
+      if (hits.length === 0 && failures) throw new Error(`no results, and engines failed (${failures}).`);
+      return hits;
     },
   };
 }
@@ -83,8 +102,13 @@ function brave(base: URL, key: string): SearchService {
     headers: { 'x-subscription-token': key },
     secret: key,
     hints: { 401: checkKey, 403: checkKey, 422: checkKey, 429: 'The rate limit or the quota is used up.' },
-    url: (q, count) => endpoint(base, '/web/search', { q, count: String(count), text_decorations: 'false' }),
-    hits: (body) => braveAnswer.safeParse(body).data,
+    url(q, count) {
+      // Its own refusal would be a 422, as for a wrong key.
+      if (q.split(/\s+/).length > BRAVE_MAX_WORDS)
+        throw new Error(`a query may have ${BRAVE_MAX_WORDS} words at most.`);
+      return endpoint(base, '/web/search', { q, count: String(count), text_decorations: 'false' });
+    },
+    hits: (body, count) => braveAnswer.safeParse(body).data?.slice(0, count),
   };
 }
 

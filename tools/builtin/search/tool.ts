@@ -31,16 +31,20 @@ export function webSearch({ env, network: { dispatcher } }: ToolEnvironment): To
     repeatable: true,
     timeoutMs: 20_000,
     async execute({ query, count }, { signal }) {
-      const wanted = count ?? DEFAULT_COUNT;
-      const hits = await ask(service, service.url(query, wanted), dispatcher, signal).catch((error: unknown) => {
+      const hits = await ask(service, query, count ?? DEFAULT_COUNT, { dispatcher, signal }).catch((error: unknown) => {
         throw new Error(`${service.name}: ${line(requestFault(error))}`);
       });
-      return hits.slice(0, wanted).map(describe).join('\n\n') || 'Nothing was found.';
+      return hits.map(describe).join('\n\n') || 'Nothing was found.';
     },
   });
 }
 
-async function ask(service: SearchService, url: URL, dispatcher: Dispatcher, signal: AbortSignal): Promise<Hit[]> {
+async function ask(
+  service: SearchService,
+  query: string,
+  count: number,
+  options: { dispatcher: Dispatcher; signal: AbortSignal },
+): Promise<Hit[]> {
   const headers = {
     accept: 'application/json',
     'accept-encoding': ACCEPTED_ENCODINGS,
@@ -48,14 +52,14 @@ async function ask(service: SearchService, url: URL, dispatcher: Dispatcher, sig
     ...service.headers,
   };
   // No redirect is followed, because it could take the key to another host.
-  const response = await request(url, { headers, dispatcher, signal });
+  const response = await request(service.url(query, count), { headers, ...options });
   if (response.statusCode !== 200) {
     discard(response.body);
     throw new Error(`it answered ${response.statusCode}. ${service.hints[response.statusCode] ?? ''}`);
   }
   const { bytes, truncated } = await readBody(response, MAX_ANSWER_BYTES);
   if (truncated) throw new Error(`its answer is over ${MAX_ANSWER_BYTES} bytes.`);
-  const hits = service.hits(tryParseJson(bytes.toString()));
+  const hits = service.hits(tryParseJson(bytes.toString()), count);
   if (!hits) throw new Error('its answer is not a list of results. Check its address.');
   return hits;
 }
