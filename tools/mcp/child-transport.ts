@@ -6,13 +6,11 @@ import spawn from 'cross-spawn';
 import type { Logger } from 'pino';
 import { clock } from '../../src/support/clock.ts';
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
-import { head } from '../../src/support/text.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
+import { StderrLog } from './stderr.ts';
 import type { ChildTarget } from './target.ts';
 
 const GRACE_MS = 1000;
-const STDERR_CHARS_PER_SECOND = 20_000;
-const LAST_WORDS_CHARS = 500;
 const WINDOWS = process.platform === 'win32';
 
 const running = new Set<ChildProcess>();
@@ -27,19 +25,18 @@ export class ChildTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   /** Why the process is gone. */
   ending: string | undefined;
-  /** The end of its stderr, for the operator. */
-  lastWords = '';
+  readonly stderr: StderrLog;
 
   readonly #target: ChildTarget;
   readonly #logger: Logger;
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
   #child: ChildProcess | undefined;
   #closed: Promise<void> | undefined;
-  #logged = { second: 0, chars: 0 };
 
   constructor(target: ChildTarget, logger: Logger) {
     this.#target = target;
     this.#logger = logger;
+    this.stderr = new StderrLog(logger);
   }
 
   async start(): Promise<void> {
@@ -59,7 +56,7 @@ export class ChildTransport implements Transport {
     // A write to a dead process fails, and its exit says why.
     child.stdin?.on('error', () => {});
     child.stdout?.on('data', (chunk: Buffer) => this.#read(chunk));
-    child.stderr?.setEncoding('utf8').on('data', (text: string) => this.#log(text));
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => this.stderr.write(text));
     child.once('exit', (code, signal) => {
       this.ending ??= `its process ended with ${signal ?? `code ${code}`}`;
       if (!WINDOWS) signalTree(child, 'SIGKILL');
@@ -69,6 +66,7 @@ export class ChildTransport implements Transport {
     this.#closed = new Promise((resolve) => {
       child.once('close', () => {
         running.delete(child);
+        this.stderr.end();
         this.onclose?.();
         resolve();
       });
@@ -110,15 +108,6 @@ export class ChildTransport implements Transport {
         this.#logger.debug('skipped a line of output that is no MCP message');
       }
     }
-  }
-
-  #log(text: string): void {
-    this.lastWords = (this.lastWords + text).slice(-LAST_WORDS_CHARS);
-    const second = Math.floor(clock.monotonic() / 1000);
-    if (second !== this.#logged.second) this.#logged = { second, chars: 0 };
-    const room = STDERR_CHARS_PER_SECOND - this.#logged.chars;
-    this.#logged.chars += text.length;
-    if (room > 0 && text.trim()) this.#logger.info({ stderr: head(text, room).trimEnd() }, 'MCP server output');
   }
 }
 

@@ -31,9 +31,10 @@ async function dialChild(target: ChildTarget, options: DialOptions, era: Era = '
     const refused = error instanceof ProtocolError;
     if (refused && era === 'legacy') return dialChild(target, options, 'auto');
     const reason = reasonOf(error, options.headers);
-    const { ending = reason, lastWords } = transport;
+    const { ending = reason } = transport;
+    const { lastWords } = transport.stderr;
     const why = refused || error instanceof NoHandshake ? reason : ending;
-    throw new Error(lastWords.trim() ? `${why}; it last wrote: ${lastWords.trim()}` : why);
+    throw new Error(lastWords ? `${why}; it last wrote: ${lastWords}` : why);
   }
 }
 
