@@ -52,8 +52,8 @@ declare module 'fastify' {
   interface FastifyContextConfig {
     /** Without it, a route is for any known caller. `token`: a run's read token will do too. */
     access?: 'public' | 'token' | 'operator';
-    /** The media type of refusals, where they have another protocol's shape. */
-    refusalType?: string;
+    /** The schema of refusals, where they have another protocol's shape. */
+    refusalType?: z.ZodType | 'text/plain';
   }
 }
 

@@ -1,4 +1,4 @@
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyContextConfig, FastifyReply, FastifyRequest } from 'fastify';
 import { Refusal } from '../src/protocol/refusal.ts';
 import { StoreError } from '../src/store/database.ts';
 import { CommitInDoubt } from '../src/store/transactions.ts';
@@ -24,7 +24,11 @@ export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal
 }
 
 /** The options of a route that spells its refusals as another protocol does. */
-export function foreignRefusals(context: RouteContext, refusalType: string, bodyOf: (refusal: Refusal) => unknown) {
+export function foreignRefusals(
+  context: RouteContext,
+  refusalType: FastifyContextConfig['refusalType'],
+  bodyOf: (refusal: Refusal) => unknown,
+) {
   return { errorHandler: errorHandler(context, bodyOf), config: { refusalType } };
 }
 

@@ -12,6 +12,7 @@ import { messageSchema } from '../src/protocol/messages.ts';
 import * as resources from '../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { MAX_HEADER_CHARS } from './context.ts';
+import { PROTOCOL_RESPONSES } from './protocols/responses.ts';
 
 const object = z.record(z.string(), z.unknown());
 const list = (item: z.ZodType) => z.object({ data: z.array(item), next_cursor: z.string().nullable() });
@@ -54,7 +55,7 @@ export const SCHEMAS = {
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),
   UsageReport: resources.usageReportSchema,
-  ProtocolObject: z.looseObject({}).describe('A body or an event, as its own protocol defines it.'),
+  ...PROTOCOL_RESPONSES,
   Health: z.object({ status: z.literal('ok') }),
   Refusal: z
     .object({ error: z.object({ code: z.string(), message: z.string(), details: object }) })

@@ -79,7 +79,7 @@ export async function buildDocument(routes: RouteOptions[]): Promise<ApiDocument
     app.route({ method: route.method, url: route.url, schema: describe(route), handler() {} });
   await app.ready();
   const document = app.swagger() as unknown as ApiDocument;
-  document.components.schemas = namedSchemas();
+  document.components.schemas = namedSchemas(declared.map(({ schema }) => schema?.body));
   // Relative to the document, and so right under any path prefix. The plugin takes only absolute addresses.
   document.servers = [{ url: '.' }];
   for (const operation of Object.values(document.paths).flatMap((methods) => Object.values(methods))) {
@@ -97,7 +97,7 @@ function describe({ url, schema, config: { access, refusalType } = {} }: RouteOp
   const { params, querystring, headers = z.object({}), body, response = {}, ...words } = schema as Declaration;
   const hasOwner = access !== 'public' && access !== 'operator';
   const refusal = (description: string) =>
-    refusalType ? file(refusalType, description) : json(SCHEMAS.Refusal, description);
+    refusalType === 'text/plain' ? file(refusalType, description) : json(refusalType ?? SCHEMAS.Refusal, description);
   const responses = {
     ...response,
     ...(access !== 'public' && { 401: refusal('The key or token is missing, or not valid.') }),

@@ -18,10 +18,23 @@ for (const [id, schema] of Object.entries(NAMED)) names.add(schema, { id });
 
 const uri = (name: string) => `#/components/schemas/${name}`;
 
-export function namedSchemas(): Record<string, Schema> {
+/** `bodies` are those that routes take. */
+export function namedSchemas(bodies: unknown[]): Record<string, Schema> {
   // Responses too are written as input: as output they would forbid the fields that a later version adds.
   const { schemas } = z.toJSONSchema(names, { io: 'input', uri, override: dropNoise });
+  for (const [name, schema] of Object.entries(NAMED)) if (bodies.includes(schema)) allowNulls(schemas[name] ?? {});
   return Object.fromEntries(Object.entries(schemas).map(([name, { $schema, $id, ...schema }]) => [name, schema]));
+}
+
+/** A body's `null` field counts as absent. It is dropped before the body is parsed, so the zod schema does not say so. */
+function allowNulls({ properties = {}, required = [] }: Schema): void {
+  for (const [name, field] of Object.entries(properties)) {
+    if (required.includes(name) || typeof field !== 'object') continue;
+    const { description, ...rest } = field;
+    const branches = field.anyOf ?? [rest];
+    if (branches.some(({ type }) => [type].flat().includes('null'))) continue;
+    properties[name] = { ...(field.anyOf && rest), anyOf: [...branches, { type: 'null' }], description };
+  }
 }
 
 /** Bodies and responses have names, which generated clients give to their types. */

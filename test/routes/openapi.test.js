@@ -61,6 +61,46 @@ describe('/openapi.json', () => {
     expect(paths['/runs/{id}/resume'].post.requestBody.required).toBeUndefined();
   });
 
+  test('allows null for the optional fields of a body, as the server does', async () => {
+    const { api } = await world();
+    const document = await api.get('/openapi.json');
+    const ajv = addFormats(new Ajv({ strict: false })).addSchema(document, 'api');
+    const fits = (name, value) => ajv.validate({ $ref: `api#/components/schemas/${name}` }, value);
+    const fields = Object.keys(document.components.schemas.ChatRequest.properties);
+    const body = { ...Object.fromEntries(fields.map((name) => [name, null])), message: 'Hi', stream: false };
+    expect([fits('ChatRequest', body), (await api.post('/chat', body)).status]).toEqual([true, 200]);
+    expect([fits('ChatRequest', { message: 1 }), fits('ChatCompletionRequest', { model: null })]).toEqual([
+      false,
+      false,
+    ]);
+  });
+
+  test("fits what OpenAI's and AG-UI's routes answer", async () => {
+    const { api } = await world([{ thinking: 'hm', text: 'One moment.', calls: [call('mine')] }]);
+    const document = await api.get('/openapi.json');
+    const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(document, 'api');
+    const tools = [{ type: 'function', function: { name: 'mine' } }];
+    const asked = { model: 'chat/m', messages: [{ role: 'user', content: 'Hi' }], tools };
+    for (const [path, request, status] of [
+      ['/v1/chat/completions', asked, 200],
+      ['/v1/chat/completions', { ...asked, stream: true, stream_options: { include_usage: true } }, 200],
+      ['/v1/chat/completions', {}, 400],
+      ['/ag-ui', {}, 400],
+    ]) {
+      const response = await fetch(api.url + path, { method: 'POST', body: JSON.stringify(request) });
+      const { responses } = document.paths[path].post;
+      const { $ref } = (responses[status] ?? responses.default).content[
+        response.headers.get('content-type').split(';')[0]
+      ].schema;
+      const bodies = (await response.text()).match(/\{.*\}/g).map((text) => JSON.parse(text));
+      expect([response.status, bodies.filter((body) => !ajv.validate({ $ref: `api${$ref}` }, body))]).toEqual([
+        status,
+        [],
+      ]);
+      expect(ajv.validate({ $ref: `api${$ref}` }, {})).toBe(false);
+    }
+  });
+
   test('lists exactly the routes that the server has', async () => {
     const routes = [];
     const watch = ({ fastify }) =>

@@ -11,7 +11,7 @@ export function agUiRoutes(app: App, context: RouteContext): void {
   app.route({
     method: 'POST',
     url: '/ag-ui',
-    ...foreignRefusals(context, 'application/json', runErrorOf),
+    ...foreignRefusals(context, SCHEMAS.AgUiError, runErrorOf),
     schema: {
       operationId: 'runAgUiAgent',
       tags,

@@ -12,7 +12,7 @@ import { completionRequestSchema, requestOf } from './request.ts';
 
 export function openAiRoutes(app: App, context: RouteContext): void {
   const { core } = context;
-  const options = foreignRefusals(context, 'application/json', errorOf);
+  const options = foreignRefusals(context, SCHEMAS.OpenAiError, errorOf);
 
   app.route({
     method: 'POST',
@@ -24,7 +24,7 @@ export function openAiRoutes(app: App, context: RouteContext): void {
       summary: "Run a model or an agent, in OpenAI's protocol",
       headers: idempotencyKeyHeader,
       body: completionRequestSchema,
-      response: { 200: eventsOrJson(SCHEMAS.ProtocolObject, SCHEMAS.ProtocolObject) },
+      response: { 200: eventsOrJson(SCHEMAS.ChatCompletionEvent, SCHEMAS.ChatCompletion) },
     },
     handler: async (request, reply) => {
       const { caller, body } = request;
@@ -45,7 +45,7 @@ export function openAiRoutes(app: App, context: RouteContext): void {
       operationId: 'listOpenAiModels',
       tags,
       summary: "List agents and models, in OpenAI's protocol",
-      response: { 200: SCHEMAS.ProtocolObject },
+      response: { 200: SCHEMAS.OpenAiModelList },
     },
     handler: async ({ caller }) => {
       const agents = core.catalog.agents(caller).map(({ name }) => ({ id: name, owned_by: 'stepstream' }));
