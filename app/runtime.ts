@@ -72,7 +72,12 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       },
       retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
       observers,
-      node: { leaseMs: settings.LEASE_MS, maxRuns: settings.MAX_RUNS_PER_NODE, graceMs: settings.SHUTDOWN_GRACE_MS },
+      node: {
+        leaseMs: settings.LEASE_MS,
+        maxRuns: settings.MAX_RUNS_PER_NODE,
+        maxBytes: settings.MAX_BYTES_PER_NODE,
+        graceMs: settings.SHUTDOWN_GRACE_MS,
+      },
     });
     return { core: keep(core), logger, metrics, network, close };
   } catch (error) {

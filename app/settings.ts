@@ -5,6 +5,7 @@ import { describeIssues } from '../src/protocol/problems.ts';
 import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
 import { type Env, textSetting } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
+import { defaultMemoryLimit, MEGABYTE } from '../src/support/memory.ts';
 import { MAX_TIMER_MS } from '../src/support/timers.ts';
 
 const DAY_MS = 86_400_000;
@@ -74,6 +75,7 @@ export const settingsSchema = z.object({
   RATE_LIMIT_PER_MINUTE: whole(0, 1e9).default(600),
   MAX_RUNS_PER_OWNER: whole(0, 1e9).default(0),
   MAX_RUNS_PER_NODE: whole(0, 1e9).default(10_000),
+  MAX_BYTES_PER_NODE: whole(MEGABYTE, 1e15).default(defaultMemoryLimit),
   DAILY_TOKENS_PER_OWNER: whole(0, 1e15).default(0),
   SHUTDOWN_GRACE_MS: whole(0, MAX_TIMER_MS).default(10_000),
   AGENTS_ONLY: z.stringbool().default(false),

@@ -12,6 +12,7 @@ import { chatRoutes } from './chat.ts';
 import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
+import { countReplies } from './memory.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
 import { pageRoutes } from './page.ts';
@@ -43,7 +44,8 @@ export function buildApp(context: RouteContext): FastifyInstance {
   guardOrigins(app, context.settings.corsOrigins);
   // After the CORS plugin, so that a preflight needs no key and a browser can read a 401.
   app.after(() => identifyCallers(app, context));
-  readBodiesAsJson(app);
+  readBodiesAsJson(app, context.core.memory);
+  countReplies(app, context.core.memory);
   useZodSchemas(app);
 
   const routes: RouteOptions[] = [];

@@ -1,22 +1,70 @@
-import type { FastifyInstance } from 'fastify';
-import { Refusal } from '../src/protocol/refusal.ts';
+import type { Readable } from 'node:stream';
+import { errorCodes, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import { noRoom, Refusal, requestTooLarge } from '../src/protocol/refusal.ts';
 import { decodeText } from '../src/support/decode.ts';
 import { messageOf } from '../src/support/errors.ts';
 import { MAX_JSON_DEPTH, measureJson } from '../src/support/json.ts';
+import { type Hold, MEGABYTE, type Memory, weightOf } from '../src/support/memory.ts';
+import { holdUntilClosed } from './memory.ts';
 
-export const MAX_BODY_BYTES = 20 * 1024 * 1024;
+export const MAX_BODY_BYTES = 20 * MEGABYTE;
 const MAX_VALUES = 250_000;
+/** A body this small costs less than its connection, and may be the answer that lets a run end. */
+const ALWAYS_READ_BYTES = 4096;
 
 /** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. */
-export function readBodiesAsJson(app: FastifyInstance): void {
+export function readBodiesAsJson(app: FastifyInstance, memory: Memory): void {
+  const replies = new WeakMap<FastifyRequest, FastifyReply>();
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, async (_: unknown, bytes: Buffer) =>
-    parseBody(bytes),
-  );
-  app.addHook('onRequest', (request, _, done) => {
+  app.addContentTypeParser('application/json', async (request: FastifyRequest, payload: Readable) => {
+    if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
+    // The request keeps its body for as long as its reply streams.
+    const hold = holdUntilClosed(replies.get(request) as FastifyReply, memory);
+    const body = parseBody(await readBody(payload, hold, memory));
+    const bytes = weightOf(body);
+    if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
+    if (!tryResize(hold, bytes, memory)) throw noRoom();
+    return body;
+  });
+  app.addHook('onRequest', (request, reply, done) => {
     request.raw.headers['content-type'] = 'application/json';
+    replies.set(request, reply);
     done();
   });
+}
+
+/**
+ * Counts bytes as they come, so that a length which is only announced takes room from nobody.
+ * A body that finds no room is still read to its end: a client that is cut off while it sends never sees the refusal.
+ */
+function readBody(payload: Readable, hold: Hold, memory: Memory): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    let chunks: Buffer[] | undefined = [];
+    let bytes = 0;
+    payload.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes > MAX_BODY_BYTES) reject(new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE());
+      if (chunks && (bytes > Math.min(MAX_BODY_BYTES, memory.maxInput) || !tryResize(hold, bytes, memory))) {
+        chunks = undefined;
+        hold.resize(0);
+      }
+      chunks?.push(chunk);
+    });
+    payload.on('end', () => {
+      if (chunks) resolve(Buffer.concat(chunks.splice(0)));
+      else reject(bytes > memory.maxInput ? requestTooLarge(memory.maxInput) : noRoom());
+    });
+    payload.on('error', (error) =>
+      reject(new Refusal('invalid_request', `The body was cut off: ${messageOf(error)}.`)),
+    );
+  });
+}
+
+function tryResize(hold: Hold, bytes: number, memory: Memory): boolean {
+  hold.resize(0);
+  const fits = bytes <= ALWAYS_READ_BYTES || memory.hasRoomFor(bytes);
+  if (fits) hold.resize(bytes);
+  return fits;
 }
 
 function parseBody(bytes: Buffer): unknown {

@@ -8,6 +8,7 @@ import { EventStream } from './sse.ts';
 export const STATUS_OF_FAILURE: Record<RunError['code'], number> = {
   max_iterations: 422,
   invalid_output: 422,
+  too_large: 422,
   timeout: 504,
   forbidden: 403,
   context_overflow: 400,

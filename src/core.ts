@@ -17,6 +17,7 @@ import { Conversations } from './service/conversations.ts';
 import { Pauses } from './service/pauses.ts';
 import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
+import { Memory } from './support/memory.ts';
 import type { Redact } from './support/redact.ts';
 import { Semaphores } from './support/semaphore.ts';
 import type { ToolRegistry } from './tools/registry.ts';
@@ -35,7 +36,7 @@ export interface CoreOptions {
   quotas: Quotas;
   limits: LoopLimits;
   retention: Retention;
-  node: { leaseMs: number; maxRuns: number; graceMs: number };
+  node: { leaseMs: number; maxRuns: number; maxBytes: number; graceMs: number };
   redact: Redact;
   logger: Logger;
 }
@@ -48,6 +49,8 @@ export interface Core {
   accounts: Accounts;
   catalog: Catalog;
   roles: Roles;
+  /** For what the routes hold: bodies and replies. */
+  memory: Memory;
   /** As it was when the node started. */
   defaultModel: string | undefined;
   /** How many runs this node is driving. */
@@ -65,8 +68,9 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const dailyTokens = dailyTokensOf(store, quotas);
   const judge: Judge = (state) => rulingOn(state, agents, roles);
   const loop = { models, tools, health: new ProviderHealth(), hooks, judge, dailyTokens, limits, redact, logger };
-  const feeds = new Feeds(store);
-  const worker = new Worker({ store, feeds, loop, ...node });
+  const memory = new Memory(node.maxBytes);
+  const feeds = new Feeds(store, memory);
+  const worker = new Worker({ store, feeds, memory, loop, ...node });
   const deps = { store, feeds, worker, quotas, roles, agents, models, tools };
   const runs = new Runs(deps);
   const pauses = new Pauses(deps);
@@ -79,6 +83,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     accounts: new Accounts(deps, runs),
     catalog: new Catalog(deps),
     roles,
+    memory,
     defaultModel: models.defaultModel,
     activeRuns: () => worker.activeRuns,
     checkReady: () => worker.checkReady(),

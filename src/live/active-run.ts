@@ -4,17 +4,33 @@ import { withoutRefused } from '../log/refused-messages.ts';
 import { openCalls, type RunState } from '../log/state.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
 import type { Claim } from '../store/lease-store.ts';
+import type { HistorySize } from '../store/size-store.ts';
 import type { Store } from '../store/store.ts';
+import { inMegabytes, type Memory, weightOf } from '../support/memory.ts';
 import type { Feed } from './feed.ts';
 import { Journal, RunLost } from './journal.ts';
+
+/** Of the size that a log may have, the share that is open to results in full. */
+const ROOMY_SHARE = 0.75;
+
+/** What a run has from the node that drives it. */
+export interface Host {
+  store: Store;
+  hooks: HookRunner;
+  memory: Memory;
+  /** While this is pending, the run must start no tool. */
+  quietFor(run: ActiveRun): Promise<void> | undefined;
+}
 
 /** A run that this process has claimed: what the loop works with. */
 export class ActiveRun {
   readonly feed: Feed;
   readonly state: RunState;
   readonly claim: Claim;
+  readonly #host: Host;
   readonly #store: Store;
   readonly #hooks: HookRunner;
+  readonly #history: HistorySize;
   readonly #journal: Journal;
   readonly #interrupts = new Set<() => void>();
   #earlier: InternalMessage[] = [];
@@ -27,7 +43,10 @@ export class ActiveRun {
   /** Why this process has given the run up. */
   #lost: { error: unknown } | undefined;
 
-  constructor(feed: Feed, claim: Claim, store: Store, hooks: HookRunner) {
+  constructor(feed: Feed, claim: Claim, history: HistorySize, host: Host) {
+    const { store, hooks } = host;
+    this.#host = host;
+    this.#history = history;
     this.#hooks = hooks;
     this.feed = feed;
     this.state = feed.state;
@@ -81,7 +100,21 @@ export class ActiveRun {
     this.#journal.append(entry);
     this.#hooks.observe(this.state, entry);
     if (this.state.stopping) this.#interrupt();
-    if (this.#leaving && entry.type === 'call.finished') this.handOver();
+    else if (this.feed.size.bytes > this.#host.memory.maxLog) this.fail(tooLarge(this.#host.memory));
+    // With a result just in, the run can move without losing work.
+    if (entry.type === 'call.finished' && (this.#leaving || this.#mustGiveWay)) this.handOver();
+  }
+
+  /** Whether the run can keep this, and still has room to come to an end. */
+  hasRoomFor(value: unknown): boolean {
+    const { memory } = this.#host;
+    const bytes = weightOf(value);
+    return memory.hasRoomFor(bytes) && this.feed.size.bytes + bytes <= memory.maxLog * ROOMY_SHARE;
+  }
+
+  /** While this is pending, no tool may start. */
+  quietPeriod(): Promise<void> | undefined {
+    return this.#host.quietFor(this);
   }
 
   notice(code: string, content: string): void {
@@ -123,7 +156,12 @@ export class ActiveRun {
     const items = await this.#read(() => this.#store.inbox.read(this.state.id, from));
     // A settlement finds these items for itself.
     if (this.#settling) return;
-    for (const item of items.slice(this.state.inboxRead - from)) this.append({ type: 'inbox.read', item });
+    try {
+      for (const item of items.slice(this.state.inboxRead - from)) this.append({ type: 'inbox.read', item });
+    } catch (error) {
+      // A newer release may have posted the item. The state has taken in half of it.
+      this.abandon(error);
+    }
     this.#onPost();
   }
 
@@ -136,8 +174,15 @@ export class ActiveRun {
 
   async loadHistory(): Promise<void> {
     const { id, spec } = this.state;
-    const stored = await this.#read(() => this.#store.conversations.historyBefore(id));
+    const { onlyLast } = this.#history;
+    const stored = await this.#read(() => this.#store.conversations.historyBefore(id, onlyLast));
     this.#earlier = withoutRefused(stored, spec.refusedRoles ?? []);
+    if (onlyLast === undefined) return;
+    const limit = inMegabytes(this.#host.memory.maxInput);
+    this.noticeOnce(
+      'prompt_cut',
+      `The conversation is too large for this server, so the model reads only its last ${limit}.`,
+    );
   }
 
   /** Gives the run up as soon as that costs nothing but a repeat: when no tool with a side effect is running. */
@@ -159,6 +204,10 @@ export class ActiveRun {
     if (this.#lost) throw this.#lost.error;
   }
 
+  get #mustGiveWay(): boolean {
+    return !this.state.stopping && this.#host.memory.mustGiveWay(this.feed.size);
+  }
+
   /** Waits out an outage as the journal does, but not once the run has been given up. */
   #read<T>(work: () => Promise<T>): Promise<T> {
     return retryWhileUnavailable(this.#store.patienceMs, () => (this.#lost ? Promise.reject(new RunLost()) : work()));
@@ -169,4 +218,9 @@ export class ActiveRun {
     this.#interrupts.clear();
     for (const listener of listeners) listener();
   }
+}
+
+function tooLarge({ maxLog }: Memory): RunFailure {
+  const message = `The run has grown beyond ${inMegabytes(maxLog)}, which is all the memory that this server has for one.`;
+  return { code: 'too_large', message, retryable: false };
 }

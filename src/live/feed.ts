@@ -1,4 +1,4 @@
-import type { RunFailure } from '../log/entries.ts';
+import type { Entry, RunFailure } from '../log/entries.ts';
 import { apply } from '../log/fold.ts';
 import type { RunState } from '../log/state.ts';
 import { recordOf, statusAfter } from '../log/views.ts';
@@ -7,6 +7,7 @@ import type { RunRecord } from '../protocol/resources.ts';
 import { withStreamedText } from '../protocol/stream.ts';
 import type { StoredLog } from '../store/run-store.ts';
 import { flushSoon } from '../support/event-loop.ts';
+import { type Hold, weightOf } from '../support/memory.ts';
 
 export interface FeedKeeper {
   forget(feed: Feed): void;
@@ -17,6 +18,8 @@ export interface FeedKeeper {
 /** A run in memory: the one place where its writer leaves what its readers pick up. */
 export class Feed {
   readonly state: RunState;
+  /** What the run's entries take of the node's memory. */
+  readonly size: Hold;
   #rows = 1;
   #committed = 0;
   readonly #drafts = new Map<number, string[]>();
@@ -31,8 +34,9 @@ export class Feed {
   #holders = 0;
   #waking = false;
 
-  constructor(state: RunState, keeper: FeedKeeper) {
+  constructor(state: RunState, size: Hold, keeper: FeedKeeper) {
     this.state = state;
+    this.size = size;
     this.#keeper = keeper;
   }
 
@@ -95,6 +99,11 @@ export class Feed {
     this.release();
   }
 
+  /** The state is about to take these entries in. */
+  grow(entries: Entry | Entry[]): void {
+    this.size.resize(this.size.bytes + weightOf(entries));
+  }
+
   /** The driver has stored one more row, and with it the changes up to this count. */
   commit(changes: number): void {
     this.#rows++;
@@ -107,6 +116,7 @@ export class Feed {
     this.notePosted(posted);
     if (this.#isDriven || this.#broken) return;
     for (const entries of rows.slice(this.#rows - from)) {
+      this.grow(entries);
       for (const entry of entries) apply(this.state, entry);
       this.#rows++;
     }
@@ -145,7 +155,9 @@ export class Feed {
   }
 
   release(): void {
-    if (--this.#holders === 0) this.#keeper.forget(this);
+    if (--this.#holders > 0) return;
+    this.size.resize(0);
+    this.#keeper.forget(this);
   }
 
   listen(listener: () => void): void {

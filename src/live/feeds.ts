@@ -1,36 +1,45 @@
-import { initialState, type RunState } from '../log/state.ts';
-import { Refusal } from '../protocol/refusal.ts';
+import { type Logged, type RunStart, UnknownLog } from '../log/entries.ts';
+import { initialState } from '../log/state.ts';
+import { noRoom, Refusal } from '../protocol/refusal.ts';
 import type { Admission, AdmissionRule, NewRun } from '../store/admission.ts';
 import type { Posting, Remembered } from '../store/inbox-store.ts';
+import type { StoredLog } from '../store/run-store.ts';
 import type { Store } from '../store/store.ts';
 import { isId } from '../support/ids.ts';
+import { inMegabytes, type Memory, weightOf } from '../support/memory.ts';
 import { quote } from '../support/text.ts';
 import { Feed, type FeedKeeper } from './feed.ts';
 
 export const noSuchRun = (id: string): Refusal => new Refusal('not_found', `There is no run ${quote(id)}.`);
 
+const fromNewerRelease = (): Refusal =>
+  new Refusal('newer_release', 'A newer release of Stepstream stored this run, and only a node of it can read it.');
+
 /** The runs that someone in this process is writing or reading, each in memory once. */
 export class Feeds implements FeedKeeper {
   onFollowed: FeedKeeper['onFollowed'] = () => {};
   readonly #feeds = new Map<string, Feed>();
+  /** The runs that are on their way from the store. These promises never reject. */
+  readonly #loading = new Map<string, Promise<unknown>>();
+  readonly #unknown = new Set<string>();
   readonly #store: Store;
+  readonly #memory: Memory;
   #closed = false;
 
-  constructor(store: Store) {
+  constructor(store: Store, memory: Memory) {
     this.#store = store;
+    this.#memory = memory;
   }
 
-  /** Lends out a run's feed, brought up to date. */
-  async use<T>(id: string, work: (feed: Feed) => T | Promise<T>): Promise<T> {
+  /** Lends out a run's feed, brought up to date. It refuses to load one for which there is no room, unless room has been made. */
+  async use<T>(id: string, work: (feed: Feed) => T | Promise<T>, { hasRoom = false } = {}): Promise<T> {
+    while (this.#loading.has(id)) await this.#loading.get(id);
     const known = this.#feeds.get(id);
-    const stored = known || !isId(id) ? undefined : await this.#store.runs.readLog(id, 0);
-    const start = stored?.rows[0]?.[0];
-    const feed = known ?? (start?.type === 'run.started' ? this.adopt(initialState(id, start)) : undefined);
-    if (!feed) throw noSuchRun(id);
-    feed.hold();
+    known?.hold();
+    const feed = known ?? (await this.#loadOnce(id, hasRoom));
     try {
-      if (stored) feed.absorb(stored, 0);
-      else if (!(await this.refresh(feed))) throw noSuchRun(id);
+      if (known && !(await this.refresh(feed))) throw noSuchRun(id);
+      if (this.#unknown.has(id)) throw fromNewerRelease();
       if (this.#closed) feed.break();
       return await work(feed);
     } finally {
@@ -45,16 +54,16 @@ export class Feeds implements FeedKeeper {
       try {
         views.push(await this.use(id, view));
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        if (!(error instanceof Refusal && error.code === 'not_found')) throw error;
       }
     }
     return views;
   }
 
-  /** The feed for a state that holds just its first entry. The caller must hold it. */
-  adopt(state: RunState): Feed {
-    const feed = this.#feeds.get(state.id) ?? new Feed(state, this);
-    this.#feeds.set(state.id, feed);
+  /** The feed for a run of which just the first entry is known. The caller must hold it. */
+  adopt(id: string, start: Logged<RunStart>): Feed {
+    const feed = this.#feeds.get(id) ?? new Feed(initialState(id, start), this.#memory.hold(weightOf(start)), this);
+    this.#feeds.set(id, feed);
     return feed;
   }
 
@@ -80,9 +89,21 @@ export class Feeds implements FeedKeeper {
     if (feed.isDriven) return true;
     const from = feed.rows;
     const stored = await this.#store.runs.readLog(feed.state.id, from);
-    if (stored) feed.absorb(stored, from);
+    if (stored) this.#absorb(feed, stored, from);
     else feed.markDeleted();
+    // Its readers come back when there is room, or go to another node.
+    if (feed.rows > from && !feed.isDriven && this.#memory.mustGiveWay(feed.size)) feed.break();
     return stored !== undefined;
+  }
+
+  /** Whether this node has found that it cannot read the run. It then leaves it to the others. */
+  isFromNewerRelease(id: string): boolean {
+    return this.#unknown.has(id);
+  }
+
+  noteNewerRelease(id: string): void {
+    this.#unknown.add(id);
+    this.peek(id)?.break();
   }
 
   /** The runs that are read here and not driven here. One that has ended can still be deleted. */
@@ -98,5 +119,55 @@ export class Feeds implements FeedKeeper {
 
   forget(feed: Feed): void {
     if (this.#feeds.get(feed.state.id) === feed) this.#feeds.delete(feed.state.id);
+  }
+
+  #loadOnce(id: string, hasRoom: boolean): Promise<Feed> {
+    const loaded = this.#load(id, hasRoom);
+    const over = () => this.#loading.delete(id);
+    this.#loading.set(id, loaded.then(over, over));
+    return loaded;
+  }
+
+  /** The feed comes held. */
+  async #load(id: string, hasRoom: boolean): Promise<Feed> {
+    if (this.#unknown.has(id)) throw fromNewerRelease();
+    if (!isId(id)) throw noSuchRun(id);
+    const bytes = hasRoom ? 0 : (await this.#store.sizes.ofLog(id)).bytes;
+    if (bytes > 0 && !this.#memory.hasRoomFor(bytes)) throw this.#refusalOf(id, bytes);
+    const room = this.#memory.hold(bytes);
+    const stored = await this.#store.runs.readLog(id, 0).finally(() => room.resize(0));
+    const start = stored?.rows[0]?.[0];
+    if (!stored || start?.type !== 'run.started') throw noSuchRun(id);
+    const feed = this.#ifKnown(id, () => this.adopt(id, start));
+    if (!feed) throw fromNewerRelease();
+    feed.hold();
+    try {
+      this.#absorb(feed, stored, 0);
+    } catch (error) {
+      feed.release();
+      throw error;
+    }
+    return feed;
+  }
+
+  #refusalOf(id: string, bytes: number): Refusal {
+    const { limit, maxInput } = this.#memory;
+    if (bytes + maxInput <= limit) return noRoom({ run_id: id });
+    const message = `The run holds ${inMegabytes(bytes)}, which is more than this server has memory for.`;
+    return new Refusal('overloaded', message, { run_id: id });
+  }
+
+  #absorb(feed: Feed, stored: StoredLog, from: number): void {
+    this.#ifKnown(feed.state.id, () => feed.absorb(stored, from));
+  }
+
+  #ifKnown<T>(id: string, fold: () => T): T | undefined {
+    try {
+      return fold();
+    } catch (error) {
+      if (!(error instanceof UnknownLog)) throw error;
+      this.noteNewerRelease(id);
+      return undefined;
+    }
   }
 }

@@ -18,6 +18,9 @@ export interface JournalOptions {
   onFailure(error: unknown): void;
 }
 
+/** The two clocks never part by this much, unless someone has set the time. */
+const CLOCK_JUMP_MS = 500;
+
 /** One row of the log in the making. */
 interface Row {
   entries: Logged[];
@@ -37,6 +40,7 @@ export class Journal {
   /** Each row waits for the one before, so once one has failed, all later ones do. */
   #lastWritten: Promise<unknown> = Promise.resolve();
   #closed = false;
+  #last: { at: number; monotonic: number } | undefined;
 
   constructor(feed: Feed, options: JournalOptions) {
     this.#feed = feed;
@@ -45,7 +49,8 @@ export class Journal {
 
   append(entry: Entry): void {
     if (this.#closed) return;
-    const logged = stamp(entry);
+    const logged = this.#stamp(entry);
+    this.#feed.grow(entry);
     apply(this.#feed.state, logged);
     this.#row().entries.push(logged);
   }
@@ -60,13 +65,22 @@ export class Journal {
   /** Writes the driver's last entry, unless something has reached the inbox: then it returns false. */
   settle(entry: Settlement): Promise<boolean> {
     const row = this.#row();
-    row.settlement = stamp(entry);
+    row.settlement = this.#stamp(entry);
     return row.written;
   }
 
   /** Nothing more is written, not even what has been appended. */
   close(): void {
     this.#closed = true;
+  }
+
+  #stamp<Kind extends Entry>(entry: Kind): Logged<Kind> {
+    const now = { at: clock.now(), monotonic: clock.monotonic() };
+    const last = this.#last ?? now;
+    this.#last = now;
+    const elapsedMs = Math.round(now.monotonic - last.monotonic);
+    const hasJumped = Math.abs(now.at - last.at - elapsedMs) > CLOCK_JUMP_MS;
+    return Object.assign(entry, hasJumped ? { at: now.at, elapsedMs } : { at: now.at });
   }
 
   #row(): Row {
@@ -109,8 +123,4 @@ export class Journal {
     if (result === 'fenced') throw new RunLost();
     return result;
   }
-}
-
-function stamp<Kind extends Entry>(entry: Kind): Logged<Kind> {
-  return Object.assign(entry, { at: clock.now() });
 }

@@ -15,6 +15,18 @@ import type { CallResult } from '../tools/result.ts';
 // These types are the stored format: what one release wrote, every later one must read.
 export const LOG_FORMAT = 1;
 
+/** The log has a format, an entry or an item that only a later release knows. */
+export class UnknownLog extends Error {
+  constructor() {
+    super('The run was stored by a newer release of Stepstream.');
+  }
+}
+
+/** Ends a switch over what is stored: a case that is missing fails to compile. */
+export function unknownKind(_: never): never {
+  throw new UnknownLog();
+}
+
 /** A message with what only the server may know of it. Conversations store it so. */
 export type InternalMessage = Message & {
   private?: {
@@ -125,7 +137,7 @@ export type Settlement = { type: 'run.paused'; expiresAt: number } | { type: 'ru
 
 export type Entry =
   | RunStart
-  | { type: 'run.recovered' }
+  | { type: 'run.recovered'; handedOver?: true }
   | { type: 'run.stopping'; outcome: Outcome }
   | { type: 'inbox.read'; item: InboxItem }
   | { type: 'messages.joined' }
@@ -164,8 +176,8 @@ export type Entry =
   | { type: 'call.finished'; step: number; result: CallResult }
   | Settlement;
 
-/** An entry with the time at which it was made. */
-export type Logged<Kind = Entry> = Kind & { at: number };
+/** An entry with the time at which it was made. If the clock has been set since the one before, also the time between them. */
+export type Logged<Kind = Entry> = Kind & { at: number; elapsedMs?: number };
 
 export type LoggedAs<Type extends Entry['type']> = Logged<Extract<Entry, { type: Type }>>;
 

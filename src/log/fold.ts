@@ -1,6 +1,5 @@
 import { textOf } from '../protocol/messages.ts';
-import { unreachable } from '../support/errors.ts';
-import type { InboxItem, Logged, LoggedAs } from './entries.ts';
+import { type InboxItem, type Logged, type LoggedAs, unknownKind } from './entries.ts';
 import {
   acceptOutput,
   addAttempt,
@@ -27,7 +26,7 @@ export function apply(state: RunState, entry: Logged): void {
     case 'run.started':
       break;
     case 'run.recovered':
-      state.recoveries++;
+      if (!entry.handedOver) countCrash(state);
       discardAnswer(state, state.answer.steps.length > 0 ? addAttempt(state, lostAttempt(state)) : []);
       break;
     case 'run.stopping':
@@ -65,7 +64,7 @@ export function apply(state: RunState, entry: Logged): void {
       finishHostedCall(state, entry);
       break;
     case 'model.finished':
-      state.recoveries = 0;
+      noteProgress(state);
       keepAnswer(state, entry);
       break;
     case 'model.stopped':
@@ -121,7 +120,7 @@ export function apply(state: RunState, entry: Logged): void {
       changeStep(state, entry.step, { progress: entry.progress });
       break;
     case 'call.finished':
-      state.recoveries = 0;
+      clearTool(state, entry);
       finishCall(state, entry);
       break;
     case 'run.paused':
@@ -133,14 +132,32 @@ export function apply(state: RunState, entry: Logged): void {
       state.changes.push('ending');
       break;
     default:
-      unreachable(entry);
+      unknownKind(entry);
   }
 }
 
 function keepTime(state: RunState, entry: Logged): void {
   const since = entry.type === 'run.recovered' ? undefined : state.activeAt;
-  state.activeMs += Math.max(0, entry.at - (since ?? entry.at));
+  state.activeMs += since === undefined ? 0 : Math.max(0, entry.elapsedMs ?? entry.at - since);
   state.activeAt = entry.type === 'run.paused' || entry.type === 'run.started' ? undefined : entry.at;
+}
+
+function countCrash(state: RunState): void {
+  state.crashes++;
+  const running = openCalls(state).flatMap(({ started, name }) => (started ? name : []));
+  state.suspectTools = [...new Set([...state.suspectTools, ...running])];
+}
+
+/** Only a tool that has come back by itself has a duration. A result that the crash gave it proves nothing. */
+function clearTool(state: RunState, { step, result }: LoggedAs<'call.finished'>): void {
+  if (state.crashes === 0 || result.durationMs === undefined) return;
+  const { name } = callAt(state, step);
+  state.suspectTools = state.suspectTools.filter((suspect) => suspect !== name);
+  noteProgress(state);
+}
+
+function noteProgress(state: RunState): void {
+  if (state.suspectTools.length === 0) state.crashes = 0;
 }
 
 function addCompaction(state: RunState, { replacement, keeps, readAll }: LoggedAs<'history.compacted'>): void {
@@ -173,7 +190,7 @@ function receive(state: RunState, item: InboxItem): void {
       undoIteration(state);
       break;
     default:
-      unreachable(item);
+      unknownKind(item);
   }
 }
 

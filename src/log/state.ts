@@ -14,6 +14,7 @@ import {
   type RunKind,
   type RunSpec,
   type RunStart,
+  UnknownLog,
   type Wait,
 } from './entries.ts';
 
@@ -70,8 +71,10 @@ export interface RunState {
   /** The next iteration waits for the caller's word. */
   held: boolean;
   inboxRead: number;
-  /** Recoveries since the run last got anywhere. */
-  recoveries: number;
+  /** How often the run has been recovered from a crash since it last got anywhere. */
+  crashes: number;
+  /** The tools that were running at those crashes. Until each has given a result, the run has not got anywhere. */
+  suspectTools: string[];
   /** How the run will end, once its calls have been given results. */
   stopping?: Outcome;
   paused?: { expiresAt: number };
@@ -132,7 +135,7 @@ export interface Call {
 }
 
 export function initialState(id: string, start: Logged<RunStart>): RunState {
-  if (start.format > LOG_FORMAT) throw new Error(`Run ${id} was stored by a newer release of Stepstream.`);
+  if (start.format > LOG_FORMAT) throw new UnknownLog();
   return {
     id,
     kind: kindOf(start),
@@ -165,7 +168,8 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     owesAnswer: false,
     held: false,
     inboxRead: 0,
-    recoveries: 0,
+    crashes: 0,
+    suspectTools: [],
   };
 }
 

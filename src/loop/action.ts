@@ -28,4 +28,6 @@ export type Action =
 export interface Facts extends PromptSources {
   models: Pick<ModelCatalog, 'find'>;
   health: Pick<ProviderHealth, 'isResting'>;
+  /** How many crashes count against the run. */
+  crashes: number;
 }

@@ -14,7 +14,13 @@ import type { ModelFailure } from './model/call-model.ts';
 import { MAX_WRONG_ANSWERS } from './model/check-output.ts';
 
 /** Without a limit, one run that brings its process down would bring down one node after another. */
-const MAX_RECOVERIES = 5;
+export const MAX_CRASHES = 6;
+
+export const CRASHED_TOO_OFTEN: RunFailure = {
+  code: 'internal',
+  message: `The server crashed ${MAX_CRASHES} times while this run got no further, so the run was given up.`,
+  retryable: false,
+};
 
 /**
  * What a run does next. It changes nothing and waits for nothing, so any process that reads the log can carry on.
@@ -22,7 +28,7 @@ const MAX_RECOVERIES = 5;
  */
 export function decide(state: RunState, facts: Facts, failure?: ModelFailure): Action {
   if (failure) return decideAfterFailure(state, facts, failure);
-  const hopeless = !state.stopping && reasonToGiveUp(state);
+  const hopeless = !state.stopping && reasonToGiveUp(state, facts);
   if (hopeless) return { type: 'fail', failure: hopeless };
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
@@ -35,11 +41,8 @@ export function decide(state: RunState, facts: Facts, failure?: ModelFailure): A
   return outcome ? { type: 'end', outcome } : decideModelCall(state, facts);
 }
 
-function reasonToGiveUp({ recoveries, wrongAnswers, correction }: RunState): RunFailure | undefined {
-  if (recoveries > MAX_RECOVERIES) {
-    const message = `The run was interrupted ${MAX_RECOVERIES + 1} times without getting any further, and was given up.`;
-    return { code: 'internal', message, retryable: false };
-  }
+function reasonToGiveUp({ wrongAnswers, correction }: RunState, { crashes }: Facts): RunFailure | undefined {
+  if (crashes >= MAX_CRASHES) return CRASHED_TOO_OFTEN;
   if (wrongAnswers < MAX_WRONG_ANSWERS) return undefined;
   const message = `${MAX_WRONG_ANSWERS} answers in a row did not fit response_schema. The last: ${correction?.problems}`;
   return { code: 'invalid_output', message, retryable: true };

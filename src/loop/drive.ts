@@ -16,12 +16,13 @@ import { applyRules } from './rules.ts';
 
 /** The loop: ask what comes next, do it, append what happened, ask again. */
 export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<void> {
-  if (run.claim.recovered) await recover(run);
+  if (run.claim.after) await recover(run);
   if (run.state.conversation) await run.loadHistory();
   // Before its first claim, a run can be reached only through its conversation.
   if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
   applyRules(run, deps);
-  const facts: Facts = { earlier: run.earlier, models: deps.models, tools: deps.tools, health: deps.health };
+  const { models, tools, health } = deps;
+  const facts: Facts = { earlier: run.earlier, models, tools, health, crashes: run.claim.crashes };
   const timeout = startTimeout(run, deps);
   try {
     while (!run.settled) await advance(run, facts, deps);
@@ -107,9 +108,9 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
 }
 
 async function recover(run: ActiveRun): Promise<void> {
-  run.append({ type: 'run.recovered' });
+  run.append({ type: 'run.recovered', handedOver: run.claim.after === 'hand-over' || undefined });
   run.notice('recovered', 'The run was interrupted, and has been picked up again.');
-  // The count must be stored before the next try has a chance to crash.
+  // No model is paid for an answer while the store cannot be written.
   await run.commit();
 }
 

@@ -133,6 +133,7 @@ export const runErrorSchema = runSummary.extend({
     'context_overflow',
     'invalid_output',
     'timeout',
+    'too_large',
     'forbidden',
     'store_unavailable',
     'internal',

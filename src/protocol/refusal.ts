@@ -1,3 +1,5 @@
+import { inMegabytes } from '../support/memory.ts';
+
 export const REFUSAL_STATUS = {
   invalid_request: 400,
   invalid_json: 400,
@@ -25,6 +27,7 @@ export const REFUSAL_STATUS = {
   auth_unavailable: 503,
   store_unavailable: 503,
   handed_over: 503,
+  newer_release: 503,
   outcome_unknown: 503,
 } as const;
 
@@ -48,5 +51,14 @@ export const handedOver = (runId: string): Refusal =>
   new Refusal('handed_over', 'The run has been left to another process, and goes on. Follow it by its id.', {
     run_id: runId,
   });
+
+export const noRoom = (details?: Refusal['details']): Refusal =>
+  new Refusal('overloaded', 'This server has no memory to spare for that just now. Try again.', details);
+
+export const requestTooLarge = (maxBytes: number): Refusal =>
+  new Refusal(
+    'body_too_large',
+    `The request takes more than ${inMegabytes(maxBytes)} of memory, which is all that this server has for one.`,
+  );
 
 export const unauthorized = (message: string): Refusal => new Refusal('unauthorized', message);

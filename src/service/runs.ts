@@ -112,8 +112,10 @@ export class Runs {
     try {
       return await retryWhileUnavailable(this.#deps.store.patienceMs, () => this.follow(starter, id, options));
     } catch (error) {
-      if (!(error instanceof StoreError)) throw error;
-      const message = `${error.message} The run ${id} was stored before that, and goes on. Follow it by its id.`;
+      const hasNoRoom = error instanceof Refusal && error.code === 'overloaded';
+      if (!hasNoRoom && !(error instanceof StoreError)) throw error;
+      const why = hasNoRoom ? 'This server has no memory to spare for reading the run.' : error.message;
+      const message = `${why} The run ${id} was stored before that, and goes on. Follow it by its id.`;
       throw new Refusal('handed_over', message, { run_id: id });
     }
   }

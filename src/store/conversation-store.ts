@@ -104,16 +104,17 @@ export class ConversationStore {
     return rows.map(({ body }) => JSON.parse(body));
   }
 
-  /** What came before a run, as a model is to read it: from the last summary on. */
-  async historyBefore(runId: string): Promise<InternalMessage[]> {
+  /** What came before a run, as a model is to read it: from the last summary on, and at most `count` messages. */
+  async historyBefore(runId: string, count = 2 ** 31 - 1): Promise<InternalMessage[]> {
     const [run] = await this.#database.all<{ parent_id: string | null }>(
       'SELECT parent_id FROM runs WHERE id = ?',
       runId,
     );
-    if (!run?.parent_id) return [];
+    if (!run?.parent_id || count === 0) return [];
     const rows = await this.#database.all<{ json: string }>(
-      `${branchUpTo('branch.summary IS NULL')} SELECT COALESCE(summary, ${BODY}) AS json FROM branch ORDER BY depth DESC`,
+      `${branchUpTo('branch.summary IS NULL AND depth < ?')} SELECT COALESCE(summary, ${BODY}) AS json FROM branch ORDER BY depth DESC`,
       run.parent_id,
+      count,
     );
     return rows.flatMap(({ json }) => JSON.parse(json));
   }

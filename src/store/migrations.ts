@@ -118,4 +118,8 @@ export const MIGRATIONS = [
 
   `ALTER TABLE runs ADD COLUMN label TEXT;
    CREATE INDEX runs_by_label ON runs (owner, label, id) WHERE label IS NOT NULL`,
+
+  `ALTER TABLE runs ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE runs ADD COLUMN crashed_in_tool INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE nodes ADD COLUMN lease_ms BIGINT`,
 ];

@@ -8,6 +8,7 @@ import { migrate } from './migrate.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
+import { SizeStore } from './size-store.ts';
 import { Transactions } from './transactions.ts';
 import { UsageStore } from './usage-store.ts';
 
@@ -15,6 +16,7 @@ export interface Store {
   runs: RunStore;
   inbox: InboxStore;
   leases: LeaseStore;
+  sizes: SizeStore;
   conversations: ConversationStore;
   usage: UsageStore;
   readTokens: ReadTokenStore;
@@ -48,6 +50,7 @@ export async function openStore(url: string, leaseMs: number): Promise<Store> {
     runs: new RunStore(database, transactions, signals),
     inbox: new InboxStore(database, transactions, signals),
     leases: new LeaseStore(database, forLeases),
+    sizes: new SizeStore(database),
     conversations: new ConversationStore(database, transactions),
     usage: new UsageStore(database, transactions, patienceMs),
     readTokens: new ReadTokenStore(database),

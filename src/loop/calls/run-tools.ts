@@ -4,7 +4,7 @@ import { type Call, isWaiting, openCalls } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
-import { type CallResult, failure, resultOf } from '../../tools/result.ts';
+import { type CallResult, cut, failure, MAX_RESULT_CHARS, resultOf } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
@@ -12,13 +12,16 @@ import { type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
 import { repeatsOf } from './repeats.ts';
 
+/** Leaves room for the note on a cut result, which would otherwise be cut off in its turn. */
+const CUT_NOTE_CHARS = 200;
+
 /** Runs calls side by side until each has a result or waits for the caller. An answer may start one at any time. */
 export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<void> {
   const running = new Map<Call, Promise<void>>();
   const start = async (call: Call) => {
     try {
       const result = await runCall(run, call, deps);
-      if (result) finish(run, call, { ...result, content: deps.redact(result.content) });
+      if (result) finish(run, call, fitted(run, { ...result, content: deps.redact(result.content) }));
     } catch (error) {
       run.abandon(error);
     }
@@ -33,6 +36,16 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
     if (running.size === 0) return;
     await Promise.race([...running.values(), run.nextPost()]);
   }
+}
+
+/** Short of memory, a run keeps of a result only what the model reads. */
+function fitted(run: ActiveRun, result: CallResult): CallResult {
+  const limit = result.maxChars ?? MAX_RESULT_CHARS;
+  const { images, ...text } = result;
+  if ((!images && text.content.length <= limit) || run.hasRoomFor(result)) return result;
+  const note = images ? `\n[Images left out: ${images.length}. The server had no memory to spare for them.]` : '';
+  run.noticeOnce('limit_reached', 'The server is short of memory, so long results of tools are cut.');
+  return { ...text, content: cut(text.content, Math.max(0, limit - CUT_NOTE_CHARS)) + note };
 }
 
 function finish(run: ActiveRun, call: Call, result: CallResult): void {
@@ -66,6 +79,8 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   }
   if (verdict.rewritten) run.append({ type: 'call.rewritten', step: call.step, arguments: verdict.rewritten });
   if (verdict.type === 'refuse') return verdict.result;
+  const quiet = run.quietPeriod();
+  if (quiet) await run.unlessInterrupted(quiet);
   const permit = deps.tools.permitFor(tool);
   try {
     if (permit) await run.unlessInterrupted(permit.granted);

@@ -3,9 +3,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Feeds } from '../../../src/live/feeds.ts';
 import { Journal } from '../../../src/live/journal.ts';
 import { Reader } from '../../../src/live/reader.ts';
-import { initialState, isWaiting, openCalls } from '../../../src/log/state.ts';
+import { isWaiting, openCalls } from '../../../src/log/state.ts';
 import { openStore } from '../../../src/store/store.ts';
 import { newId } from '../../../src/support/ids.ts';
+import { Memory } from '../../../src/support/memory.ts';
 import { ALWAYS_START, attempt, finishes, hears, start, waits } from '../../helpers/log.js';
 import { stepsAfter } from '../../helpers/stream.js';
 
@@ -68,12 +69,13 @@ test('a run that is read back from the store, at once or row by row, is the run 
   const store = await openStore('sqlite::memory:', 10_000);
   onTestFinished(() => store.close());
   const seen = new Set();
+  const memory = new Memory(2 ** 30);
 
   const property = fc.asyncProperty(fc.array(move, { maxLength: 60, size: 'max' }), async (moves) => {
     const [id, first] = [newId(), start({ references: true })];
     await store.runs.create({ id, node: 'node', start: first, reserves: 0 }, ALWAYS_START);
-    const [driver, follower] = [new Feeds(store), new Feeds(store)];
-    const live = driver.adopt(initialState(id, first));
+    const [driver, follower] = [new Feeds(store, memory), new Feeds(store, memory)];
+    const live = driver.adopt(id, first);
     live.startDriving();
     const journal = new Journal(live, { store: store.runs, epoch: 1, patienceMs: 0, onFailure() {} });
     const reader = await follower.use(id, (feed) => new Reader(feed, {}));
@@ -90,7 +92,7 @@ test('a run that is read back from the store, at once or row by row, is the run 
       for (let event = reader.next(); event; event = reader.next()) events.push(event);
     }
 
-    expect(await new Feeds(store).use(id, ({ state }) => state)).toEqual(live.state);
+    expect(await new Feeds(store, memory).use(id, ({ state }) => state)).toEqual(live.state);
     expect(follower.peek(id).state).toEqual(live.state);
     expect(stepsAfter(events)).toEqual(live.steps());
   });

@@ -5,8 +5,9 @@ import { attempt, calls, finishes, hears, says, start, stateAfter, waits } from 
 
 const modelOf = (id) => ({ id, name: 'm', provider: { name: id.split('/')[0] } });
 
-function factsWith({ gone = [], resting = [], earlier = [] } = {}) {
+function factsWith({ gone = [], resting = [], earlier = [], crashes = 0 } = {}) {
   return {
+    crashes,
     earlier,
     tools: { get: () => undefined },
     models: { find: (id) => (gone.includes(id) ? undefined : modelOf(id)) },
@@ -14,7 +15,6 @@ function factsWith({ gone = [], resting = [], earlier = [] } = {}) {
   };
 }
 
-const times = (count, entry) => Array(count).fill(entry);
 const ends = (reason) => ({ type: 'end', outcome: { reason } });
 const fails = (code) => ({ type: 'fail', failure: { code } });
 const CALL_MODEL = { type: 'call_model', model: { id: 'a/m' } };
@@ -60,8 +60,6 @@ test.each([
   ['a right one ends the run', SCHEMA, [...says('7'), { type: 'output.accepted' }], ends('stop')],
   ['two wrong ones are asked for again', SCHEMA, [0, 1].flatMap(wrong), CALL_MODEL],
   ['the third is a failure', SCHEMA, [0, 1, 2].flatMap(wrong), fails('invalid_output')],
-  ['five crashes in a row are borne', {}, times(5, { type: 'run.recovered' }), CALL_MODEL],
-  ['the sixth is not', {}, times(6, { type: 'run.recovered' }), fails('internal')],
   ['a long prompt is compacted first', { input: LONG, compactAtTokens: 1000 }, [], { type: 'compact', plan: { keeps: 2 } }],
   ['but not again once that has failed', { input: LONG, compactAtTokens: 1000 }, [{ type: 'summary.failed' }], CALL_MODEL],
   ['an overflow is compacted whatever the estimate', { input: LONG }, [{ type: 'context.overflowed', window: 100_000 }], { type: 'compact' }],
@@ -84,6 +82,13 @@ describe('the choice of a model', () => {
   ])('with %o', (world, action) => {
     expect(decide(state, factsWith(world))).toMatchObject(action);
   });
+});
+
+test.each([
+  ['five crashes are borne', 5, CALL_MODEL],
+  ['the sixth is not', 6, fails('internal')],
+])('%s', (_, crashes, action) => {
+  expect(decide(stateAfter(start(), []), factsWith({ crashes }))).toMatchObject(action);
 });
 
 describe('after a failed call', () => {

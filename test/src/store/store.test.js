@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { claimOn } from '../../../src/store/lease-store.ts';
 import { openStore } from '../../../src/store/store.ts';
 import { newId } from '../../../src/support/ids.ts';
 import { emptyDatabase } from '../../helpers/database.js';
@@ -10,7 +11,7 @@ const note = (content) => ({ type: 'notice', code: 'test', content, at: 1 });
 async function storeWithRun({ leaseMs = 60_000 } = {}) {
   const store = await openStore(await emptyDatabase(), 10_000);
   onTestFinished(() => store.close());
-  await store.leases.renew('first', leaseMs);
+  await store.leases.take('first', leaseMs);
   const newRun = async () => {
     const id = newId();
     const start = { type: 'run.started', format: 1, owner: 'o', spec: {}, input: [], at: 1 };
@@ -23,18 +24,27 @@ async function storeWithRun({ leaseMs = 60_000 } = {}) {
   return { store, runId, newRun, append, logged };
 }
 
+const unheldFor = (store, node) => store.leases.unheld(node, { limit: 10 });
+
 test('a living lease is respected', async () => {
   const { store, runId } = await storeWithRun();
-  expect([await store.leases.unheld(false), await store.leases.claim(runId, 'second')]).toEqual([[], undefined]);
+  await store.leases.take('second', 60_000);
+  const guess = { id: runId, epoch: 1, node: 'first', crashes: 0 };
+  expect([await unheldFor(store, 'second'), await store.leases.claim(guess, 'second', claimOn(guess))]).toEqual([
+    [],
+    false,
+  ]);
 });
 
 test('of many nodes that find a lease expired, one gets the run, and the old one can write nothing', async () => {
   const { store, runId, append, logged } = await storeWithRun({ leaseMs: -1 });
   const nodes = ['a', 'b', 'c', 'd', 'e'];
-  await Promise.all(nodes.map((node) => store.leases.renew(node, 60_000)));
-  expect([await store.leases.unheld(false), await store.leases.unheld(true)]).toEqual([[runId], []]);
-  const claims = await Promise.all(nodes.map((node) => store.leases.claim(runId, node)));
-  expect(claims.filter(Boolean)).toEqual([{ epoch: 2, recovered: true }]);
+  await Promise.all(nodes.map((node) => store.leases.take(node, 60_000)));
+  expect(await unheldFor(store, 'a node without a lease')).toEqual([]);
+  const [run] = await unheldFor(store, 'a');
+  expect([run.id, claimOn(run)]).toEqual([runId, { epoch: 2, after: 'crash', crashes: 1 }]);
+  const claims = await Promise.all(nodes.map((node) => store.leases.claim(run, node, claimOn(run))));
+  expect(claims.filter(Boolean)).toHaveLength(1);
   expect([
     await append(),
     await append({ settles: { owner: 'o', status: 'done', inboxRead: 0, tokensUsed: 9 } }),
@@ -63,7 +73,7 @@ test('a run settles only with its inbox read, and is charged once', async () => 
   expect(await settle(1, { entries: [note('of a driver that was replaced')] })).toBe('fenced');
   expect([(await store.usage.standing('o')).tokensUsed, await store.runs.overdue()]).toEqual([9, [runId]]);
   await undo('second');
-  expect(await store.leases.claim(runId, 'second')).toEqual({ epoch: 3, recovered: false });
+  expect(claimOn(await store.leases.runnable(runId))).toEqual({ epoch: 3, after: undefined, crashes: 0 });
 });
 
 test('postings that race keep their places, and a refused one takes none', async () => {
