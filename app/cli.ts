@@ -9,6 +9,9 @@ import type { Setup } from './setup.ts';
 const USAGE = `Usage:
   stepstream          serves on HOST and PORT
   stepstream check    loads the config, connects every tool source, and says what works
+  stepstream migrate  creates or updates the tables in DATABASE_URL, and exits
+  stepstream backup FILE
+                      copies the SQLite store to FILE, also while a server is using it
   stepstream copy-store sqlite:PATH postgres://…
                       copies a stopped server's data into an empty PostgreSQL database
 
@@ -42,7 +45,13 @@ async function main([command, ...args]: string[]): Promise<void> {
     const setup = await readSetup();
     process.exit((await (await import('./check.ts')).check(setup)) ? 0 : 1);
   }
-  if (command === 'copy-store') return (await import('./copy-store.ts')).copyStoreCommand(args);
+  if (command === 'migrate' || command === 'backup') {
+    loadDotEnv();
+    const settings = readSettings(process.env);
+    const { migrateCommand, backupCommand } = await import('./store-commands.ts');
+    return (command === 'migrate' ? migrateCommand : backupCommand)(args, settings);
+  }
+  if (command === 'copy-store') return (await import('./store-commands.ts')).copyStoreCommand(args);
   if (['help', '--help', '-h'].includes(command)) return console.log(USAGE);
   throw new ConfigError(`Unknown command "${command}".\n\n${USAGE}`);
 }

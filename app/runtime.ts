@@ -64,7 +64,9 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       },
       agents: agentsOf(setup),
       roles: new Roles(config.roles, settings.JWT_ROLES_CLAIM),
-      store: keep(await openStore(settings.DATABASE_URL, settings.LEASE_MS)),
+      store: keep(
+        await openStore(settings.DATABASE_URL, settings.LEASE_MS, { waitMs: settings.DATABASE_WAIT_MS, logger }),
+      ),
       quotas: {
         runsPerMinute: settings.RATE_LIMIT_PER_MINUTE,
         concurrentRuns: settings.MAX_RUNS_PER_OWNER,

@@ -54,6 +54,7 @@ export const settingsSchema = z.object({
     .string()
     .regex(/^(sqlite:|postgres(ql)?:\/\/)./, 'must be sqlite:PATH, sqlite::memory: or postgres://…')
     .default('sqlite:data/stepstream.db'),
+  DATABASE_WAIT_MS: whole(0, MAX_TIMER_MS).default(30_000),
   BUILTIN_TOOLS: anyCase.pipe(list).default(['calculator', 'current_time']),
   CORS_ORIGINS: list.pipe(z.array(origin)).default([]),
   CHAT_PAGE: z.stringbool().default(true),

@@ -1,5 +1,6 @@
 import { clock } from '../support/clock.ts';
 import { sleep } from '../support/timers.ts';
+import type { Catalog, Rename } from './table-names.ts';
 
 export type Value = string | number | Uint8Array | null;
 
@@ -15,16 +16,23 @@ export interface Sql {
 export interface Database extends Sql {
   /** How long it may be out of reach in the ordinary course of things. */
   readonly outageMs: number;
-  /** Keeps other nodes from migrating until this transaction ends, and sees to it that `now_ms()` exists. */
-  beginMigration(sql: Sql): Promise<void>;
+  catalog(sql: Sql): Promise<Catalog>;
+  /** A transaction that may take long, and that only one node is in at a time. */
+  migration<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  /** From now on, every statement goes through this. */
+  useNames(rename: Rename): void;
   /** A statement of a migration, which is written for SQLite, in this database's own words. */
   definition(statement: string): string;
   /** The work may be run more than once, so it must touch nothing but the database. It has committed when this resolves. */
   transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
   /** Resolves when everything committed so far would outlast a power cut. */
   sync(): Promise<void>;
-  /** Removes what has been deleted from the database's own files too, as far as it can. */
+  /**
+   * Removes what has been deleted from the database's own files too, as far as it can. It neither waits for other
+   * programs nor fails: what cannot be done now is tried again until it has been.
+   */
   scrub(): Promise<void>;
+  /** Does not wait for a database that has fallen silent. */
   close(): Promise<void>;
 }
 

@@ -2,7 +2,11 @@ import pg from 'pg';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import { tryParseJson } from '../support/json.ts';
-import { repeat } from '../support/timers.ts';
+import { repeat, sleep } from '../support/timers.ts';
+import type { Sql } from './database.ts';
+import type { OpenOptions } from './open.ts';
+import type { Server } from './postgres.ts';
+import { Sockets } from './postgres-sockets.ts';
 import type { Bus, Signal } from './signals.ts';
 
 const CHANNEL = 'stepstream';
@@ -12,20 +16,27 @@ const MAX_PAYLOAD_BYTES = 7800;
 const GATHER_MS = 15;
 const RECONNECT_MS = 250;
 const MAX_WAITING = 20_000;
+const ECHO_WAIT_MS = 3000;
 
 /** Carries signals between nodes by NOTIFY, on a connection of its own. While that is down, signals are lost. */
 export class PostgresBus implements Bus {
   readonly #sender = newId();
-  readonly #options: pg.ClientConfig;
+  readonly #server: Server;
+  readonly #database: Sql;
   readonly #receive: (signal: Signal) => void;
+  readonly #logger: OpenOptions['logger'];
+  readonly #sockets = new Sockets();
+  readonly #closing = new AbortController();
   readonly #keeper: { stop(): Promise<void> };
   #client: pg.Client | undefined;
   #waiting: string[] = [];
   #sending = false;
 
-  constructor(options: pg.ClientConfig, receive: (signal: Signal) => void) {
-    this.#options = options;
+  constructor(server: Server, database: Sql, receive: (signal: Signal) => void, logger: OpenOptions['logger']) {
+    this.#server = server;
+    this.#database = database;
     this.#receive = receive;
+    this.#logger = logger;
     this.#keeper = repeat(() => this.#connect(), RECONNECT_MS);
   }
 
@@ -35,15 +46,19 @@ export class PostgresBus implements Bus {
     this.#sendSoon();
   }
 
-  async close(): Promise<void> {
-    await this.#keeper.stop();
-    await this.#send();
-    await this.#client?.end();
+  close(): Promise<void> {
+    this.#closing.abort();
+    const goodbye = async () => {
+      await this.#keeper.stop();
+      await this.#send();
+      await this.#client?.end();
+    };
+    return this.#sockets.closeAfter(goodbye());
   }
 
   async #connect(): Promise<void> {
     if (this.#client) return;
-    const client = new pg.Client(this.#options);
+    const client = new pg.Client({ ...this.#server.options, stream: this.#sockets.create });
     client.on('error', () => this.#drop(client)).on('end', () => this.#drop(client));
     client.on('notification', ({ payload = '' }) => {
       const batch = payload.startsWith(`["${this.#sender}"`) ? undefined : tryParseJson(payload);
@@ -51,11 +66,33 @@ export class PostgresBus implements Bus {
     });
     try {
       await client.connect();
-      await client.query(`SET synchronous_commit = off; LISTEN ${CHANNEL}`);
+      if (this.#server.isPooled && !(await this.#hears(client))) return this.#giveUp(client);
+      await client.query(`LISTEN ${CHANNEL}`);
       this.#client = client;
     } catch {
       this.#drop(client);
     }
+  }
+
+  /**
+   * A pooler in transaction mode takes LISTEN, and then lends the session to others. So the trial has a channel of its
+   * own, on which nothing more will ever come.
+   */
+  async #hears(client: pg.Client): Promise<boolean> {
+    const channel = `${CHANNEL}_${newId().toLowerCase()}`;
+    const echo = new Promise<true>((resolve) => client.once('notification', () => resolve(true)));
+    await client.query(`LISTEN ${channel}`);
+    await this.#database.run(`NOTIFY ${channel}`);
+    const heard = await Promise.race([echo, sleep(ECHO_WAIT_MS, { signal: this.#closing.signal })]);
+    // This fails if the silence was a broken connection's, and then there is another trial.
+    await client.query(`UNLISTEN ${channel}`);
+    return heard === true;
+  }
+
+  #giveUp(client: pg.Client): void {
+    this.#logger?.warn('The pooler does not pass notifications on, so this node polls for what other nodes do.');
+    this.#drop(client);
+    void this.#keeper.stop();
   }
 
   #drop(client: pg.Client): void {
@@ -79,7 +116,11 @@ export class PostgresBus implements Bus {
     this.#waiting = [];
     if (!client || payloads.length === 0) return;
     await client
-      .query(`SELECT pg_notify('${CHANNEL}', payload) FROM unnest($1::text[]) AS payload`, [payloads])
+      .query(
+        `SELECT set_config('synchronous_commit', 'off', true), pg_notify('${CHANNEL}', payload)
+         FROM unnest($1::text[]) AS payload`,
+        [payloads],
+      )
       .catch(() => this.#drop(client));
   }
 }

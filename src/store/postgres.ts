@@ -1,41 +1,54 @@
 import pg from 'pg';
 import { type Database, type Sql, StoreError, type Value } from './database.ts';
+import { Sockets } from './postgres-sockets.ts';
+import type { Catalog, Rename } from './table-names.ts';
 
 const POOL_SIZE = 10;
-const CONNECT_TIMEOUT_MS = 5000;
-const QUERY_TIMEOUT_MS = 60_000;
 const MAX_TRIES = 5;
 /** Any number will do, as long as every node uses the same one. */
 const MIGRATION_LOCK = 7_305_202_612;
+/** An index on a large table takes its time. */
+const MIGRATION: Limits = { idleMs: 60_000, queryMs: 3_600_000 };
+/** While a migration waits for a table, such as behind a backup, the nodes that are serving wait behind it. */
+const MIGRATION_LOCK_WAIT_MS = 2000;
 /** A key that another transaction has just taken, or a deadlock: another try will go differently. */
 const LOST_A_RACE = /^(23505|40P01|40001)$/;
+const NOW_MS = '(extract(epoch FROM statement_timestamp()) * 1000)::bigint';
 
 const NUMBERS: number[] = [pg.types.builtins.INT8, pg.types.builtins.NUMERIC];
+const TYPES = {
+  getTypeParser: (type: number) => (NUMBERS.includes(type) ? Number : pg.types.getTypeParser(type)),
+} as pg.CustomTypesConfig;
 
-export function connectionOptions(url: string, leaseMs: number): pg.PoolConfig {
-  return {
-    connectionString: url,
-    application_name: 'stepstream',
-    keepAlive: true,
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    query_timeout: QUERY_TIMEOUT_MS,
-    // A node that freezes inside a transaction must lose its locks before it loses its lease.
-    idle_in_transaction_session_timeout: Math.max(250, Math.round(leaseMs / 2)),
-    types: {
-      getTypeParser: (type: number) => (NUMBERS.includes(type) ? Number : pg.types.getTypeParser(type)),
-    } as pg.CustomTypesConfig,
-  };
+export interface Server {
+  options: pg.ClientConfig;
+  /** A pooler may give each transaction to another session, so nothing can be left in one. */
+  isPooled: boolean;
+  schema: string;
+}
+
+interface Limits {
+  /** How long a transaction may keep its locks while it sends nothing. */
+  idleMs: number;
+  queryMs?: number;
 }
 
 export class PostgresDatabase implements Database {
   readonly forUpdate = 'FOR UPDATE';
   /** Long enough for a restart or a failover. */
   readonly outageMs = 30_000;
+  readonly #server: Server;
+  readonly #limits: Limits;
+  readonly #sockets = new Sockets();
   readonly #pool: pg.Pool;
-  readonly #prepared = new Map<string, { name: string; text: string }>();
+  readonly #queries = new Map<string, pg.QueryConfig>();
+  #rename: Rename | undefined;
 
-  constructor(options: pg.PoolConfig, size = POOL_SIZE) {
-    this.#pool = new pg.Pool({ ...options, max: size });
+  constructor(server: Server, leaseMs: number, size = POOL_SIZE) {
+    this.#server = server;
+    // A node that freezes inside a transaction must lose its locks before it loses its lease.
+    this.#limits = { idleMs: Math.max(250, Math.round(leaseMs / 2)) };
+    this.#pool = new pg.Pool({ ...server.options, types: TYPES, stream: this.#sockets.create, max: size });
     // A connection that breaks fails its own queries. Unheard, its event would end the process.
     this.#pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
   }
@@ -48,10 +61,10 @@ export class PostgresDatabase implements Database {
     return (await this.#query(this.#pool, statement, values)).rowCount ?? 0;
   }
 
-  async transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+  async transaction<T>(work: (sql: Sql) => Promise<T>, limits = this.#limits): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#tryTransaction(work);
+        return await this.#tryTransaction(work, limits);
       } catch (error) {
         if (!(error instanceof pg.DatabaseError && LOST_A_RACE.test(error.code ?? '') && tries < MAX_TRIES))
           throw error;
@@ -59,12 +72,24 @@ export class PostgresDatabase implements Database {
     }
   }
 
-  async beginMigration(sql: Sql): Promise<void> {
-    await sql.all('SELECT pg_advisory_xact_lock(?)', MIGRATION_LOCK);
-    const [clock] = await sql.all<{ found: string | null }>(`SELECT to_regproc('now_ms')::text AS found`);
-    if (clock?.found) return;
-    await sql.run(`CREATE FUNCTION now_ms() RETURNS bigint STABLE LANGUAGE sql
-      AS 'SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint'`);
+  catalog(sql: Sql): Promise<Catalog> {
+    return catalogOf(sql, this.#server.schema);
+  }
+
+  migration<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    const { schema } = this.#server;
+    return this.transaction(async (sql) => {
+      await sql.all('SELECT pg_advisory_xact_lock(?)', MIGRATION_LOCK);
+      await sql.run(`SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = ${MIGRATION_LOCK_WAIT_MS}`);
+      // `IF NOT EXISTS` would take the right to create one even where it exists.
+      const [exists] = await sql.all('SELECT 1 FROM pg_namespace WHERE nspname = ?', schema);
+      if (!exists) await sql.run(`CREATE SCHEMA ${pg.escapeIdentifier(schema)}`);
+      return work(sql);
+    }, MIGRATION);
+  }
+
+  useNames(rename: Rename): void {
+    this.#rename = rename;
   }
 
   /** Text sorts by its bytes, as it does in SQLite. */
@@ -82,19 +107,20 @@ export class PostgresDatabase implements Database {
   async scrub(): Promise<void> {}
 
   close(): Promise<void> {
-    return this.#pool.end();
+    return this.#sockets.closeAfter(this.#pool.end());
   }
 
-  async #tryTransaction<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+  async #tryTransaction<T>(work: (sql: Sql) => Promise<T>, { idleMs, queryMs }: Limits): Promise<T> {
     const client = await this.#pool.connect().catch(explain);
     const sql: Sql = {
       forUpdate: this.forUpdate,
-      all: async (statement, ...values) => (await this.#query(client, statement, values)).rows,
-      run: async (statement, ...values) => (await this.#query(client, statement, values)).rowCount ?? 0,
+      all: async (statement, ...values) => (await this.#query(client, statement, values, queryMs)).rows,
+      run: async (statement, ...values) => (await this.#query(client, statement, values, queryMs)).rowCount ?? 0,
     };
     let broken = false;
     try {
-      await sql.run('BEGIN');
+      // Set for each transaction: a pooler keeps no setting, and a shared database may have other defaults.
+      await sql.run(`BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${idleMs}`);
       const result = await work(sql);
       await sql.run('COMMIT');
       return result;
@@ -111,16 +137,35 @@ export class PostgresDatabase implements Database {
     }
   }
 
-  #query(on: pg.Pool | pg.PoolClient, statement: string, values: Value[]): Promise<pg.QueryResult> {
-    if (values.length === 0) return on.query(statement).catch(explain);
-    let prepared = this.#prepared.get(statement);
-    if (!prepared) {
-      let count = 0;
-      prepared = { name: `s${this.#prepared.size}`, text: statement.replaceAll('?', () => `$${++count}`) };
-      this.#prepared.set(statement, prepared);
-    }
-    return on.query({ ...prepared, values }).catch(explain);
+  #query(on: pg.Pool | pg.PoolClient, statement: string, values: Value[], timeoutMs?: number): Promise<pg.QueryResult> {
+    const query = { ...this.#translate(statement, values.length > 0), values, query_timeout: timeoutMs };
+    return on.query(query).catch(explain);
   }
+
+  #translate(statement: string, hasValues: boolean): pg.QueryConfig {
+    const known = this.#queries.get(statement);
+    if (known) return known;
+    let count = 0;
+    const text = (hasValues ? statement.replaceAll('?', () => `$${++count}`) : statement).replaceAll(
+      'now_ms()',
+      NOW_MS,
+    );
+    if (!this.#rename) return { text };
+    // A statement with a name is prepared once in each session.
+    const name = hasValues && !this.#server.isPooled ? `s${this.#queries.size}` : undefined;
+    const query = { name, text: this.#rename(text) };
+    this.#queries.set(statement, query);
+    return query;
+  }
+}
+
+export async function catalogOf(sql: Pick<Sql, 'all'>, schema: string): Promise<Catalog> {
+  const rows = await sql.all<{ name: string; is_index: boolean }>(
+    `SELECT relname AS name, relkind IN ('i', 'I') AS is_index
+     FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = ${pg.escapeLiteral(schema)}`,
+  );
+  const names = (indexes: boolean) => rows.filter(({ is_index }) => is_index === indexes).map(({ name }) => name);
+  return { schema: pg.escapeIdentifier(schema), tables: names(false), indexes: names(true) };
 }
 
 /** An error that is about the database rather than the statement becomes a `StoreError`. */

@@ -1,6 +1,5 @@
-import { mkdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { dirname } from 'node:path';
 import { clock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
 import { afterIo } from '../support/event-loop.ts';
@@ -8,9 +7,14 @@ import { isObject } from '../support/json.ts';
 import { sleep } from '../support/timers.ts';
 import { type Database, type Sql, StoreError, type Value } from './database.ts';
 import { type Connection, connectToSqlite, type Statement } from './sqlite-driver.ts';
+import { CATALOG, catalogOf, createPrivateFile } from './sqlite-file.ts';
+import { Scrubber } from './sqlite-scrubber.ts';
+import type { Catalog, Rename } from './table-names.ts';
 
 const LOCK_WAIT_MS = 3000;
 const LOCK_RETRY_MS = 10;
+/** Twice what the write-ahead log grows to in ordinary use. */
+const WAL_KEPT_BYTES = 8 * 2 ** 20;
 
 // SQLite's primary result codes.
 const LOCKED = { BUSY: 5, LOCKED: 6 };
@@ -29,6 +33,8 @@ export class SqliteDatabase implements Database {
   readonly #connection: Connection;
   readonly #isInMemory: boolean;
   readonly #statements = new Map<string, Statement>();
+  readonly #scrubber = new Scrubber(this);
+  #rename: Rename | undefined;
   #queue: Job[] = [];
   #committing = false;
   #writes = 0;
@@ -36,19 +42,15 @@ export class SqliteDatabase implements Database {
 
   constructor(path: string) {
     this.#isInMemory = path === ':memory:';
-    if (!this.#isInMemory) mkdirSync(dirname(path), { recursive: true });
+    if (!this.#isInMemory && !existsSync(path)) createPrivateFile(path);
     this.#connection = connectToSqlite(path);
     this.#connection.function('now_ms', () => clock.now());
-    this.#connection.exec(`
-      -- Another process may be opening the file too.
-      PRAGMA busy_timeout = 5000;
-      PRAGMA journal_mode = WAL;
-      -- A commit outlasts a crash of the process. sync() makes it outlast a power cut.
-      PRAGMA synchronous = NORMAL;
-      PRAGMA secure_delete = ON;
-      PRAGMA cache_size = -16000;
-      -- From here on SQLite's own wait for a lock would stop every stream, so begin() waits instead.
-      PRAGMA busy_timeout = 0`);
+    try {
+      configure(this.#connection);
+    } catch (error) {
+      this.#connection.close();
+      throw explain(error);
+    }
   }
 
   async all<Row>(statement: string, ...values: Value[]): Promise<Row[]> {
@@ -71,8 +73,18 @@ export class SqliteDatabase implements Database {
     });
   }
 
+  async catalog(sql: Sql): Promise<Catalog> {
+    return catalogOf(await sql.all(CATALOG));
+  }
+
   /** Every transaction here has the database to itself. */
-  async beginMigration(): Promise<void> {}
+  migration<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    return this.transaction(work);
+  }
+
+  useNames(rename: Rename): void {
+    this.#rename = rename;
+  }
 
   definition(statement: string): string {
     return statement;
@@ -89,12 +101,12 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  /** Deleted rows are overwritten in the database, but older copies of their pages stay in the write-ahead log. */
-  async scrub(): Promise<void> {
-    await this.all('PRAGMA wal_checkpoint(TRUNCATE)');
+  scrub(): Promise<void> {
+    return this.#scrubber.scrub();
   }
 
   async close(): Promise<void> {
+    await this.#scrubber.stop();
     while (this.#committing || this.#queue.length > 0) await sleep(1);
     await this.#wal?.then((file) => file.close());
     try {
@@ -170,11 +182,28 @@ export class SqliteDatabase implements Database {
   #prepare(text: string): Statement {
     let statement = this.#statements.get(text);
     if (!statement) {
-      statement = this.#connection.prepare(text);
+      statement = this.#connection.prepare(this.#rename?.(text) ?? text);
       this.#statements.set(text, statement);
     }
     return statement;
   }
+}
+
+function configure(connection: Connection): void {
+  // Another process may be opening the file too.
+  connection.exec('PRAGMA busy_timeout = 5000');
+  // This lets a file shrink, and can only be chosen while it is empty.
+  const [empty] = connection.prepare('SELECT 1 FROM pragma_page_count WHERE page_count = 0').all();
+  if (empty) connection.exec('PRAGMA auto_vacuum = INCREMENTAL');
+  connection.exec(`
+    PRAGMA journal_mode = WAL;
+    PRAGMA journal_size_limit = ${WAL_KEPT_BYTES};
+    -- A commit outlasts a crash of the process. sync() makes it outlast a power cut.
+    PRAGMA synchronous = NORMAL;
+    PRAGMA secure_delete = ON;
+    PRAGMA cache_size = -16000;
+    -- From here on SQLite's own wait for a lock would stop every stream, so begin() waits instead.
+    PRAGMA busy_timeout = 0`);
 }
 
 /** The low byte of an extended result code is its primary code. */

@@ -42,7 +42,7 @@ export async function badPostgres(url) {
     far.on('close', () => near.destroy());
     if (isCut) return near.destroy();
     near.on('data', (bytes) => {
-      isForLeases ||= bytes.includes('INSERT INTO nodes');
+      isForLeases ||= /INSERT INTO \S*nodes/.test(bytes);
       if (!(onCommit && hasWritten && bytes.includes('COMMIT'))) return far.write(bytes);
       isHeld = true;
       near.destroy();

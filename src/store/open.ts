@@ -1,0 +1,66 @@
+import { clock } from '../support/clock.ts';
+import { ConfigError, causeOf } from '../support/errors.ts';
+import { backoff, sleep } from '../support/timers.ts';
+import { type Database, StoreError } from './database.ts';
+import { migrate } from './migrate.ts';
+import type { Bus, Signal } from './signals.ts';
+
+const FIRST_RETRY_MS = 200;
+const MAX_RETRY_MS = 2000;
+
+export interface OpenOptions {
+  leaseMs: number;
+  /** How long to keep trying a database that is slow, locked or not up yet. */
+  waitMs?: number;
+  logger?: { warn(message: string): void };
+}
+
+export interface Opened {
+  database: Database;
+  /** The same database, for renewing leases. */
+  forLeases: Database;
+  /** The version that it had before it was migrated. */
+  found: number;
+  startBus?(receive: (signal: Signal) => void): Bus;
+}
+
+export const isPostgres = (url: string): boolean => /^postgres(ql)?:/.test(url);
+
+export const sqlitePathOf = (url: string): string => url.replace(/^sqlite:(\/\/)?/, '');
+
+/** Connects and migrates. `setting` is what to call the address in an error, which never shows it: it may hold a password. */
+export async function openDatabase(url: string, setting: string, options: OpenOptions): Promise<Opened> {
+  const { waitMs = 0, logger } = options;
+  const deadline = clock.monotonic() + waitMs;
+  for (let retry = 0; ; retry++) {
+    try {
+      if (!isPostgres(url)) return await openSqlite(sqlitePathOf(url));
+      return await (await import('./postgres-open.ts')).openPostgres(url, options);
+    } catch (error) {
+      const cause = causeOf(error instanceof StoreError ? error.cause : error);
+      if (!(error instanceof StoreError && error.transient && clock.monotonic() < deadline))
+        throw new ConfigError(`${setting}: the database cannot be opened: ${cause}`);
+      if (retry === 0) logger?.warn(`${setting}: waiting up to ${waitMs / 1000} s for the database: ${cause}`);
+      await sleep(backoff(retry, FIRST_RETRY_MS, MAX_RETRY_MS));
+    }
+  }
+}
+
+export async function closeDatabase({ database, forLeases }: Opened): Promise<void> {
+  await Promise.all([...new Set([database, forLeases])].map((each) => each.close()));
+}
+
+async function openSqlite(path: string): Promise<Opened> {
+  const { SqliteDatabase } = await import('./sqlite.ts');
+  const database = new SqliteDatabase(path);
+  try {
+    const { found, rename } = await migrate(database);
+    database.useNames(rename);
+    // The last process may have ended before its own scrub could succeed.
+    await database.scrub();
+    return { database, forLeases: database, found };
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+}
