@@ -20,10 +20,9 @@ export function findPostgres() {
 /**
  * Starts a server with PostgreSQL's own defaults, in a temporary folder and on a free loopback port.
  * `restart` cuts every connection, and keeps the data and the port. `stop` deletes the data.
- *
- * @returns {Promise<{url: string, stop(): Promise<void>, restart(): Promise<void>, createDatabase(): Promise<string>}>}
+ * With `tls` it takes only encrypted connections, as hosts do, and signs its own `certificate`.
  */
-export async function startPostgres() {
+export async function startPostgres({ tls = false } = {}) {
   const programs = findPostgres();
   if (!programs) throw new Error('PostgreSQL is missing. Install it: apt-get install postgresql');
   const port = await freePort();
@@ -59,6 +58,7 @@ export async function startPostgres() {
   try {
     writeFileSync(join(folder, 'password'), password);
     await run('initdb', '--username=postgres', '--auth=scram-sha-256', '--pwfile=password', '--encoding=UTF8', '-N');
+    if (tls) demandTls(options);
     await control('start');
   } catch (error) {
     discard();
@@ -68,6 +68,7 @@ export async function startPostgres() {
   let databases = 0;
   return {
     url: urlOf('postgres'),
+    certificate: join(env.PGDATA, 'server.crt'),
     stop: async () => discard(),
     restart: () => control('restart'),
     async createDatabase() {
@@ -78,8 +79,16 @@ export async function startPostgres() {
   };
 }
 
-/** PostgreSQL refuses to run as root. */
-function serverAccount() {
+function demandTls({ env: { PGDATA }, uid, gid }) {
+  const command = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=postgres
+    -addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.crt`;
+  execFileSync('openssl', command.split(/\s+/), { cwd: PGDATA, uid, gid, stdio: 'pipe' });
+  writeFileSync(join(PGDATA, 'postgresql.conf'), 'ssl = on\n', { flag: 'a' });
+  writeFileSync(join(PGDATA, 'pg_hba.conf'), 'hostssl all all 127.0.0.1/32 scram-sha-256\n');
+}
+
+/** PostgreSQL and PgBouncer refuse to run as root. */
+export function serverAccount() {
   if (process.getuid?.() !== 0) return undefined;
   const id = (flag) => Number(execFileSync('id', [flag, 'postgres'], { encoding: 'utf8' }));
   return { uid: id('-u'), gid: id('-g') };

@@ -38,6 +38,12 @@ export function launch(cwd, { env, args = [], nodeArgs = [], wrapper = [] } = {}
   return launched;
 }
 
+/** A command that ends by itself: its exit code, and all that it has printed. */
+export async function command(cwd, args, env) {
+  const launched = launch(cwd, { args, env });
+  return [await launched.exited, launched.output];
+}
+
 /** A folder to start server processes in, as often as a test likes. `config` is source text: the config's other fields. */
 export function installation(model, { config = '', prelude = '', env } = {}) {
   const source = `${prelude}\nexport default { providers: ${JSON.stringify(model.providers)}, ${config} };`;

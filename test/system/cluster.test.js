@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { query } from '../helpers/database.js';
 import { effectsIn, WITH_EFFECT_TOOLS } from '../helpers/effects.js';
 import { startPostgres } from '../helpers/postgres-server.js';
 import { installation, launch } from '../helpers/process.js';
@@ -44,12 +45,6 @@ async function cluster(script, env = {}, size = 2) {
     release: () => writeFileSync(join(place.path, 'release'), ''),
     query: (statement) => query(url, statement),
   };
-}
-
-async function query(url, statement) {
-  const client = new pg.Client(url);
-  await client.connect();
-  return (await client.query(statement).finally(() => client.end())).rows;
 }
 
 const HELD_THEN_OK = [{ calls: [call('held', { label: 'once' })] }, { text: 'ok' }];

@@ -1,11 +1,15 @@
+import { randomBytes } from 'node:crypto';
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { TABLES } from '../../src/store/migrations.ts';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { copyStore } from '../../src/store/copy.ts';
+import { MIGRATIONS, TABLES } from '../../src/store/migrations.ts';
+import { closeDatabase, openDatabase } from '../../src/store/open.ts';
 import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
+import { query } from '../helpers/database.js';
 import { startPostgres } from '../helpers/postgres-server.js';
-import { launch } from '../helpers/process.js';
+import { command } from '../helpers/process.js';
 import { resultsIn } from '../helpers/stream.js';
 import { folder, scriptedModel, serve } from '../helpers/world.js';
 
@@ -17,10 +21,7 @@ beforeAll(async () => {
 });
 afterAll(() => postgres?.stop());
 
-async function copy(cwd, to) {
-  const command = launch(cwd, { args: ['copy-store', 'sqlite:db', to] });
-  return [await command.exited, command.output];
-}
+const copy = (cwd, to) => command(cwd, ['copy-store', 'sqlite:db', to]);
 
 test.each(readdirSync(STORES).filter((name) => name.endsWith('.db')))(
   '%s is the same in PostgreSQL, and its runs go on',
@@ -56,4 +57,29 @@ test('a store in use is not copied; once stopped, every row of every table is', 
     .all()
     .map(({ name }) => name);
   expect(tables.filter((table) => !(table in TABLES)).sort()).toEqual(['additive_migrations', 'migrations', 'nodes']);
+});
+
+test('a store that a later release has added to is not copied in part', async () => {
+  const cwd = folder();
+  await command(cwd, ['migrate'], { DATABASE_URL: 'sqlite:db' });
+  connectToSqlite(join(cwd, 'db')).exec(`INSERT INTO additive_migrations VALUES (${MIGRATIONS.length + 1})`);
+  expect(await copy(cwd, await postgres.createDatabase())).toEqual([1, expect.stringContaining('newer release')]);
+});
+
+test('bytes are copied as they are', async () => {
+  const [path, url] = [join(folder(), 'db'), await postgres.createDatabase()];
+  TABLES.blobs = { key: ['id'] };
+  MIGRATIONS.push('CREATE TABLE blobs (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL)');
+  onTestFinished(() => {
+    delete TABLES.blobs;
+    MIGRATIONS.pop();
+  });
+  const blobs = [Buffer.from([0, 92, 255]), Buffer.alloc(0), ...Array.from({ length: 20 }, () => randomBytes(2 ** 18))];
+  const from = await openDatabase(`sqlite:${path}`, 'URL', { leaseMs: 10_000 });
+  for (const [id, bytes] of blobs.entries()) await from.database.run('INSERT INTO blobs VALUES (?, ?)', id, bytes);
+  await closeDatabase(from);
+
+  await copyStore(path, url);
+  const copied = await query(url, 'SELECT bytes FROM blobs ORDER BY id');
+  expect(copied.map(({ bytes }, id) => bytes.equals(blobs[id]))).toEqual(blobs.map(() => true));
 });

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { connectToSqlite } from '../../../src/store/sqlite-driver.ts';
 import { testClock } from '../../helpers/clock.js';
 import { textIn } from '../../helpers/stream.js';
@@ -18,7 +19,8 @@ function fileStore() {
     readdirSync(path)
       .map((name) => readFileSync(join(path, name), 'latin1'))
       .join('');
-  return { env: { DATABASE_URL: `sqlite:${join(path, 'db')}` }, open, bytes };
+  const stats = () => readdirSync(path).map((name) => statSync(join(path, name)));
+  return { env: { DATABASE_URL: `sqlite:${join(path, 'db')}` }, open, bytes, stats };
 }
 
 test('a locked database is a clear error, no tool runs unlogged, and the run goes on afterwards', async () => {
@@ -58,6 +60,43 @@ test('what is deleted is gone from the files too', async () => {
   expect(store.bytes()).toContain('PRIVATE');
   for (const path of ['/conversations/c', `/runs/${run_id}`]) await api.request('DELETE', path);
   expect(store.bytes()).not.toContain('PRIVATE');
+});
+
+test.each(['goes on', 'is restarted'])(
+  'what is deleted during a backup goes after it, if the server %s',
+  async (fate) => {
+    const store = fileStore();
+    const { api, model } = await world([{ text: 'A PRIVATE answer' }], { env: store.env });
+    await api.chat({ conversation_id: 'c' });
+    const backup = store.open();
+    backup.exec('BEGIN; SELECT count(*) FROM runs');
+    expect((await api.request('DELETE', '/conversations/c')).status).toBe(204);
+    if (fate === 'is restarted') {
+      await api.close();
+      await serve(model, { env: store.env });
+    }
+    expect(store.bytes()).toContain('PRIVATE');
+    backup.exec('COMMIT');
+    await expect.poll(() => store.bytes().includes('PRIVATE')).toBe(false);
+  },
+);
+
+test("the files are their owner's alone, and shrink after a large delete", async () => {
+  const MB = 2 ** 20;
+  const store = fileStore();
+  const opened = await openDatabase(store.env.DATABASE_URL, 'URL', { leaseMs: 10_000 });
+  onTestFinished(() => closeDatabase(opened));
+  const { database } = opened;
+  const size = () => store.stats().reduce((sum, { size }) => sum + size, 0);
+  await database.transaction(async (sql) => {
+    for (let at = 0; at < 20; at++) await sql.run(`INSERT INTO log VALUES ('run', ?, ?)`, at, `${at}`.padEnd(MB));
+  });
+  expect(size()).toBeGreaterThan(20 * MB);
+  await database.run('DELETE FROM log WHERE position < 19');
+  await database.scrub();
+  await expect.poll(size).toBeLessThan(6 * MB);
+  expect(await database.all('SELECT trim(entries) AS kept FROM log')).toEqual([{ kept: '19' }]);
+  expect(store.stats().map(({ mode }) => mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
 });
 
 test('a database from a newer release is refused', async () => {
