@@ -1,6 +1,8 @@
 import { Processes, ProcessFailure } from '../support/processes.ts';
-import { type Findings, type Inspection, MAX_TEXT_CHARS } from './inspection.ts';
-import { IMAGE_TYPES, OFFICE_TYPES, textType } from './media-types.ts';
+import { untilAborted } from '../support/timers.ts';
+import type { Findings, Inspection } from './inspection.ts';
+import { LIMITS, MAX_TEXT_CHARS } from './limits.ts';
+import { COMPOUND_FILE, DOCX, IMAGE_TYPES, isZip, PDF, textType, typeBySignature, XLSX } from './media-types.ts';
 import type { Job } from './worker.ts';
 
 export type { Inspection };
@@ -14,9 +16,8 @@ export interface Source {
 }
 
 const SIGNATURE_BYTES = 4100;
-/** No encoding takes more than three bytes for a UTF-16 character, but for rare ones in GB 18030. */
+/** UTF-8 takes up to three bytes for a character. Two more keep the one that is split here out of the text. */
 const MAX_TEXT_BYTES = 3 * (MAX_TEXT_CHARS + 2);
-const LIMITS = { timeoutMs: 20_000, heapMb: 256, wasmMb: 512 };
 
 const script = new URL('./worker.js', import.meta.url);
 const converters = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 2 });
@@ -24,37 +25,30 @@ const converters = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 2 }
 const decoders = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 1 });
 
 /** Says what a file is, and gets its text. Rejects only when the signal fires or the source cannot be read. */
-export async function inspect(source: Source, signal: AbortSignal = new AbortController().signal): Promise<Inspection> {
-  signal.throwIfAborted();
-  const type = await typeBySignature(source);
-  const read = (processes: Processes<Job, Findings>, job: Job, input: AsyncIterable<Uint8Array>) =>
-    processes.run(job, input, signal).catch(asProblem);
+export async function inspect(source: Source, signal?: AbortSignal): Promise<Inspection> {
+  // A signal of its own, since Node warns when many files listen to the same one.
+  const aborted = AbortSignal.any(signal ? [signal] : []);
+  const read = (processes: Processes<Job, Findings>, job: Job, input = source.read()) =>
+    processes.run(job, input, aborted).catch(asProblem);
 
-  if (type === 'application/pdf') {
-    return { type, kind: 'pdf', ...(await read(converters, { format: 'pdf' }, source.read())) };
-  }
-  if (type === 'application/zip' || type === 'application/x-cfb' || OFFICE_TYPES.has(type)) {
-    const kind = OFFICE_TYPES.has(type) ? 'document' : 'other';
-    return { type, kind, ...(await read(converters, { format: 'office' }, source.read())) };
-  }
+  const start = await untilAborted(signatureOf(source), aborted);
+  const type = await typeBySignature(start);
   if (IMAGE_TYPES.has(type)) return { type, kind: 'image' };
-
+  if (type === PDF) return { type, kind: 'pdf', ...(await read(converters, { format: 'pdf' })) };
+  if (isZip(start) || type === COMPOUND_FILE) {
+    const kind = type === DOCX || type === XLSX ? 'document' : 'other';
+    return { type, kind, ...(await read(converters, { format: 'office' })) };
+  }
   const job: Job = { format: 'text', isPartial: source.size > MAX_TEXT_BYTES };
   const findings = await read(decoders, job, firstBytes(source, MAX_TEXT_BYTES));
-  if (findings.text !== undefined) return { type: textType(source, type), kind: 'text', ...findings };
-  return { type, kind: 'other', ...findings };
+  if (findings.text === undefined) return { type, kind: 'other', ...findings };
+  return { type: textType(source, type), kind: 'text', ...findings };
 }
 
-async function typeBySignature(source: Source): Promise<string> {
+async function signatureOf(source: Source): Promise<Buffer> {
   const pieces: Uint8Array[] = [];
   for await (const piece of firstBytes(source, SIGNATURE_BYTES)) pieces.push(piece);
-  const { fileTypeFromBuffer } = await import('file-type');
-  const bytes = Buffer.concat(pieces);
-  const found = await fileTypeFromBuffer(bytes).catch(() => undefined);
-  // The library looks at only three letters, with which "GIFTS,PRICE" begins too.
-  if (found?.mime === 'image/gif' && !/^GIF8[79]a/.test(bytes.toString('latin1'))) return 'application/octet-stream';
-  // An animated PNG is a PNG to whatever does not animate it.
-  return found?.mime === 'image/apng' ? 'image/png' : (found?.mime ?? 'application/octet-stream');
+  return Buffer.concat(pieces);
 }
 
 async function* firstBytes(source: Source, count: number): AsyncIterable<Uint8Array> {

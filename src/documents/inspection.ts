@@ -1,6 +1,5 @@
 import { head } from '../support/text.ts';
-
-export const MAX_TEXT_CHARS = 2_000_000;
+import { MAX_TEXT_CHARS } from './limits.ts';
 
 export interface Inspection {
   /** The media type, which follows the bytes. A file's labels only choose among kinds of text. */
@@ -11,6 +10,8 @@ export interface Inspection {
   text?: string;
   /** There was more text than that. */
   isCut?: boolean;
+  /** The text did not say how it is encoded and is not UTF-8, so letters beyond ASCII may be wrong. */
+  guessedEncoding?: string;
   pages?: number;
   /** Why there is no text, as a clause for a notice. */
   problem?: string;
@@ -24,6 +25,7 @@ export type Findings = Partial<Inspection>;
 
 export const DAMAGED: Findings = { problem: 'it is damaged' };
 export const PROTECTED: Findings = { problem: 'it is protected by a password' };
+export const TOO_LARGE_TO_READ: Findings = { problem: 'it is too large to read' };
 export const TOO_LARGE_UNPACKED: Findings = { problem: 'it is far larger unpacked', isTooLargeUnpacked: true };
 
 /** The text in a form that every database and every vendor takes. */

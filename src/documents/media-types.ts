@@ -5,17 +5,11 @@ export const IMAGE_TYPES = new Set(['image/png', 'image/jpeg', 'image/gif', 'ima
 export const DOCX = 'application/vnd.openxmlformats-officedocument.wordprocessingml.document';
 export const XLSX = 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet';
 
-/** DOCX and XLSX, also as templates and with macros. */
-export const OFFICE_TYPES = new Set([
-  DOCX,
-  'application/vnd.openxmlformats-officedocument.wordprocessingml.template',
-  'application/vnd.ms-word.document.macroenabled.12',
-  'application/vnd.ms-word.template.macroenabled.12',
-  XLSX,
-  'application/vnd.openxmlformats-officedocument.spreadsheetml.template',
-  'application/vnd.ms-excel.sheet.macroenabled.12',
-  'application/vnd.ms-excel.template.macroenabled.12',
-]);
+export const PDF = 'application/pdf';
+export const ZIP = 'application/zip';
+/** The container of older Office files, and of newer ones that have a password. */
+export const COMPOUND_FILE = 'application/x-cfb';
+const UNKNOWN = 'application/octet-stream';
 
 const TEXT_TYPES_BY_EXTENSION = new Map([
   ['.csv', 'text/csv'],
@@ -35,6 +29,21 @@ const TEXT_TYPES_BY_EXTENSION = new Map([
 
 const TEXT_TYPE =
   /^(text\/[\w.+-]{1,80}|application\/([\w.+-]{1,80}[+-])?(json|ndjson|xml|yaml|toml|javascript|sql|rtf)|image\/svg\+xml)$/;
+
+export async function typeBySignature(bytes: Buffer): Promise<string> {
+  const { fileTypeFromBuffer } = await import('file-type');
+  const type = (await fileTypeFromBuffer(bytes).catch(() => undefined))?.mime ?? UNKNOWN;
+  const start = bytes.toString('latin1', 0, 1024);
+  // The library looks at only three letters, with which "GIFTS,PRICE" begins too.
+  if (type === 'image/gif' && !/^GIF8[79]a/.test(start)) return UNKNOWN;
+  // Web applications often send a blank line first, which every PDF reader forgives.
+  if (/^\s+%PDF-\d/.test(start)) return PDF;
+  // An animated PNG is a PNG to whatever does not animate it.
+  return type === 'image/apng' ? 'image/png' : type;
+}
+
+/** Also true of every format that is a zip archive inside. */
+export const isZip = (bytes: Buffer): boolean => bytes.toString('latin1', 0, 4) === 'PK\x03\x04';
 
 /** The kind of a file that is known to be text. The name comes first, since Windows declares a CSV to be Excel's. */
 export function textType(

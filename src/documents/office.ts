@@ -1,36 +1,27 @@
-import { readFileSync } from 'node:fs';
-import { type ConvertErrorCode, formatFromBytes, initSync, toMarkdownBytes } from '@firecrawl/anydoc-wasm';
-import { fromBufferPromise } from 'yauzl';
 import { DAMAGED, type Findings, PROTECTED, TOO_LARGE_UNPACKED, withText } from './inspection.ts';
-import { DOCX, XLSX } from './media-types.ts';
+import { formatFromBytes, toMarkdown } from './markdown.ts';
+import { DOCX, isZip, typeBySignature, XLSX, ZIP } from './media-types.ts';
+import { isWorkbook, readWorkbook } from './workbook.ts';
+import { partsOf } from './zip.ts';
 
-const MB = 1024 * 1024;
-
-initSync({ module: readFileSync(new URL(import.meta.resolve('@firecrawl/anydoc-wasm/anydoc_wasm_bg.wasm'))) });
-
+/** Reads a zip archive or a compound file, either of which may turn out to be a DOCX or an XLSX. */
 export async function readOffice(bytes: Buffer): Promise<Findings> {
-  if (await isBomb(bytes).catch(() => false)) return TOO_LARGE_UNPACKED;
-  const format = formatFromBytes(bytes);
-  if (format !== 'docx' && format !== 'xlsx') return {};
-  const identity: Findings = { type: format === 'docx' ? DOCX : XLSX, kind: 'document' };
-  try {
-    return { ...identity, ...withText(toMarkdownBytes(bytes, format)) };
-  } catch (error) {
-    const { code } = error as { code?: ConvertErrorCode };
-    if (!code) throw error;
-    if (code === 'resourceLimit') return { ...identity, problem: 'it is too large to read' };
-    return { ...identity, ...(code === 'encrypted' ? PROTECTED : DAMAGED) };
-  }
-}
+  if (!isZip(bytes)) return !formatFromBytes(bytes) && toMarkdown(bytes, 'docx') === PROTECTED ? PROTECTED : {};
 
-async function isBomb(bytes: Buffer): Promise<boolean> {
-  let left = Math.min(Math.max(100 * bytes.length, 50 * MB), 500 * MB);
-  const zip = await fromBufferPromise(bytes, { validateEntrySizes: false });
-  for await (const entry of zip.eachEntry()) {
-    for await (const piece of await zip.openReadStreamPromise(entry)) {
-      left -= piece.length;
-      if (left < 0) return true;
-    }
-  }
-  return false;
+  const parts = await partsOf(bytes);
+  if (parts === 'too large') return TOO_LARGE_UNPACKED;
+  if (parts === 'damaged') return DAMAGED;
+
+  // What an archive is may be written anywhere in it, so its first bytes did not settle that.
+  const type = await typeBySignature(bytes);
+  const document = (usualType: string, findings: Findings): Findings => ({
+    type: type === ZIP ? usualType : type,
+    kind: 'document',
+    ...(findings.text?.trim() === '' ? { problem: 'it has no text' } : findings),
+  });
+  const format = formatFromBytes(bytes);
+  if (format === 'xlsx' && parts.some(isWorkbook)) return document(XLSX, await readWorkbook(parts));
+  if (format !== 'docx') return { type, kind: 'other' };
+  const markdown = toMarkdown(bytes, 'docx');
+  return document(DOCX, typeof markdown === 'string' ? withText(markdown) : markdown);
 }

@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { clock, type Timer } from './clock.ts';
+import { messageOf } from './errors.ts';
 import type { Reply, Request } from './process-jobs.ts';
 import { Semaphore } from './semaphore.ts';
 import { untilAborted } from './timers.ts';
@@ -79,13 +80,17 @@ class Child<Job, Answer> {
   readonly #ended = new AbortController();
 
   constructor(script: URL, { heapMb, wasmMb }: ProcessLimits) {
-    // The server's variables and Node flags are none of the job's business.
-    this.#process = fork(script, {
-      execArgv: [`--max-old-space-size=${heapMb}`, `--wasm-max-mem-pages=${wasmMb * WASM_PAGES_PER_MB}`],
-      env: {},
-      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
-      serialization: 'advanced',
-    });
+    try {
+      // The server's variables and Node flags are none of the job's business.
+      this.#process = fork(script, {
+        execArgv: [`--max-old-space-size=${heapMb}`, `--wasm-max-mem-pages=${wasmMb * WASM_PAGES_PER_MB}`],
+        env: {},
+        stdio: ['pipe', 'ignore', 'ignore', 'ipc'],
+        serialization: 'advanced',
+      });
+    } catch (error) {
+      throw new ProcessFailure(`failed (${messageOf(error)})`);
+    }
     this.#process.on('error', (error) => this.#fail(`failed (${error.message})`));
     this.#process.on('exit', (code, signal) => this.#fail(`failed (${signal ?? `exit code ${code}`})`));
   }

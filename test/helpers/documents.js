@@ -55,7 +55,7 @@ export function pdf(pagesOfText = ['Hello'], { padding = 0, hasPassword = false 
 }
 
 /** A PDF whose one page unpacks to that many megabytes. */
-export const pdfBomb = (megabytes = 1000) =>
+export const pdfBomb = (megabytes = 500) =>
   pdfOf([stream(join(Buffer.from([0x78, 0x9c]), deflatedSpaces(megabytes)), '/Filter /FlateDecode')]);
 
 /** A small PDF that takes hours to read: each of its pages draws the same megabytes of nothing. */
@@ -148,6 +148,33 @@ export function xlsx(sheets = { Sheet1: [['Hello']] }, moreEntries = {}) {
 /** A DOCX of about a thousandth of what it unpacks to. Its headers say `claimedSize`. */
 export const zipBomb = (megabytes = 500, claimedSize = 1000) =>
   docx([], { 'word/document.xml': { deflated: deflatedSpaces(megabytes), size: claimedSize } });
+
+/** What Word makes of a document with a password: a compound file, of which this has only the directory. */
+export function protectedDocx() {
+  const [NONE, END, TABLE] = [-1, -2, -3];
+  const sector = (content, fill = 0) => join(content, Buffer.alloc(512 - content.length, fill));
+  const entry = (name, type, { right = NONE, child = NONE }) =>
+    join(
+      Buffer.from(name.padEnd(32, '\0'), 'utf16le'),
+      u16(2 * name.length + 2),
+      Buffer.from([type, 1]),
+      [NONE, right, child].map(u32),
+      Buffer.alloc(36),
+      [END, 0, 0].map(u32),
+    );
+  const header = join(
+    Buffer.from('d0cf11e0a1b11ae1', 'hex'),
+    Buffer.alloc(16),
+    [0x3e, 3, 0xfffe, 9, 6, 0, 0, 0].map(u16),
+    [0, 1, 1, 0, 4096, END, 0, END, 0, 0].map(u32),
+  );
+  const directory = join(
+    entry('Root Entry', 5, { child: 1 }),
+    entry('EncryptionInfo', 2, { right: 2 }),
+    entry('EncryptedPackage', 2, {}),
+  );
+  return join(sector(header, 0xff), sector(join([TABLE, END].map(u32)), 0xff), sector(directory));
+}
 
 /** `entries` has each file's content by its path. */
 export function zip(entries) {

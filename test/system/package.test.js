@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { docx, pdf, xlsx } from '../helpers/documents.js';
 import { freePort } from '../helpers/free-port.js';
 
 const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
@@ -99,6 +100,19 @@ test('the package exports only what users need', async () => {
 test('its inner modules cannot be imported', async () => {
   await write('inner.js', "import 'stepstream/dist/app/index.js';");
   await expect(run('node', ['inner.js'])).rejects.toThrow('ERR_PACKAGE_PATH_NOT_EXPORTED');
+});
+
+test('it reads every format of document with what it installed', async () => {
+  const files = [Buffer.from('Café', 'latin1'), pdf(['Page']), docx(['Paragraph']), xlsx({ Sheet: [['Cell']] })];
+  await write(
+    'documents.js',
+    `import { inspect } from './node_modules/stepstream/dist/src/documents/inspect.js';
+    for (const bytes of process.argv.slice(2).map((file) => Buffer.from(file, 'base64'))) {
+      console.log((await inspect({ size: bytes.length, async *read() { yield bytes; } })).text);
+    }`,
+  );
+  const { stdout } = await run('node', ['documents.js', ...files.map((bytes) => bytes.toString('base64'))]);
+  expect(stdout).toMatch(/Café.*Page\n.*Paragraph.*Cell/s);
 });
 
 test('its types accept a correct config', async () => {
