@@ -1,7 +1,10 @@
+import { Readable } from 'node:stream';
 import type { Reader } from '../src/live/reader.ts';
 import { type Caller, LOCAL_OWNER } from '../src/policy/caller.ts';
 import { type ChatRequestInput, chatRequestSchema, type Delivery } from '../src/protocol/chat-request.ts';
 import type { RunEvent } from '../src/protocol/events.ts';
+import { type FileInfo, filesQuery } from '../src/protocol/files.ts';
+import type { Page } from '../src/protocol/pages.ts';
 import { parseRequest } from '../src/protocol/problems.ts';
 import { type ResumeRequestInput, resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { parseEventId } from '../src/protocol/stream.ts';
@@ -30,6 +33,13 @@ export interface Engine {
   resume(runId: string, request?: ResumeRequestInput, options?: CallOptions): Promise<RunStream>;
   follow(runId: string, options?: CallOptions & { lastEventId?: string }): Promise<RunStream>;
   cancel(runId: string, options?: CallOptions): Promise<void>;
+  files: {
+    upload(data: Uint8Array | AsyncIterable<Uint8Array>, options: CallOptions & { name: string }): Promise<FileInfo>;
+    list(options?: CallOptions & { limit?: number; cursor?: string | null }): Promise<Page<FileInfo>>;
+    get(id: string, options?: CallOptions): Promise<FileInfo>;
+    content(id: string, options?: CallOptions): Promise<AsyncIterable<Uint8Array>>;
+    delete(id: string, options?: CallOptions): Promise<void>;
+  };
   close(): Promise<void>;
 }
 
@@ -40,7 +50,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
     env: { LOG_LEVEL: 'warn', RATE_LIMIT_PER_MINUTE: '0', ...(options.env ?? process.env) },
   });
   const { core, logger, close } = await startRuntime(setup);
-  const { runs, pauses } = core;
+  const { runs, pauses, files } = core;
 
   function streamOf(reader: Reader, { on_disconnect }: Delivery, { signal, ...who }: CallOptions): RunStream {
     const { runId } = reader;
@@ -52,7 +62,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
       try {
         for await (const event of reader) {
           // A copy, because the program may change what it is given.
-          yield structuredClone(event);
+          yield structuredClone(await files.inline(event));
           if (event.event !== 'process_step') return;
         }
         throw reader.whyNoEnding;
@@ -88,6 +98,19 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
     },
     async cancel(runId, call = {}) {
       await runs.cancel(callerOf(call), runId);
+    },
+    files: {
+      upload: (data, { name, signal, ...call }) =>
+        files.upload(callerOf(call), {
+          name,
+          signal,
+          bytes: data instanceof Uint8Array ? Readable.from([data]) : data,
+        }),
+      list: async ({ limit, cursor, ...call } = {}) =>
+        files.list(callerOf(call), parseRequest(filesQuery, { limit, cursor })),
+      get: (id, call = {}) => files.read(callerOf(call), id),
+      content: async (id, call = {}) => (await files.content(callerOf(call), id)).bytes,
+      delete: (id, call = {}) => files.delete(callerOf(call), id),
     },
     close,
   };

@@ -73,6 +73,7 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
         tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
       },
       retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
+      maxFileBytes: settings.MAX_FILE_BYTES,
       observers,
       node: {
         leaseMs: settings.LEASE_MS,

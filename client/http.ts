@@ -32,8 +32,9 @@ export async function send(
   const key = typeof apiKey === 'function' ? await apiKey() : apiKey;
   const headers = new Headers({ ...options.headers, ...extra });
   if (key) headers.set('authorization', `Bearer ${key}`);
-  if (body) headers.set('content-type', 'application/json');
-  const init = { method, headers, signal, body: JSON.stringify(body) };
+  const isFile = body instanceof Blob;
+  if (body && !isFile) headers.set('content-type', 'application/json');
+  const init = { method, headers, signal, body: isFile ? body : JSON.stringify(body) };
   const response = await fetcher(baseUrl.replace(/\/$/, '') + path, init).catch(() => Promise.reject(connectionLost()));
   if (response.ok) return response;
   // A proxy's error page is not our JSON.

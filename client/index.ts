@@ -1,5 +1,6 @@
 import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.ts';
 import type { Done, RunStatus } from '../src/protocol/events.ts';
+import type { FileForm, FileInfo } from '../src/protocol/files.ts';
 import type { Page } from '../src/protocol/pages.ts';
 import type {
   AgentListing,
@@ -12,11 +13,12 @@ import type {
   ToolListing,
   UsageReport,
 } from '../src/protocol/resources.ts';
-import { type ClientOptions, json, newIdempotencyKey, pathOf } from './http.ts';
+import { type ClientOptions, json, newIdempotencyKey, pathOf, send } from './http.ts';
 import { Run, type RunOptions } from './run.ts';
 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
 export type { Done, RunEvent, Step } from '../src/protocol/events.ts';
+export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';
 export type {
   AgentListing,
@@ -31,7 +33,8 @@ export type { ClientOptions } from './http.ts';
 export type { Run, RunState } from './run.ts';
 
 type Paging = { limit?: number; cursor?: string | null };
-type OnBranch = Paging & { leaf?: string };
+type WithFiles = { files?: FileForm };
+type OnBranch = Paging & WithFiles & { leaf?: string };
 
 export type Client = ReturnType<typeof createClient>;
 
@@ -57,7 +60,7 @@ export function createClient(options: ClientOptions = {}) {
     runs: {
       list: (query?: Paging & { status?: RunStatus; conversation_id?: string }) =>
         get<Page<RunListing>>(['runs'], query),
-      get: (id: string) => get<RunRecord>(['runs', id]),
+      get: (id: string, query?: WithFiles) => get<RunRecord>(['runs', id], query),
       delete: (id: string) => act<void>('DELETE', ['runs', id]),
     },
     conversations: {
@@ -71,6 +74,18 @@ export function createClient(options: ClientOptions = {}) {
       /** It takes as long as the model does, so it has no timeout. */
       compact: (id: string) =>
         json<Done>(options, { method: 'POST', path: pathOf(['conversations', id, 'compact']), signal: undefined }),
+    },
+    files: {
+      /** Takes a `File`, or a `Blob` with a name. It lasts as long as the network makes it, so it has no timeout. */
+      upload: (
+        file: Blob & { name?: string },
+        { name = file.name, signal }: { name?: string; signal?: AbortSignal } = {},
+      ) => json<FileInfo>(options, { method: 'POST', path: pathOf(['files'], { name }), body: file, signal }),
+      list: (query?: Paging) => get<Page<FileInfo>>(['files'], query),
+      get: (id: string) => get<FileInfo>(['files', id]),
+      /** Read it with `blob()`, `text()` or `body`. */
+      content: (id: string) => send(options, { path: pathOf(['files', id, 'content']) }),
+      delete: (id: string) => act<void>('DELETE', ['files', id]),
     },
     tools: () => all<ToolListing>('tools'),
     models: () => all<ModelListing>('models'),

@@ -1,6 +1,7 @@
 import { type ModelOutcome, type ModelSink, type Provider, ProviderError } from '../src/model/provider.ts';
 import { untilAborted } from '../src/support/timers.ts';
 import type { OwnProvider } from './settings.ts';
+import { withFilesInMemory } from './shared/attachments.ts';
 
 const FINISHES: unknown[] = ['stop', 'length', 'refusal', 'pause'];
 
@@ -26,7 +27,7 @@ export function ownProvider(name: string, own: OwnProvider, warn: (message: stri
       try {
         const answer = (async () =>
           own.call(
-            request,
+            request.files ? await withFilesInMemory(request) : request,
             gated(sink, () => isOver || signal.aborted),
             signal,
           ))();

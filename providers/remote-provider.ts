@@ -140,7 +140,7 @@ export class RemoteProvider implements Provider {
     const format = request.responseSchema && dialect.formatFor(request, quirks);
     const prepared = dialect.prepare(request, quirks, sink, format);
     const body = made.reduce((rest, concession) => concession.body?.(rest) ?? rest, prepared.body);
-    const exchange = new Exchange(this.#dispatcher, prepared.reader, sink, signal);
+    const exchange = new Exchange(this.#dispatcher, prepared.reader, sink, signal, asked.files);
     try {
       await post(dialect.path, mergeOptions(body, request.options) ?? body, {
         exchange,

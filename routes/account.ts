@@ -37,7 +37,7 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
     schema: {
       operationId: 'deleteOwner',
       tags,
-      summary: 'Delete all your runs and conversations',
+      summary: 'Delete all your runs, conversations and files',
       response: { 204: noContent('Deleted.') },
     },
     handler: async ({ caller }, reply) => {

@@ -12,6 +12,7 @@ import { chatRoutes } from './chat.ts';
 import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
+import { fileRoutes } from './files.ts';
 import { countReplies } from './memory.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
@@ -54,6 +55,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
     chatRoutes,
     runRoutes,
     conversationRoutes,
+    fileRoutes,
     accountRoutes,
     openAiRoutes,
     aiSdkRoutes,

@@ -27,7 +27,7 @@ export function readBodiesAsJson(app: FastifyInstance, memory: Memory): void {
     return body;
   });
   app.addHook('onRequest', (request, reply, done) => {
-    request.raw.headers['content-type'] = 'application/json';
+    if (!request.routeOptions.config.streamsBody) request.raw.headers['content-type'] = 'application/json';
     replies.set(request, reply);
     done();
   });

@@ -54,6 +54,8 @@ declare module 'fastify' {
     access?: 'public' | 'token' | 'operator';
     /** The schema of refusals, where they have another protocol's shape. */
     refusalType?: z.ZodType | 'text/plain';
+    /** Its body is a file, which its handler reads as it comes. Any other body is JSON. */
+    streamsBody?: true;
   }
 }
 

@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import { fileFormSchema } from '../src/protocol/files.ts';
 import { pageQuery } from '../src/protocol/pages.ts';
 import type { App, RouteContext } from './context.ts';
 import { deliver } from './deliver.ts';
 import { byId, noContent, SCHEMAS } from './schemas.ts';
+import { sendJson } from './send-json.ts';
 
 const tags = ['Conversations'];
 const leaf = z.string().optional().describe('The id of a message, to choose its branch.');
@@ -74,11 +76,13 @@ export function conversationRoutes(app: App, context: RouteContext): void {
       tags,
       summary: 'List the messages of a branch',
       params: byId,
-      querystring: pageQuery(200, 1000).extend({ leaf }),
+      querystring: pageQuery(200, 1000).extend({ leaf, files: fileFormSchema }),
       response: { 200: SCHEMAS.MessageList },
     },
-    handler: async ({ caller, params, query }) =>
-      (await conversations.branch(caller, params.id, query.leaf)).messages(query),
+    handler: async ({ caller, params, query }, reply) => {
+      const branch = await conversations.branch(caller, params.id, query.leaf);
+      return sendJson(reply, context.core, await branch.messages(query), query.files);
+    },
   });
 
   app.route({
@@ -89,11 +93,13 @@ export function conversationRoutes(app: App, context: RouteContext): void {
       tags,
       summary: 'List the runs of a branch, with their steps',
       params: byId,
-      querystring: pageQuery(20, 100).extend({ leaf }),
+      querystring: pageQuery(20, 100).extend({ leaf, files: fileFormSchema }),
       response: { 200: SCHEMAS.BranchRunList },
     },
-    handler: async ({ caller, params, query }) =>
-      (await conversations.branch(caller, params.id, query.leaf)).runs(query),
+    handler: async ({ caller, params, query }, reply) => {
+      const branch = await conversations.branch(caller, params.id, query.leaf);
+      return sendJson(reply, context.core, await branch.runs(query), query.files);
+    },
   });
 
   app.route({

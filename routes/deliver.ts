@@ -2,8 +2,10 @@ import type { FastifyReply } from 'fastify';
 import type { Reader } from '../src/live/reader.ts';
 import type { Delivery } from '../src/protocol/chat-request.ts';
 import type { Ending, RunError } from '../src/protocol/events.ts';
+import type { FileForm } from '../src/protocol/files.ts';
 import type { RouteContext } from './context.ts';
-import { EventStream } from './sse.ts';
+import { sendJson } from './send-json.ts';
+import { EventStream, eventEncoder } from './sse.ts';
 
 export const STATUS_OF_FAILURE: Record<RunError['code'], number> = {
   max_iterations: 422,
@@ -27,18 +29,19 @@ export async function deliver(
   context: RouteContext,
   reply: FastifyReply,
   reader: Reader,
-  delivery: Delivery,
-): Promise<void> {
+  delivery: Delivery & { files?: FileForm },
+): Promise<unknown> {
   reply.header('x-run-id', reader.runId);
   if (delivery.on_disconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
-  if (delivery.stream !== false) return void new EventStream(reply, reader, context);
+  if (delivery.stream !== false)
+    return void new EventStream(reply, reader, context, eventEncoder(context.core.files, delivery.files));
 
   const { event, data } = await waitForEnding(reply, reader);
   const steps = reader.steps();
-  if (event === 'done') return reply.send({ ...data, steps });
+  if (event === 'done') return sendJson(reply, context.core, { ...data, steps });
   if (data.retryable) reply.header('retry-after', 1);
   const error = { code: data.code, message: data.content, details: { retryable: data.retryable } };
-  return reply.code(STATUS_OF_FAILURE[data.code]).send({ error, ...data, steps });
+  return sendJson(reply.code(STATUS_OF_FAILURE[data.code]), context.core, { error, ...data, steps });
 }
 
 export async function waitForEnding(reply: FastifyReply, reader: Reader): Promise<Ending> {
@@ -58,7 +61,7 @@ export function cancelOnDisconnect({ core, logger }: RouteContext, reply: Fastif
 }
 
 /** Watches the response: the request's own `close` fires as soon as its body has been read. */
-function onDisconnect({ raw: response }: FastifyReply, listener: () => void): void {
+export function onDisconnect({ raw: response }: FastifyReply, listener: () => void): void {
   if (response.destroyed) listener();
   else response.on('close', () => response.writableEnded || listener());
 }

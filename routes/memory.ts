@@ -1,9 +1,9 @@
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { noRoom } from '../src/protocol/refusal.ts';
-import type { Hold, Memory } from '../src/support/memory.ts';
+import { type Hold, type Memory, weightOf } from '../src/support/memory.ts';
 
 /** A smaller reply fits the socket's buffer, and is gone at once. */
-const LARGE_REPLY_CHARS = 65_536;
+const LARGE_REPLY_BYTES = 65_536;
 
 /** A part of the node's memory that is given back when the response is over, and cannot grow after that. */
 export function holdUntilClosed({ raw: response }: FastifyReply, memory: Memory): Hold {
@@ -18,12 +18,15 @@ export function holdUntilClosed({ raw: response }: FastifyReply, memory: Memory)
 }
 
 /** A large reply stays in memory until its caller has read it. Only a read can be refused so late: it has changed nothing. */
+export function holdReply(reply: FastifyReply, memory: Memory, bytes: number): void {
+  if (bytes < LARGE_REPLY_BYTES) return;
+  if (reply.request.method === 'GET' && !memory.hasRoomFor(bytes)) throw noRoom();
+  holdUntilClosed(reply, memory).resize(bytes);
+}
+
 export function countReplies(app: FastifyInstance, memory: Memory): void {
-  app.addHook('onSend', (request, reply, payload, done) => {
-    if (typeof payload !== 'string' || payload.length < LARGE_REPLY_CHARS) return done();
-    const bytes = Buffer.byteLength(payload);
-    if (request.method === 'GET' && !memory.hasRoomFor(bytes)) return done(noRoom());
-    holdUntilClosed(reply, memory).resize(bytes);
+  app.addHook('onSend', (_, reply, payload, done) => {
+    if (typeof payload === 'string' && payload.length >= LARGE_REPLY_BYTES) holdReply(reply, memory, weightOf(payload));
     done();
   });
 }

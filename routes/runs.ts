@@ -2,11 +2,13 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { deliverySchema } from '../src/protocol/chat-request.ts';
 import { runStatusSchema } from '../src/protocol/events.ts';
+import { fileFormSchema } from '../src/protocol/files.ts';
 import { pageQuery } from '../src/protocol/pages.ts';
 import { parseEventId } from '../src/protocol/stream.ts';
 import { type App, header, type RouteContext } from './context.ts';
 import { deliver, waitForEnding } from './deliver.ts';
 import { byId, DELIVERS_RUN, events, idempotencyKeyHeader, lastEventIdHeader, noContent, SCHEMAS } from './schemas.ts';
+import { sendJson } from './send-json.ts';
 
 const tags = ['Runs'];
 
@@ -18,6 +20,7 @@ const runsQuery = pageQuery(20, 100).extend({
 const eventsQuery = z.object({
   stream_mode: deliverySchema.shape.stream_mode,
   wait: z.stringbool().optional().describe('Stays open through pauses.'),
+  files: fileFormSchema,
   token: z.string().optional().describe("The run's read token, in place of `Authorization`."),
 });
 
@@ -35,7 +38,7 @@ export function runRoutes(app: App, context: RouteContext): void {
       querystring: runsQuery,
       response: { 200: SCHEMAS.RunList },
     },
-    handler: ({ caller, query }) => runs.list(caller, query),
+    handler: async ({ caller, query }, reply) => sendJson(reply, context.core, await runs.list(caller, query)),
   });
 
   app.route({
@@ -46,9 +49,11 @@ export function runRoutes(app: App, context: RouteContext): void {
       tags,
       summary: 'Read a run',
       params: byId,
+      querystring: z.object({ files: fileFormSchema }),
       response: { 200: SCHEMAS.Run },
     },
-    handler: ({ caller, params }) => runs.read(caller, params.id),
+    handler: async ({ caller, params, query }, reply) =>
+      sendJson(reply, context.core, await runs.read(caller, params.id), query.files),
   });
 
   app.route({
@@ -89,7 +94,7 @@ export function runRoutes(app: App, context: RouteContext): void {
         after: positionIn(request, params.id),
       };
       const reader = await runs.follow(caller, params.id, options);
-      if (!reader.isUpToDate) return deliver(context, reply, reader, {});
+      if (!reader.isUpToDate) return deliver(context, reply, reader, { files: query.files });
       // Nothing else stops an EventSource from reconnecting.
       reader.close();
       return reply.code(204).send();
@@ -161,7 +166,7 @@ export function runRoutes(app: App, context: RouteContext): void {
       const idempotencyKey = header(request, 'Idempotency-Key');
       const { reader, effects } = await pauses.undo(request.caller, request.params.id, { idempotencyKey });
       const { data } = await waitForEnding(reply, reader);
-      return { ...data, steps: reader.steps(), effects: effects() };
+      return sendJson(reply, context.core, { ...data, steps: reader.steps(), effects: effects() });
     },
   });
 }

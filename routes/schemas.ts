@@ -8,6 +8,7 @@ import {
   stepSchema,
   usageSchema,
 } from '../src/protocol/events.ts';
+import { fileSchema } from '../src/protocol/files.ts';
 import { messageSchema } from '../src/protocol/messages.ts';
 import * as resources from '../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
@@ -51,6 +52,8 @@ export const SCHEMAS = {
   ConversationList: list(resources.conversationSchema),
   ConversationPatch: resources.conversationPatchSchema,
   MessageList: list(resources.storedMessageSchema),
+  File: fileSchema,
+  FileList: list(fileSchema),
   ToolList: list(resources.toolListingSchema),
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),

@@ -1,17 +1,24 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
+import { hasFiles } from '../src/files/outgoing.ts';
 import type { ReadEvent, Reader } from '../src/live/reader.ts';
 import type { Step, StepDelta } from '../src/protocol/events.ts';
+import type { FileForm } from '../src/protocol/files.ts';
 import { streamedText } from '../src/protocol/stream.ts';
+import type { Files } from '../src/service/files.ts';
 import { clock } from '../src/support/clock.ts';
 import { afterIo } from '../src/support/event-loop.ts';
 import type { RouteContext } from './context.ts';
 import { isLarge, jsonPieces, stringPieces } from './json-pieces.ts';
+import { streamedJson } from './send-json.ts';
 
 const MAX_WRITE_CHARS = 65_536;
 
 /** Frames as one string, or piece by piece where they are large. */
 export type Frames = string | Iterable<string>;
+
+/** How a protocol spells an event. A frame that has files in it comes as they are read. */
+type Encode = (event: ReadEvent) => Frames | AsyncIterable<string>;
 
 export function frame(data: unknown, head = ''): Frames {
   return isLarge(data) ? largeFrame(data, head) : `${head}data: ${JSON.stringify(data)}\n\n`;
@@ -30,8 +37,26 @@ function* frameOfOpenStep(step: Step | StepDelta, pieces: Iterable<string>, head
   yield '}}\n\n';
 }
 
-function encodeEvent({ id, event, data, pieces }: ReadEvent): Frames {
-  const head = id ? `id: ${id}\nevent: ${event}\n` : `event: ${event}\n`;
+/** Spells events as this server's own API has them. */
+export const eventEncoder =
+  (files: Files, form?: FileForm): Encode =>
+  (event) => {
+    const mayHaveFiles = event.event !== 'process_step' || 'images' in event.data.step;
+    return mayHaveFiles && hasFiles(event.data) ? frameWithFiles(event, files, form) : encodeEvent(event);
+  };
+
+async function* frameWithFiles(event: ReadEvent, files: Files, form?: FileForm): AsyncIterable<string> {
+  const { value, fillings } = await files.withSlots(event.data, form);
+  yield `${headOf(event)}data: `;
+  yield* streamedJson(value, fillings);
+  yield '\n\n';
+}
+
+const headOf = ({ id, event }: ReadEvent) => (id ? `id: ${id}\nevent: ${event}\n` : `event: ${event}\n`);
+
+function encodeEvent(whole: ReadEvent): Frames {
+  const { event, data, pieces } = whole;
+  const head = headOf(whole);
   // A step's size is plain to see, which spares most events the walk that finds out.
   if (event !== 'process_step' || !isSmall(data.step)) return frame(data, head);
   if (pieces) return frameOfOpenStep(data.step, pieces, head);
@@ -49,14 +74,14 @@ function isSmall(step: Step | StepDelta): boolean {
 export class EventStream {
   readonly #response: ServerResponse;
   readonly #reader: Reader;
-  readonly #encode: (event: ReadEvent) => Frames;
+  readonly #encode: Encode;
   /** The rest of a large frame. */
   #pieces: Iterator<string> | undefined;
+  #filePieces: AsyncIterator<string> | undefined;
   #blocked = false;
   #headersAreOut = false;
 
-  /** `encode` is how another protocol spells an event. */
-  constructor(reply: FastifyReply, reader: Reader, { settings, metrics }: RouteContext, encode = encodeEvent) {
+  constructor(reply: FastifyReply, reader: Reader, { settings, metrics }: RouteContext, encode: Encode) {
     this.#response = reply.raw;
     this.#reader = reader;
     this.#encode = encode;
@@ -93,16 +118,28 @@ export class EventStream {
 
   readonly #pump = (): void => {
     while (!this.#blocked && !this.#response.writableEnded) {
+      if (this.#filePieces) return void this.#sendFilePiece(this.#filePieces);
       const text = this.#take();
-      if (this.#reader.finished && !this.#pieces) this.#response.end(text);
+      if (this.#reader.finished && !this.#pieces && !this.#filePieces) this.#response.end(text);
       else if (text) this.#write(text);
-      if (text.length < MAX_WRITE_CHARS) return;
+      if (text.length < MAX_WRITE_CHARS && !this.#filePieces) return;
     }
   };
 
+  async #sendFilePiece(pieces: AsyncIterator<string>): Promise<void> {
+    this.#blocked = true;
+    // A frame cannot be taken back, so the client is made to reconnect.
+    const piece = await pieces.next().catch(() => void this.#response.destroy());
+    if (!piece || this.#response.destroyed) return;
+    this.#blocked = false;
+    if (piece.done) this.#filePieces = undefined;
+    else if (piece.value) this.#write(piece.value);
+    this.#pump();
+  }
+
   #take(): string {
     let text = '';
-    while (text.length < MAX_WRITE_CHARS) {
+    while (text.length < MAX_WRITE_CHARS && !this.#filePieces) {
       if (this.#pieces) {
         const piece = this.#pieces.next();
         if (piece.done) this.#pieces = undefined;
@@ -113,6 +150,7 @@ export class EventStream {
       if (!event) break;
       const frames = this.#encode(event);
       if (typeof frames === 'string') text += frames;
+      else if (Symbol.asyncIterator in frames) this.#filePieces = frames[Symbol.asyncIterator]();
       else this.#pieces = frames[Symbol.iterator]();
     }
     return text;

@@ -14,6 +14,7 @@ import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
 import { Catalog } from './service/catalog.ts';
 import { Conversations } from './service/conversations.ts';
+import { Files } from './service/files.ts';
 import { Pauses } from './service/pauses.ts';
 import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
@@ -36,6 +37,7 @@ export interface CoreOptions {
   quotas: Quotas;
   limits: LoopLimits;
   retention: Retention;
+  maxFileBytes: number;
   node: { leaseMs: number; maxRuns: number; maxBytes: number; graceMs: number };
   redact: Redact;
   logger: Logger;
@@ -46,6 +48,7 @@ export interface Core {
   runs: Runs;
   pauses: Pauses;
   conversations: Conversations;
+  files: Files;
   accounts: Accounts;
   catalog: Catalog;
   roles: Roles;
@@ -64,7 +67,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const { store, models, tools, agents, roles, quotas, limits, node, redact, logger } = options;
   await checkAgents({ agents, models, tools });
 
-  const hooks = new HookRunner(options.hooks, options.observers, logger);
+  const files = new Files(store.files, options.maxFileBytes);
+  const hooks = new HookRunner(options.hooks, options.observers, logger, (event) => files.inline(event));
   const dailyTokens = dailyTokensOf(store, quotas);
   const judge: Judge = (state) => rulingOn(state, agents, roles);
   const loop = { models, tools, health: new ProviderHealth(), hooks, judge, dailyTokens, limits, redact, logger };
@@ -80,6 +84,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     runs,
     pauses,
     conversations: new Conversations(deps, runs),
+    files,
     accounts: new Accounts(deps, runs),
     catalog: new Catalog(deps),
     roles,

@@ -25,6 +25,7 @@ const LAYERS = [
   'log',
   'hooks',
   'store',
+  'files',
   'live',
   'loop',
   'worker',

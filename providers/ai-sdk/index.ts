@@ -2,6 +2,7 @@ import type { ModelOutcome, ModelRequest, ModelSink, Provider } from '../../src/
 import { untilAborted } from '../../src/support/timers.ts';
 import { toolsInPrompt } from '../prompt-tools/index.ts';
 import type { AiSdkConfig } from '../settings.ts';
+import { withFilesInMemory } from '../shared/attachments.ts';
 import { asObject, asText } from '../shared/loose-json.ts';
 import { explain } from './errors.ts';
 import { type LanguageModel, modelFrom, traitsOf } from './model.ts';
@@ -22,7 +23,8 @@ export function aiSdkProvider(name: string, { aiSdk, models = [] }: AiSdkConfig)
       try {
         const model = await untilAborted(modelFrom(aiSdk, request.model, `providers.${name}.aiSdk`), signal);
         const ask = losesCalls(model, request) ? askInWords : askModel;
-        return await untilAborted(ask(model, request, sink, AbortSignal.any([signal, hangUp.signal])), signal);
+        const whole = await untilAborted(withFilesInMemory(request), signal);
+        return await untilAborted(ask(model, whole, sink, AbortSignal.any([signal, hangUp.signal])), signal);
       } catch (error) {
         hangUp.abort();
         signal.throwIfAborted();

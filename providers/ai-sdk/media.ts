@@ -1,10 +1,10 @@
-import type { Part } from '../../src/protocol/messages.ts';
+import type { ModelPart } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Ignore } from '../dialect.ts';
 import { inlineData } from '../shared/attachments.ts';
 import type { SupportedUrls, Traits } from './model.ts';
 
-export type PartWriter = (part: Part, place: 'message' | 'result') => JsonObject;
+export type PartWriter = (part: ModelPart, place: 'message' | 'result') => JsonObject;
 
 /** v4 has one form for a file. v3 has one for messages, and four for tool results. */
 export function partWriter({ version }: Traits, supported: SupportedUrls, ignore: Ignore): PartWriter {

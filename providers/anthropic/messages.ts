@@ -1,5 +1,4 @@
-import type { AssistantMessage, ModelMessage, ResultMessage } from '../../src/model/provider.ts';
-import type { Part } from '../../src/protocol/messages.ts';
+import type { AssistantMessage, ModelMessage, ModelPart, ResultMessage } from '../../src/model/provider.ts';
 import { markIntegers, tryParseExact } from '../../src/support/exact-json.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { inlineData } from '../shared/attachments.ts';
@@ -73,11 +72,11 @@ function toAssistantBlock(piece: Piece): JsonObject[] {
 }
 
 function toResult({ callId, text, media }: ResultMessage): JsonObject {
-  const parts: Part[] = text.trim() ? [{ type: 'text', text }, ...media] : media;
+  const parts: ModelPart[] = text.trim() ? [{ type: 'text', text }, ...media] : media;
   return { type: 'tool_result', tool_use_id: callId, content: media.length > 0 ? parts.map(toBlock) : text };
 }
 
-function toBlock(part: Part): JsonObject {
+function toBlock(part: ModelPart): JsonObject {
   if (part.type === 'text') return { type: 'text', text: part.text };
   if (part.type === 'image_url') return { type: 'image', source: toSource(part.image_url.url) };
   return { type: 'document', source: toSource(part.file.file_data), title: part.file.filename || undefined };

@@ -1,5 +1,6 @@
 import { createHash, type Hash } from 'node:crypto';
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
+import { withoutMarks } from '../../src/support/slots.ts';
 
 /**
  * Claude's signature binds thinking to the system prompt, the tools and every earlier message, and the API
@@ -11,7 +12,7 @@ export class Prefix {
   #unhashed: unknown[] = [];
 
   add(part: unknown): void {
-    if (this.#hash) this.#hash.update(unmarkIntegers(JSON.stringify(part)));
+    if (this.#hash) this.#hash.update(withoutMarks(unmarkIntegers(JSON.stringify(part))));
     else this.#unhashed.push(part);
   }
 

@@ -1,5 +1,4 @@
-import type { AssistantMessage, ModelMessage, ModelRequest } from '../../src/model/provider.ts';
-import type { Part } from '../../src/protocol/messages.ts';
+import type { AssistantMessage, ModelMessage, ModelPart, ModelRequest } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Quirks } from '../quirks.ts';
 import { reasoningFields, signatureFields } from './reasoning.ts';
@@ -29,7 +28,7 @@ export function toMessages(request: ModelRequest, quirks: Quirks, mark?: JsonObj
 
 /** A tool message takes only text, so the media of a round of results follows it as a user message. */
 function withMediaAfterResults(messages: readonly ModelMessage[]): ModelMessage[] {
-  let parts: Part[] = [];
+  let parts: ModelPart[] = [];
   return messages.flatMap((message, position): ModelMessage | ModelMessage[] => {
     if (message.role !== 'tool') return message;
     if (message.media.length > 0) {
@@ -83,12 +82,12 @@ function toAssistant(message: AssistantMessage, quirks: Quirks, idFor: (id: stri
 }
 
 /** Plain text goes as a string, which every server takes. */
-function toContent(parts: Part[], quirks: Quirks): string | JsonObject[] {
+function toContent(parts: ModelPart[], quirks: Quirks): string | JsonObject[] {
   const content = parts.map((part) => toPart(part, quirks));
   return content.every((part) => part.type === 'text') ? content.map((part) => part.text).join('\n\n') : content;
 }
 
-function toPart(part: Part, quirks: Quirks): JsonObject {
+function toPart(part: ModelPart, quirks: Quirks): JsonObject {
   if (part.type === 'text') return part;
   if (part.type === 'image_url') {
     return { type: 'image_url', image_url: { url: part.image_url.url, detail: part.image_url.detail ?? undefined } };

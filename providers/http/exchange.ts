@@ -4,6 +4,7 @@ import type { Dispatcher } from 'undici';
 import { type ModelOutcome, type ModelSink, ProviderError } from '../../src/model/provider.ts';
 import { clock, type Timer } from '../../src/support/clock.ts';
 import { connectionFault } from '../../src/support/connection-faults.ts';
+import { type Fillings, fillSlots } from '../../src/support/slots.ts';
 import type { AnswerReader } from '../dialect.ts';
 import { AnswerStream } from './answer-stream.ts';
 import { PlainBody } from './plain-body.ts';
@@ -36,8 +37,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #controller: Controller | undefined;
   #plainBody: PlainBody | undefined;
   #lingerTimer: Timer | undefined;
+  #files: Fillings | undefined;
 
-  constructor(dispatcher: Dispatcher, reader: AnswerReader, sink: ModelSink, signal: AbortSignal) {
+  constructor(dispatcher: Dispatcher, reader: AnswerReader, sink: ModelSink, signal: AbortSignal, files?: Fillings) {
+    this.#files = files;
     this.#dispatcher = dispatcher;
     this.#reader = reader;
     this.#stream = new AnswerStream(reader, signal);
@@ -59,19 +62,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const response = new Promise<Response>((resolve, reject) => {
       this.#pendingResponse = { resolve, reject };
     });
-    const bytes = Buffer.from(body);
-    headers['content-length'] = String(bytes.length);
+    const { length, pieces } = this.#encode(body);
+    headers['content-length'] = String(length);
     const path = url.pathname + url.search;
-    this.#dispatcher.dispatch(
-      {
-        origin: url.origin,
-        path,
-        method: 'POST',
-        headers,
-        body: bytes.length > SMALL_BODY_BYTES ? this.#forgettable(bytes) : bytes,
-      },
-      this,
-    );
+    // undici takes any iterable as a body, though its types don't say so.
+    this.#dispatcher.dispatch({ origin: url.origin, path, method: 'POST', headers, body: pieces as Readable }, this);
     return response;
   }
 
@@ -131,10 +126,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#fail(new ProviderError('provider_unavailable', message));
   }
 
-  #forgettable(bytes: Buffer): Readable {
+  #encode(body: string): { length: number; pieces: unknown } {
+    const files = this.#files;
+    this.#files = undefined;
+    if (files) return fillSlots(body, files);
+    const bytes = Buffer.from(body);
+    if (bytes.length <= SMALL_BODY_BYTES) return { length: bytes.length, pieces: bytes };
     this.#unsentBody.push(bytes);
-    // undici takes any iterable as a body, though its types don't say so.
-    return this.#unsentBody as unknown as Readable;
+    return { length: bytes.length, pieces: this.#unsentBody };
   }
 
   /** Settles with what has arrived. */

@@ -1,5 +1,4 @@
-import type { ModelCall, ModelMessage, ModelRequest, ResultMessage } from '../../src/model/provider.ts';
-import type { Part } from '../../src/protocol/messages.ts';
+import type { ModelCall, ModelMessage, ModelPart, ModelRequest, ResultMessage } from '../../src/model/provider.ts';
 
 const HOW_TO_CALL = `To call a tool, write exactly this, with valid JSON inside and no code fence:
 <tool_call>{"name": "the_tool", "arguments": {"a_parameter": "its value"}}</tool_call>
@@ -62,7 +61,7 @@ function toPlainMessages(history: readonly ModelMessage[]): ModelMessage[] {
   return messages;
 }
 
-function escapePart(part: Part): Part {
+function escapePart(part: ModelPart): ModelPart {
   return part.type === 'text' ? { type: 'text', text: escapeText(part.text) } : part;
 }
 
@@ -70,7 +69,7 @@ function writeCall(call: ModelCall): string {
   return `<tool_call>{"name": "${call.name}", "arguments": ${escapeJson(call.arguments)}}</tool_call>`;
 }
 
-function writeResult({ callId, text, media }: ResultMessage, name = ''): Part[] {
+function writeResult({ callId, text, media }: ResultMessage, name = ''): ModelPart[] {
   const response = `<tool_response name="${name}" id="${callId}">\n${escapeText(text)}\n</tool_response>`;
   return [{ type: 'text', text: response }, ...media];
 }

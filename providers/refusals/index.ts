@@ -122,7 +122,10 @@ function withoutFormat({ responseSchema }: ModelRequest): Concession {
 
 const withoutKind = (kind: AttachmentKind, model: string): Concession => ({
   key: kind,
-  notice: { setting: kind, reason: `${model} takes no ${kind}, so they were left out.` },
+  notice: {
+    setting: kind,
+    reason: `${model} takes no ${kind}, so ${kind === 'PDF files' ? 'it was given only their text' : 'they were left out'}.`,
+  },
   appliesTo: (request) => hasAttachments(request, kind),
   request: (request) => withoutAttachments(request, kind),
 });

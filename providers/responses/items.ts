@@ -1,5 +1,4 @@
-import type { ModelMessage } from '../../src/model/provider.ts';
-import type { Part } from '../../src/protocol/messages.ts';
+import type { ModelMessage, ModelPart } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { arrange, type Piece } from '../shared/layout.ts';
 import { asList, asObject, asSendable } from '../shared/loose-json.ts';
@@ -43,12 +42,12 @@ function textParts(parts: unknown, type: string): JsonObject[] {
   return asList(parts).map((part) => ({ type, text: asSendable(asObject(part).text) }));
 }
 
-function toContent(parts: Part[]): string | JsonObject[] {
+function toContent(parts: ModelPart[]): string | JsonObject[] {
   const [first] = parts;
   return parts.length === 1 && first?.type === 'text' ? first.text : parts.map(toPart);
 }
 
-function toPart(part: Part): JsonObject {
+function toPart(part: ModelPart): JsonObject {
   if (part.type === 'text') return { type: 'input_text', text: part.text };
   if (part.type === 'image_url') {
     return { type: 'input_image', image_url: part.image_url.url, detail: part.image_url.detail ?? 'auto' };

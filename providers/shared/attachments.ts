@@ -1,14 +1,14 @@
-import type { ModelMessage, ModelRequest } from '../../src/model/provider.ts';
-import type { Part } from '../../src/protocol/messages.ts';
+import type { ModelMessage, ModelPart, ModelRequest } from '../../src/model/provider.ts';
+import { filled } from '../../src/support/slots.ts';
 
-const imageAt = (start: RegExp) => (part: Part) => part.type === 'image_url' && start.test(part.image_url.url);
+const imageAt = (start: RegExp) => (part: ModelPart) => part.type === 'image_url' && start.test(part.image_url.url);
 
 /** The kinds of attachment that a model may be unable to read, by the words that notices use. */
 const KINDS = {
-  images: (part: Part) => part.type === 'image_url',
+  images: (part: ModelPart) => part.type === 'image_url',
   'images by address': imageAt(/^http/i),
   'GIF images': imageAt(/^data:image\/gif/i),
-  'PDF files': (part: Part) => part.type === 'file',
+  'PDF files': (part: ModelPart) => part.type === 'file',
 };
 
 export type AttachmentKind = keyof typeof KINDS;
@@ -23,14 +23,25 @@ export function hasAttachments({ messages }: ModelRequest, kind: AttachmentKind)
 /** Sending them anyway would fail this request, and every later one of the conversation. */
 export function withoutAttachments(request: ModelRequest, kind: AttachmentKind): ModelRequest {
   const isOfKind = KINDS[kind];
-  const text = `[An attachment was left out: this model cannot read ${kind}.]`;
+  const note = `[An attachment was left out: this model cannot read ${kind}.]`;
+  const textOf = (part: ModelPart) => (part.type === 'file' && part.text) || note;
   const messages = request.messages.map((message): ModelMessage => {
-    if (message.role === 'user')
-      return { ...message, parts: message.parts.map((part) => (isOfKind(part) ? { type: 'text', text } : part)) };
+    if (message.role === 'user') {
+      const parts = message.parts.map(
+        (part): ModelPart => (isOfKind(part) ? { type: 'text', text: textOf(part) } : part),
+      );
+      return { ...message, parts };
+    }
     if (message.role === 'assistant' || !message.media.some(isOfKind)) return message;
-    return { ...message, text: `${message.text}\n${text}`, media: message.media.filter((part) => !isOfKind(part)) };
+    const text = [message.text, ...new Set(message.media.filter(isOfKind).map(textOf))].join('\n');
+    return { ...message, text, media: message.media.filter((part) => !isOfKind(part)) };
   });
   return { ...request, messages };
+}
+
+/** For a provider that takes a request as an object, and not as bytes on a socket. */
+export async function withFilesInMemory({ files, ...request }: ModelRequest): Promise<ModelRequest> {
+  return files ? { ...request, messages: await filled(request.messages, files) } : request;
 }
 
 /** What a base64 data URL holds; `undefined` for any other address. */

@@ -42,6 +42,15 @@ Where the server has auth set up, send an API key or a JWT as \`Authorization: B
 
 Bodies are JSON, in which a \`null\` field counts as absent. In responses, ignore fields, step types and codes that you don't know: all three can grow.`;
 
+const BINARY: Schema = { type: 'string', format: 'binary' };
+const UPLOAD: Operation['requestBody'] = {
+  required: true,
+  content: {
+    'multipart/form-data': { schema: { type: 'object', properties: { file: BINARY }, required: ['file'] } },
+    'application/octet-stream': { schema: BINARY },
+  },
+};
+
 const onBehalfOf = z
   .string()
   .max(MAX_HEADER_CHARS)
@@ -87,6 +96,7 @@ export async function buildDocument(routes: RouteOptions[]): Promise<ApiDocument
     delete operation.requestBody?.required;
     // Told of this beforehand, it would leave out the `token` parameter, which generated clients already have.
     const route = declared.find(({ schema }) => schema?.operationId === operation.operationId);
+    if (route?.config?.streamsBody) operation.requestBody = UPLOAD;
     if (route?.config?.access === 'token') operation.security = [{ bearer: [] }, { readToken: [] }];
   }
   return document;

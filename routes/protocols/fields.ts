@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type ChatRequest, chatRequestSchema } from '../../src/protocol/chat-request.ts';
+import { attachmentSchema, NO_CONTENT } from '../../src/protocol/messages.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 
@@ -22,7 +23,11 @@ export function chatRequestOf(fields: JsonObject, messages: unknown[]): ChatRequ
   return parseRequest(chatRequestSchema, { ...Object.fromEntries(known), messages });
 }
 
-/** An attachment as a part of a message, which has yet to be checked. */
-export function attachment(isImage: boolean, url: string, filename?: string | null): object {
-  return isImage ? { type: 'image_url', image_url: { url } } : { type: 'file', file: { filename, file_data: url } };
+/** An attachment as a part of a message. One that is broken becomes a note, since its client will send it again with every turn. */
+export function attachment(isImage: boolean, address: string, filename?: string | null): object {
+  const [header] = /^data:[^,]*;base64,/i.exec(address) ?? [];
+  const url = header ? header + address.slice(header.length).replace(/\s+/g, '') : address;
+  const asFile = (file_data: string) => ({ type: 'file', file: { filename, file_data } });
+  const forms = [...(isImage ? [{ type: 'image_url', image_url: { url } }] : []), asFile(url)];
+  return forms.find((form) => attachmentSchema.safeParse(form).success) ?? asFile(NO_CONTENT);
 }

@@ -10,15 +10,20 @@ const HOOK_TIMEOUT_MS = 30_000;
 /** Any hook. The table sees to it that each is given the event of its own name. */
 type Listener = (event: object) => unknown;
 
+/** Puts the bytes of stored files back into the messages of an event. */
+type WithFiles = <Event extends object>(event: Event) => Promise<Event>;
+
 const isObserved = (name: string): name is keyof Observations => 'watch' in HOOKS[name as keyof Hooks];
 
 /** Calls the operator's hooks, and the server's own observers. */
 export class HookRunner {
   readonly #hooks: Hooks;
   readonly #logger: Logger;
+  readonly #withFiles: WithFiles;
   readonly #observers: { name: keyof Observations; listeners: Listener[] }[];
 
-  constructor(hooks: Hooks, ownObservers: Observer[], logger: Logger) {
+  constructor(hooks: Hooks, ownObservers: Observer[], logger: Logger, withFiles: WithFiles) {
+    this.#withFiles = withFiles;
     this.#hooks = hooks;
     this.#logger = logger;
     this.#observers = Object.keys(HOOKS)
@@ -27,7 +32,9 @@ export class HookRunner {
         const own = ownObservers.flatMap((observer) => (observer[name] as Listener | undefined) ?? []);
         const theirs = hooks[name] as Listener | undefined;
         // The operator's code gets copies, so that it cannot change a run by accident.
-        return { name, listeners: theirs ? [...own, (event: object) => theirs(structuredClone(event))] : own };
+        const tell = (event: object) => theirs?.(structuredClone(event));
+        const listener = name === 'onRunStart' ? (event: object) => withFiles(event).then(tell) : tell;
+        return { name, listeners: theirs ? [...own, listener] : own };
       })
       .filter(({ listeners }) => listeners.length > 0);
   }
@@ -55,7 +62,7 @@ export class HookRunner {
     const { read, onFailure } = (HOOKS as InterventionRows)[name];
     const hook = (this.#hooks[name] as Listener | undefined)?.bind(this.#hooks);
     try {
-      return read(hook && (await callOperator(hook, state, given)));
+      return read(hook && (await callOperator(hook, state, await this.#withFiles(given))));
     } catch (error) {
       this.#noteFailure(name, state, error);
       return onFailure;

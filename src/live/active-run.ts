@@ -3,15 +3,18 @@ import type { Entry, InternalMessage, Outcome, RunFailure, Settlement } from '..
 import { withoutRefused } from '../log/refused-messages.ts';
 import { openCalls, type RunState } from '../log/state.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
+import type { FileStore } from '../store/file-store.ts';
 import type { Claim } from '../store/lease-store.ts';
 import type { HistorySize } from '../store/size-store.ts';
 import type { Store } from '../store/store.ts';
-import { inMegabytes, type Memory, weightOf } from '../support/memory.ts';
+import { type Hold, inMegabytes, type Memory, weightOf } from '../support/memory.ts';
+import { sleep } from '../support/timers.ts';
 import type { Feed } from './feed.ts';
 import { Journal, RunLost } from './journal.ts';
 
 /** Of the size that a log may have, the share that is open to results in full. */
 const ROOMY_SHARE = 0.75;
+const ROOM_RETRY_MS = 250;
 
 /** What a run has from the node that drives it. */
 export interface Host {
@@ -32,6 +35,7 @@ export class ActiveRun {
   readonly #hooks: HookRunner;
   readonly #history: HistorySize;
   readonly #journal: Journal;
+  readonly #fileText: Hold;
   readonly #interrupts = new Set<() => void>();
   #earlier: InternalMessage[] = [];
   #onPost = () => {};
@@ -47,6 +51,7 @@ export class ActiveRun {
     const { store, hooks } = host;
     this.#host = host;
     this.#history = history;
+    this.#fileText = host.memory.hold();
     this.#hooks = hooks;
     this.feed = feed;
     this.state = feed.state;
@@ -63,6 +68,10 @@ export class ActiveRun {
   /** The conversation before this run. */
   get earlier(): InternalMessage[] {
     return this.#earlier;
+  }
+
+  get files(): FileStore {
+    return this.#store.files;
   }
 
   /** The run is being handed over: no model call and no tool may start. */
@@ -112,6 +121,19 @@ export class ActiveRun {
     return memory.hasRoomFor(bytes) && this.feed.size.bytes + bytes <= memory.maxLog * ROOMY_SHARE;
   }
 
+  /** The most text that files may add to a prompt. Each character may take two bytes. */
+  get maxFileText(): number {
+    return this.#host.memory.maxInput / 2;
+  }
+
+  /** A small request can name large files. So their text counts as the run's from now on, and it waits until there is room. */
+  async holdFileText(bytes: number): Promise<void> {
+    this.#fileText.resize(0);
+    while (bytes > 0 && !this.interrupted && !this.#host.memory.hasRoomFor(2 * bytes))
+      await this.unlessInterrupted(sleep(ROOM_RETRY_MS));
+    this.#fileText.resize(2 * bytes);
+  }
+
   /** While this is pending, no tool may start. */
   quietPeriod(): Promise<void> | undefined {
     return this.#host.quietFor(this);
@@ -153,7 +175,7 @@ export class ActiveRun {
 
   async readInbox(): Promise<void> {
     const from = this.state.inboxRead;
-    const items = await this.#read(() => this.#store.inbox.read(this.state.id, from));
+    const items = await this.read(() => this.#store.inbox.read(this.state.id, from));
     // A settlement finds these items for itself.
     if (this.#settling) return;
     try {
@@ -175,7 +197,7 @@ export class ActiveRun {
   async loadHistory(): Promise<void> {
     const { id, spec } = this.state;
     const { onlyLast } = this.#history;
-    const stored = await this.#read(() => this.#store.conversations.historyBefore(id, onlyLast));
+    const stored = await this.read(() => this.#store.conversations.historyBefore(id, onlyLast));
     this.#earlier = withoutRefused(stored, spec.refusedRoles ?? []);
     if (onlyLast === undefined) return;
     const limit = inMegabytes(this.#host.memory.maxInput);
@@ -183,6 +205,13 @@ export class ActiveRun {
       'prompt_cut',
       `The conversation is too large for this server, so the model reads only its last ${limit}.`,
     );
+  }
+
+  /** Whether the run was stopped while it waited in its conversation's queue. */
+  async missedTurn(): Promise<true | undefined> {
+    const { id, conversation, attempts } = this.state;
+    if (!conversation || this.claim.epoch === 1 || attempts.length > 0) return undefined;
+    return (await this.read(() => this.#store.conversations.hasTurn(id))) ? undefined : true;
   }
 
   /** Gives the run up as soon as that costs nothing but a repeat: when no tool with a side effect is running. */
@@ -209,7 +238,7 @@ export class ActiveRun {
   }
 
   /** Waits out an outage as the journal does, but not once the run has been given up. */
-  #read<T>(work: () => Promise<T>): Promise<T> {
+  read<T>(work: () => Promise<T>): Promise<T> {
     return retryWhileUnavailable(this.#store.patienceMs, () => (this.#lost ? Promise.reject(new RunLost()) : work()));
   }
 

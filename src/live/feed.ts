@@ -9,6 +9,8 @@ import type { StoredLog } from '../store/run-store.ts';
 import { flushSoon } from '../support/event-loop.ts';
 import { type Hold, weightOf } from '../support/memory.ts';
 
+const LARGE_BYTES = 256 * 1024;
+
 export interface FeedKeeper {
   forget(feed: Feed): void;
   /** A run that this process does not drive has gained its first listener. */
@@ -53,6 +55,11 @@ export class Feed {
   /** The text of each open step, in the pieces in which it came: one string would be copied on every read. */
   get drafts(): ReadonlyMap<number, readonly string[]> {
     return this.#drafts;
+  }
+
+  /** Too large to read just for a line in a list. */
+  get isLarge(): boolean {
+    return this.size.bytes > LARGE_BYTES;
   }
 
   /** Whether this process writes the run. If not, the feed follows the store. */

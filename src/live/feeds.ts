@@ -48,7 +48,7 @@ export class Feeds implements FeedKeeper {
   }
 
   /** A view of each of these runs that is still there. */
-  async viewEach<View>(ids: string[], view: (feed: Feed) => View): Promise<View[]> {
+  async viewEach<View>(ids: string[], view: (feed: Feed) => View | Promise<View>): Promise<View[]> {
     const views: View[] = [];
     for (const id of ids) {
       try {

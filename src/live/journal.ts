@@ -1,6 +1,7 @@
 import type { Entry, Logged, Settlement } from '../log/entries.ts';
 import { apply } from '../log/fold.ts';
 import { settlingOf } from '../log/settling.ts';
+import { listingOf } from '../log/views.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
 import type { Append, AppendResult, RunStore } from '../store/run-store.ts';
 import { clock } from '../support/clock.ts';
@@ -99,6 +100,7 @@ export class Journal {
     const { state } = feed;
     const changes = state.changes.length;
     const append: Append = { runId: state.id, epoch: this.#options.epoch, row: feed.rows, entries };
+    if (feed.isLarge) append.listing = listingOf(state, 'running');
     if (settlement) {
       const settles = settlingOf(state, settlement);
       if ((await this.#send({ ...append, entries: [...entries, settlement], settles })) === 'written') {

@@ -13,7 +13,11 @@ import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
-export const LOG_FORMAT = 1;
+// Format 2 has stored files among a run's input. A run without any is written as 1, so that older nodes can drive it.
+export const LOG_FORMAT = 2;
+
+/** Which attachments are kept from a model that refused them: images and PDFs before the newest question, all of those, or any file. */
+export type DropScope = 'older' | 'media' | 'all';
 
 /** The log has a format, an entry or an item that only a later release knows. */
 export class UnknownLog extends Error {
@@ -43,6 +47,8 @@ export type InternalMessage = Message & {
     size?: { tokens: number; summaryId?: string; isCached?: true };
     /** What the server told the model just before this answer. Later prompts repeat it, so that they begin alike. */
     notes?: string[];
+    /** This answer came only once attachments were left out. Later prompts for the model do without the same. */
+    dropped?: { model: string; scope: DropScope };
   };
 };
 
@@ -133,7 +139,14 @@ export interface Attempt {
 }
 
 /** The entries that end a driver's work. They are written only if the inbox is empty. */
-export type Settlement = { type: 'run.paused'; expiresAt: number } | { type: 'run.ended'; outcome: Outcome };
+export type Settlement =
+  | { type: 'run.paused'; expiresAt: number }
+  | {
+      type: 'run.ended';
+      outcome: Outcome;
+      /** It was stopped in its conversation's queue, so its input never became messages there. */
+      missedTurn?: true;
+    };
 
 export type Entry =
   | RunStart
@@ -161,7 +174,7 @@ export type Entry =
   | { type: 'model.discarded'; attempt: Attempt }
   | { type: 'model.switched'; model: string; failed: boolean }
   | { type: 'context.overflowed'; window: number }
-  | { type: 'media.dropped' }
+  | { type: 'media.dropped'; scope?: DropScope }
   | { type: 'summary.attempted'; attempt: Attempt }
   | { type: 'summary.failed' }
   | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number; readAll?: true }

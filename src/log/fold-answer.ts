@@ -92,11 +92,13 @@ export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | '
     const isCounted = finished && !steps.some((index) => 'hosted' in (state.steps[index] ?? {}));
     const message = assistantMessage(text, calls, finished?.state, isCounted ? sizeOf(finished) : undefined);
     if (finished?.notes) message.private = { ...message.private, notes: finished.notes };
+    const { model, fit } = state;
+    if (fit.drops) message.private = { ...message.private, dropped: { model, scope: fit.drops } };
     state.messages.push(message);
   }
   state.answer = { steps: [], calls: [] };
   state.owesAnswer = state.fit.overflowed = state.fit.summaryTried = false;
-  state.correction = undefined;
+  state.correction = state.fit.drops = undefined;
   state.held = state.spec.stepMode === true;
   state.toolChoice = state.spec.toolChoice === 'none' ? 'none' : 'auto';
 }

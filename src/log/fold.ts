@@ -84,7 +84,7 @@ export function apply(state: RunState, entry: Logged): void {
       state.fit.summaryTried = false;
       break;
     case 'media.dropped':
-      state.fit.dropsMedia = true;
+      state.fit.drops = entry.scope ?? 'older';
       break;
     case 'summary.attempted':
       addAttempt(state, entry.attempt);
@@ -128,7 +128,7 @@ export function apply(state: RunState, entry: Logged): void {
       state.changes.push('ending');
       break;
     case 'run.ended':
-      state.ended = { outcome: entry.outcome, at: entry.at };
+      state.ended = { outcome: entry.outcome, at: entry.at, missedTurn: entry.missedTurn };
       state.changes.push('ending');
       break;
     default:

@@ -1,12 +1,15 @@
 import type { RunStatus } from '../protocol/events.ts';
-import type { InternalMessage, Settlement } from './entries.ts';
+import type { RunListing } from '../protocol/resources.ts';
+import type { InternalMessage, Logged, Settlement } from './entries.ts';
 import { awaitedRoles, messageCount, type RunState } from './state.ts';
-import { statusAfter } from './views.ts';
+import { listingOf, statusAfter } from './views.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
 export interface Settling {
   owner: string;
   status: RunStatus;
+  /** Absent where the run is ended without being read. */
+  listing?: RunListing;
   inboxRead: number;
   /** The run's tokens so far, which its owner is charged. */
   tokensUsed: number;
@@ -26,21 +29,24 @@ export interface TurnEnd {
   summary?: { replacement: InternalMessage[]; keeps: number };
 }
 
-export function settlingOf(state: RunState, settlement: Settlement): Settling {
+export function settlingOf(state: RunState, settlement: Logged<Settlement>): Settling {
   const { inboxRead, conversation, messages, input } = state;
+  const ended = settlement.type === 'run.ended' ? settlement : undefined;
+  const status = ended ? statusAfter(ended.outcome) : 'paused';
   const common = {
+    status,
+    listing: listingOf({ ...state, ended }, status),
     owner: state.owner,
     inboxRead,
     tokensUsed: state.tokensUsed,
     roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
   };
-  if (settlement.type === 'run.paused') return { status: 'paused', ...common, wakeAt: settlement.expiresAt };
+  if (settlement.type === 'run.paused') return { ...common, wakeAt: settlement.expiresAt };
   // If a summary did not cure an overflow, the history was not its cause, and should not pay for it.
   const inVain = 'failure' in settlement.outcome && settlement.outcome.failure.code === 'context_overflow';
   const last = inVain ? undefined : state.compactions.at(-1);
   const summary = last && { replacement: last.replacement, keeps: messageCount(state) - last.from };
   return {
-    status: statusAfter(settlement.outcome),
     ...common,
     turn: conversation && { messages, from: input.length, summary },
   };

@@ -5,6 +5,7 @@ import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 import {
   type Attempt,
+  type DropScope,
   type InternalMessage,
   kindOf,
   LOG_FORMAT,
@@ -78,7 +79,7 @@ export interface RunState {
   /** How the run will end, once its calls have been given results. */
   stopping?: Outcome;
   paused?: { expiresAt: number };
-  ended?: { outcome: Outcome; at: number };
+  ended?: { outcome: Outcome; at: number; missedTurn?: true };
 }
 
 /** What the run has learnt of fitting its prompt to the model in use. Another model starts afresh. */
@@ -91,8 +92,8 @@ export interface PromptFit {
   summaryTried?: boolean;
   /** The last summary could not be made. */
   summaryFailed?: boolean;
-  /** Older attachments are kept from the model, because it refused a request that had them. */
-  dropsMedia?: boolean;
+  /** Since it last answered, it refused a request that had these attachments. */
+  drops?: DropScope;
 }
 
 export interface Answer {

@@ -25,9 +25,20 @@ export function usageOf(attempts: RunState['attempts']): Usage {
 }
 
 export function summaryOf(state: RunState): RunSummary {
-  const { id, input, conversation, metadata } = state;
-  const usage = usageOf(state.attempts);
+  const { input, conversation } = state;
   const unfinished = openCalls(state).length > 0 ? resultMessages(state, state.iterations.at(-1)?.calls ?? []) : [];
+  return {
+    ...factsOf(state),
+    messages: [...state.messages, ...unfinished].map(forCaller),
+    ...(state.compactions.length > 0 &&
+      !conversation && { history: compacted(state, [...input, ...state.messages, ...unfinished]).map(forCaller) }),
+  };
+}
+
+function factsOf(state: RunState): Omit<RunSummary, 'messages'> {
+  const { id, conversation, metadata } = state;
+  const usage = usageOf(state.attempts);
+  const input = state.ended?.missedTurn ? [] : state.input;
   const lastIndex = input.length + state.messages.length - 1;
   const userIndex = input.findLastIndex(({ role }) => role === 'user');
   return {
@@ -43,9 +54,6 @@ export function summaryOf(state: RunState): RunSummary {
     iterations: state.iterations.length,
     token_count: usage.completion_tokens,
     usage,
-    messages: [...state.messages, ...unfinished].map(forCaller),
-    ...(state.compactions.length > 0 &&
-      !conversation && { history: compacted(state, [...input, ...state.messages, ...unfinished]).map(forCaller) }),
   };
 }
 
@@ -111,16 +119,32 @@ export function statusAfter(outcome: Outcome): RunStatus {
   return outcome.reason === 'cancelled' ? 'cancelled' : 'done';
 }
 
-/** A whole run in one object. */
-export function recordOf(state: RunState, status: RunStatus, steps: Step[]): RunRecord {
+/** A run without its text. */
+export function listingOf(state: RunState, status: RunStatus): RunListing {
   return {
     id: state.id,
     owner: state.owner,
     status,
     created_at: new Date(state.createdAt).toISOString(),
     ended_at: state.ended && new Date(state.ended.at).toISOString(),
-    ...(state.ended || status === 'paused' ? endingFields(state) : summaryOf(state)),
+    ...factsOf(state),
+    ...(state.ended ? outcomeFields(state.ended.outcome) : status === 'paused' && { stop_reason: 'paused' }),
     pending: pendingOf(state),
+  };
+}
+
+function outcomeFields(outcome: Outcome): Pick<RunListing, 'stop_reason' | 'error'> {
+  if ('reason' in outcome) return { stop_reason: outcome.reason };
+  const { code, message, retryable } = outcome.failure;
+  return { error: { code, message, retryable } };
+}
+
+/** A whole run in one object. */
+export function recordOf(state: RunState, status: RunStatus, steps: Step[]): RunRecord {
+  const listing = listingOf(state, status);
+  return {
+    ...listing,
+    ...(listing.stop_reason ? endingOf(state).data : summaryOf(state)),
     input: state.input,
     steps,
     model_calls: state.attempts.map((attempt) => ({
@@ -130,15 +154,4 @@ export function recordOf(state: RunState, status: RunStatus, steps: Step[]): Run
       duration_ms: attempt.durationMs,
     })),
   };
-}
-
-export function listingOf(record: RunRecord): RunListing {
-  const { input, steps, messages, model_calls, content, history, output, sources, ...listing } = record;
-  return listing;
-}
-
-function endingFields(state: RunState) {
-  const { event, data } = endingOf(state);
-  if (event === 'done') return data;
-  return { ...summaryOf(state), error: { code: data.code, message: data.content, retryable: data.retryable } };
 }

@@ -1,4 +1,4 @@
-import type { Attempt, Outcome, RunFailure } from '../log/entries.ts';
+import type { Attempt, DropScope, Outcome, RunFailure } from '../log/entries.ts';
 import type { Call } from '../log/state.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
 import type { ProviderHealth } from '../model/health.ts';
@@ -13,7 +13,7 @@ export type Action =
   /** A model that has `failed` is not tried again in this run. One that was only resting may be. */
   | { type: 'switch_model'; model: Model; failed: boolean; why: string; attempt?: Attempt }
   | { type: 'shrink_prompt'; window: number; attempt: Attempt }
-  | { type: 'drop_media'; why: string; attempt: Attempt }
+  | { type: 'drop_media'; scope: DropScope; why: string; attempt: Attempt }
   | { type: 'skip_summary'; why: string }
   | { type: 'run_tools' }
   | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }

@@ -2,11 +2,12 @@ import type { InternalMessage } from '../log/entries.ts';
 import { historyOf, type RunState } from '../log/state.ts';
 import type { Model } from '../model/catalog.ts';
 import { estimateMessage, sum } from '../model/tokens.ts';
+import { attachmentsOf } from '../protocol/messages.ts';
 import type { Action, Facts } from './action.ts';
-import { budgetFor, type ContextBudget, fitResults } from './compaction/budget.ts';
+import { budgetFor, type ContextBudget, fitToBudget } from './compaction/budget.ts';
 import { type Plan, planCompaction } from './compaction/plan.ts';
+import { nextDrop } from './files/refused.ts';
 import type { ModelFailure } from './model/call-model.ts';
-import { hasOlderMedia } from './model/media.ts';
 import { promptSize } from './model/prompt.ts';
 
 // The part of `decide` that chooses a model, makes room for its prompt, and answers its failures.
@@ -37,16 +38,30 @@ export function decideAfterFailure(state: RunState, facts: Facts, { model, error
   const { code, message: why, retryable } = error;
   if (!attempt && state.kind === 'chat') return { type: 'skip_summary', why };
   const history = historyOf(state, facts.earlier);
-  if (attempt && code === 'context_overflow' && !state.fit.overflowed) {
-    const window = error.contextWindow ?? guessWindow(promptSize(state, model, facts));
-    if (wouldShrink(history, budgetFor(state, model), budgetFor(state, model, window)))
-      return { type: 'shrink_prompt', window, attempt };
-  }
-  if (attempt && code === 'provider_rejected' && !state.fit.dropsMedia && hasOlderMedia(history))
-    return { type: 'drop_media', why, attempt };
-  const next = bestOf(alternatives(state), state, facts);
+  const window = attempt && code === 'context_overflow' && smallerWindow(state, facts, model, error.contextWindow);
+  if (attempt && window) return { type: 'shrink_prompt', window, attempt };
+  const mayBeAttachments = attempt && (code === 'provider_rejected' || code === 'context_overflow');
+  const scope = mayBeAttachments ? nextDrop(history, state) : undefined;
+  // Another model may take the newest attachments, which the question is likely to be about.
+  const next = scope === 'older' ? undefined : bestOf(alternatives(state), state, facts);
   if (next) return { type: 'switch_model', model: next, failed: true, why, attempt };
+  if (attempt && scope) return { type: 'drop_media', scope, why, attempt };
   return { type: 'fail', failure: { code, message: why, retryable, requestId: attempt?.requestId }, attempt };
+}
+
+/** The window to go by after an overflow, if that would make the prompt smaller. */
+function smallerWindow(state: RunState, facts: Facts, model: Model, named: number | undefined): number | undefined {
+  const history = historyOf(state, facts.earlier);
+  const guess = guessWindow(promptSize(state, model, facts));
+  const before = budgetFor(state, model);
+  if (!state.fit.overflowed) {
+    const window = named ?? guess;
+    return wouldShrink(history, before, budgetFor(state, model, window)) ? window : undefined;
+  }
+  // A table of numbers has twice the tokens that its size suggests, so a file is cut again until it fits.
+  const { files } = budgetFor(state, model, guess);
+  const cutsFile = history.some((message) => sum(attachmentsOf(message), ({ stored }) => stored?.tokens ?? 0) > files);
+  return cutsFile && files < before.files ? guess : undefined;
 }
 
 function alternatives({ spec, model, failedModels }: RunState): string[] {
@@ -78,6 +93,6 @@ const guessWindow = (promptTokens: number) =>
   Math.max(SMALLEST_GUESSED_WINDOW, Math.floor(promptTokens * GUESSED_WINDOW_SHARE));
 
 function wouldShrink(history: InternalMessage[], before: ContextBudget, after: ContextBudget): boolean {
-  const sizeIn = (budget: ContextBudget) => sum(fitResults(history, budget), estimateMessage);
+  const sizeIn = (budget: ContextBudget) => sum(fitToBudget(history, budget), estimateMessage);
   return planCompaction(history, after).older.length > 0 || sizeIn(after) < sizeIn(before);
 }

@@ -14,6 +14,8 @@ import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
 import { applyRules } from './rules.ts';
 
+const DROPPED = { older: 'the earlier attachments', media: 'any image or PDF', all: 'any attachment' };
+
 /** The loop: ask what comes next, do it, append what happened, ask again. */
 export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<void> {
   if (run.claim.after) await recover(run);
@@ -28,6 +30,7 @@ export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<voi
     while (!run.settled) await advance(run, facts, deps);
   } finally {
     clock.cancel(timeout);
+    void run.holdFileText(0);
   }
 }
 
@@ -72,8 +75,8 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       break;
     case 'drop_media':
       run.append({ type: 'model.discarded', attempt: action.attempt });
-      run.append({ type: 'media.dropped' });
-      run.notice('retry', `Trying again without the earlier attachments: ${action.why}`);
+      run.append({ type: 'media.dropped', scope: action.scope });
+      run.notice('retry', `Trying again without ${DROPPED[action.scope]}: ${action.why}`);
       break;
     case 'skip_summary':
       run.append({ type: 'summary.failed' });
@@ -99,7 +102,7 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       await run.settle({ type: 'run.paused', expiresAt: pauseExpiry(run.state, deps) });
       break;
     case 'end':
-      await run.settle({ type: 'run.ended', outcome: action.outcome });
+      await run.settle({ type: 'run.ended', outcome: action.outcome, missedTurn: await run.missedTurn() });
       break;
     default:
       unreachable(action);

@@ -1,8 +1,8 @@
-import { type Content, type Message, type Part, textOf } from '../protocol/messages.ts';
+import { type Content, type Message, textOf } from '../protocol/messages.ts';
 import { stringifyExact } from '../support/exact-json.ts';
 import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
 import { objectWithin } from '../support/json-wrapping.ts';
-import type { ModelCall, ModelMessage, ResultMessage } from './provider.ts';
+import type { ModelCall, ModelMessage, ModelPart, ResultMessage } from './provider.ts';
 import type { ToolAliases } from './tool-aliases.ts';
 
 type Assistant = Extract<Message, { role: 'assistant' }>;
@@ -117,15 +117,18 @@ function resultMessage(callId: string, content: Content): ResultMessage {
   return { role: 'tool', callId, text: nonBlank(textOf(content)) || '(no output)', media };
 }
 
-function partsOf(content: Content): Part[] {
-  return (typeof content === 'string' ? [textPart(content)] : content).flatMap((part): Part | [] => {
+function partsOf(content: Content): ModelPart[] {
+  return (typeof content === 'string' ? [textPart(content)] : content).flatMap((part): ModelPart | [] => {
     if (part.type === 'image_url')
       return { ...part, image_url: { ...part.image_url, url: part.image_url.url.toWellFormed() } };
-    if (part.type === 'file') return { ...part, file: { ...part.file, filename: part.file.filename?.toWellFormed() } };
+    if (part.type === 'file') {
+      const { filename, file_data } = part.file;
+      return file_data ? { ...part, file: { filename: filename?.toWellFormed(), file_data } } : [];
+    }
     const text = nonBlank(part.text);
     return text ? textPart(text) : [];
   });
 }
 
-const textPart = (text: string): Part => ({ type: 'text', text });
+const textPart = (text: string): ModelPart => ({ type: 'text', text });
 const nonBlank = (text: string) => (/\S/.test(text) ? text.toWellFormed() : '');

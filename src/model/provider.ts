@@ -2,6 +2,7 @@ import type { ThinkingLevel } from '../protocol/chat-request.ts';
 import type { Source } from '../protocol/events.ts';
 import type { Part } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
+import type { Fillings } from '../support/slots.ts';
 
 /** One address that serves models. Whatever is peculiar to its vendor stays behind this interface. */
 export interface Provider {
@@ -54,6 +55,8 @@ export interface ModelRequest extends Sampling {
   options?: JsonObject;
   /** Absent where no later request will begin with this one. */
   cache?: CacheHints;
+  /** The bytes for the slots in the data URLs of `messages`. An operator's own provider gets those filled, and never this. */
+  files?: Fillings;
 }
 
 export interface CacheHints {
@@ -88,9 +91,19 @@ export interface ModelTool {
  */
 export type ModelMessage = UserMessage | AssistantMessage | ResultMessage;
 
+/** Text, a PNG, JPEG, GIF or WebP image, or a PDF. Any other file has become text. */
+export type ModelPart = Exclude<Part, { type: 'file' }> | PdfPart;
+
+export interface PdfPart {
+  type: 'file';
+  file: { filename?: string; file_data: string };
+  /** To send in its place where a model takes no PDF. Absent where it has no text. */
+  text?: string;
+}
+
 export interface UserMessage {
   role: 'user';
-  parts: Part[];
+  parts: ModelPart[];
   /** A system message from the middle of the history. Its text is labelled, for APIs that have no role for it there. */
   isInstruction?: true;
 }
@@ -118,7 +131,7 @@ export interface ResultMessage {
   callId: string;
   text: string;
   /** Images and files that came with the result. */
-  media: Exclude<Part, { type: 'text' }>[];
+  media: Exclude<ModelPart, { type: 'text' }>[];
 }
 
 /** Receives an answer as it arrives. Every method is synchronous, and an empty delta is ignored. */

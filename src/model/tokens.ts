@@ -1,11 +1,18 @@
-import { type Message, textOf } from '../protocol/messages.ts';
+import type { Inspection } from '../documents/inspect.ts';
+import { type Attachment, attachmentsOf, type Message, textOf } from '../protocol/messages.ts';
 import type { ModelMessage, ModelRequest, ModelTool } from './provider.ts';
 
 // Rough counts, for where the provider has given none.
 
-const BYTES_PER_TOKEN = 4;
+export const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_MESSAGE = 4;
-const TOKENS_PER_ATTACHMENT = 1500;
+/** Vendors scale an image down, so its size hardly counts. */
+const TOKENS_PER_IMAGE = 1500;
+/** Beside its text, vendors show a model a picture of each page of a PDF. */
+const TOKENS_PER_PAGE = 750;
+/** For a PDF whose pages could not be counted. */
+const BYTES_PER_PAGE = 50_000;
+const TOKENS_PER_NOTE = 40;
 
 /** By bytes, not characters, so that scripts which need more tokens per character get them. */
 export const estimateText = (text: string): number => Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
@@ -26,21 +33,30 @@ export function estimateTool({ name, description, parameters }: ModelTool): numb
   return estimateText(name + description) + schemaSize;
 }
 
+type FileFacts = Pick<Inspection, 'kind' | 'pages'> & { size: number; textBytes?: number };
+
+/** The whole of a file, in the dearest form in which a model may be given it. */
+export function estimateFile({ kind, size, pages = Math.ceil(size / BYTES_PER_PAGE), textBytes }: FileFacts): number {
+  if (kind === 'image') return TOKENS_PER_IMAGE;
+  const text = textBytes === undefined ? TOKENS_PER_NOTE : Math.ceil(textBytes / BYTES_PER_TOKEN);
+  return text + (kind === 'pdf' ? pages * TOKENS_PER_PAGE : 0);
+}
+
+export const estimateAttachment = ({ stored }: Attachment): number => stored?.tokens ?? TOKENS_PER_IMAGE;
+
 export function estimateMessage(message: Message): number {
-  const { content } = message;
   const calls = (message.role === 'assistant' && message.tool_calls) || [];
-  const attachments = Array.isArray(content) ? content.filter(({ type }) => type !== 'text').length : 0;
-  return estimate([textOf(content), ...calls.map((call) => call.function.arguments)], attachments);
+  return estimate([textOf(message.content), ...calls.map((call) => call.function.arguments)], attachmentsOf(message));
 }
 
 function estimateModelMessage(message: ModelMessage): number {
   if (message.role === 'user') return estimateMessage({ role: 'user', content: message.parts });
-  if (message.role === 'tool') return estimate([message.text], message.media.length);
-  return estimate([message.text, ...message.calls.map((call) => call.arguments)], 0);
+  if (message.role === 'tool') return estimate([message.text], message.media);
+  return estimate([message.text, ...message.calls.map((call) => call.arguments)], []);
 }
 
-const estimate = (texts: string[], attachments: number) =>
-  TOKENS_PER_MESSAGE + sum(texts, estimateText) + attachments * TOKENS_PER_ATTACHMENT;
+const estimate = (texts: string[], attachments: Attachment[]) =>
+  TOKENS_PER_MESSAGE + sum(texts, estimateText) + sum(attachments, estimateAttachment);
 
 export function sum<Item>(items: readonly Item[], count: (item: Item) => number): number {
   return items.reduce((total, item) => total + count(item), 0);

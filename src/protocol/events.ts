@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { fileSchema } from './files.ts';
 import { messageSchema } from './messages.ts';
 
 const stepBase = z.object({
@@ -61,6 +62,7 @@ export const stepSchema = z
       name: z.string(),
       content: z.string(),
       images: z.array(z.string()).optional(),
+      files: z.array(fileSchema).optional().describe('With `?files=ids`, in place of `images`.'),
       sources: z.array(source).optional(),
       hosted: z.literal(true).optional(),
       hidden: z.literal(true).optional(),

@@ -3,8 +3,15 @@ import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunRecord, StoredMessage } from '../protocol/resources.ts';
 import type { MessageLink, StoredConversation } from '../store/conversation-store.ts';
+import { nextTurn } from '../support/event-loop.ts';
+import { MEGABYTE, weightOf } from '../support/memory.ts';
 import { quote } from '../support/text.ts';
 import type { Dependencies } from './runs.ts';
+
+/** A page ends early once it holds this much, apart from its files. */
+const PAGE_BYTES = 16 * MEGABYTE;
+/** Of the messages that are read in one go. */
+const BATCH_BYTES = MEGABYTE;
 
 /** One path through a conversation, as messages or as runs. */
 export class Branch {
@@ -35,16 +42,15 @@ export class Branch {
 
   /** Oldest first. */
   async messages({ limit, cursor }: PageQuery): Promise<Page<StoredMessage>> {
-    const page = pageOf(
-      after(this.#links, cursor, ({ id }) => id),
-      limit,
-      ({ id }) => id,
-    );
-    const last = page.data.at(-1);
-    const bodies = last ? await this.#deps.store.conversations.messagesUpTo(last.id, page.data.length) : [];
-    const data = page.data.flatMap((link, at) =>
-      bodies[at] ? { ...forCaller(bodies[at]), ...link, sibling_ids: this.#tree.siblingsOf(link) } : [],
-    );
+    const links = after(this.#links, cursor, ({ id }) => id);
+    const page = pageOf(links, Math.min(limit, countWithin(links, PAGE_BYTES)), ({ id }) => id);
+    const data: StoredMessage[] = [];
+    for (const unread = page.data; unread.length > 0; await nextTurn()) {
+      const batch = unread.splice(0, countWithin(unread, BATCH_BYTES));
+      const bodies = await this.#deps.store.conversations.messagesUpTo(batch.at(-1)?.id ?? '', batch.length);
+      for (const [at, { bytes, ...link }] of batch.entries())
+        if (bodies[at]) data.push({ ...forCaller(bodies[at]), ...link, sibling_ids: this.#tree.siblingsOf(link) });
+    }
     return { ...page, data };
   }
 
@@ -53,7 +59,9 @@ export class Branch {
     const ids = [...new Set([...this.#links.map(({ run_id }) => run_id), this.#activeRunId ?? []].flat())].reverse();
     const onBranch = new Set(this.#links.map(({ id }) => id));
     const turns: { record: RunRecord; lastId: string }[] = [];
+    let [bytes, count] = [0, limit];
     for (const id of after(ids, cursor, (each) => each)) {
+      await nextTurn();
       const [record] = await this.#deps.feeds.viewEach([id], (feed) => feed.record());
       if (!record) continue;
       const newer = turns.at(-1);
@@ -61,11 +69,23 @@ export class Branch {
       if (newer?.record.input.length === 0 && answerIsOffBranch) {
         newer.record = { ...newer.record, input: record.input, user_message_id: record.user_message_id };
         newer.lastId = id;
-      } else if (turns.push({ record, lastId: id }) > limit) break;
+      } else if (turns.push({ record, lastId: id }) > count) break;
+      bytes += weightOf(record);
+      if (bytes > PAGE_BYTES) count = turns.length;
     }
-    const page = pageOf(turns, limit, ({ lastId }) => lastId);
+    const page = pageOf(turns, count, ({ lastId }) => lastId);
     return { ...page, data: page.data.map(({ record }) => record) };
   }
+}
+
+/** How many of the first messages fit, and at least one. */
+function countWithin(links: MessageLink[], maxBytes: number): number {
+  let left = maxBytes;
+  const over = links.findIndex(({ bytes }) => {
+    left -= bytes;
+    return left < 0;
+  });
+  return over < 0 ? links.length : Math.max(over, 1);
 }
 
 function after<Item>(items: Item[], cursor: string | undefined, idOf: (item: Item) => string): Item[] {
@@ -94,7 +114,7 @@ class Tree {
   }
 
   /** The message itself among them, oldest first. */
-  siblingsOf({ parent_id }: MessageLink): string[] {
+  siblingsOf({ parent_id }: Pick<MessageLink, 'parent_id'>): string[] {
     return this.#children.get(parent_id) ?? [];
   }
 

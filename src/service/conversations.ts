@@ -1,3 +1,4 @@
+import { convertAttachments } from '../files/convert.ts';
 import type { RunSpec } from '../log/entries.ts';
 import { runIdOf } from '../log/messages.ts';
 import type { Caller } from '../policy/caller.ts';
@@ -55,7 +56,9 @@ export class Conversations {
   }
 
   async branch(caller: Caller, id: string, leaf: string | undefined): Promise<Branch> {
-    return Branch.load(this.#deps, await this.#find(caller, id), leaf);
+    const conversation = await this.#find(caller, id);
+    await convertAttachments(this.#deps.store, caller.owner, conversation);
+    return Branch.load(this.#deps, conversation, leaf);
   }
 
   /** Summarises now, in a run of its own, with the model and the limits of the last turn. Returns that run's id. */
@@ -87,7 +90,7 @@ export class Conversations {
     // Found once: by the time its runs have ended, the name may belong to a new conversation.
     const conversation = await this.#find(caller, id);
     await this.#cancelRuns(caller, conversation);
-    await this.#deps.store.eraser.deleteConversation(conversation.key);
+    await this.#deps.store.eraser.deleteConversation(caller.owner, conversation.key);
   }
 
   async #cancelRuns(caller: Caller, { key }: StoredConversation): Promise<string[]> {

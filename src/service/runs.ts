@@ -1,8 +1,11 @@
+import { convertAttachments } from '../files/convert.ts';
+import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import { type Feeds, noSuchRun } from '../live/feeds.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
 import { LOG_FORMAT, type RunStart } from '../log/entries.ts';
 import type { RunState } from '../log/state.ts';
+import { titleOf } from '../log/title.ts';
 import { listingOf } from '../log/views.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import { admissionRule, checkDeletable } from '../policy/admission.ts';
@@ -13,7 +16,7 @@ import { resolveInput, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
 import type { ChatRequest, ClientTool, IfBusy } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
-import { type Message, textOf } from '../protocol/messages.ts';
+import type { Message } from '../protocol/messages.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
@@ -23,13 +26,12 @@ import { CANCEL } from '../store/inbox-store.ts';
 import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
-import { head } from '../support/text.ts';
+import { quote } from '../support/text.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Worker } from '../worker/worker.ts';
 
 /** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
 const CANCEL_WAIT_MS = 2000;
-const MAX_TITLE_CHARS = 60;
 
 /** What the services that callers reach are made of. */
 export interface Dependencies {
@@ -53,7 +55,7 @@ export interface StartOptions {
 }
 
 type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'> &
-  Pick<NewRun, 'key' | 'label'> & { ifBusy?: IfBusy };
+  Pick<NewRun, 'key' | 'label' | 'ticket'> & { ifBusy?: IfBusy };
 
 /** Starting, reading and stopping runs. */
 export class Runs {
@@ -78,20 +80,46 @@ export class Runs {
     const merged = agents.addTools(agents.merge(request, stored?.settings ?? {}, input, caller, allowed), addedTools);
     const spec = await resolveSpec({ ...merged, unattended }, this.#deps, allowed);
     const conversation = id === undefined ? undefined : { id, parentId };
-    return this.launch(caller, { spec, input, conversation, metadata, key, label, ifBusy });
+    if (stored) await convertAttachments(store, caller.owner, stored);
+    const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
+    try {
+      const kept = await ticket.store(input, refuseUnknownFile(input));
+      return await this.launch(caller, {
+        spec,
+        input: kept,
+        conversation,
+        metadata,
+        key,
+        label,
+        ifBusy,
+        ticket: ticket.id,
+      });
+    } finally {
+      await ticket.close();
+    }
   }
 
   /** Starts a request that has been resolved already. */
-  async launch(caller: Caller, { key, label, ifBusy, ...request }: NewRequest): Promise<string> {
+  async launch(caller: Caller, { key, label, ticket, ifBusy, ...request }: NewRequest): Promise<string> {
     const { worker, quotas } = this.#deps;
     const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
     const { spec, input, conversation } = request;
     const { runId, replaced = [] } = await worker.admit(
       {
         id: newId(),
-        start: { type: 'run.started', format: LOG_FORMAT, owner, claims, roles, origin, ...request, at: clock.now() },
+        start: {
+          type: 'run.started',
+          format: ticket ? LOG_FORMAT : 1,
+          owner,
+          claims,
+          roles,
+          origin,
+          ...request,
+          at: clock.now(),
+        },
         key,
         label,
+        ticket,
         title: conversation && titleOf(input),
         reserves: quotas.tokensPerDay && tokensToAdmit(spec.maxTokens),
       },
@@ -152,7 +180,7 @@ export class Runs {
     caller: Caller,
     query: PageQuery & { status?: RunStatus; conversation_id?: string },
   ): Promise<Page<RunListing>> {
-    const { store, feeds } = this.#deps;
+    const { store } = this.#deps;
     const { owner } = caller;
     const { limit, cursor, status, conversation_id } = query;
     const conversation =
@@ -171,7 +199,22 @@ export class Runs {
       ? await store.runs.waitingFor(caller.roles ?? [], { before: cursor, limit: limit + 1 })
       : [];
     const page = pageOf([...new Set([...ids, ...awaited])].sort().reverse(), limit, (id) => id);
-    return { ...page, data: await feeds.viewEach(page.data, (feed) => listingOf(feed.record())) };
+    const data: RunListing[] = [];
+    for (const id of page.data) data.push(...(await this.#listingOf(id)));
+    return { ...page, data };
+  }
+
+  /** Nothing, if the run has just been deleted. */
+  async #listingOf(id: string): Promise<RunListing[]> {
+    const { store, feeds } = this.#deps;
+    const kept = feeds.peek(id)?.isDriven ? undefined : await store.listings.read(id);
+    if (kept) return [kept];
+    return feeds.viewEach([id], async ({ state, status, rows, isDriven, isLarge }) => {
+      const listing = listingOf(state, status);
+      // An earlier release left no listing, and a queued run has had no driver to write one.
+      if (!isDriven && (state.ended || isLarge)) await store.listings.write({ rows, listing });
+      return listing;
+    });
   }
 
   /** Returns the run's status once it has ended, so that its conversation is free by then. */
@@ -211,7 +254,7 @@ export class Runs {
     const [newest] = conversation ? await store.conversations.unfinishedRuns(conversation.key) : [];
     if (newest !== id) checkDeletable(newest);
     await this.cancel(caller, id);
-    await store.eraser.deleteRun(id, checkDeletable);
+    await store.eraser.deleteRun(state, checkDeletable);
   }
 }
 
@@ -229,13 +272,11 @@ export function useRun<T>(
   });
 }
 
-/** The start of the first thing that the user said. */
-function titleOf(input: Message[]): string {
-  const said = textOf(input.find(({ role }) => role === 'user')?.content).trimStart();
-  const line = said
-    .slice(0, 1000)
-    .replace(/[\s\p{Cc}]+/gu, ' ')
-    .trim();
-  if (line.length <= MAX_TITLE_CHARS) return line || 'New conversation';
-  return `${head(line, MAX_TITLE_CHARS).replace(/ \S{0,15}$/, '')}…`;
-}
+/** Earlier in a history, such a file becomes a note: a client that posts its whole history cannot take it back. */
+const refuseUnknownFile = (input: Message[]) => (id: string, message: Message) => {
+  if (message === input.at(-1))
+    throw new Refusal(
+      'invalid_request',
+      `file_id: there is no file ${quote(id)}. An upload that no message uses goes after a day.`,
+    );
+};

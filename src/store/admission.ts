@@ -4,6 +4,7 @@ import type { RunStatus } from '../protocol/events.ts';
 import { unreachable } from '../support/errors.ts';
 import { newId } from '../support/ids.ts';
 import { encodeOwner, type Sql } from './database.ts';
+import { keepHolds } from './file-holds.ts';
 import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
 import { CANCEL, post } from './inbox-store.ts';
 import type { Signal } from './signals.ts';
@@ -23,6 +24,8 @@ export interface NewRun {
   reserves: number;
   /** For its conversation, should that be new. */
   title?: string;
+  /** Holds the files of its input. */
+  ticket?: string;
 }
 
 export interface UnfinishedRun {
@@ -98,6 +101,7 @@ export async function admit(
   });
 
   const admission = await place(sql, run, conversation, placement);
+  if (run.ticket) await keepHolds(sql, run.ticket, admission.runId);
   if (minute) await saveMinute(sql, start.owner, minute);
   await rememberKey(sql, run.key, { runId: admission.runId, position: 0 });
   return admission;
@@ -233,7 +237,8 @@ async function createConversation(
 ): Promise<TurnTaking> {
   const key = newId();
   await sql.run(
-    `INSERT INTO conversations (key, owner, id, created_at, updated_at, title, settings) VALUES (?, ?, ?, ?, ?, ?, '{}')`,
+    `INSERT INTO conversations (key, owner, id, created_at, updated_at, title, settings, stores_files)
+     VALUES (?, ?, ?, ?, ?, ?, '{}', 1)`,
     key,
     encodeOwner(owner),
     JSON.stringify(conversation?.id),

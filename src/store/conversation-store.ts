@@ -12,12 +12,15 @@ export interface StoredConversation extends TurnTaking {
   settings: RunSettings;
   created_at: number;
   updated_at: number;
+  /** 0 where an earlier release may have left attachments inside its logs and messages. */
+  stores_files: number;
 }
 
 export interface MessageLink {
   id: string;
   parent_id: string | null;
   run_id: string;
+  bytes: number;
 }
 
 type Changes = Partial<Pick<StoredConversation, 'title' | 'settings'>>;
@@ -28,7 +31,7 @@ type Update = { written: boolean; current?: StoredConversation };
 type Row = Omit<StoredConversation, 'settings'> & { settings: string };
 
 const BODY = '(SELECT body FROM messages WHERE messages.id = branch.id)';
-const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at';
+const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at, stores_files';
 
 export class ConversationStore {
   readonly #database: Database;
@@ -89,9 +92,20 @@ export class ConversationStore {
     return unfinishedRuns(this.#database, key);
   }
 
+  async hasTurn(runId: string): Promise<boolean> {
+    const found = await this.#database.all(
+      'SELECT 1 FROM runs JOIN conversations ON key = conversation WHERE runs.id = ? AND active_run_id = runs.id',
+      runId,
+    );
+    return found.length > 0;
+  }
+
   /** The shape of the whole tree, without its text. Siblings come oldest first. */
   links(key: string): Promise<MessageLink[]> {
-    return this.#database.all('SELECT id, parent_id, run_id FROM messages WHERE conversation = ? ORDER BY run_id', key);
+    return this.#database.all(
+      'SELECT id, parent_id, run_id, octet_length(body) AS bytes FROM messages WHERE conversation = ? ORDER BY run_id',
+      key,
+    );
   }
 
   /** Up to `count` messages that end with this one, oldest first. */

@@ -1,100 +1,104 @@
+import type { Logged, RunStart } from '../log/entries.ts';
 import { messageId } from '../log/messages.ts';
+import { titleOf } from '../log/title.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
-import { TABLES_OF_A_RUN } from './migrations.ts';
+import { removeFile } from './file-holds.ts';
 import type { Signals } from './signals.ts';
 import type { Locks, Transactions } from './transactions.ts';
+import { BATCH_ROWS, discardConversation, discardRuns, type Trash } from './trash.ts';
 import { lockConversationOf } from './turns.ts';
-
-/** Small enough that streams go on between two batches. */
-const BATCH = 100;
 
 type FirstMessage = { parent_id: string | null };
 
-/** Deletes, at a caller's wish or by age. */
+/** Deletes, at a caller's wish or by age. What a caller deletes has also been erased by the time they are told. */
 export class Eraser {
   readonly #database: Database;
   readonly #transactions: Transactions;
   readonly #signals: Signals;
+  readonly #trash: Trash;
 
-  constructor(database: Database, transactions: Transactions, signals: Signals) {
+  constructor(database: Database, transactions: Transactions, signals: Signals, trash: Trash) {
     this.#database = database;
     this.#transactions = transactions;
     this.#signals = signals;
+    this.#trash = trash;
   }
 
   /**
    * In a conversation, the run's messages go too, and what followed them closes up.
    * `checkIdle` is then told of the conversation's active run, and throws to refuse.
    */
-  async deleteRun(id: string, checkIdle: (activeRunId: string | undefined) => void): Promise<void> {
-    await this.#erase(
-      async (sql) => {
-        const conversation = await lockConversationOf(sql, id);
-        const [first] = conversation
-          ? await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0))
-          : [];
-        if (first) checkIdle(conversation?.active_run_id ?? undefined);
-        if (conversation) await cutOut(sql, conversation.key, id, first);
-        return deleteRuns(sql, [{ id }]);
-      },
-      ['runs', id],
-    );
-    await this.#database.scrub();
+  async deleteRun(
+    { id, owner, input }: { id: string } & Pick<RunStart, 'owner' | 'input'>,
+    checkIdle: (activeRunId: string | undefined) => void,
+  ): Promise<void> {
+    // Reading a conversation's logs takes long, so all that can be done beforehand is, a run at a time.
+    const blanked = new Set(await endedNeighbours(this.#database, id));
+    for (const other of blanked) await this.#transactions.repeatable({ owner }, (sql) => blankSummaries(sql, other));
+    await this.#discard({ owner, row: ['runs', id] }, async (sql) => {
+      const conversation = await lockConversationOf(sql, id);
+      if (conversation) {
+        const [first] = await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0));
+        if (first) checkIdle(conversation.active_run_id ?? undefined);
+        for (const other of await endedNeighbours(sql, id)) if (!blanked.has(other)) await blankSummaries(sql, other);
+        await cutOut(sql, conversation.key, id, first);
+        await retitle(sql, conversation.key, titleOf(input));
+      }
+      return discardRuns(sql, [{ id }]);
+    });
+    await this.#trash.empty(owner);
   }
 
-  async deleteConversation(key: string): Promise<void> {
-    await this.#erase((sql) => deleteConversation(sql, key), ['conversations', key]);
-    await this.#database.scrub();
+  async deleteConversation(owner: string, key: string): Promise<void> {
+    await this.#transactions.repeatable({ owner, row: ['conversations', key] }, (sql) => discardConversation(sql, key));
+    await this.#trash.empty(owner);
   }
 
   async deleteOwner(name: string): Promise<void> {
     const owner = encodeOwner(name);
-    const conversations = await this.#database.all<{ key: string }>(
-      'SELECT key FROM conversations WHERE owner = ?',
-      owner,
-    );
-    for (const { key } of conversations)
-      await this.#erase((sql) => deleteConversation(sql, key), ['conversations', key]);
+    const removeAll = async (source: string, remove: (sql: Sql, id: string) => Promise<void>) => {
+      for (const { id } of await this.#database.all<{ id: string }>(`SELECT ${source} WHERE owner = ?`, owner))
+        await this.#transactions.repeatable({ owner: name }, (sql) => remove(sql, id));
+    };
+    await removeAll('key AS id FROM conversations', discardConversation);
     const someRuns = async (sql: Sql) =>
-      deleteRuns(
-        sql,
-        await sql.all('SELECT id FROM runs WHERE owner = ? AND conversation IS NULL LIMIT ?', owner, BATCH),
-      );
-    while (await this.#erase(someRuns));
-    await this.#database.scrub();
+      discardRuns(sql, await sql.all('SELECT id FROM runs WHERE owner = ? LIMIT ?', owner, BATCH_ROWS));
+    while (await this.#discard({ owner: name }, someRuns)) await this.#trash.empty(name);
+    await removeAll('id FROM files', removeFile);
+    // Uploads that are under way.
+    await this.#database.run('UPDATE trash SET due_at = 0 WHERE owner = ?', owner);
+    await this.#trash.empty(name);
   }
 
   /** One batch of the runs outside a conversation that ended before this time. False when none were left. */
   expireRuns(before: number): Promise<boolean> {
-    return this.#erase(async (sql) =>
-      deleteRuns(
+    return this.#discard({}, async (sql) =>
+      discardRuns(
         sql,
         await sql.all(
           'SELECT id FROM runs WHERE conversation IS NULL AND ended_at < ? ORDER BY ended_at LIMIT ?',
           before,
-          BATCH,
+          BATCH_ROWS,
         ),
       ),
     );
   }
 
   /** One conversation that has been idle since before this time. False when none was left. */
-  async expireConversation(before: number): Promise<boolean> {
-    let found = false;
-    await this.#erase(async (sql) => {
+  expireConversation(before: number): Promise<boolean> {
+    return this.#database.transaction(async (sql) => {
       const [idle] = await sql.all<{ key: string }>(
         `SELECT key FROM conversations WHERE updated_at < ? AND active_run_id IS NULL LIMIT 1 ${sql.forUpdate}`,
         before,
       );
-      found = idle !== undefined;
-      return idle ? deleteConversation(sql, idle.key) : [];
+      if (idle) await discardConversation(sql, idle.key);
+      return idle !== undefined;
     });
-    return found;
   }
 
-  async #erase(work: (sql: Sql) => Promise<string[]>, row?: Locks['row']): Promise<boolean> {
+  async #discard(locks: Locks, work: (sql: Sql) => Promise<string[]>): Promise<boolean> {
     // After a lost reply, the runs of the earlier try are gone already or are deleted now.
-    const deleted = await this.#transactions.commit<string[]>({ row }, async (sql, inDoubt = []) => [
+    const deleted = await this.#transactions.commit<string[]>(locks, async (sql, inDoubt = []) => [
       ...new Set([...inDoubt, ...(await work(sql))]),
     ]);
     for (const runId of deleted) this.#signals.send({ type: 'deleted', runId });
@@ -102,25 +106,37 @@ export class Eraser {
   }
 }
 
-async function deleteConversation(sql: Sql, key: string): Promise<string[]> {
-  await sql.run('DELETE FROM conversations WHERE key = ?', key);
-  await sql.run('DELETE FROM messages WHERE conversation = ?', key);
-  return deleteRuns(sql, await sql.all('SELECT id FROM runs WHERE conversation = ?', key));
+async function endedNeighbours(sql: Sql, runId: string): Promise<string[]> {
+  const runs = await sql.all<{ id: string }>(
+    'SELECT id FROM runs WHERE conversation = (SELECT conversation FROM runs WHERE id = ?) AND ended_at IS NOT NULL AND id <> ?',
+    runId,
+    runId,
+  );
+  return runs.map(({ id }) => id);
 }
 
-async function deleteRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
-  for (const { id } of runs) {
-    // The run's own row first: without it, no append can add to what is deleted next.
-    await sql.run('DELETE FROM runs WHERE id = ?', id);
-    for (const table of TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
+/** A summary may repeat what is being deleted. Once its run has ended, nothing reads the copy in that run's log. */
+async function blankSummaries(sql: Sql, runId: string): Promise<void> {
+  const rows = await sql.all<{ position: number; entries: string }>(
+    `SELECT position, entries FROM log WHERE run_id = ? AND entries LIKE '%"history.compacted","replacement":[{%'`,
+    runId,
+  );
+  for (const row of rows) {
+    const entries = (JSON.parse(row.entries) as Logged[]).map((entry) =>
+      entry.type === 'history.compacted' ? { ...entry, replacement: [] } : entry,
+    );
+    await sql.run(
+      'UPDATE log SET entries = ? WHERE run_id = ? AND position = ?',
+      JSON.stringify(entries),
+      runId,
+      row.position,
+    );
   }
-  return runs.map(({ id }) => id);
 }
 
 async function cutOut(sql: Sql, key: string, runId: string, first: FirstMessage | undefined): Promise<void> {
   const own = 'SELECT id FROM messages WHERE conversation = ? AND run_id = ?';
 
-  // A summary may repeat what is being deleted.
   await sql.run('UPDATE messages SET summary = NULL WHERE conversation = ? AND summary IS NOT NULL', key);
   if (!first) return;
   await sql.run(
@@ -138,4 +154,16 @@ async function cutOut(sql: Sql, key: string, runId: string, first: FirstMessage 
     runId,
   );
   await sql.run('DELETE FROM messages WHERE conversation = ? AND run_id = ?', key, runId);
+}
+
+/** A title that was taken from the deleted run is taken afresh from what is left. One that the owner chose stays. */
+async function retitle(sql: Sql, key: string, stale: string): Promise<void> {
+  const isStale = await sql.all('SELECT 1 FROM conversations WHERE key = ? AND title = ?', key, JSON.stringify(stale));
+  if (isStale.length === 0) return;
+  const oldest = await sql.all<{ body: string }>(
+    `SELECT body FROM messages WHERE conversation = ? AND body LIKE '{"role":"user"%' ORDER BY run_id, length(id), id LIMIT 1`,
+    key,
+  );
+  const title = titleOf(oldest.map(({ body }) => JSON.parse(body)));
+  await sql.run('UPDATE conversations SET title = ? WHERE key = ?', JSON.stringify(title), key);
 }

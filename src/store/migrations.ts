@@ -10,6 +10,11 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   read_tokens: { key: ['hash'], ofRun: true },
   owners: { key: ['owner'] },
   daily_usage: { key: ['owner', 'day'] },
+  files: { key: ['id'] },
+  file_contents: { key: ['id'] },
+  file_pieces: { key: ['content_id', 'position'] },
+  file_holds: { key: ['ticket', 'file_id'] },
+  trash: { key: ['id'] },
 };
 
 export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
@@ -121,5 +126,48 @@ export const MIGRATIONS = [
 
   `ALTER TABLE runs ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;
    ALTER TABLE runs ADD COLUMN crashed_in_tool INTEGER NOT NULL DEFAULT 0;
-   ALTER TABLE nodes ADD COLUMN lease_ms BIGINT`,
+   ALTER TABLE nodes ADD COLUMN lease_ms BIGINT;
+   CREATE TABLE files (
+     id TEXT PRIMARY KEY,
+     owner TEXT NOT NULL,
+     content_id TEXT NOT NULL,
+     name TEXT NOT NULL,
+     type TEXT NOT NULL,
+     origin TEXT NOT NULL,
+     is_listed INTEGER NOT NULL,
+     created_at BIGINT NOT NULL
+   );
+   CREATE INDEX files_by_owner ON files (owner, id);
+   CREATE INDEX files_by_content ON files (content_id, origin);
+   CREATE TABLE file_contents (
+     id TEXT PRIMARY KEY,
+     owner TEXT NOT NULL,
+     hash TEXT NOT NULL,
+     facts TEXT NOT NULL,
+     UNIQUE (owner, hash)
+   );
+   CREATE TABLE file_pieces (
+     content_id TEXT NOT NULL,
+     position INTEGER NOT NULL,
+     bytes BLOB NOT NULL,
+     PRIMARY KEY (content_id, position)
+   );
+   CREATE TABLE file_holds (
+     ticket TEXT NOT NULL,
+     file_id TEXT NOT NULL,
+     run_id TEXT,
+     expires_at BIGINT,
+     PRIMARY KEY (ticket, file_id)
+   ) WITHOUT ROWID;
+   CREATE INDEX file_holds_by_file ON file_holds (file_id);
+   CREATE INDEX file_holds_by_run ON file_holds (run_id) WHERE run_id IS NOT NULL;
+   CREATE INDEX file_holds_by_expiry ON file_holds (expires_at) WHERE expires_at IS NOT NULL;
+   CREATE TABLE trash (
+     id TEXT PRIMARY KEY,
+     kind TEXT NOT NULL,
+     owner TEXT NOT NULL,
+     due_at BIGINT NOT NULL
+   ) WITHOUT ROWID;
+   ALTER TABLE runs ADD COLUMN listing TEXT;
+   ALTER TABLE conversations ADD COLUMN stores_files INTEGER NOT NULL DEFAULT 0`,
 ];

@@ -1,9 +1,11 @@
 import type { Logged } from '../log/entries.ts';
 import type { Settling } from '../log/settling.ts';
 import type { RunStatus } from '../protocol/events.ts';
+import type { RunListing } from '../protocol/resources.ts';
 import { clock } from '../support/clock.ts';
 import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type NewRun } from './admission.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
+import { encodeListing, writeListing } from './listing-store.ts';
 import type { Signals } from './signals.ts';
 import type { Transactions } from './transactions.ts';
 import { endTurn, lockConversationOf } from './turns.ts';
@@ -17,6 +19,8 @@ export interface Append {
   entries: Logged[];
   /** With this, the append also ends the claim, provided that the inbox holds nothing unread. */
   settles?: Settling;
+  /** How the run stands after these entries, where its log has grown too large to read for a list. */
+  listing?: RunListing;
 }
 
 export type AppendResult = 'written' | 'fenced' | 'unread_inbox';
@@ -77,6 +81,8 @@ export class RunStore {
       append.runId,
       append.epoch,
     );
+    if (written && append.listing)
+      await writeListing(this.#database, { rows: append.row + 1, listing: append.listing });
     return written ? 'written' : 'fenced';
   }
 
@@ -153,7 +159,7 @@ export class RunStore {
 
   async #settle(
     { runId, epoch, row, entries }: Append,
-    { owner, status, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
+    { owner, status, listing, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
   ): Promise<AppendResult> {
     const json = JSON.stringify(entries);
     const { result, next } = await this.#transactions.attempt<Settled>({ owner }, async (sql) => {
@@ -169,11 +175,12 @@ export class RunStore {
         return { result: 'written', next: conversation?.active_run_id ?? undefined };
       if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
       await sql.run(
-        'UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?, charged = ?, reserved = 0 WHERE id = ?',
+        'UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?, charged = ?, reserved = 0, listing = ? WHERE id = ?',
         status,
         wakeAt ?? null,
         status === 'paused' ? null : clock.now(),
         Math.max(tokensUsed, run.charged),
+        listing ? encodeListing({ rows: row + 1, listing }) : null,
         runId,
       );
       await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);

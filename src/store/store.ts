@@ -1,24 +1,32 @@
 import { ConversationStore } from './conversation-store.ts';
 import { Eraser } from './eraser.ts';
+import { FileStore } from './file-store.ts';
 import { InboxStore } from './inbox-store.ts';
+import { InlineStore } from './inline-store.ts';
 import { LeaseStore } from './lease-store.ts';
+import { ListingStore } from './listing-store.ts';
 import { closeDatabase, type OpenOptions, openDatabase } from './open.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
 import { SizeStore } from './size-store.ts';
 import { Transactions } from './transactions.ts';
+import { Trash } from './trash.ts';
 import { UsageStore } from './usage-store.ts';
 
 export interface Store {
   runs: RunStore;
+  listings: ListingStore;
   inbox: InboxStore;
   leases: LeaseStore;
   sizes: SizeStore;
   conversations: ConversationStore;
   usage: UsageStore;
   readTokens: ReadTokenStore;
+  files: FileStore;
+  inline: InlineStore;
   eraser: Eraser;
+  trash: Trash;
   signals: Signals;
   /** How long a running run bears with a database that it cannot reach. */
   patienceMs: number;
@@ -36,15 +44,20 @@ export async function openStore(
   signals.bus = opened.startBus?.(signals.receive);
   const patienceMs = Math.max(leaseMs, database.outageMs);
   const transactions = new Transactions(database, patienceMs);
+  const trash = new Trash(database, transactions, signals);
   return {
     runs: new RunStore(database, transactions, signals),
+    listings: new ListingStore(database),
     inbox: new InboxStore(database, transactions, signals),
     leases: new LeaseStore(database, forLeases),
     sizes: new SizeStore(database),
     conversations: new ConversationStore(database, transactions),
     usage: new UsageStore(database, transactions, patienceMs),
     readTokens: new ReadTokenStore(database),
-    eraser: new Eraser(database, transactions, signals),
+    files: new FileStore(database, transactions, trash),
+    inline: new InlineStore(database, transactions),
+    eraser: new Eraser(database, transactions, signals, trash),
+    trash,
     signals,
     patienceMs,
     async close() {

@@ -78,6 +78,11 @@ export class Transactions {
     }
   }
 
+  /** The same, for work that comes to the same however often it is done. */
+  async repeatable<T>(locks: Locks, work: (sql: Sql) => Promise<T>): Promise<T> {
+    return (await this.commit(locks, async (sql) => ({ result: await work(sql) }))).result;
+  }
+
   async #begin<T>(work: (sql: Sql) => Promise<T>, waitingSince: number): Promise<T> {
     if (this.#outage && clock.monotonic() - waitingSince > LONG_WAIT_MS) throw this.#outage;
     try {

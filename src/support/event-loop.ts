@@ -8,6 +8,9 @@ export function afterIo(task: () => void): void {
   if (tasks.push(task) === 1) setImmediate(runTasks);
 }
 
+/** Lets the event loop serve its sockets, in the middle of long work. */
+export const nextTurn = (): Promise<void> => new Promise<void>(afterIo);
+
 function runTasks(): void {
   for (const task of tasks) task();
   tasks.length = 0;

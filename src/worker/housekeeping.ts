@@ -24,7 +24,9 @@ export function startHousekeeping(
 ) {
   const deleteOld = async (age: number, deleteSome: (before: number) => Promise<boolean>) => {
     const deadline = clock.monotonic() + MAX_DELETING_MS;
-    for (let more = age > 0; more && clock.monotonic() < deadline; ) more = await deleteSome(clock.now() - age);
+    const hasTime = () => clock.monotonic() < deadline;
+    do await store.trash.tidy(hasTime);
+    while (age > 0 && hasTime() && (await deleteSome(clock.now() - age)));
   };
   const note = (error: unknown) => {
     // A refusal means that someone answered just in time, or that another node got there first.

@@ -31,9 +31,10 @@ async function annsWorld() {
   const ann = withKey(api, KEYS.ann);
   const finished = await ann.chat({ message: 'Ann only', conversation_id: 'anns-chat' });
   const paused = await ann.chat({ message: 'Ann only', conversation_id: 'anns-chat', step_mode: true });
+  const file = (await ann.post('/files?name=a.txt', 'Ann only')).body;
   const document = await api.get('/openapi.json');
   const pathTo = (path, runId = paused.run_id) =>
-    path.replace(/\{(id|chat)\}/, path.startsWith('/runs') ? runId : 'anns-chat');
+    path.replace(/\{(id|chat)\}/, { runs: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat');
   return { api, model, ann, finished, paused, document, operations: operationsIn(document), pathTo };
 }
 
@@ -55,6 +56,7 @@ describe('/openapi.json', () => {
     expect(parameters.filter((each) => each.in === 'query').map(({ name }) => name)).toEqual([
       'stream_mode',
       'wait',
+      'files',
       'token',
     ]);
     expect(paths['/runs'].get.parameters.filter(({ required }) => required)).toEqual([]);
@@ -148,6 +150,7 @@ describe('/openapi.json', () => {
     await check('POST /conversations/{id}/cancel');
     await check('DELETE /runs/{id}');
     await check('DELETE /conversations/{id}');
+    await check('DELETE /files/{id}');
     await check('DELETE /owner');
     // Other protocols are checked with their own clients.
     const own = operations.filter(({ tags }) => ['Runs', 'Conversations', 'Account'].includes(tags[0]));
@@ -165,7 +168,7 @@ describe('/openapi.json', () => {
 describe('every route of the document', () => {
   const everythingOf = (ann, runs) =>
     Promise.all(
-      ['/runs', '/usage', '/conversations', '/conversations/anns-chat/messages']
+      ['/runs', '/files', '/usage', '/conversations', '/conversations/anns-chat/messages']
         .concat(runs.map(({ run_id }) => `/runs/${run_id}`))
         .map((path) => ann.get(path)),
     );

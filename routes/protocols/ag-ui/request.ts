@@ -11,11 +11,18 @@ const object = z.record(z.string(), z.unknown());
 const partSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: z.string() }),
   z.object({
-    type: z.enum(['image', 'document']),
-    source: z.discriminatedUnion('type', [
-      z.object({ type: z.literal('data'), value: z.string(), mimeType: z.string() }),
-      z.object({ type: z.literal('url'), value: z.string() }),
-    ]),
+    type: z.enum(['image', 'document', 'audio', 'video']),
+    source: z.object({ type: z.string(), value: z.string(), mimeType: z.string().nullish() }),
+    // Where CopilotKit puts a file's name.
+    metadata: z.object({ filename: z.string() }).optional().catch(undefined),
+  }),
+  // The form that all attachments had before those four.
+  z.object({
+    type: z.literal('binary'),
+    mimeType: z.string(),
+    data: z.string().nullish(),
+    url: z.string().nullish(),
+    filename: z.string().nullish(),
   }),
 ]);
 
@@ -96,8 +103,14 @@ function contentOf(content: z.output<typeof contentSchema>): string | object[] {
   if (typeof content === 'string') return content;
   return content.map((part) => {
     if (part.type === 'text') return part;
-    const { source } = part;
-    const url = source.type === 'url' ? source.value : `data:${source.mimeType};base64,${source.value}`;
-    return attachment(part.type === 'image', url);
+    if (part.type === 'binary') {
+      const { mimeType, data, url, filename } = part;
+      return attachment(mimeType.startsWith('image/'), data ? dataUrl(mimeType, data) : (url ?? ''), filename);
+    }
+    const { type, value, mimeType } = part.source;
+    const url = type === 'data' ? dataUrl(mimeType ?? '', value) : value;
+    return attachment(part.type === 'image', url, part.metadata?.filename);
   });
 }
+
+const dataUrl = (type: string, data: string) => (data.startsWith('data:') ? data : `data:${type};base64,${data}`);

@@ -8,11 +8,11 @@ import {
   toolChoiceSchema,
 } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
-import { messageSchema } from '../../../src/protocol/messages.ts';
+import { attachmentSchema, messageSchema } from '../../../src/protocol/messages.ts';
 import type { AgentListing } from '../../../src/protocol/resources.ts';
-import { hashOf, type JsonObject } from '../../../src/support/json.ts';
+import { hashOf, isObject, type JsonObject } from '../../../src/support/json.ts';
 import type { ProtocolRequest } from '../continuation.ts';
-import { chatRequestOf } from '../fields.ts';
+import { attachment, chatRequestOf } from '../fields.ts';
 
 const responseFormat = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['text', 'json_object']) }),
@@ -27,7 +27,7 @@ const settings = runSettingsSchema.shape;
 /** Any other parameter is ignored. */
 export const completionRequestSchema = z.object({
   model: z.string().min(1),
-  messages: listOf(messageSchema, MAX_MESSAGES),
+  messages: listOf(z.preprocess(withOwnAttachments, messageSchema), MAX_MESSAGES),
   stream: z.boolean().optional(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
   tools: listOf(clientToolSchema, MAX_TOOLS).optional(),
@@ -91,4 +91,19 @@ function samplingOf(body: CompletionRequest, locked: string[]): JsonObject {
 function schemaOf(format: CompletionRequest['response_format']): object | null {
   if (!format || format.type === 'text') return null;
   return (format.type === 'json_schema' && format.json_schema.schema) || { type: 'object' };
+}
+
+/** OpenAI also takes audio, and a file as bare base64. */
+function withOwnAttachments(message: unknown): unknown {
+  if (!isObject(message) || !Array.isArray(message.content)) return message;
+  const content = message.content.map((part: unknown) => {
+    const { input_audio: audio, file, image_url: image } = isObject(part) ? part : ({} as JsonObject);
+    if (isObject(audio)) return attachment(false, `data:audio/${audio.format};base64,${audio.data}`);
+    if (isObject(image) && typeof image.url === 'string' && !attachmentSchema.safeParse(part).success)
+      return attachment(true, image.url);
+    if (!isObject(file) || typeof file.file_data !== 'string') return part;
+    const url = file.file_data.includes(':') ? file.file_data : `data:;base64,${file.file_data}`;
+    return attachment(false, url, typeof file.filename === 'string' ? file.filename : undefined);
+  });
+  return { ...message, content };
 }

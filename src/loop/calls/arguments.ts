@@ -8,7 +8,7 @@ import { boundArguments, withoutBound } from '../../tools/policy.ts';
 import { DEFAULT_TOOL_TIMEOUT_MS, type Tool, type Validation } from '../../tools/tool.ts';
 import { mendTypes } from './mend-types.ts';
 import { parseArguments } from './parse-arguments.ts';
-import { resolveReferences } from './references.ts';
+import { referredFiles, resolveReferences } from './references.ts';
 
 // What is thrown here is worded for the model, which reads it as the call's result.
 
@@ -35,7 +35,11 @@ export async function modelsArguments(run: ActiveRun, call: Call, tool: Tool): P
   const { references, context = {} } = state.spec;
   const own = withoutBound(args, tool);
   const requested = references
-    ? resolveReferences(own, tool, { history: wholeHistory(state, run.earlier), context })
+    ? resolveReferences(own, tool, {
+        history: wholeHistory(state, run.earlier),
+        context,
+        files: await referredFiles(own, state.owner, run.files),
+      })
     : own;
   const settled = await settle(state, tool, requested, () => mendTypes(requested, tool, json));
   return { ...settled, mended: settled.mended || json !== call.arguments };

@@ -1,5 +1,7 @@
+import { readText } from '../../files/text.ts';
 import type { InternalMessage } from '../../log/entries.ts';
 import { HIDDEN_RESULT, textOf } from '../../protocol/messages.ts';
+import type { FileStore } from '../../store/file-store.ts';
 import { stringifyExact, tryParseExact } from '../../support/exact-json.ts';
 import { isObject, type JsonObject, pointerPath, valueAt } from '../../support/json.ts';
 import { quote } from '../../support/text.ts';
@@ -7,7 +9,7 @@ import { refuseRounded } from '../../tools/long-integers.ts';
 import { wasCut } from '../../tools/result.ts';
 import type { Tool } from '../../tools/tool.ts';
 
-const REFERENCE = /\{\{(result|context):([^#{}]{1,256})(?:#([^{}]{0,1000}))?\}\}/g;
+const REFERENCE = /\{\{(result|context|file):([^#{}]{1,256})(?:#([^{}]{0,1000}))?\}\}/g;
 const MAX_RESOLVED_CHARS = 20_000_000;
 
 export function referenceInstructions(context: JsonObject = {}): string {
@@ -36,21 +38,44 @@ export function withReferenceLabel(message: InternalMessage): InternalMessage {
 export interface Referable {
   history: InternalMessage[];
   context: JsonObject;
+  /** From `referredFiles`. */
+  files?: Map<string, string>;
+}
+
+/** The text of each of the owner's files that the arguments refer to. Throws as `resolveReferences` does. */
+export async function referredFiles(args: JsonObject, owner: string, store: FileStore): Promise<Map<string, string>> {
+  const texts = new Map<string, string>();
+  let room = MAX_RESOLVED_CHARS;
+  for (const [, kind, id = ''] of stringifyExact(args).matchAll(REFERENCE)) {
+    const file = kind === 'file' && !texts.has(id) && (await store.find(id, owner));
+    if (!file) continue;
+    if (file.textBytes === undefined) throw new Error(`The file ${quote(file.name)} has no text to pass on.`);
+    room -= file.textBytes;
+    if (file.isCut || room < 0) throw new Error(`The text of the file ${quote(file.name)} is too long to pass on.`);
+    texts.set(id, await readText(store, file, file.textBytes));
+  }
+  return texts;
 }
 
 /** The arguments with each reference replaced. Throws, in words for the model, where one leads nowhere. */
-export function resolveReferences(args: JsonObject, tool: Tool, { history, context }: Referable): JsonObject {
+export function resolveReferences(args: JsonObject, tool: Tool, { history, context, files }: Referable): JsonObject {
   let room = MAX_RESOLVED_CHARS;
 
   const lookUp = (kind: string, name: string, pointer: string | undefined, schema: unknown): unknown => {
-    const root = kind === 'context' ? valueAt(context, [name]) : resultText(history, name, tool);
-    if (root === undefined) throw new Error(`There is no context variable ${quote(name)}.`);
+    const root =
+      kind === 'result'
+        ? resultText(history, name, tool)
+        : kind === 'file'
+          ? files?.get(name)
+          : valueAt(context, [name]);
+    if (root === undefined)
+      throw new Error(`There is no ${kind === 'file' ? kind : 'context variable'} ${quote(name)}.`);
     room -= asText(root).length;
     if (room < 0) throw new Error(`The references come to more than ${MAX_RESOLVED_CHARS} characters.`);
     const wanted = valueAt(schema, ['type']);
     if (kind === 'context') refuseRounded(valueAt(root, pointerPath(pointer ?? '')), `context ${quote(name)}`);
     if (!pointer && wanted === 'string') return asText(root);
-    const parsed = kind === 'result' ? parseResult(String(root), Boolean(pointer || wanted)) : root;
+    const parsed = kind !== 'context' ? parseResult(String(root), Boolean(pointer || wanted)) : root;
     const value = pointer ? valueAt(parsed, pointerPath(pointer)) : parsed;
     if (value === undefined) throw new Error(`There is nothing at ${quote(pointer ?? '')} in ${kind} ${quote(name)}.`);
     return wanted === 'string' ? asText(value) : value;

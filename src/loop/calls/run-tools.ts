@@ -1,3 +1,4 @@
+import { Ticket } from '../../files/ticket.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
 import { type Call, isWaiting, openCalls } from '../../log/state.ts';
@@ -21,6 +22,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
   const start = async (call: Call) => {
     try {
       const result = await runCall(run, call, deps);
+      if (result?.images) result.images = await storedImages(run, result.images, deps);
       if (result) finish(run, call, fitted(run, { ...result, content: deps.redact(result.content) }));
     } catch (error) {
       run.abandon(error);
@@ -46,6 +48,21 @@ function fitted(run: ActiveRun, result: CallResult): CallResult {
   const note = images ? `\n[Images left out: ${images.length}. The server had no memory to spare for them.]` : '';
   run.noticeOnce('limit_reached', 'The server is short of memory, so long results of tools are cut.');
   return { ...text, content: cut(text.content, Math.max(0, limit - CUT_NOTE_CHARS)) + note };
+}
+
+/** The call has had its effect, so its result is logged whatever happens here: at worst with the images in it. */
+async function storedImages({ state, files }: ActiveRun, images: string[], deps: LoopDependencies): Promise<string[]> {
+  const ticket = new Ticket(files, { owner: state.owner, conversationId: state.conversation?.id });
+  try {
+    const stored = await ticket.storeImages(images);
+    await ticket.keepFor(state.id);
+    return stored;
+  } catch (error) {
+    deps.logger.warn({ err: error, run_id: state.id }, "a tool's images could not be stored as files");
+    return images;
+  } finally {
+    await ticket.close();
+  }
 }
 
 function finish(run: ActiveRun, call: Call, result: CallResult): void {

@@ -1,11 +1,13 @@
 import type { ActiveRun } from '../../live/active-run.ts';
+import type { InternalMessage } from '../../log/entries.ts';
 import { forCaller } from '../../log/messages.ts';
 import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { type ModelRequest, ProviderError } from '../../model/provider.ts';
 import type { LoopDependencies } from '../dependencies.ts';
+import { presentFiles } from '../files/present.ts';
 import type { ModelFailure } from '../model/call-model.ts';
-import { buildPrompt, promptSize } from '../model/prompt.ts';
+import { buildPrompt, presentHistory, promptSize } from '../model/prompt.ts';
 import { budgetFor } from './budget.ts';
 import { type Plan, replacementFor } from './plan.ts';
 import { type Brief, summariseInPlace, summariseTranscript } from './summarise.ts';
@@ -22,13 +24,14 @@ export async function compact(
   const messages = state.conversation ? plan.older : plan.older.map(forCaller);
   const guidance = (await run.unlessInterrupted(deps.hooks.ask('beforeCompaction', state, { messages }))) ?? '';
   const brief = { budget: budgetFor(state, model), guidance };
+  const inWords = async (older: InternalMessage[]) => (await run.read(() => presentFiles(older, run, true))).history;
   let summary: string | undefined;
   let readAll: true | undefined;
   try {
-    const prompt = cachedPrompt(run, model, brief, deps);
+    const prompt = await cachedPrompt(run, model, brief, deps);
     summary = prompt && (await summariseInPlace(run, model, prompt, brief, deps).catch(unlessRefused));
     if (summary) readAll = true;
-    else summary = await summariseTranscript(run, model, messages, brief, deps);
+    else summary = await summariseTranscript(run, model, await inWords(messages), brief, deps);
   } catch (error) {
     if (error instanceof ProviderError) return { model, error };
     throw error;
@@ -41,12 +44,13 @@ export async function compact(
 }
 
 /** The run's own prompt, if the vendor has it in its cache and a summary can safely be asked for at its end. */
-function cachedPrompt(
-  { state, earlier }: ActiveRun,
+async function cachedPrompt(
+  run: ActiveRun,
   model: Model,
   { budget }: Brief,
   { tools }: LoopDependencies,
-): ModelRequest | undefined {
+): Promise<ModelRequest | undefined> {
+  const { state, earlier } = run;
   const { spec, fit } = state;
   const history = historyOf(state, earlier);
   const isCached = history.findLast((message) => message.private?.size)?.private?.size?.isCached;
@@ -55,7 +59,8 @@ function cachedPrompt(
   if (!isCached || mayLeak || fit.overflowed || spec.responseSchema || state.kind !== 'chat') return undefined;
   if (promptSize(state, model, { earlier, tools }) + budget.summary > (model.contextWindow ?? Infinity))
     return undefined;
-  const { request } = buildPrompt(state, model, { earlier, tools }, true);
+  const presented = await presentHistory(run, model);
+  const { request } = buildPrompt(state, model, { earlier, tools, presented }, true);
   return request.toolChoice === 'auto' || request.toolChoice === 'none' ? request : undefined;
 }
 

@@ -1,6 +1,6 @@
 import type { InternalMessage } from '../../log/entries.ts';
 import { estimateMessage } from '../../model/tokens.ts';
-import { type ContextBudget, fitResults } from './budget.ts';
+import { type ContextBudget, fitToBudget } from './budget.ts';
 
 export interface Plan {
   /** What the summary is made from. Empty where there is nothing new to summarise. */
@@ -16,7 +16,7 @@ const isInstruction = ({ role }: InternalMessage) => role === 'system' || role =
 
 /** What to summarise of a history, leaving about `tailTokens` of its end as it is. */
 export function planCompaction(whole: InternalMessage[], budget: ContextBudget, tailTokens = budget.tail): Plan {
-  const history = fitResults(whole, budget);
+  const history = fitToBudget(whole, budget);
   const plan = planWithTail(history, tailTokens);
   // The prompt can be too large while all its messages fit the tail: the provider counts what we only estimate.
   return plan.older.length > 0 ? plan : planWithTail(history, 0);

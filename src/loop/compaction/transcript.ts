@@ -29,9 +29,8 @@ function piecesOf(text: string, length: number): string[] {
 
 function describe(message: Message): string {
   const { content } = message;
-  const attached = Array.isArray(content) && content.some(({ type }) => type !== 'text') ? ' [with an attachment]' : '';
   const speaker = message.role === 'tool' ? `result of ${message.tool_call_id}` : message.role;
   const calls = (message.role === 'assistant' && message.tool_calls) || [];
   const made = calls.map(({ id, function: called }) => `\ncall ${id}: ${called.name} ${called.arguments}`);
-  return `${speaker}${attached}: ${textOf(content)}${made.join('')}`;
+  return `${speaker}: ${textOf(content)}${made.join('')}`;
 }

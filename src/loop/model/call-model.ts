@@ -8,7 +8,7 @@ import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut } from './answer-limit.ts';
 import { AnswerWriter } from './answer-writer.ts';
 import { SMALLEST_WINDOW, wasPromptCut } from './cut-prompt.ts';
-import { buildPrompt } from './prompt.ts';
+import { buildPrompt, presentHistory } from './prompt.ts';
 import { askWithRetries } from './retry.ts';
 
 /** A call that failed for good, after its retries. What is done about it is for `decide` to say. */
@@ -27,9 +27,12 @@ export async function callModel(
 ): Promise<ModelFailure | undefined> {
   const { state, earlier } = run;
   reportMissingTools(run, model, deps);
+  const presented = await presentHistory(run, model);
+  for (const { code, content } of presented?.notices ?? []) run.noticeOnce(code, content);
+  const sources = { earlier, tools: deps.tools, presented };
   const ask = (insists: boolean) => {
     const question = () => {
-      const prompt = buildPrompt(state, model, { earlier, tools: deps.tools }, insists);
+      const prompt = buildPrompt(state, model, sources, insists);
       return { request: prompt.request, sink: new AnswerWriter(run, prompt) };
     };
     return askWithRetries(run, model, question, deps);
@@ -43,11 +46,7 @@ export async function callModel(
   const { attempt, outcome } = result;
   if (outcome) {
     const history = historyOf(state, earlier);
-    const isCut = wasPromptCut(
-      attempt,
-      history,
-      () => buildPrompt(state, model, { earlier, tools: deps.tools }).request,
-    );
+    const isCut = wasPromptCut(attempt, history, () => buildPrompt(state, model, sources).request);
     const { notes } = result.sink.asked;
     run.append({
       type: 'model.finished',

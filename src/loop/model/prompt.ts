@@ -1,3 +1,4 @@
+import type { ActiveRun } from '../../live/active-run.ts';
 import type { InternalMessage } from '../../log/entries.ts';
 import { historyOf, iterationsLeft, type RunState, wholeHistory } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
@@ -11,15 +12,17 @@ import { head } from '../../support/text.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { type ToolLookup, toolOf } from '../calls/client-tool.ts';
 import { withReferenceLabel } from '../calls/references.ts';
-import { budgetFor, fitResults } from '../compaction/budget.ts';
+import { budgetFor, fitToBudget } from '../compaction/budget.ts';
+import { hasAttachments, type Presented, presentFiles } from '../files/present.ts';
 import { ANSWER_NOW, dueNotes, standingInstructions, withNotes } from './instructions.ts';
-import { withoutOlderMedia } from './media.ts';
 
 /** What a prompt is made from, beside the run's own state. */
 export interface PromptSources {
   /** The conversation before the run. */
   earlier: InternalMessage[];
   tools: ToolLookup;
+  /** From `presentHistory`. */
+  presented?: Presented;
 }
 
 export interface Prompt {
@@ -36,11 +39,19 @@ export interface Prompt {
   pleadsForAnswer: boolean;
 }
 
+/** Reads what the next prompt needs of its files. Nothing, where it has no attachments. */
+export function presentHistory(run: ActiveRun, model: Model): Promise<Presented> | undefined {
+  const { state, earlier } = run;
+  const history = historyOf(state, earlier);
+  if (!hasAttachments(history)) return undefined;
+  return run.read(() => presentFiles(fitToBudget(history, budgetFor(state, model)), run));
+}
+
 /** The run's next request to a model. With `insists`, tools are switched off even where that costs the cache. */
 export function buildPrompt(
   state: RunState,
   model: Model,
-  { earlier, tools: registry }: PromptSources,
+  { earlier, tools: registry, presented }: PromptSources,
   insists = false,
 ): Prompt {
   const { spec } = state;
@@ -48,8 +59,7 @@ export function buildPrompt(
   const tools = selected.filter(({ hosted }) => !hosted);
   const hostedTools = hostedToolsFor(model, selected);
   const aliases = new ToolAliases(spec.tools);
-  const current = historyOf(state, earlier);
-  const history = fitResults(state.fit.dropsMedia ? withoutOlderMedia(current) : current, budgetFor(state, model));
+  const history = presented?.history ?? fitToBudget(historyOf(state, earlier), budgetFor(state, model));
   const toolChoice = toolChoiceFor(state, [...tools, ...hostedTools], aliases);
   const pleadsForAnswer =
     !insists && toolChoice === 'none' && state.toolChoice === 'auto' && losesCacheToChoice(model, history);
@@ -83,6 +93,7 @@ export function buildPrompt(
     responseSchema: spec.responseSchema,
     options: model.options,
     cache: cacheHintsFor(state, model, tools),
+    ...(presented?.files && { files: presented.files }),
   };
   const calls = wholeHistory(state, earlier).flatMap(
     (message) => (message.role === 'assistant' && message.tool_calls) || [],
@@ -95,7 +106,8 @@ export function buildPrompt(
 /** What the provider last counted, plus an estimate of what has come since. */
 export function promptSize(state: RunState, model: Model, { earlier, tools: registry }: PromptSources): number {
   const history = historyOf(state, earlier);
-  const estimate = (messages: InternalMessage[]) => sum(fitResults(messages, budgetFor(state, model)), estimateMessage);
+  const estimate = (messages: InternalMessage[]) =>
+    sum(fitToBudget(messages, budgetFor(state, model)), estimateMessage);
   const at = history.findLastIndex((message) => message.private?.size);
   const counted = history[at]?.private?.size;
   // A count from before the last summary was of another prompt.

@@ -284,15 +284,6 @@ test('a regenerate that fails leaves the old answer in place', async () => {
   expect(await branchOf(api, '?leaf=&cursor=')).toEqual(['Q', 'Good']);
 });
 
-test.each(MODELS)('%s: an attachment that the provider refuses fails its own turn, and no later one', async (name) => {
-  const { api } = await world(({ body }) => (JSON.stringify(body).includes('QkFE') ? { status: 400 } : { text: 'ok' }));
-  const messages = [
-    { role: 'user', content: [{ type: 'image_url', image_url: { url: 'data:image/png;base64,QkFE' } }] },
-  ];
-  expect((await api.chat({ conversation_id: 'c', model: name, messages }, 'error')).code).toBe('provider_rejected');
-  expect((await say(api, 'Never mind', { model: name })).content).toBe('ok');
-});
-
 test('a delete that is refused cancels nothing, and a queued run can be deleted', async () => {
   const { api } = await world([{ text: 'a', end: 'hang' }]);
   const [active, queued] = [

@@ -1,0 +1,102 @@
+import { filenameOf, isInline, storedUrl, urlOf, withUrl } from '../log/attachments.ts';
+import { estimateFile } from '../model/tokens.ts';
+import { type Attachment, attachmentsOf, type Message, mapAttachments } from '../protocol/messages.ts';
+import type { Hold } from '../store/file-holds.ts';
+import type { FileStore, StoredFile } from '../store/file-store.ts';
+import { clock } from '../support/clock.ts';
+import { newId } from '../support/ids.ts';
+import { hashOf } from '../support/json.ts';
+import { parseDataUrl } from './data-url.ts';
+import { storeUnlessKnown } from './intake.ts';
+
+/** Only a crash leaves a ticket open for this long. */
+const TICKET_MS = 3_600_000;
+
+interface TicketOptions {
+  owner: string;
+  /** The same bytes under the same name are one file within a conversation, and within all that is outside any. */
+  conversationId?: string;
+}
+
+/** Files on their way into a run. It holds them until the run keeps them, or until it is closed. */
+export class Ticket {
+  readonly #store: FileStore;
+  readonly #options: TicketOptions;
+  #hold: Hold | undefined;
+
+  constructor(store: FileStore, options: TicketOptions) {
+    this.#store = store;
+    this.#options = options;
+  }
+
+  /** Absent while it holds nothing. */
+  get id(): string | undefined {
+    return this.#hold?.ticket;
+  }
+
+  /** The messages as a log has them. `onUnknown` hears of each `file_id` that is not one of the owner's. */
+  async store<Kind extends Message>(
+    messages: Kind[],
+    onUnknown?: (id: string, message: Kind) => void,
+  ): Promise<Kind[]> {
+    const stored = new Map<Attachment, Attachment>();
+    for (const message of messages) {
+      for (const part of attachmentsOf(message)) {
+        const url = urlOf(part);
+        const id = part.type === 'file' && part.file.file_id;
+        if (isInline(url)) {
+          const { file, header } = await this.#storeData(url, message.role, filenameOf(part));
+          stored.set(part, { ...withUrl(part, storedUrl(header, file.id)), stored: weightOf(file) });
+        } else if (id) {
+          const file = await this.#store.hold(id, this.#options.owner, this.#open());
+          if (file) stored.set(part, { ...part, stored: weightOf(file) });
+          else onUnknown?.(id, message);
+        }
+      }
+    }
+    return stored.size > 0
+      ? messages.map((each) => mapAttachments(each, (part) => stored.get(part) ?? part))
+      : messages;
+  }
+
+  /** A tool's images as a log has them. */
+  async storeImages(urls: string[]): Promise<string[]> {
+    const stored: string[] = [];
+    for (const url of urls) {
+      const data = isInline(url) ? await this.#storeData(url, 'tool') : undefined;
+      stored.push(data ? storedUrl(data.header, data.file.id) : url);
+    }
+    return stored;
+  }
+
+  /** For a run that exists already. A new run keeps its files as it is admitted. */
+  async keepFor(runId: string): Promise<void> {
+    if (this.id) await this.#store.keep(this.id, this.#options.owner, runId);
+  }
+
+  /** Erases what no run has kept. It never rejects: holds that stay open expire by themselves. */
+  async close(): Promise<void> {
+    if (this.id) await this.#store.release(this.id, this.#options.owner).catch(() => {});
+  }
+
+  async #storeData(url: string, role: Message['role'], name?: string): Promise<{ file: StoredFile; header: string }> {
+    const { owner, conversationId = null } = this.#options;
+    const { header, declaredType, pieces } = parseDataUrl(url);
+    // A tool's result may be hidden from the owner.
+    const isListed = role !== 'tool';
+    const origin = hashOf([conversationId, name ?? null, isListed]);
+    const arrival = { owner, name, declaredType, origin, isListed, hold: () => this.#open() };
+    return { file: await storeUnlessKnown(this.#store, arrival, pieces), header };
+  }
+
+  #open(): Hold {
+    this.#hold ??= { ticket: newId(), expiresAt: clock.now() + TICKET_MS };
+    return this.#hold;
+  }
+}
+
+const weightOf = (file: StoredFile): Attachment['stored'] => ({
+  tokens: estimateFile(file),
+  isMedia: file.kind === 'image' || file.kind === 'pdf',
+  hasText: file.textBytes !== undefined,
+});

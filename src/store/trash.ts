@@ -1,0 +1,140 @@
+import { clock } from '../support/clock.ts';
+import { type Database, encodeOwner, type Sql, type Value } from './database.ts';
+import { dropExpiredHolds, releaseRun } from './file-holds.ts';
+import { TABLES_OF_A_RUN } from './migrations.ts';
+import type { Signals } from './signals.ts';
+import type { Locks, Transactions } from './transactions.ts';
+
+/** Of one transaction. Small enough that streams go on between two, and that a nearly full disk has room for one. */
+const BATCH_BYTES = 512 * 1024;
+export const BATCH_ROWS = 100;
+/** What deleting a row writes, however little it holds. */
+const ROW_BYTES = 1024;
+
+type Kind = 'conversation' | 'run' | 'content';
+
+/** The rows of each kind that can be large: `belongsTo` has the id of what was deleted, and `key` tells its rows apart. */
+const BULK: Record<Kind, { table: string; belongsTo: string; key: string; bulk: string }[]> = {
+  conversation: [{ table: 'messages', belongsTo: 'conversation', key: 'id', bulk: 'body' }],
+  run: [
+    { table: 'log', belongsTo: 'run_id', key: 'position', bulk: 'entries' },
+    { table: 'inbox', belongsTo: 'run_id', key: 'position', bulk: 'item' },
+  ],
+  content: [{ table: 'file_pieces', belongsTo: 'content_id', key: 'position', bulk: 'bytes' }],
+};
+
+const SMALL_TABLES_OF_A_RUN = TABLES_OF_A_RUN.filter((name) => !BULK.run.some(({ table }) => table === name));
+
+interface Batch {
+  sql: Sql;
+  bytesLeft: number;
+  deletedRuns: string[];
+}
+
+/** What has been deleted is out of sight at once, and is erased from here in small steps, by any node. */
+export class Trash {
+  readonly #database: Database;
+  readonly #transactions: Transactions;
+  readonly #signals: Signals;
+
+  constructor(database: Database, transactions: Transactions, signals: Signals) {
+    this.#database = database;
+    this.#transactions = transactions;
+    this.#signals = signals;
+  }
+
+  /** Erases all of one owner's, and waits for nobody else's. */
+  async empty(owner: string): Promise<void> {
+    while (await this.#emptySome(owner));
+    await this.#database.scrub();
+  }
+
+  /** Erases anyone's, for as long as `mayGoOn` says. */
+  async tidy(mayGoOn: () => boolean): Promise<void> {
+    if (!(await this.#isDue())) return;
+    while ((await this.#emptySome()) && mayGoOn());
+    await this.#database.scrub();
+  }
+
+  /** False when there was nothing to erase. */
+  async #emptySome(name?: string): Promise<boolean> {
+    const owner = name === undefined ? undefined : encodeOwner(name);
+    const locks: Locks = { owner: name, row: ['trash', owner ?? ''] };
+    const { isBusy, bytesLeft, deletedRuns } = await this.#transactions.repeatable(locks, async (sql) => {
+      const batch: Batch = { sql, bytesLeft: BATCH_BYTES, deletedRuns: [] };
+      const holds = await dropExpiredHolds(sql, BATCH_ROWS, owner);
+      const items = await sql.all<{ id: string; kind: Kind }>(
+        `SELECT id, kind FROM trash WHERE due_at <= ? ${owner ? 'AND owner = ?' : ''} ORDER BY id LIMIT ? ${sql.forUpdate}`,
+        clock.now(),
+        ...(owner ? [owner] : []),
+        BATCH_ROWS,
+      );
+      for (const { id, kind } of items) {
+        if (!(await erase(batch, id, kind))) break;
+        await sql.run('DELETE FROM trash WHERE id = ?', id);
+      }
+      return { ...batch, isBusy: holds + items.length > 0 };
+    });
+    for (const runId of deletedRuns) this.#signals.send({ type: 'deleted', runId });
+    // Gives back the room that the batch has taken in SQLite's write-ahead log.
+    if (bytesLeft <= 0) await this.#database.scrub();
+    return isBusy;
+  }
+
+  /** A plain read, since it is asked often and mostly finds nothing. */
+  async #isDue(): Promise<boolean> {
+    const now = clock.now();
+    const due = await this.#database.all(
+      'SELECT 1 WHERE EXISTS (SELECT 1 FROM trash WHERE due_at <= ?) OR EXISTS (SELECT 1 FROM file_holds WHERE expires_at <= ?)',
+      now,
+      now,
+    );
+    return due.length > 0;
+  }
+}
+
+export async function discardConversation(sql: Sql, key: string): Promise<void> {
+  await discard(sql, 'conversation', 'conversations', 'key', key);
+}
+
+export async function discardRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
+  for (const { id } of runs) {
+    // The run's own row first: without it, no append can add to what is deleted next.
+    await discard(sql, 'run', 'runs', 'id', id);
+    for (const table of SMALL_TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
+    await releaseRun(sql, id);
+  }
+  return runs.map(({ id }) => id);
+}
+
+async function discard(sql: Sql, kind: Kind, table: string, key: string, id: string): Promise<void> {
+  await sql.run(
+    `INSERT INTO trash (id, kind, owner, due_at) SELECT ${key}, '${kind}', owner, 0 FROM ${table} WHERE ${key} = ? ${sql.forUpdate}`,
+    id,
+  );
+  await sql.run(`DELETE FROM ${table} WHERE ${key} = ?`, id);
+}
+
+/** As much of one item as the batch has room for. True when nothing of it is left. */
+async function erase(batch: Batch, id: string, kind: Kind): Promise<boolean> {
+  const { sql } = batch;
+  if (kind === 'conversation') {
+    const runs = await sql.all<{ id: string }>('SELECT id FROM runs WHERE conversation = ? LIMIT ?', id, BATCH_ROWS);
+    batch.deletedRuns.push(...(await discardRuns(sql, runs)));
+    if (runs.length > 0) return false;
+  }
+  for (const { table, belongsTo, key, bulk } of BULK[kind]) {
+    const rows = await sql.all<{ key: Value; bytes: number }>(
+      `SELECT ${key} AS key, octet_length(${bulk}) AS bytes FROM ${table} WHERE ${belongsTo} = ? LIMIT ?`,
+      id,
+      BATCH_ROWS,
+    );
+    for (const row of rows) {
+      if (batch.bytesLeft <= 0) return false;
+      batch.bytesLeft -= row.bytes + ROW_BYTES;
+      await sql.run(`DELETE FROM ${table} WHERE ${belongsTo} = ? AND ${key} = ?`, id, row.key);
+    }
+    if (rows.length === BATCH_ROWS) return false;
+  }
+  return true;
+}

@@ -1,0 +1,50 @@
+import { randomUUID } from 'node:crypto';
+
+// A file goes into JSON as base64. To keep it out of memory, the JSON is made with a short slot in its place,
+// and the slot is filled piece by piece on the way to the socket. Its mark is one that no outsider can know.
+
+const MARK = randomUUID();
+const SLOT = new RegExp(`${MARK}<(\\w+)>`);
+
+export interface Bytes {
+  size: number;
+  /** Each piece but the last has a multiple of three bytes. */
+  read(): AsyncIterable<Buffer>;
+}
+
+/** What fills each slot, by its key. */
+export type Fillings = ReadonlyMap<string, Bytes>;
+
+export const slotFor = (key: string): string => `${MARK}<${key}>`;
+
+/** The same in every process, for a fingerprint. */
+export const withoutMarks = (text: string): string => text.replaceAll(MARK, '');
+
+/** The text with its slots filled, in pieces, and its length in bytes. */
+export function fillSlots(text: string, fillings: Fillings): { length: number; pieces: AsyncIterable<string> } {
+  const parts = text.split(SLOT).map((part, at) => (at % 2 ? (fillings.get(part) ?? '') : part));
+  const lengths = parts.map((part) => (typeof part === 'string' ? Buffer.byteLength(part) : base64Length(part.size)));
+  async function* pieces() {
+    for (const part of parts.splice(0)) {
+      if (typeof part === 'string') yield part;
+      else for await (const bytes of part.read()) yield bytes.toString('base64');
+    }
+  }
+  return { length: lengths.reduce((sum, length) => sum + length, 0), pieces: pieces() };
+}
+
+/** For a program that wants the whole value in memory. */
+export async function filled<Value>(value: Value, fillings: Fillings): Promise<Value> {
+  if (typeof value === 'string') {
+    if (!value.includes(MARK)) return value;
+    let whole = '';
+    for await (const piece of fillSlots(value, fillings).pieces) whole += piece;
+    return whole as Value;
+  }
+  if (typeof value !== 'object' || value === null || fillings.size === 0) return value;
+  const entries = Object.entries(value);
+  for (const entry of entries) entry[1] = await filled(entry[1], fillings);
+  return (Array.isArray(value) ? entries.map(([, inner]) => inner) : Object.fromEntries(entries)) as Value;
+}
+
+const base64Length = (bytes: number) => Math.ceil(bytes / 3) * 4;
