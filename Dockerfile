@@ -6,7 +6,13 @@ WORKDIR /opt/stepstream
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY . .
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+RUN npm run build
+# OpenTelemetry's SDK is optional for the package, but stays in the image, whose user cannot install anything.
+RUN for name in api resources sdk-trace-base exporter-trace-otlp-http exporter-trace-otlp-proto; do \
+      npm pkg set "dependencies.@opentelemetry/$name=*"; \
+    done \
+  && npm pkg delete devDependencies peerDependencies peerDependenciesMeta \
+  && npm prune --omit=dev --ignore-scripts
 
 FROM node:${NODE_VERSION}-bookworm-slim
 # On this address the server starts only with auth: API_KEYS, a JWT setting, or else ALLOW_UNAUTHENTICATED=true.
@@ -20,6 +26,7 @@ RUN install -d -o node -g node data
 USER node
 VOLUME /opt/stepstream/data
 EXPOSE 3000
+# `docker run --env-file` leaves any quotes in PORT.
 HEALTHCHECK --interval=15s --timeout=5s --start-period=10s \
-  CMD ["node", "--eval", "fetch(`http://127.0.0.1:${process.env.PORT}/health`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
+  CMD ["node", "--eval", "fetch(`http://127.0.0.1:${process.env.PORT.match(/[0-9]+/)}/health`).then(({ ok }) => process.exit(ok ? 0 : 1))"]
 CMD ["node", "dist/app/cli.js"]
