@@ -12,11 +12,11 @@ const SECRET_NAME =
 /** Blanks out every secret that the operator has given us, should a tool or a library repeat one. */
 export function redactorFor({ env, settings, config }: Setup): Redact {
   const providers = Object.values(config.providers);
-  const servers = Object.values(config.mcpServers);
-  const headers = [...providers, ...servers, ...config.httpTools, ...Object.values(config.openapi)].map((entry) =>
-    'headers' in entry ? entry.headers : undefined,
-  );
-  const named = [env, ...servers.map((server) => server.env), ...headers].flatMap((each) => Object.entries(each ?? {}));
+  const named = [
+    ...Object.entries(env),
+    ...fixedHeaders(config),
+    ...Object.values(config.mcpServers).flatMap((server) => Object.entries({ ...server.env, ...server.headers })),
+  ];
   const known = [
     ...named.flatMap(([name, value]) => (typeof value === 'string' ? secretsIn(name, unquoted(value)) : [])),
     ...providers.flatMap((entry) => ('apiKey' in entry && typeof entry.apiKey === 'string' ? entry.apiKey : [])),
@@ -28,17 +28,25 @@ export function redactorFor({ env, settings, config }: Setup): Redact {
   );
 }
 
+/** Those that are sent as they are written. An MCP server's have their variables filled in. */
+function fixedHeaders({ providers, httpTools, openapi }: Setup['config']): [string, string][] {
+  const entries = [...Object.values(providers), ...httpTools, ...Object.values(openapi)];
+  return entries.flatMap((entry) => Object.entries(('headers' in entry && entry.headers) || {}));
+}
+
+const withoutScheme = (value: string) => value.replace(/^(Bearer|Basic) +/i, '');
+
 function secretsIn(name: string, value: string): string[] {
-  if (SECRET_NAME.test(name)) return [value.replace(/^(Bearer|Basic) +/i, '')];
+  if (SECRET_NAME.test(name)) return [withoutScheme(value)];
   const password = URL.parse(/_proxy$/i.test(name) && !value.includes('://') ? `http://${value}` : value)?.password;
   return password ? [password, percentDecoded(password)] : [];
 }
 
 /**
- * What the operator should know of the secrets in the environment. The config file and its tools read their own
- * variables, so those can be neither mended nor refused here.
+ * What the operator should know of the secrets that are no settings of ours. The config file and its tools read
+ * their own variables, so those can be neither mended nor refused here.
  */
-export function warningsAboutSecrets({ env, settings }: Setup): string[] {
+export function warningsAboutSecrets({ env, settings, config }: Setup): string[] {
   const warnings = Object.entries(env).flatMap(([name, value = '']) => {
     if (!SECRET_NAME.test(name) && !/^OTEL_.*_HEADERS$/.test(name)) return [];
     const fault = deliveryFault(unquoted(value));
@@ -46,6 +54,10 @@ export function warningsAboutSecrets({ env, settings }: Setup): string[] {
     const isQuoted = unquoted(value) !== value.trim();
     return isQuoted ? `${name} still has its quotes, and code that reads it from the environment gets them too.` : [];
   });
+  for (const [name, value] of fixedHeaders(config)) {
+    const fault = SECRET_NAME.test(name) && deliveryFault(withoutScheme(value));
+    if (fault) warnings.push(`The config's header ${name}: ${fault}`);
+  }
   // This is what Compose and the shell make of a reference to a variable that is not set.
   const blank = ['API_KEYS', 'JWT_SECRET', 'JWT_JWKS_URL'].find((name) => env[name] !== undefined);
   if (blank && !settings.auth) warnings.push(`${blank} is blank, so no auth is set up.`);

@@ -29,12 +29,18 @@ test('secrets are blanked in results and in the log, however they were given and
 });
 
 test('start-up says what it cannot mend', async () => {
-  const files = { '.env': 'NODE_EXTRA_CA_CERTS=ca.pem\nCRM_TOKEN=$(cat hush)\n' };
+  const files = {
+    '.env': 'NODE_EXTRA_CA_CERTS=ca.pem\nCRM_TOKEN=$(cat hush)\n',
+    'stepstream.config.json': JSON.stringify({
+      httpTools: [{ name: 'shop', url: 'http://shop.test', headers: { Authorization: 'Bearer $HUSH' } }],
+    }),
+  };
   const api = await launch(folder(files), { env: { SHOP_TOKEN: '"hush"', API_KEYS: '' } }).listening();
   await api.process.kill('SIGTERM');
   const { output } = api.process;
   expect(output).toContain('.env: NODE_EXTRA_CA_CERTS has no effect here');
   expect(output).toContain('CRM_TOKEN: holds a reference');
+  expect(output).toContain('header Authorization: holds a reference');
   expect(output).toContain('SHOP_TOKEN still has its quotes');
   expect(output).toContain('API_KEYS is blank, so no auth is set up');
   expect(output).not.toContain('hush');

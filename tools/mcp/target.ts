@@ -30,6 +30,9 @@ export interface RemoteTarget {
 
 const VARIABLE = /\$\{(?:(env|input):)?([A-Za-z_][\w-]*?|\/)(?::-([^}]*))?\}/g;
 
+/** Only as a whole value, or after a scheme such as `Bearer`: elsewhere a `$` may be part of a password. */
+const BARE_VARIABLE = /^(\w+ )?\$([A-Z_][A-Z\d_]*)$/;
+
 export function targetOf(key: string, config: McpServerConfig, environment: ToolEnvironment): Target {
   try {
     const url = urlOf(config);
@@ -69,8 +72,12 @@ function remoteTarget(address: string, config: McpServerConfig, environment: Too
 }
 
 function expandValues(values: Record<string, unknown> | undefined, environment: ToolEnvironment) {
-  const entries = Object.entries(values ?? {});
-  return Object.fromEntries(entries.map(([name, value]) => [name, expand(String(value), environment)]));
+  const fill = (value: unknown) =>
+    expand(
+      String(value).replace(BARE_VARIABLE, (_, scheme = '', name) => `${scheme}$\{${name}}`),
+      environment,
+    );
+  return Object.fromEntries(Object.entries(values ?? {}).map(([name, value]) => [name, fill(value)]));
 }
 
 function expand(text: string, { env, baseDir }: ToolEnvironment): string {
