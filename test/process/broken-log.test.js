@@ -1,4 +1,5 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { installation } from '../helpers/process.js';
 import { call } from '../helpers/tools.js';
@@ -41,4 +42,16 @@ test('nor does a pipe that is no longer read', async () => {
   const api = await noisyServer();
   api.process.child.stdout.pause();
   await expectUnharmed(api, 12);
+});
+
+test('a log file that has room again is written again, and says how much is missing', async () => {
+  const site = installation(await scriptedModel(), { env: { DATABASE_URL: 'sqlite::memory:' } });
+  const file = join(site.path, 'log');
+  writeFileSync(file, Buffer.alloc(2 ** 20));
+  const api = await site.start({ wrapper: ['sh', '-c', 'ulimit -f 100; exec "$@" >>log', 'sh'] });
+  await api.chat();
+  await expect.poll(() => api.process.output).toContain('log cannot be written');
+  writeFileSync(file, '');
+  await api.chat();
+  await expect.poll(() => readFileSync(file, 'utf8')).toMatch(/"lines":[1-9].*log lines were dropped/);
 });
