@@ -34,8 +34,7 @@ export async function openDatabase(url: string, setting: string, options: OpenOp
   const deadline = clock.monotonic() + waitMs;
   for (let retry = 0; ; retry++) {
     try {
-      if (!isPostgres(url)) return await openSqlite(sqlitePathOf(url));
-      return await (await import('./postgres-open.ts')).openPostgres(url, options);
+      return await tryToOpen(url, options);
     } catch (error) {
       const cause = causeOf(error instanceof StoreError ? error.cause : error);
       if (!(error instanceof StoreError && error.transient && clock.monotonic() < deadline))
@@ -48,6 +47,20 @@ export async function openDatabase(url: string, setting: string, options: OpenOp
 
 export async function closeDatabase({ database, forLeases }: Opened): Promise<void> {
   await Promise.all([...new Set([database, forLeases])].map((each) => each.close()));
+}
+
+async function tryToOpen(url: string, options: OpenOptions): Promise<Opened> {
+  const opened = isPostgres(url)
+    ? await (await import('./postgres-open.ts')).openPostgres(url, options)
+    : await openSqlite(sqlitePathOf(url));
+  try {
+    // So far it may only have been read. One that is locked, or still a replica, is not ready.
+    await opened.forLeases.transaction((sql) => sql.run('DELETE FROM nodes WHERE id IS NULL'));
+    return opened;
+  } catch (error) {
+    await closeDatabase(opened);
+    throw error;
+  }
 }
 
 async function openSqlite(path: string): Promise<Opened> {

@@ -96,7 +96,7 @@ function explainRefusal(cause: unknown): Error {
     return new ConfigError(`${message}. Behind a pooler, name a schema with ?schema=NAME`);
   // PgBouncer has one code for all its errors.
   const isMistake =
-    /^(28|3D|42|22|ERR_)/.test(code) ||
+    /^(28|3D|42|22|ERR_(O?SSL|TLS|INVALID))/.test(code) ||
     (isObject(cause) && cause.syscall === 'open') ||
     /SSL|SASL|authentication failed|no such (database|user)|startup parameter/.test(message);
   return isMistake

@@ -168,6 +168,30 @@ describe('the start', () => {
     await expect(open(changed(postgres.url, { port: await freePort() }), { logger })).rejects.toThrow(/ECONNREFUSED/);
   });
 
+  test('waits for a database that can only be read', async () => {
+    const url = await postgres.createDatabase();
+    await open(url);
+    const alter = (change) => query(postgres.url, `ALTER DATABASE ${new URL(url).pathname.slice(1)} ${change}`);
+    await alter('SET default_transaction_read_only = on');
+    const warnings = [];
+    const opening = open(url, { logger: { warn: (message) => warnings.push(message) } });
+    await expect.poll(() => warnings[0]).toMatch(/waiting.*read-only/);
+    await alter('RESET ALL');
+    expect(await (await opening).database.run(`INSERT INTO nodes (id, lease_until) VALUES ('node', 0)`)).toBe(1);
+  });
+
+  test('on a busy machine may stall in a migration for longer than its lease', async () => {
+    const url = await postgres.createDatabase();
+    const { database } = await open(url, { leaseMs: 500 });
+    const rows = await database.migration(async (sql) => {
+      const [{ pid }] = await sql.all('SELECT pg_backend_pid() AS pid');
+      const isRecent = `SELECT 1 FROM pg_stat_activity WHERE pid = ${pid} AND now() - state_change < '500 ms'`;
+      await until(async () => (await query(url, isRecent)).length === 0);
+      return sql.all('SELECT id FROM runs');
+    });
+    expect(rows).toEqual([]);
+  });
+
   test.each([
     ['cut', 'CREATE INDEX'],
     ['cut', 'COMMIT'],

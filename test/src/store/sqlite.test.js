@@ -52,6 +52,20 @@ test('a locked database is a clear error, no tool runs unlogged, and the run goe
   expect(textIn((await (await api.follow(stream.runId)).end()).steps)).toBe('Whole.');
 });
 
+test('the start waits for a database that another program has locked', async () => {
+  const clock = testClock();
+  const store = fileStore();
+  const open = (options) => openDatabase(store.env.DATABASE_URL, 'URL', { leaseMs: 10_000, ...options });
+  await closeDatabase(await open());
+  const other = store.open();
+  other.exec('BEGIN IMMEDIATE');
+  const hurry = setInterval(() => clock.advance(1000), 10);
+  onTestFinished(() => clearInterval(hurry));
+  await expect(open()).rejects.toThrow(/URL: .*locked/);
+  await closeDatabase(await open({ waitMs: 600_000, logger: { warn: () => other.exec('ROLLBACK') } }));
+  expect(other.isTransaction).toBe(false);
+});
+
 test('what is deleted is gone from the files too', async () => {
   const store = fileStore();
   const { api } = await world([{ text: 'A PRIVATE answer' }], { env: store.env });
