@@ -104,3 +104,8 @@ test('in transaction mode, a node says that it polls, and leaves nothing in the 
   for (let session = 0; session < POOLS.transaction.default_pool_size; session++)
     expect(await query(url, LEFT)).toEqual([]);
 });
+
+test('statement mode is refused at the start, in its own words', async () => {
+  const url = await behindPgBouncer(await postgres.createDatabase(), { pool_mode: 'statement' });
+  await expect(openDatabase(url, 'URL', { leaseMs: 1000 })).rejects.toThrow(/statement pooling mode/);
+});

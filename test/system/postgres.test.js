@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -123,26 +124,30 @@ describe('a database that an application uses too', () => {
     ]);
   });
 
-  test('keeps a store that was made while ?schema= was ignored, and says so', async () => {
+  test('keeps a store that was made while ?schema= was ignored, until that schema is given its own', async () => {
     const url = await postgres.createDatabase();
     expect([await takeTurn(url), await takeTurn(`${url}?schema=chat`)]).toEqual([1, 2]);
     expect((await open(`${url}?schema=chat`)).warnings).toEqual([expect.stringMatching(/chat is ignored.*public/)]);
+    await query(url, 'CREATE SCHEMA chat');
+    await open(`${url}?options=-c%20search_path%3Dchat`);
+    expect(await takeTurn(`${url}?schema=chat`)).toBe(1);
   });
 });
 
-test('a role that cannot create tables is told what it lacks, and then works', async () => {
-  const [cwd, owner] = [folder(), await postgres.createDatabase()];
-  await query(owner, `CREATE ROLE limited LOGIN PASSWORD 'secret'`);
-  const limited = changed(owner, { username: 'limited', password: 'secret' });
+test("a role that cannot create tables is told what it lacks, and works with the guide's grants", async () => {
+  const [cwd, owner] = [folder(), `${await postgres.createDatabase()}?schema=stepstream`];
+  await query(owner, `CREATE ROLE chat LOGIN PASSWORD 'secret'`);
+  const limited = changed(owner, { username: 'chat', password: 'secret' });
   await expect(open(limited)).rejects.toThrow(/permission denied.*stepstream migrate/);
 
   const migrateAs = (DATABASE_URL) => command(cwd, ['migrate'], { DATABASE_URL });
   expect(await migrateAs(owner)).toEqual([0, `Migrated the database from version 0 to ${MIGRATIONS.length}.\n`]);
-  await query(owner, 'GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO limited');
+  const guide = readFileSync(new URL('../../docs/guides/databases.md', import.meta.url), 'utf8');
+  await query(owner, guide.match(/```sql\n(GRANT.*?)```/s)[1]);
   expect(await migrateAs(limited)).toEqual([0, expect.stringContaining('up to date')]);
   expect(await takeTurn(limited)).toBe(1);
 
-  await query(owner, 'REVOKE DELETE ON log FROM limited');
+  await query(owner, 'REVOKE DELETE ON stepstream.log FROM chat');
   await expect(open(limited)).rejects.toThrow(/needs SELECT, INSERT, UPDATE and DELETE on log$/);
 });
 
