@@ -23,8 +23,11 @@ export interface Database extends Sql {
   useNames(rename: Rename): void;
   /** A statement of a migration, which is written for SQLite, in this database's own words. */
   definition(statement: string): string;
-  /** The work may be run more than once, so it must touch nothing but the database. It has committed when this resolves. */
-  transaction<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
+  /**
+   * The work may be run more than once, so it must touch nothing but the database. It has committed when this resolves.
+   * It fails with `LockBusy` once it has waited `lockWaitMs` for a row.
+   */
+  transaction<T>(work: (sql: Sql) => Promise<T>, limits?: { lockWaitMs?: number }): Promise<T>;
   /** Resolves when everything committed so far would outlast a power cut. */
   sync(): Promise<void>;
   /**
@@ -44,6 +47,13 @@ export class StoreError extends Error {
   constructor(message: string, options: { transient: boolean; cause: unknown }) {
     super(message, options);
     this.transient = options.transient;
+  }
+}
+
+/** A transaction has given up waiting for a lock, and has been rolled back. */
+export class LockBusy extends StoreError {
+  constructor(cause: unknown) {
+    super('The database is locked by another node or program.', { transient: true, cause });
   }
 }
 

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { type Database, type Sql, StoreError, type Value } from './database.ts';
+import { type Database, LockBusy, type Sql, StoreError, type Value } from './database.ts';
 import { Sockets } from './postgres-sockets.ts';
 import type { Catalog, Rename } from './table-names.ts';
 
@@ -31,6 +31,7 @@ interface Limits {
   /** How long a transaction may keep its locks while it sends nothing. */
   idleMs: number;
   queryMs?: number;
+  lockWaitMs?: number;
 }
 
 export class PostgresDatabase implements Database {
@@ -61,10 +62,10 @@ export class PostgresDatabase implements Database {
     return (await this.#query(this.#pool, statement, values)).rowCount ?? 0;
   }
 
-  async transaction<T>(work: (sql: Sql) => Promise<T>, limits = this.#limits): Promise<T> {
+  async transaction<T>(work: (sql: Sql) => Promise<T>, limits: Partial<Limits> = {}): Promise<T> {
     for (let tries = 1; ; tries++) {
       try {
-        return await this.#tryTransaction(work, limits);
+        return await this.#tryTransaction(work, { ...this.#limits, ...limits });
       } catch (error) {
         if (!(error instanceof pg.DatabaseError && LOST_A_RACE.test(error.code ?? '') && tries < MAX_TRIES))
           throw error;
@@ -110,7 +111,7 @@ export class PostgresDatabase implements Database {
     return this.#sockets.closeAfter(this.#pool.end());
   }
 
-  async #tryTransaction<T>(work: (sql: Sql) => Promise<T>, { idleMs, queryMs }: Limits): Promise<T> {
+  async #tryTransaction<T>(work: (sql: Sql) => Promise<T>, { idleMs, queryMs, lockWaitMs }: Limits): Promise<T> {
     const client = await this.#pool.connect().catch(explain);
     const sql: Sql = {
       forUpdate: this.forUpdate,
@@ -120,13 +121,14 @@ export class PostgresDatabase implements Database {
     let broken = false;
     try {
       // Set for each transaction: a pooler keeps no setting, and a shared database may have other defaults.
-      await sql.run(`BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${idleMs}`);
+      const begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = ${idleMs}`;
+      await sql.run(lockWaitMs ? `${begin}; SET LOCAL lock_timeout = ${lockWaitMs}` : begin);
       const result = await work(sql);
       await sql.run('COMMIT');
       return result;
     } catch (error) {
       broken =
-        error instanceof StoreError ||
+        (error instanceof StoreError && !(error instanceof LockBusy)) ||
         (await sql.run('ROLLBACK').then(
           () => false,
           () => true,
@@ -172,7 +174,8 @@ export async function catalogOf(sql: Pick<Sql, 'all'>, schema: string): Promise<
 function explain(cause: unknown): never {
   const code = cause instanceof pg.DatabaseError ? (cause.code ?? '') : undefined;
   if (code === '53100') throw new StoreError("The database's disk is full.", { transient: false, cause });
-  if (code === undefined || /^(08|25P03|25006|28|3D|53|55P03|57|58)/.test(code)) {
+  if (code === '55P03') throw new LockBusy(cause);
+  if (code === undefined || /^(08|25P03|25006|28|3D|53|57|58)/.test(code)) {
     throw new StoreError('The database cannot be reached.', { transient: true, cause });
   }
   throw cause;
