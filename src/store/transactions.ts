@@ -1,9 +1,14 @@
 import { clock } from '../support/clock.ts';
 import { Semaphores } from '../support/semaphore.ts';
-import { type Database, retryWhileUnavailable, type Sql, StoreError } from './database.ts';
+import { backoff, sleep } from '../support/timers.ts';
+import { type Database, LockBusy, retryWhileUnavailable, type Sql, StoreError } from './database.ts';
 
 /** Fewer than the pool has. An owner's endings all add to one day's count, so more would mostly wait for that row. */
 const CONNECTIONS_PER_OWNER = 4;
+/** Another node's transaction is over by then, unless that node has stalled. */
+const LOCK_WAIT_MS = 250;
+const FIRST_REST_MS = 100;
+const MAX_REST_MS = 2000;
 /** In an outage, those who have waited this long do not each go on to wait for a timeout of their own. */
 const LONG_WAIT_MS = 5000;
 
@@ -29,13 +34,16 @@ export class CommitInDoubt extends StoreError {
   }
 }
 
-/** Transactions that take locks. They wait for each other in memory, where that takes no connection from anyone else. */
+/**
+ * Transactions that take locks. They wait in memory, where that takes no connection from anyone else: in line behind
+ * this node's own, and between short tries for what another node holds.
+ */
 export class Transactions {
   readonly #database: Database;
   readonly #patienceMs: number;
   readonly #rows = new Semaphores(1);
   readonly #owners = new Semaphores(CONNECTIONS_PER_OWNER);
-  /** Why the transaction that ended last could not reach the database. */
+  /** Why the transaction that ended last could not use the database. */
   #outage: StoreError | undefined;
 
   constructor(database: Database, patienceMs: number) {
@@ -86,12 +94,23 @@ export class Transactions {
   async #begin<T>(work: (sql: Sql) => Promise<T>, waitingSince: number): Promise<T> {
     if (this.#outage && clock.monotonic() - waitingSince > LONG_WAIT_MS) throw this.#outage;
     try {
-      const result = await this.#database.transaction(work);
+      const result = await this.#whenUnlocked(work);
       this.#outage = undefined;
       return result;
     } catch (error) {
       this.#outage = isOutage(error) ? error : undefined;
       throw error;
+    }
+  }
+
+  async #whenUnlocked<T>(work: (sql: Sql) => Promise<T>): Promise<T> {
+    const deadline = clock.monotonic() + this.#patienceMs;
+    for (let rests = 0; ; await sleep(backoff(rests++, FIRST_REST_MS, MAX_REST_MS))) {
+      try {
+        return await this.#database.transaction(work, { lockWaitMs: LOCK_WAIT_MS });
+      } catch (error) {
+        if (!(error instanceof LockBusy && clock.monotonic() < deadline)) throw error;
+      }
     }
   }
 }

@@ -30,7 +30,7 @@ const IDLE = 'Z\0\0\0\x05I';
  *
  * - `loseReply(n)` lets the nth from now happen, and closes the connection in place of the reply.
  * - `holdCommit()` closes it in place of the next COMMIT. It resolves with ways to `deliver` that late, or `drop` it.
- * - `cut()` closes every connection, and takes no more until `mend()`.
+ * - `cut()` closes every connection, and takes no more until `mend()`. `cutAfterCommit()` lets one more reply through first.
  */
 export async function badPostgres(url) {
   let onCommit;
@@ -57,6 +57,10 @@ export async function badPostgres(url) {
       return commits && onReply?.() ? near.destroy() : near.write(bytes);
     });
   });
+  const cut = () => {
+    isCut = true;
+    closeAll();
+  };
   return {
     url: Object.assign(new URL(url), { port }).href,
     /** `then` is called as the reply is lost. */
@@ -71,12 +75,13 @@ export async function badPostgres(url) {
       new Promise((resolve) => {
         onCommit = resolve;
       }),
-    cut() {
-      isCut = true;
-      closeAll();
+    cut,
+    cutAfterCommit() {
+      onReply = () => queueMicrotask(cut);
     },
     mend() {
       isCut = false;
+      onReply = undefined;
     },
   };
 }

@@ -50,6 +50,22 @@ test.each([
   expect((await burst).map(({ status }) => status)).toEqual(Array(BURST).fill(200));
 });
 
+test('nor do more owners than there are connections, when another node holds the locks of them all', async () => {
+  const DATABASE_URL = await postgres.createDatabase();
+  const keyOf = (n) => `key-of-owner-${n}-0123456789`;
+  const keys = Array.from({ length: 13 }, (_, n) => `owner${n}:${keyOf(n)}`).join();
+  const { api } = await world([{ text: 'ok' }], { env: { ...LIMITED, API_KEYS: keys, DATABASE_URL } });
+  const [free, ...locked] = Array.from({ length: 13 }, (_, n) => api.with({ authorization: `Bearer ${keyOf(n)}` }));
+  for (const owner of locked) await owner.chat();
+  const { query, waiters } = await lockRows(DATABASE_URL, 'owners');
+  const burst = Promise.all(locked.map((owner) => owner.post('/chat', HELLO)));
+  await until(async () => (await waiters()) > 5);
+
+  expect((await free.chat()).content).toBe('ok');
+  await query('COMMIT');
+  expect((await burst).map(({ status }) => status)).toEqual(Array(12).fill(200));
+});
+
 test('a minute that another node begins while this one waits for the lock is no clock set back', async () => {
   const DATABASE_URL = await postgres.createDatabase();
   const { api } = await world([{ text: 'ok' }], { env: { DATABASE_URL, RATE_LIMIT_PER_MINUTE: '5' } });
@@ -58,7 +74,7 @@ test('a minute that another node begins while this one waits for the lock is no 
   const asked = api.post('/chat', HELLO);
   await until(async () => (await other.waiters()) > 0);
   await other.query('SELECT pg_sleep(0.002)');
-  await other.query('UPDATE owners SET minute_start = now_ms(), minute_runs = 5; COMMIT');
+  await other.query(`UPDATE owners SET minute_start = ${Date.now()}, minute_runs = 5; COMMIT`);
   const { status, headers } = await asked;
   expect([status, Number(headers.get('retry-after')) <= 60]).toEqual([429, true]);
 });

@@ -3,6 +3,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { badPostgres } from '../helpers/bad-network.js';
 import { MINUTE, testClock } from '../helpers/clock.js';
+import { behindPgBouncer } from '../helpers/pgbouncer.js';
 import { startPostgres } from '../helpers/postgres-server.js';
 import { until } from '../helpers/stream.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
@@ -15,9 +16,12 @@ beforeAll(async () => {
 afterAll(() => postgres.stop());
 
 /** A node whose way to its database can be broken. Its model calls the tool that the user names, and then answers. */
-async function nodeBehindProxy(env) {
+async function nodeBehindProxy(env, { pooled = false } = {}) {
   const url = await postgres.createDatabase();
-  const [link, direct] = [await badPostgres(url), new pg.Client(url)];
+  const [link, direct] = [
+    await badPostgres(pooled ? await behindPgBouncer(url, { pool_mode: 'transaction' }) : url),
+    new pg.Client(url),
+  ];
   await direct.connect();
   onTestFinished(() => direct.end());
   const [work, gated] = [spyTool('work'), spyTool('gated', { approval: true })];
@@ -44,15 +48,17 @@ async function atEveryCommit(link, scene) {
   }
 }
 
+const LIMITS = { DAILY_TOKENS_PER_OWNER: '1000000', RATE_LIMIT_PER_MINUTE: '600' };
 const isWaitingForLock = async ({ query }) => (await query('SELECT 1 FROM pg_locks WHERE NOT granted')).length > 0;
 const noticesIn = ({ steps }) => steps.filter(({ type }) => type === 'notice');
 
 describe('whichever commit loses its reply', () => {
   test.each([
-    ['off', {}],
-    ['on', { DAILY_TOKENS_PER_OWNER: '1000000', RATE_LIMIT_PER_MINUTE: '600' }],
-  ])('a run starts, works, is charged and ends once, with limits %s', async (_, env) => {
-    const { api, model, link, effects, ended } = await nodeBehindProxy(env);
+    ['without limits', {}, {}],
+    ['with limits', LIMITS, {}],
+    ['behind PgBouncer', LIMITS, { pooled: true }],
+  ])('a run starts, works, is charged and ends once, %s', async (_, env, route) => {
+    const { api, model, link, effects, ended } = await nodeBehindProxy(env, route);
     await atEveryCommit(link, async (times) => {
       const run = await api.chat({ message: 'work' });
       expect([run.content, noticesIn(run), ended.at(-1)]).toEqual(['ok', [], run.run_id]);
@@ -142,6 +148,18 @@ describe('while the database stays away', () => {
       expect.stringContaining('Try again'),
     ]);
     expect(await query('SELECT id FROM runs')).toEqual([]);
+  });
+
+  test('one that was queued, and cannot be read back, is told to follow its run', async () => {
+    const clock = testClock();
+    const { api, link, effects } = await nodeBehindProxy();
+    await api.chat({ message: 'gated', conversation_id: 'c' });
+    link.cutAfterCommit();
+    const request = api.post('/chat', { message: 'work', conversation_id: 'c', if_busy: 'interrupt' });
+    const { status, body } = await outcomeOf(request, clock);
+    link.mend();
+    expect([status, body.error.code]).toEqual([503, 'handed_over']);
+    expect([(await (await api.follow(body.error.details.run_id)).end()).content, effects()]).toEqual(['ok', 1]);
   });
 
   test("one that may have been stored names its run, and OpenAI's SDK does not repeat it", async () => {
