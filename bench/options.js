@@ -2,6 +2,7 @@ import { parseArgs } from 'node:util';
 import { vendors } from './cache/vendors.js';
 import { contestants } from './contestants/index.js';
 import { stepstream } from './contestants/stepstream.js';
+import { fileKinds } from './files/kinds.js';
 import { scalingCases } from './scaling/index.js';
 import { workloads } from './workloads.js';
 
@@ -14,12 +15,13 @@ export const USAGE = `Usage: npm run bench -- [options]
   --workloads    all, or any of ${namesOf(workloads)}
   --contestants  all, or any of ${namesOf(contestants)}; ratios are of the first to the others
   --scaling      all, or any of ${namesOf(scalingCases)}
+  --files        all, or any of ${namesOf(fileKinds)}
   --cache        all, or any of ${namesOf(vendors)}
   --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS})
   --cpu-prof     write Stepstream's CPU profile to bench/profiles/NAME.cpuprofile
 
---workloads and --contestants select the comparison, --scaling the table of scaling, and --cache the simulated bills.
-With none, all three run.`;
+--workloads and --contestants select the comparison, --scaling the table of scaling, --files that of files,
+and --cache the simulated bills. With none, all four run.`;
 
 export function parseOptions(args) {
   const { values } = parseArgs({
@@ -28,6 +30,7 @@ export function parseOptions(args) {
       workloads: { type: 'string' },
       contestants: { type: 'string' },
       scaling: { type: 'string' },
+      files: { type: 'string' },
       cache: { type: 'string' },
       rounds: { type: 'string', default: String(DEFAULT_ROUNDS) },
       'cpu-prof': { type: 'boolean', default: false },
@@ -40,10 +43,12 @@ export function parseOptions(args) {
   const compares = values.workloads !== undefined || values.contestants !== undefined;
   const scales = values.scaling !== undefined;
   const bills = values.cache !== undefined;
-  const runsAll = !compares && !scales && !bills;
+  const attaches = values.files !== undefined;
+  const runsAll = !compares && !scales && !bills && !attaches;
   return {
     workloads: compares || runsAll ? pick(workloads, values.workloads) : [],
     scalingCases: scales || runsAll ? pick(scalingCases, values.scaling) : [],
+    fileKinds: attaches || runsAll ? pick(fileKinds, values.files) : [],
     vendors: bills || runsAll ? pick(vendors, values.cache) : [],
     contestants: pick(contestants, values.contestants),
     rounds,

@@ -1,7 +1,9 @@
 // `npm run bench`. Progress goes to stderr and the tables to stdout; docs/internals/benchmark.md explains the method.
+
 import { paces } from './cache/scenario.js';
 import { runCacheCase } from './cache/trial.js';
-import { describeMachine, formatBills, formatComparison, formatScaling } from './harness/report.js';
+import { runFilesCase } from './files/trial.js';
+import { describeMachine, formatBills, formatComparison, formatFiles, formatScaling } from './harness/report.js';
 import { runWorkload } from './harness/rounds.js';
 import { startServer } from './harness/server-process.js';
 import { parseOptions, USAGE } from './options.js';
@@ -25,16 +27,23 @@ const provider = await startServer(new URL('./provider/server.js', import.meta.u
 const setup = { ...options, contestants, providerUrl: provider.url };
 const results = [];
 const scalingRows = [];
+const fileCases = [];
 const bills = [];
 try {
   for (const workload of options.workloads) results.push({ workload, samples: await runWorkload(workload, setup) });
   for (const scalingCase of options.scalingCases) scalingRows.push(...(await runScalingCase(scalingCase, setup)));
+  for (const kind of options.fileKinds) {
+    const rounds = [];
+    while (rounds.length < options.rounds) rounds.push(await runFilesCase(kind, setup));
+    fileCases.push(rounds);
+  }
   for (const pace of paces) for (const vendor of options.vendors) bills.push(await runCacheCase(vendor, pace));
 } finally {
   await provider.stop();
   // What was measured before a failure is still worth seeing.
   if (results.some(({ samples }) => samples.length > 0)) console.log(`\n${formatComparison(results, contestants)}`);
   if (scalingRows.length > 0) console.log(`\n${formatScaling(scalingRows)}`);
+  if (fileCases.length > 0) console.log(`\n${formatFiles(fileCases)}`);
   if (bills.length > 0) console.log(`\n${formatBills(bills)}`);
   console.log(`\n${[describeMachine(), ...skipped].join(' ')}`);
 }

@@ -22,15 +22,15 @@ export async function call({ url, agent }, method, path, body) {
 
 /**
  * Streams one answer, and fails unless it is the script's whole text and ends properly.
- * `history` follows the script's message, and `fields` are added to the request.
+ * `history` follows the script's message, `fields` are added to the request's body, and `options` to its options.
  * `onText` gets the text so far, whenever it has grown.
  */
-export async function chat({ url, contestant, agent }, { script, history = [], fields }, onText) {
+export async function chat({ url, contestant, agent }, { script, history = [], fields, options }, onText) {
   const toolNames = script.toolRounds ? TOOL_CALLS.map(({ name }) => name) : [];
   const messages = [{ role: 'user', content: JSON.stringify(script) }, ...history];
   const body = JSON.stringify({ ...contestant.body(messages, toolNames), ...fields });
-  const headers = { 'content-type': 'application/json' };
-  const response = await send(`${url}/chat`, { method: 'POST', headers, agent }, body);
+  const headers = { 'content-type': 'application/json', ...options?.headers };
+  const response = await send(`${url}/chat`, { ...options, method: 'POST', headers, agent }, body);
 
   const answer = { text: '', finished: false };
   await readEvents(response, (event, data) => {

@@ -1,7 +1,20 @@
 // Loaded into every server with `--import`, so that all are measured by the same code and none has to know.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getHeapStatistics } from 'node:v8';
+
+let peakHeap = 0;
 
 const readings = {
+  /** The heap as it is without garbage. From now on its peak is noted, garbage included. */
+  watchHeap() {
+    globalThis.gc();
+    setInterval(readings.peakHeap, 2).unref();
+    return readings.peakHeap();
+  },
+  peakHeap() {
+    peakHeap = Math.max(peakHeap, getHeapStatistics().used_heap_size);
+    return peakHeap;
+  },
   cpuMicroseconds() {
     const { user, system } = process.cpuUsage();
     return user + system;

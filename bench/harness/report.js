@@ -55,6 +55,21 @@ export function formatBills(rows) {
   return `${table}\n\nThe billing is simulated: no vendor was called.`;
 }
 
+/** For each kind of file, the medians of its rounds. */
+export function formatFiles(cases) {
+  const actions = Object.keys(cases[0][0].gaps);
+  return markdownTable(
+    ['20 files of 4 MB', ...actions.map((action) => `Gap: ${action} (ms)`), 'Heap growth (MiB)', 'Stored ÷ size'],
+    ['---', ...actions.map(() => '---:'), '---:', '---:'],
+    cases.map((rounds) => [
+      rounds[0].title,
+      ...actions.map((action) => median(rounds.map(({ gaps }) => gaps[action])).toFixed(0)),
+      median(rounds.map(({ heapGrowth }) => heapGrowth)).toFixed(0),
+      median(rounds.map(({ storage }) => storage)).toFixed(2),
+    ]),
+  );
+}
+
 function medianOf(samples, contestant, figure) {
   const own = samples.filter((sample) => sample.contestant === contestant && sample.figure === figure);
   return own.length > 0 ? median(own.map(({ value }) => value)) : Number.NaN;

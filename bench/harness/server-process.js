@@ -60,6 +60,8 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
     folder,
     cpuMicroseconds: () => read('cpuMicroseconds'),
     memoryBytes: () => read('memoryBytes'),
+    watchHeap: () => read('watchHeap'),
+    peakHeap: () => read('peakHeap'),
     async stop() {
       if (child.connected) child.disconnect();
       await exited;

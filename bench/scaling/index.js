@@ -1,6 +1,6 @@
 import { cpuCases } from './cpu.js';
 import { flatMemory, pausedMemory } from './memory.js';
-import { conversationStorage, storedRuns } from './store.js';
+import { conversationStorage, listedRuns, storedRuns } from './store.js';
 
 /**
  * @typedef {object} Row
@@ -15,4 +15,4 @@ import { conversationStorage, storedRuns } from './store.js';
  */
 
 /** @type {ScalingCase[]} */
-export const scalingCases = [...cpuCases, pausedMemory, flatMemory, conversationStorage, storedRuns];
+export const scalingCases = [...cpuCases, pausedMemory, flatMemory, conversationStorage, storedRuns, listedRuns];

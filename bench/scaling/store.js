@@ -85,3 +85,21 @@ export const storedRuns = {
     return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target: FLAT }));
   },
 };
+
+export const listedRuns = {
+  name: 'listing',
+  async run(trial) {
+    const servers = [];
+    for (const chars of [100, 4_000_000]) {
+      const history = [{ role: 'user', content: 'x'.repeat(chars) }];
+      const load = { script: { deltas: 1 }, history, fields: { compact_at_tokens: 10_000_000 } };
+      servers.push(await trial.start(chars));
+      await inRound(servers.at(-1), (server) => repeat({ clients: 1, runs: 20 }, () => chat(server, load)));
+    }
+    const figures = await trial.compare(servers, async (server) => ({
+      'Listing 20 runs (ms)': await medianOf(() => timeToList(server, '/runs')),
+    }));
+    const title = 'Runs that hold 100 bytes and 4 MB of text';
+    return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target: FLAT }));
+  },
+};
