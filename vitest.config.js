@@ -5,7 +5,7 @@ import { runFromSource } from './test/helpers/run-from-source.js';
 /** Whatever depends on the store is tested again, on PostgreSQL. */
 const STORE_SUITE = [
   'test/src/store/store.test.js',
-  'test/src/service/*.test.js',
+  'test/src/{service,files}/*.test.js',
   'test/src/loop/compaction.test.js',
   'test/src/policy/limits.test.js',
   'test/routes/{auth,openapi}.test.js',

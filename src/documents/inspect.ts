@@ -1,4 +1,5 @@
 import { Processes, ProcessFailure } from '../support/processes.ts';
+import { Semaphores } from '../support/semaphore.ts';
 import { untilAborted } from '../support/timers.ts';
 import type { Findings, Inspection } from './inspection.ts';
 import { LIMITS, MAX_TEXT_CHARS } from './limits.ts';
@@ -11,6 +12,7 @@ export interface Source {
   size: number;
   name?: string;
   declaredType?: string;
+  owner?: string;
   /** May be called several times. */
   read(): AsyncIterable<Uint8Array>;
 }
@@ -21,6 +23,8 @@ const MAX_TEXT_BYTES = 3 * (MAX_TEXT_CHARS + 2);
 
 const script = new URL('./worker.js', import.meta.url);
 const converters = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 2 });
+/** An owner's documents are read one by one, so that slow ones leave a process to everyone else. */
+const owners = new Semaphores(1);
 /** Decoding is always quick, so it does not wait in line behind documents. */
 const decoders = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 1 });
 
@@ -30,14 +34,19 @@ export async function inspect(source: Source, signal?: AbortSignal): Promise<Ins
   const aborted = AbortSignal.any(signal ? [signal] : []);
   const read = (processes: Processes<Job, Findings>, job: Job, input = source.read()) =>
     processes.run(job, input, aborted).catch(asProblem);
+  const convert = (job: Job) =>
+    untilAborted(
+      owners.use(source.owner, () => read(converters, job)),
+      aborted,
+    );
 
   const start = await untilAborted(signatureOf(source), aborted);
   const type = await typeBySignature(start);
   if (IMAGE_TYPES.has(type)) return { type, kind: 'image' };
-  if (type === PDF) return { type, kind: 'pdf', ...(await read(converters, { format: 'pdf' })) };
+  if (type === PDF) return { type, kind: 'pdf', ...(await convert({ format: 'pdf' })) };
   if (isZip(start) || type === COMPOUND_FILE) {
     const kind = type === DOCX || type === XLSX ? 'document' : 'other';
-    return { type, kind, ...(await read(converters, { format: 'office' })) };
+    return { type, kind, ...(await convert({ format: 'office' })) };
   }
   const job: Job = { format: 'text', isPartial: source.size > MAX_TEXT_BYTES };
   const findings = await read(decoders, job, firstBytes(source, MAX_TEXT_BYTES));

@@ -15,7 +15,7 @@ export interface Inspection {
   pages?: number;
   /** Why there is no text, as a clause for a notice. */
   problem?: string;
-  /** A PDF that vendors would refuse too, so it must not be sent as it is. */
+  /** A PDF that vendors would refuse too, so it must not be sent as it is. One that is only damaged they may yet read. */
   isUnusable?: boolean;
   isTooLargeUnpacked?: boolean;
 }

@@ -26,7 +26,7 @@ export function readPdf(bytes: Buffer): Findings {
       runtime.HEAPU8.set(bytes, address);
       const document = pdfium.FPDF_LoadMemDocument(address, bytes.length, '');
       if (!document) {
-        return { ...(ENCRYPTION_ERRORS.includes(pdfium.FPDF_GetLastError()) ? PROTECTED : DAMAGED), isUnusable: true };
+        return ENCRYPTION_ERRORS.includes(pdfium.FPDF_GetLastError()) ? { ...PROTECTED, isUnusable: true } : DAMAGED;
       }
       const findings = readPages(document);
       pdfium.FPDF_CloseDocument(document);
@@ -70,7 +70,7 @@ function readPages(document: number): Findings {
   }
   pdfium.PDFiumExt_ExitFormFillEnvironment(form);
   pdfium.PDFiumExt_CloseFormFillInfo(formInfo);
-  if (!hasPage) return { ...DAMAGED, isUnusable: true };
+  if (!hasPage) return DAMAGED;
   return { pages, ...(hasText ? withText(text) : { problem: 'it has no text layer' }) };
 }
 

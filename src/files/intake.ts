@@ -39,22 +39,12 @@ export async function storeFile(
     const known = await reuse(files, arrival, hash, accept);
     if (known) return known;
 
-    const found = await inspect({ size: draft.size, name, declaredType, read: () => files.read(draft) }, signal);
+    const { contentId, size } = draft;
+    const found = await inspect({ size, name, declaredType, owner, read: () => files.read(draft) }, signal);
     accept?.(found);
-    const { type, kind, pages, problem, isTooLargeUnpacked } = found;
-    const text = await storeText(files, draft, found);
-    const content: Content = {
-      contentId: draft.contentId,
-      size: draft.size,
-      hash,
-      type,
-      kind,
-      pages,
-      problem,
-      isTooLargeUnpacked,
-      ...text,
-    };
-    return await files.complete(content, fileOf(arrival, type));
+    const { text, isCut, ...facts } = found;
+    const content: Content = { contentId, size, hash, ...facts, ...(await storeText(files, draft, found)) };
+    return await files.complete(content, fileOf(arrival, found.type));
   } finally {
     // Should this fail too, the draft expires by itself.
     await files.endDraft(draft).catch(() => {});

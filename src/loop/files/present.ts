@@ -50,7 +50,8 @@ export async function presentFiles(history: InternalMessage[], run: ActiveRun, i
   const items = await itemsOf(history, state.owner, store);
   for (const item of items) {
     const { part, at, file } = item;
-    if (inWords) item.obstacle = 'only text is read here';
+    if (file?.isUnusable || file?.isTooLargeUnpacked) item.obstacle = file.problem;
+    else if (inWords) item.obstacle = 'only text is read here';
     else if (refused.asBytes(part, at)) item.obstacle = REFUSED;
     else if (file?.kind === 'pdf' && estimateAttachment(part) < estimateFile(file)) item.obstacle = TOO_LONG;
   }
@@ -151,11 +152,21 @@ function partFor(item: Item, shortfalls: Shortfalls): Part {
   };
   if (file && goesAsBytes(item)) return asBytes({ ...item, file });
   if (text !== undefined) {
-    if (isCut(item)) shortfalls.add('cut', name, TOO_LONG);
+    if (isCut(item))
+      shortfalls.add('cut', name, textBytesOf(item) === file?.textBytes ? 'it is too long to read whole' : TOO_LONG);
     else if (obstacle && file?.kind === 'pdf') shortfalls.add('as_text', name, obstacle);
+    if (file?.guessedEncoding)
+      shortfalls.add(
+        'guessed',
+        name,
+        `it was read as ${file.guessedEncoding}. If letters look wrong, save it as UTF-8`,
+      );
     return { type: 'text', text };
   }
-  if (file) return leftOut(obstacle ?? file.problem ?? `models cannot read ${file.type}`);
+  if (file)
+    return leftOut(
+      [...new Set([obstacle, file.problem])].filter(Boolean).join(', and ') || `models cannot read ${file.type}`,
+    );
   if (fileIdOf(part)) return leftOut('it has been deleted, or has expired');
   const url = urlOf(part) ?? '';
   if (url === NO_CONTENT) return leftOut('its content is missing or broken');

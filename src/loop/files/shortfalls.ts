@@ -6,6 +6,7 @@ const OUTCOMES = {
   left_out: { code: 'attachment_left_out', words: 'The model was not given' },
   cut: { code: 'attachment_shortened', words: 'The model was given only the start of' },
   as_text: { code: 'attachment_shortened', words: 'The model was given only the text of' },
+  guessed: { code: 'encoding_guessed', words: 'The encoding had to be guessed for' },
 };
 
 /** What a model did not get of a prompt's attachments, as one notice for each cause. */

@@ -42,8 +42,8 @@ test('a long text is cut, and all its pages are counted', async () => {
 test.each([
   ['it has no text layer', pdf(['', '']), { pages: 2 }],
   ['it is protected by a password', pdf(['One'], { hasPassword: true }), { isUnusable: true }],
-  ['it is damaged', pdf().subarray(0, 100), { isUnusable: true }],
-  ['it is damaged', pdf([]), { isUnusable: true }],
+  ['it is damaged', pdf().subarray(0, 100), {}],
+  ['it is damaged', pdf([]), {}],
   ['it is far larger unpacked', pdfBomb(), { isTooLargeUnpacked: true }],
 ])('there is no text where %s, and the next file is read', async (problem, bytes, rest) => {
   expect(await inspected(bytes)).toEqual({ ...PDF, problem, ...rest });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { DOCX_TYPE, docx, MB, pdf, png, XLSX_TYPE, xlsx, zipBomb } from '../../helpers/documents.js';
 import { asking, byId, dataUrl, inline, noise, noticesIn, picture, upload } from '../../helpers/files.js';
-import { call, spyTool } from '../../helpers/tools.js';
+import { call, gate, spyTool } from '../../helpers/tools.js';
 import { MODELS, scriptedModel, serve, world } from '../../helpers/world.js';
 
 const PDF = pdf(['The harvest was quince']);
@@ -93,12 +93,21 @@ test.each([
   ],
   ['a damaged document', inline('a.docx', DOCX_TYPE, docx().subarray(0, 600)), /"a.docx": it is damaged/],
   ['one that is far larger unpacked', inline('a.docx', DOCX_TYPE, zipBomb()), /far larger unpacked/],
+  ['a PDF with a password', inline('a.pdf', '', pdf(['One'], { hasPassword: true })), /protected by a password/],
   ['an address', { type: 'file', file: { file_data: 'https://files.example/a.pdf' } }, /not fetched by address/],
 ])('%s becomes a note and a notice', async (_, part, notice) => {
   const { api, model } = await world();
   const { steps } = await api.chat({ messages: asking(part) });
   expect(steps[0]).toMatchObject({ code: 'attachment_left_out', content: expect.stringMatching(notice) });
   expect(model.sent(0)).toContain('was left out');
+});
+
+test('text that is not Unicode is read, with a notice that its encoding is a guess', async () => {
+  const { api, model } = await world();
+  const { steps } = await api.chat({
+    messages: asking(inline('a.csv', '', Buffer.from('café;crème brûlée', 'latin1'))),
+  });
+  expect([steps[0].code, model.sent(0)]).toEqual(['encoding_guessed', expect.stringContaining('café;crème brûlée')]);
 });
 
 describe('a provider that refuses an attachment', () => {
@@ -186,6 +195,21 @@ describe('size', () => {
     const { steps } = await api.chat({ messages: asking(inline('a.csv', 'text/csv', rows(20_000))) });
     expect(model.sent(-1)).toContain('17,row');
     expect(noticesIn(steps)).toHaveLength(1);
+  });
+
+  test("of a file's text counts as its run's, which waits until the node has room", async () => {
+    const held = gate();
+    const script = ({ body }) => ({ text: 'ok', hold: body.messages[0].content.includes('a.csv') && held.opened });
+    const { api, model } = await world(script, { env: { MAX_BYTES_PER_NODE: String(16 * MB) } });
+    const { id } = (await upload(api, 'a.csv', rows(200_000))).body;
+    const streams = await Promise.all(Array.from({ length: 20 }, () => api.open({ messages: asking(byId(id)) })));
+    await expect.poll(() => model.requests.length).toBeGreaterThan(9);
+    // Small runs still go, and give the others every chance to.
+    for (let small = 0; small < 5; small++) await api.chat();
+    expect(model.requests.length - 5).toBeLessThan(15);
+    held.open();
+    for (const stream of streams) await stream.end();
+    expect(model.requests).toHaveLength(25);
   });
 
   test('of a request is bounded: earlier images give way together', async () => {

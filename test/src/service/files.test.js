@@ -6,7 +6,7 @@ import { createClient } from '../../../client/index.ts';
 import { ToolOutput } from '../../../src/tools/tool.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { as, KEYS } from '../../helpers/credentials.js';
-import { DOCX_TYPE, docx, pdf, png, zipBomb } from '../../helpers/documents.js';
+import { DOCX_TYPE, docx, pdf, png, slowPdf, zipBomb } from '../../helpers/documents.js';
 import {
   asking,
   byId,
@@ -149,6 +149,25 @@ describe('an upload', () => {
     await expect.poll(() => store.count('file_pieces')).toBe(2);
     socket.destroy();
     await expect.poll(store.fileRows).toEqual(NO_FILES);
+  });
+
+  test("is read while another owner's slow documents wait for each other", async () => {
+    const { api, store } = await watchedWorld(undefined, { env: KEYS });
+    const hangUp = new AbortController();
+    const init = { method: 'POST', headers: as(api, 'ann').headers, body: slowPdf(), signal: hangUp.signal };
+    let answered = 0;
+    const slow = [1, 2, 3].map(() =>
+      fetch(`${api.url}/files?name=a`, init).then(
+        () => answered++,
+        () => {},
+      ),
+    );
+    await expect.poll(() => store.count('file_pieces')).toBe(3);
+    const { body } = await upload(as(api, 'bob'), 'a', pdf());
+    expect([body.type, answered]).toEqual(['application/pdf', 0]);
+    hangUp.abort();
+    await Promise.all(slow);
+    await expect.poll(store.fileRows).toMatchObject({ files: 1, trash: 0 });
   });
 
   test('goes after a day, unless a message uses it', async () => {

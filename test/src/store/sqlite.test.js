@@ -1,9 +1,12 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { connectToSqlite } from '../../../src/store/sqlite-driver.ts';
 import { testClock } from '../../helpers/clock.js';
+import { png } from '../../helpers/documents.js';
+import { asking, inline, noise, picture } from '../../helpers/files.js';
 import { textIn } from '../../helpers/stream.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
 import { folder, scriptedModel, serve, world } from '../../helpers/world.js';
@@ -74,6 +77,34 @@ test('what is deleted is gone from the files too', async () => {
   expect(store.bytes()).toContain('PRIVATE');
   for (const path of ['/conversations/c', `/runs/${run_id}`]) await api.request('DELETE', path);
   expect(store.bytes()).not.toContain('PRIVATE');
+});
+
+test('so is what retention deletes, files included', async () => {
+  const clock = testClock();
+  const store = fileStore();
+  const env = { ...store.env, RUN_RETENTION_MS: '60000', CONVERSATION_RETENTION_MS: '60000' };
+  const { api } = await world([{ text: 'A PRIVATE answer' }], { env });
+  await api.chat({ messages: asking(inline('PRIVATE.txt', '', 'PRIVATE words')) });
+  await api.chat({ conversation_id: 'c', message: 'A PRIVATE question' });
+  expect(store.bytes()).toContain('PRIVATE words');
+  clock.advance(120_000);
+  await expect.poll(() => store.bytes().includes('PRIVATE')).toBe(false);
+});
+
+test('a large delete needs little room on the disk', async () => {
+  const store = fileStore();
+  const { api } = await world(undefined, { env: store.env });
+  await api.chat({ conversation_id: 'c', messages: asking(picture(Buffer.concat([png(), noise(6e6)]))) });
+  for (let turn = 0; turn < 20; turn++)
+    await api.chat({ conversation_id: 'c', parent_message_id: 'root', message: 'x'.repeat(100_000) });
+  store.open().exec('PRAGMA wal_checkpoint(TRUNCATE)');
+  const size = () => store.stats().reduce((sum, { size }) => sum + size, 0);
+  const before = size();
+  let largest = 0;
+  let status;
+  api.request('DELETE', '/conversations/c').then((response) => ({ status } = response));
+  for (; !status; await setImmediate()) largest = Math.max(largest, size());
+  expect([status, largest - before]).toEqual([204, expect.toSatisfy((growth) => growth > 0 && growth < 1.5e6)]);
 });
 
 test.each(['goes on', 'is restarted'])(

@@ -2,6 +2,8 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { docx, png } from '../../helpers/documents.js';
+import { asking, byId, picture } from '../../helpers/files.js';
 import { resultsIn, stepsAfter } from '../../helpers/stream.js';
 import { call, never, spyTool } from '../../helpers/tools.js';
 import { folder, scriptedModel, serve } from '../../helpers/world.js';
@@ -60,12 +62,16 @@ async function writeStore(file) {
     compact_at_tokens: 800,
     response_schema: { type: 'integer' },
   });
+  play();
+  const upload = (await api.post('/files?name=a.docx', docx(['In a document']))).body;
+  const attached = await api.chat({ conversation_id: 'files', messages: asking(picture(png()), byId(upload.id)) });
   play({ calls: [call('stuck')] });
   const cut = await api.open();
   await cut.untilStep((step) => step.status === 'done');
 
   const paths = ['/conversations', '/conversations/c/messages', `/conversations/c/messages?leaf=${first.message_id}`];
-  paths.push(...[first, edit, failed, paused, hard].map(({ run_id }) => `/runs/${run_id}`));
+  paths.push(...[first, edit, failed, paused, hard, attached].map(({ run_id }) => `/runs/${run_id}`));
+  paths.push('/files', '/conversations/files/messages');
   const replies = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await api.get(path)])));
   await api.close();
   return { replies, events: first.events, paused: { id: paused.run_id, step: pending[0].step_id }, cut: cut.runId };
@@ -87,6 +93,9 @@ async function expectWhole(original, { replies, events, paused, cut }) {
   expect(resumed.steps.at(-1)).toMatchObject({ name: 'gated', success: true });
   await api.chat({ conversation_id: 'c' });
   expect(model.sent(-1)).toMatch(/Be brief.*Edited/);
+  if (!replies['/files']) return;
+  await api.chat({ conversation_id: 'files' });
+  expect(model.sent(-1)).toMatch(/base64,iVBOR.*In a document/);
 }
 
 test('what this version stores opens whole', async () => {
