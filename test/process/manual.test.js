@@ -36,10 +36,11 @@ const demo = () => serve({}, { env: { DEFAULT_MODEL: '' } });
 const curls = examples('sh', /^curl .*localhost:3000/).filter(({ page }) => !page.endsWith('first-agent.md'));
 
 test.each(curls)('the curl commands in $page work', async ({ code }) => {
-  const { stdout } = await run('sh', [
-    '-ec',
-    at(code.replaceAll('curl ', 'curl --fail --silent --noproxy "*" '), await demo()),
-  ]);
+  const { stdout } = await run(
+    'sh',
+    ['-ec', at(code.replaceAll('curl ', 'curl --fail --silent --noproxy "*" '), await demo())],
+    { cwd: folder() },
+  );
   expect(stdout).toMatch(/event: done|"data":|\[DONE\]|"choices"/);
 });
 

@@ -54,6 +54,16 @@ describe('the shipped config', () => {
     expect((await post(MAX_BODY_BYTES)).body.error.code).toBe('body_too_large');
   });
 
+  test('takes an upload of 50 MB, and refuses a larger one as the server would', async () => {
+    const front = await behindShippedNginx((await world()).api);
+    const upload = (bytes) => front.post('/files?name=a.txt', Buffer.alloc(bytes, 'x'));
+    expect((await upload(50 * 2 ** 20)).body.size).toBe(50 * 2 ** 20);
+    expect((await upload(52 * 2 ** 20)).body.error).toMatchObject({
+      code: 'body_too_large',
+      message: expect.stringContaining('50 MB'),
+    });
+  });
+
   test('passes over a node that is down, and keeps read tokens out of its logs', async () => {
     const model = await scriptedModel();
     const [down, up] = [await serve(model, WITH_KEY), await serve(model, WITH_KEY)];
