@@ -10,7 +10,7 @@ import { lockConversationOf } from './turns.ts';
 
 type FirstMessage = { parent_id: string | null };
 
-/** Deletes, at a caller's wish or by age. What a caller deletes has also been erased by the time they are told. */
+/** Deletes, at a caller's wish or by age. What a caller deletes has also been erased by the time they are told, unless the database fails. */
 export class Eraser {
   readonly #database: Database;
   readonly #transactions: Transactions;

@@ -1,5 +1,5 @@
 import { clock } from '../support/clock.ts';
-import { type Database, encodeOwner, type Sql, type Value } from './database.ts';
+import { type Database, encodeOwner, type Sql, StoreError, type Value } from './database.ts';
 import { dropExpiredHolds, releaseRun } from './file-holds.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
@@ -45,7 +45,12 @@ export class Trash {
 
   /** Erases all of one owner's, and waits for nobody else's. */
   async empty(owner: string): Promise<void> {
-    while (await this.#emptySome(owner));
+    try {
+      while (await this.#emptySome(owner));
+    } catch (error) {
+      // The delete itself is stored, so its caller must not be told to try again. Housekeeping does the rest.
+      if (!(error instanceof StoreError)) throw error;
+    }
     await this.#database.scrub();
   }
 
