@@ -1,3 +1,4 @@
+import { handleStrayError } from '../src/support/stray-errors.ts';
 import { startRuntime } from './runtime.ts';
 import { serverFor } from './server.ts';
 import type { Setup } from './setup.ts';
@@ -16,7 +17,9 @@ export async function serve(setup: Setup): Promise<void> {
     throw error;
   });
   // A promise that a tool forgot to await must not end everyone's runs.
-  process.on('unhandledRejection', (error) => runtime.logger.error({ err: error }, 'unhandled rejection'));
+  process.on('unhandledRejection', (error) => {
+    if (!handleStrayError(error)) runtime.logger.error({ err: error }, 'unhandled rejection');
+  });
   let closing = false;
   const close = () => {
     // Under npm, one Ctrl-C arrives twice.

@@ -24,6 +24,7 @@ export function withPolicy(tool: Tool, matched: MatchedPolicy[]): Tool {
     policy: Object.assign({}, ...all.map(({ policy }) => policy), { bind: Object.fromEntries(bindings) }),
     reserved,
     hosted: tool.hosted,
+    isOperatorCode: tool.isOperatorCode,
     validate: (args) => tool.validate(args),
     execute: (args, context) => tool.execute(args, context),
   };

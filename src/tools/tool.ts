@@ -14,6 +14,8 @@ export interface Tool {
   readonly runsOnClient?: true;
   /** A provider runs it itself. This is the vendor's own tool object, by the provider's name. */
   readonly hosted?: ReadonlyMap<string, JsonObject>;
+  /** A function from the config, whose timers and listeners may throw. */
+  readonly isOperatorCode?: true;
   validate(args: JsonObject): Validation | Promise<Validation>;
   /** Gets the value that `validate` returned. Whatever it returns or throws becomes the call's result. */
   execute(args: unknown, context: ToolContext): unknown;

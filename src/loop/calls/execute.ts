@@ -4,15 +4,27 @@ import { type Call, wholeHistory } from '../../log/state.ts';
 import type { Progress } from '../../protocol/events.ts';
 import { clock, type Timer } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
+import type { Redact } from '../../support/redact.ts';
+import { Trace, untraced } from '../../support/stray-errors.ts';
 import { head } from '../../support/text.ts';
 import { type CallResult, failure, resultOf } from '../../tools/result.ts';
 import { DEFAULT_TOOL_TIMEOUT_MS, OutcomeUnknown, type Tool, type ToolContext } from '../../tools/tool.ts';
+import type { LoopDependencies } from '../dependencies.ts';
 
 const PROGRESS_INTERVAL_MS = 100;
 const MAX_PROGRESS_CHARS = 1000;
 
+/** The server's own tools catch their errors, and spare it the cost of tracing. */
+const NO_TRACE: Pick<Trace, 'run' | 'close'> = { run: (work) => work(), close() {} };
+
 /** Runs one checked call. It ends on time whether or not the tool heeds its signal. */
-export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unknown): Promise<CallResult> {
+export async function execute(
+  run: ActiveRun,
+  call: Call,
+  tool: Tool,
+  args: unknown,
+  { redact, logger }: LoopDependencies,
+): Promise<CallResult> {
   const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
   const inherited = call.started
     ? call.started.inheritedKey
@@ -23,7 +35,7 @@ export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unkn
   if (run.interrupted) return failure('cancelled', 'The tool was not run: the run was stopped.');
 
   const controller = new AbortController();
-  const progress = progressReporter(run, call);
+  const progress = progressReporter(run, call, redact);
   const context: ToolContext = {
     get signal() {
       return controller.signal;
@@ -36,17 +48,24 @@ export async function execute(run: ActiveRun, call: Call, tool: Tool, args: unkn
     progress: progress.report,
   };
   const startedAt = clock.monotonic();
-  let timer: Timer | undefined;
-  let stopListening = () => {};
-  const result = await new Promise<CallResult>((resolve) => {
-    const stop = (code: 'timeout' | 'cancelled', why: string) => {
-      resolve(failure(code, why, !repeatable));
-      controller.abort(new DOMException(why, code === 'timeout' ? 'TimeoutError' : 'AbortError'));
-    };
-    timer = clock.after(timeoutMs, () => stop('timeout', `The tool did not finish within ${timeoutMs} ms.`));
-    stopListening = run.onInterrupt(() => stop('cancelled', 'The run was stopped while this tool ran.'));
-    invoke(tool, args, context).then(resolve);
+  let resolve = (_: CallResult) => {};
+  const ended = new Promise<CallResult>((settle) => {
+    resolve = settle;
   });
+  const stop = (code: 'timeout' | 'cancelled' | 'failed', why: string) => {
+    resolve(failure(code, why, !repeatable));
+    trace.run(() => controller.abort(new DOMException(why, code === 'timeout' ? 'TimeoutError' : 'AbortError')));
+  };
+  const trace = tool.isOperatorCode
+    ? new Trace(logger.child({ run_id: run.state.id, tool: tool.name }), (error) =>
+        stop('failed', `The tool crashed (${messageOf(error)}).`),
+      )
+    : NO_TRACE;
+  const timer = clock.after(timeoutMs, () => stop('timeout', `The tool did not finish within ${timeoutMs} ms.`));
+  const stopListening = run.onInterrupt(() => stop('cancelled', 'The run was stopped while this tool ran.'));
+  trace.run(() => invoke(tool, args, context)).then(resolve);
+  const result = await ended;
+  trace.close();
   clock.cancel(timer);
   stopListening();
   progress.close();
@@ -63,7 +82,7 @@ async function invoke(tool: Tool, args: unknown, context: ToolContext): Promise<
 }
 
 /** Every report would be a write, so of those that come close together only the last is logged. */
-function progressReporter(run: ActiveRun, call: Call) {
+function progressReporter(run: ActiveRun, call: Call, redact: Redact) {
   let unsent: Progress | undefined;
   let timer: Timer | undefined;
   let closed = false;
@@ -78,11 +97,11 @@ function progressReporter(run: ActiveRun, call: Call) {
       const { message, progress, total }: Progress = typeof report === 'string' ? { message: report } : report;
       const finite = (value?: number) => (Number.isFinite(value) ? value : undefined);
       unsent = {
-        message: message && head(String(message), MAX_PROGRESS_CHARS),
+        message: message && head(redact(String(message)), MAX_PROGRESS_CHARS),
         progress: finite(progress),
         total: finite(total),
       };
-      if (!timer) send();
+      if (!timer) untraced(send);
     },
     close() {
       closed = true;

@@ -101,7 +101,7 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   const permit = deps.tools.permitFor(tool);
   try {
     if (permit) await run.unlessInterrupted(permit.granted);
-    return run.interrupted || run.leaving ? undefined : await execute(run, call, tool, verdict.args);
+    return run.interrupted || run.leaving ? undefined : await execute(run, call, tool, verdict.args, deps);
   } finally {
     permit?.release();
   }
