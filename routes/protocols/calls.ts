@@ -17,8 +17,9 @@ export function parseCallId(id: string): { runId: string; stepId: string } | und
 export type WaitingCall = Pending & { step: CallStep; callId: string };
 
 export function waitingCalls({ run_id, pending = [] }: Done, steps: Step[]): WaitingCall[] {
+  const byId = new Map(steps.map((step) => [step.id, step]));
   return pending.flatMap((waiting) => {
-    const step = steps.find(({ id }) => id === waiting.step_id);
+    const step = byId.get(waiting.step_id);
     return step?.type === 'tool_call' ? { ...waiting, step, callId: callIdOf(run_id, step) } : [];
   });
 }

@@ -1,6 +1,6 @@
 import type { Attempt, Entry, RunStart } from '../log/entries.ts';
 import { callAt } from '../log/fold-calls.ts';
-import { openCalls, type RunState } from '../log/state.ts';
+import { hasOpenCalls, type RunState } from '../log/state.ts';
 import { pendingOf, statusAfter, usageOf } from '../log/views.ts';
 import { isObject } from '../support/json.ts';
 import type { Hooks, Interventions, Observations } from './hooks.ts';
@@ -46,7 +46,7 @@ function readToolVerdict(returned: unknown): Interventions['beforeToolCall']['ve
 function endsIteration(state: RunState, { type }: Occurrence): boolean {
   if (type === 'output.accepted') return true;
   const answered = type === 'model.finished' && !state.spec.responseSchema;
-  return (answered || type === 'call.finished') && openCalls(state).length === 0;
+  return (answered || type === 'call.finished') && !hasOpenCalls(state);
 }
 
 function modelCall({ attempt, finish }: { attempt: Attempt; finish?: string }): Observations['onModelCall'] {

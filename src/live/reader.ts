@@ -56,6 +56,9 @@ export class Reader {
   readonly #waits: boolean;
   readonly #appendOnly: boolean;
   readonly #places: Place[] = [];
+  // These two spare an answer with thousands of open calls a search through all the places for each event.
+  #lastOpened = -1;
+  #placeInTurn = 0;
   /** Positions of the changes to catch up on, the next one last. */
   readonly #backlog: number[];
   #position: number;
@@ -183,7 +186,7 @@ export class Reader {
     if (this.#position >= committed) return undefined;
     const change = state.changes[this.#position] as Step | 'ending';
     if (change === 'ending') return this.#nextEnding();
-    const place = this.#places.find(({ step }) => step.index === change.index);
+    const place = change.index <= this.#lastOpened && this.#places.find(({ step }) => step.index === change.index);
     if (place) {
       const unsent = this.#snapshots || change.status === 'discarded' ? '' : streamedText(change).slice(place.chars);
       if (unsent) return this.#deltaEvent(place, head(unsent, MAX_DELTA_CHARS));
@@ -213,11 +216,16 @@ export class Reader {
 
   #nextFromDrafts(): ReadEvent | undefined {
     if (this.#snapshotTimer) return undefined;
-    for (const place of this.#places) {
+    const count = this.#places.length;
+    for (let tried = 0; tried < count; tried++) {
+      const at = (this.#placeInTurn + tried) % count;
+      const place = this.#places[at] as Place;
       const draft = this.#feed.drafts.get(place.step.index);
       if (!draft || place.pieces >= draft.length) continue;
+      this.#placeInTurn = at;
       return this.#snapshots ? this.#throttledSnapshot(place) : this.#deltaEvent(place, this.#unsentOf(place, draft));
     }
+    this.#placeInTurn = 0;
     return undefined;
   }
 
@@ -236,6 +244,7 @@ export class Reader {
   #track(step: Step): Place {
     const place = { step, pieces: 0, chars: 0 };
     this.#places.push(place);
+    this.#lastOpened = Math.max(this.#lastOpened, step.index);
     return place;
   }
 

@@ -1,7 +1,7 @@
 import { integersAsStrings, tryParseExact } from '../support/exact-json.ts';
 import { hashOf } from '../support/json.ts';
 import type { InternalMessage, KeyTrace } from './entries.ts';
-import type { Call, RunState } from './state.ts';
+import { type Answer, type Call, type RunState, wholeHistory } from './state.ts';
 
 export const keyOf = (state: RunState, call: Call): string => call.started?.inheritedKey ?? `${state.id}-${call.step}`;
 
@@ -19,14 +19,20 @@ export function traceOf(state: RunState, call: Call): KeyTrace | undefined {
   return { key: keyOf(state, call), fingerprint: fingerprintOf(call), unsure: result?.code !== undefined };
 }
 
+/** The last trace of each kind of call. They stay the same for all the calls of an iteration. */
+const lastTraces = new WeakMap<Answer, Map<string, KeyTrace>>();
+
 /** The key of an earlier call that this one repeats, if that call may have run. */
-export function inheritedKey(state: RunState, history: InternalMessage[], call: Call): string | undefined {
-  const undone = state.undone.flatMap(({ calls }) => calls).map((made) => traceOf(state, made));
-  const traces = [...undone, ...history.map((message) => message.private?.trace)].filter(
-    (trace) => trace !== undefined,
-  );
-  if (traces.length === 0) return undefined;
-  const fingerprint = fingerprintOf(call);
-  const last = traces.findLast((trace) => trace.fingerprint === fingerprint);
+export function inheritedKey(state: RunState, earlier: InternalMessage[], call: Call): string | undefined {
+  const iteration = state.iterations.at(-1) ?? state.answer;
+  const traces = lastTraces.get(iteration) ?? tracesIn(state, earlier);
+  lastTraces.set(iteration, traces);
+  const last = traces.size > 0 ? traces.get(fingerprintOf(call)) : undefined;
   return last?.unsure ? last.key : undefined;
+}
+
+function tracesIn(state: RunState, earlier: InternalMessage[]): Map<string, KeyTrace> {
+  const undone = state.undone.flatMap(({ calls }) => calls).map((made) => traceOf(state, made));
+  const traces = [...undone, ...wholeHistory(state, earlier).map((message) => message.private?.trace)];
+  return new Map(traces.filter((trace) => trace !== undefined).map((trace) => [trace.fingerprint, trace]));
 }

@@ -1,7 +1,7 @@
 import type { Step } from '../protocol/events.ts';
 import type { Attempt, LoggedAs } from './entries.ts';
 import { assistantMessage } from './messages.ts';
-import type { Iteration, RunState } from './state.ts';
+import { findCall, type Iteration, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
@@ -51,7 +51,7 @@ export function finishHostedCall(state: RunState, { id, result, at }: LoggedAs<'
 }
 
 export function closeStep(state: RunState, index: number, content: string, status: Step['status']): void {
-  const call = state.answer.calls.find((made) => made.step === index);
+  const call = findCall(state.answer, index);
   if (call) call.arguments = content;
   if (state.steps[index]?.type !== 'tool_call') changeStep(state, index, { status, content });
   else changeStep(state, index, { status, arguments: call ? shownArguments(call) : content });
@@ -82,6 +82,7 @@ export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | '
   state.iterations.push({
     steps,
     calls,
+    unfinished: calls.length,
     text,
     finish,
     toolChoice: state.toolChoice,
@@ -110,9 +111,10 @@ function sizeOf({ attempt: { tokens, estimated }, summaryId }: LoggedAs<'model.f
 }
 
 export function discardAnswer(state: RunState, open: Attempt['open']): void {
+  const contents = new Map(open.map(({ step, content }) => [step, content]));
   for (const index of state.answer.steps) {
-    const unfinished = open.find(({ step }) => step === index);
-    if (unfinished) closeStep(state, index, unfinished.content, 'discarded');
+    const content = contents.get(index);
+    if (content !== undefined) closeStep(state, index, content, 'discarded');
     else changeStep(state, index, { status: 'discarded' });
   }
   state.answer = { steps: [], calls: [] };

@@ -1,13 +1,13 @@
 import { stepId } from '../protocol/stream.ts';
 import type { InboxItem, LoggedAs } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { type Call, isWaiting, openCalls, type RunState } from './state.ts';
+import { type Call, findCall, isWaiting, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows a tool call, from the end of the answer that made it to its result.
 
 export function callAt(state: RunState, step: number): Call {
-  const call = state.iterations.at(-1)?.calls.find((made) => made.step === step);
+  const call = findCall(state.iterations.at(-1), step);
   if (!call) throw new Error(`Step ${step} of run ${state.id} is not a call of its last iteration.`);
   return call;
 }
@@ -39,8 +39,8 @@ export function awaitCaller(state: RunState, { step, wait, arguments: revised }:
 
 export function receiveReply(state: RunState, { step, reply, by }: Extract<InboxItem, { type: 'answer' }>): void {
   // A cancel or an undo may have got there first.
-  const call = openCalls(state).find((open) => open.step === step && isWaiting(open));
-  if (!call) return;
+  const call = findCall(state.iterations.at(-1), step);
+  if (!call || !isWaiting(call)) return;
   call.reply = reply;
   call.replied = { by, position: state.changes.length };
   if (reply.type === 'approved' && reply.arguments !== undefined) {
@@ -72,6 +72,8 @@ export function finishCall(state: RunState, { step, result, at }: LoggedAs<'call
     ...(result.mayHaveRun && { may_have_run: true }),
   });
   const iteration = state.iterations.at(-1);
-  iteration?.steps.push(resultStep);
-  if (iteration && openCalls(state).length === 0) state.messages.push(...resultMessages(state, iteration.calls));
+  if (!iteration) return;
+  iteration.steps.push(resultStep);
+  if (--iteration.unfinished > 0) return;
+  for (const message of resultMessages(state, iteration.calls)) state.messages.push(message);
 }

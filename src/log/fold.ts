@@ -15,7 +15,7 @@ import {
   undoIteration,
 } from './fold-answer.ts';
 import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall } from './fold-calls.ts';
-import { messageCount, openCalls, type RunState } from './state.ts';
+import { hasOpenCalls, messageCount, openCalls, type RunState } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
@@ -184,7 +184,7 @@ function receive(state: RunState, item: InboxItem): void {
       if (item.message) state.joining = [...state.joining, { role: 'user', content: item.message }];
       state.toolChoice = item.toolChoice ?? state.toolChoice;
       // Going on with an iteration's calls is not yet leave to start the next.
-      if (openCalls(state).length === 0) state.held = false;
+      if (!hasOpenCalls(state)) state.held = false;
       break;
     case 'undo':
       undoIteration(state);

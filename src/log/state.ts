@@ -106,6 +106,8 @@ export interface Iteration extends Answer {
   toolChoice: RunSpec['toolChoice'];
   /** Where its part of `messages` starts. */
   firstMessage: number;
+  /** How many of its calls have no result yet. */
+  unfinished: number;
   /** Its text fits `response_schema`. */
   isOutput?: true;
   /** Absent where the answer was stopped. */
@@ -203,6 +205,21 @@ export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== un
 /** The calls that have no result yet. Only the last iteration can have any. */
 export function openCalls(state: RunState): Call[] {
   return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
+}
+
+export const hasOpenCalls = (state: RunState): boolean => (state.iterations.at(-1)?.unfinished ?? 0) > 0;
+
+/** By halving: an answer can have thousands of calls, and they are in the order of their steps. */
+export function findCall(answer: Answer | undefined, step: number): Call | undefined {
+  const calls = answer?.calls ?? [];
+  for (let low = 0, high = calls.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    const call = calls[middle] as Call;
+    if (call.step === step) return call;
+    if (call.step < step) low = middle + 1;
+    else high = middle;
+  }
+  return undefined;
 }
 
 export const awaitedRoles = (state: RunState): string[] => [

@@ -1,6 +1,6 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import { inheritedKey, keyOf } from '../../log/call-keys.ts';
-import { type Call, wholeHistory } from '../../log/state.ts';
+import type { Call } from '../../log/state.ts';
 import type { Progress } from '../../protocol/events.ts';
 import { clock, type Timer } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
@@ -26,9 +26,7 @@ export async function execute(
   { redact, logger }: LoopDependencies,
 ): Promise<CallResult> {
   const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
-  const inherited = call.started
-    ? call.started.inheritedKey
-    : inheritedKey(run.state, wholeHistory(run.state, run.earlier), call);
+  const inherited = call.started ? call.started.inheritedKey : inheritedKey(run.state, run.earlier, call);
   // Log first: after a crash, this entry is all that tells us the tool may have had its effect.
   run.append({ type: 'call.started', step: call.step, repeatable, inheritedKey: inherited });
   await run.commit({ durable: !repeatable });

@@ -1,5 +1,5 @@
 import { fingerprintOf } from '../../log/call-keys.ts';
-import type { Call, RunState } from '../../log/state.ts';
+import type { Call, Iteration, RunState } from '../../log/state.ts';
 import type { CallResult } from '../../tools/result.ts';
 
 /** A second try is often sensible. */
@@ -7,27 +7,36 @@ const TELL_FROM = 3;
 
 /** In how many iterations this call has had this result since it last had another, if that is worth telling. */
 export function repeatsOf({ iterations }: RunState, call: Call, result: CallResult): number | undefined {
-  const earlier = iterations.slice(0, -1).map(({ calls }) => calls.filter(({ name }) => name === call.name));
-  const gotTheSame = (made: Call) => made.result !== undefined && areSame(made.result, result);
-  // Most calls end here, before any arguments are hashed.
-  if (earlier.filter((calls) => calls.some(gotTheSame)).length < TELL_FROM - 1) return undefined;
+  if (iterations.length < TELL_FROM) return undefined;
   const fingerprint = fingerprintOf(call);
   let times = 1;
-  for (const calls of earlier.reverse()) {
-    const same = calls.filter((made) => finishedFingerprint(made) === fingerprint);
-    if (!same.every(gotTheSame)) break;
-    if (same.length > 0) times++;
+  for (const iteration of iterations.slice(0, -1).reverse()) {
+    const earlier = resultsOf(iteration).get(fingerprint);
+    if (earlier === undefined) continue;
+    if (earlier === 'several' || !areSame(earlier, result)) break;
+    times++;
   }
   return times >= TELL_FROM ? times : undefined;
 }
 
-/** Without this, a model that is stuck would have all its earlier calls hashed again in every iteration. */
-const fingerprints = new WeakMap<Call, string>();
+type Results = Map<string, CallResult | 'several'>;
 
-function finishedFingerprint(call: Call): string {
-  const fingerprint = fingerprints.get(call) ?? fingerprintOf(call);
-  fingerprints.set(call, fingerprint);
-  return fingerprint;
+/** Without this, every call would go through all the earlier ones again. */
+const indexes = new WeakMap<Iteration, Results>();
+
+/** What each distinct call of a finished iteration has got, by its fingerprint. */
+function resultsOf(iteration: Iteration): Results {
+  const known = indexes.get(iteration);
+  if (known) return known;
+  const results: Results = new Map();
+  for (const call of iteration.calls) {
+    const fingerprint = fingerprintOf(call);
+    const first = results.get(fingerprint) ?? call.result;
+    const agrees = first && first !== 'several' && call.result && areSame(first, call.result);
+    results.set(fingerprint, agrees ? first : 'several');
+  }
+  indexes.set(iteration, results);
+  return results;
 }
 
 const areSame = (one: CallResult, other: CallResult) =>

@@ -29,12 +29,23 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
     }
     running.delete(call);
   };
+  let queue: Call[] = [];
+  let queuedAt: number | undefined;
   for (;;) {
-    const ready =
-      run.interrupted || run.leaving
-        ? []
-        : openCalls(run.state).filter((call) => !isWaiting(call) && !running.has(call));
-    for (const call of ready.slice(0, deps.limits.maxParallelTools - running.size)) running.set(call, start(call));
+    // Only word from outside makes another call ready.
+    if (queuedAt !== run.state.inboxRead) {
+      queuedAt = run.state.inboxRead;
+      queue = openCalls(run.state)
+        .filter((call) => !isWaiting(call) && !running.has(call))
+        .reverse();
+      // A reply may have come with other roles, while the run was being driven.
+      if (queue.some(({ reply }) => reply)) applyRules(run, deps);
+    }
+    while (running.size < deps.limits.maxParallelTools && !run.interrupted && !run.leaving) {
+      const call = queue.pop();
+      if (!call) break;
+      running.set(call, start(call));
+    }
     if (running.size === 0) return;
     await Promise.race([...running.values(), run.nextPost()]);
   }
@@ -83,8 +94,6 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
 async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<CallResult | undefined> {
   const known = resultFromLog(call);
   if (known) return known;
-  // The reply may have come with other roles, while the run was being driven.
-  if (call.reply) applyRules(run, deps);
   const tool = toolOf(run.state.spec, deps.tools, call.name);
   if (!tool) return unknownTool(run.state.spec, deps.tools, call.name);
 
