@@ -1,10 +1,14 @@
 import { handleStrayError } from '../src/support/stray-errors.ts';
+import { MAX_TIMER_MS, withinTime } from '../src/support/timers.ts';
 import { startRuntime } from './runtime.ts';
 import { serverFor } from './server.ts';
 import type { Setup } from './setup.ts';
 
 const DEMO_HINT = `demo/echo is no model, only a few rules that drive the real loop. For a real one, put
 OPENAI_API_KEY or ANTHROPIC_API_KEY in .env and restart; .env.example lists the other providers.`;
+
+/** What closing may take once the runs have had their time. */
+const CLOSING_MS = 15_000;
 
 /** Serves until a signal comes. */
 export async function serve(setup: Setup): Promise<void> {
@@ -23,8 +27,16 @@ export async function serve(setup: Setup): Promise<void> {
   let closing = false;
   const close = () => {
     // Under npm, one Ctrl-C arrives twice.
-    if (!closing) server.close().then(() => process.exit(0));
+    if (closing) return;
     closing = true;
+    const deadlineMs = Math.min(2 * setup.settings.SHUTDOWN_GRACE_MS + CLOSING_MS, MAX_TIMER_MS);
+    withinTime(server.close(), deadlineMs).then(
+      () => process.exit(0),
+      (error) => {
+        runtime.logger.error({ err: error }, 'the server did not close in good order');
+        process.exit(1);
+      },
+    );
   };
   process.on('SIGINT', close).on('SIGTERM', close);
 

@@ -21,9 +21,10 @@ import type { Store } from './store/store.ts';
 import { Memory } from './support/memory.ts';
 import type { Redact } from './support/redact.ts';
 import { Semaphores } from './support/semaphore.ts';
+import { withinTime } from './support/timers.ts';
 import type { ToolRegistry } from './tools/registry.ts';
 import { type Retention, startHousekeeping } from './worker/housekeeping.ts';
-import { Worker } from './worker/worker.ts';
+import { STOP_WAIT_MS, Worker } from './worker/worker.ts';
 
 export interface CoreOptions {
   store: Store;
@@ -93,7 +94,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     activeRuns: () => worker.activeRuns,
     checkReady: () => worker.checkReady(),
     async close() {
-      await Promise.all([worker.stop(node.graceMs), housekeeping.stop()]).finally(() => feeds.close());
+      const tidied = withinTime(housekeeping.stop(), STOP_WAIT_MS).catch(() => {});
+      await Promise.all([worker.stop(node.graceMs), tidied]).finally(() => feeds.close());
     },
   };
 }

@@ -1,13 +1,13 @@
-import type { Entry, RunFailure } from '../log/entries.ts';
+import type { Entry, Logged, RunFailure, RunStart } from '../log/entries.ts';
 import { apply } from '../log/fold.ts';
-import type { RunState } from '../log/state.ts';
+import { initialState, type RunState } from '../log/state.ts';
 import { recordOf, statusAfter } from '../log/views.ts';
 import type { RunStatus, Step } from '../protocol/events.ts';
 import type { RunRecord } from '../protocol/resources.ts';
 import { withStreamedText } from '../protocol/stream.ts';
 import type { StoredLog } from '../store/run-store.ts';
 import { flushSoon } from '../support/event-loop.ts';
-import { type Hold, weightOf } from '../support/memory.ts';
+import { type Hold, type Memory, weightOf } from '../support/memory.ts';
 
 const LARGE_BYTES = 256 * 1024;
 
@@ -17,11 +17,16 @@ export interface FeedKeeper {
   onFollowed(feed: Feed): void;
 }
 
+/** So that each piece is weighed once. */
+const draftWeights = new WeakMap<string[], { pieces: number; bytes: number }>();
+
 /** A run in memory: the one place where its writer leaves what its readers pick up. */
 export class Feed {
   readonly state: RunState;
   /** What the run's entries take of the node's memory. */
   readonly size: Hold;
+  /** What its drafts took when they were last weighed. */
+  readonly draftSize: Hold;
   #rows = 1;
   #committed = 0;
   readonly #drafts = new Map<number, string[]>();
@@ -36,9 +41,10 @@ export class Feed {
   #holders = 0;
   #waking = false;
 
-  constructor(state: RunState, size: Hold, keeper: FeedKeeper) {
-    this.state = state;
-    this.size = size;
+  constructor(id: string, start: Logged<RunStart>, memory: Memory, keeper: FeedKeeper) {
+    this.state = initialState(id, start);
+    this.size = memory.hold(weightOf(start));
+    this.draftSize = memory.hold();
     this.#keeper = keeper;
   }
 
@@ -111,6 +117,17 @@ export class Feed {
     this.size.resize(this.size.bytes + weightOf(entries));
   }
 
+  weighDrafts(): void {
+    let bytes = 0;
+    for (const draft of this.#drafts.values()) {
+      const weighed = draftWeights.get(draft) ?? { pieces: 0, bytes: 0 };
+      draftWeights.set(draft, weighed);
+      for (; weighed.pieces < draft.length; weighed.pieces++) weighed.bytes += weightOf(draft[weighed.pieces]);
+      bytes += weighed.bytes;
+    }
+    this.draftSize.resize(bytes);
+  }
+
   /** The driver has stored one more row, and with it the changes up to this count. */
   commit(changes: number): void {
     this.#rows++;
@@ -164,6 +181,7 @@ export class Feed {
   release(): void {
     if (--this.#holders > 0) return;
     this.size.resize(0);
+    this.draftSize.resize(0);
     this.#keeper.forget(this);
   }
 

@@ -1,12 +1,11 @@
 import { type Logged, type RunStart, UnknownLog } from '../log/entries.ts';
-import { initialState } from '../log/state.ts';
 import { noRoom, Refusal } from '../protocol/refusal.ts';
 import type { Admission, AdmissionRule, NewRun } from '../store/admission.ts';
 import type { Posting, Remembered } from '../store/inbox-store.ts';
 import type { StoredLog } from '../store/run-store.ts';
 import type { Store } from '../store/store.ts';
 import { isId } from '../support/ids.ts';
-import { inMegabytes, type Memory, weightOf } from '../support/memory.ts';
+import { inMegabytes, type Memory } from '../support/memory.ts';
 import { quote } from '../support/text.ts';
 import { Feed, type FeedKeeper } from './feed.ts';
 
@@ -62,7 +61,7 @@ export class Feeds implements FeedKeeper {
 
   /** The feed for a run of which just the first entry is known. The caller must hold it. */
   adopt(id: string, start: Logged<RunStart>): Feed {
-    const feed = this.#feeds.get(id) ?? new Feed(initialState(id, start), this.#memory.hold(weightOf(start)), this);
+    const feed = this.#feeds.get(id) ?? new Feed(id, start, this.#memory, this);
     this.#feeds.set(id, feed);
     return feed;
   }
@@ -104,6 +103,10 @@ export class Feeds implements FeedKeeper {
   noteNewerRelease(id: string): void {
     this.#unknown.add(id);
     this.peek(id)?.break();
+  }
+
+  all(): Iterable<Feed> {
+    return this.#feeds.values();
   }
 
   /** The runs that are read here and not driven here. One that has ended can still be deleted. */

@@ -25,6 +25,8 @@ const isThenable = <T>(value: T | PromiseLike<T>): value is PromiseLike<T> =>
   typeof (value as Partial<PromiseLike<T>> | null | undefined)?.then === 'function';
 
 /** Rejects if the work has not settled in time. The work itself goes on. */
+export function withinTime<T>(work: Promise<T>, ms: number): Promise<T>;
+export function withinTime<T>(work: T | PromiseLike<T>, ms: number): T | Promise<T>;
 export function withinTime<T>(work: T | PromiseLike<T>, ms: number): T | Promise<T> {
   if (!isThenable(work)) return work;
   return new Promise((resolve, reject) => {

@@ -70,6 +70,7 @@ export class Claims {
 
   /** One round through all the runs that nobody holds. */
   async claimUnheld(): Promise<void> {
+    await this.#options.store.leases.shortenLeases();
     const runs = await this.#findUnheld();
     this.#waiting.clear();
     const keys = new Set(runs.map(keyOf));

@@ -14,7 +14,7 @@ import type { Signal } from '../store/signals.ts';
 import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
 import { type Memory, weightOf } from '../support/memory.ts';
-import { repeat, sleep } from '../support/timers.ts';
+import { repeat, sleep, withinTime } from '../support/timers.ts';
 import { Blame } from './blame.ts';
 import { Capacity, type Place } from './capacity.ts';
 import { Claims } from './claims.ts';
@@ -22,6 +22,8 @@ import { Lease } from './lease.ts';
 
 const POLL_SHARE = 0.15;
 const MAX_POLL_MS = 1000;
+/** How long each step of stopping waits for the store. */
+export const STOP_WAIT_MS = 2000;
 
 export interface WorkerOptions {
   store: Store;
@@ -80,9 +82,13 @@ export class Worker {
     await this.#lease.renew();
     store.signals.listen((signal) => this.#onSignal(signal).catch(this.#noteOutage));
     // Each has a timer of its own, so that a long take-over costs neither the lease nor a cancel.
-    this.#timers = [() => this.#lease.renew(), () => this.#poll(), () => this.#claims.claimUnheld()].map((task) =>
-      repeat(() => task().catch(this.#noteOutage), restMs),
-    );
+    const tasks = [
+      () => this.#lease.renew(),
+      () => this.#poll(),
+      () => this.#claims.claimUnheld(),
+      async () => this.#weighAnswers(),
+    ];
+    this.#timers = tasks.map((task) => repeat(() => task().catch(this.#noteOutage), restMs));
   }
 
   checkReady(): void {
@@ -118,11 +124,13 @@ export class Worker {
     await this.#untilIdle(graceMs);
     this.#stopped = true;
     for (const { run } of this.#active.values()) run.abandon();
-    await Promise.all([
+    const tasks = [
       ...this.#timers.map((timer) => timer.stop()),
       ...[...this.#active.values()].map(({ finished }) => finished),
-    ]);
-    await this.#lease.resign();
+    ];
+    // Without a resignation, the runs move all the same once the lease has run out.
+    await withinTime(Promise.all(tasks), STOP_WAIT_MS).catch(() => {});
+    await withinTime(this.#lease.resign(), STOP_WAIT_MS);
   }
 
   async #untilIdle(ms: number): Promise<void> {
@@ -188,9 +196,21 @@ export class Worker {
       const run = this.#active.get(id)?.run;
       if (run && posted > run.state.inboxRead) await run.readInbox();
     }
-    await leases.shortenLeases();
     this.#relay?.renew();
     for (const feed of this.#options.feeds.followed()) await this.#options.feeds.refresh(feed);
+  }
+
+  /** Text is counted now and then, so that the token path pays nothing for it. */
+  #weighAnswers(): void {
+    const { feeds, memory } = this.#options;
+    for (const feed of feeds.all()) {
+      feed.weighDrafts();
+      if (!memory.mustGiveWay(feed.draftSize)) continue;
+      if (feed.isDriven) this.#active.get(feed.state.id)?.run.handOver();
+      else feed.break();
+      // It is about to go, and the others need not.
+      feed.draftSize.resize(0);
+    }
   }
 
   readonly #noteOutage = (error: unknown): void => {
