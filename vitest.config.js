@@ -6,6 +6,7 @@ import { runFromSource } from './test/helpers/run-from-source.js';
 const STORE_SUITE = [
   'test/src/store/store.test.js',
   'test/src/{service,files}/*.test.js',
+  'test/src/worker/{memory,take-over}.test.js',
   'test/src/loop/compaction.test.js',
   'test/src/policy/limits.test.js',
   'test/routes/{auth,openapi}.test.js',

@@ -24,6 +24,8 @@ export interface HttpSettings {
 export interface Metrics {
   openStreams: Gauge;
   activeRuns: Gauge;
+  heldBytes: Gauge;
+  maxBytes: Gauge;
   refusals: Counter<'code'>;
   registry: Registry;
 }

@@ -56,6 +56,8 @@ export function operationRoutes(app: App, { core, metrics }: RouteContext, route
     },
     handler: async (_, reply) => {
       metrics.activeRuns.set(core.activeRuns());
+      metrics.heldBytes.set(core.memory.used);
+      metrics.maxBytes.set(core.memory.limit);
       return reply.type(metrics.registry.contentType).send(await metrics.registry.metrics());
     },
   });

@@ -36,6 +36,8 @@ export function createMetrics(
   const refusals = counter('http_refusals_total', 'Requests that were turned down.', 'code');
   const openStreams = gauge('open_streams', 'Event streams that are open.');
   const activeRuns = gauge('active_runs', 'Runs that this node is driving.');
+  const heldBytes = gauge('held_bytes', 'Memory that this node holds for requests, runs and readers.');
+  const maxBytes = gauge('max_bytes', 'The limit on that memory.');
   new Counter({
     ...named('log_lines_dropped_total', 'Lines of the log that could not be written.'),
     collect() {
@@ -70,7 +72,7 @@ export function createMetrics(
         if (errorCode) runFailures.inc({ code: errorCode });
       },
     },
-    metrics: { openStreams, activeRuns, refusals, registry },
+    metrics: { openStreams, activeRuns, heldBytes, maxBytes, refusals, registry },
   };
 }
 

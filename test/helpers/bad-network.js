@@ -42,7 +42,7 @@ export async function badPostgres(url) {
     far.on('close', () => near.destroy());
     if (isCut) return near.destroy();
     near.on('data', (bytes) => {
-      isForLeases ||= /INSERT INTO \S*nodes/.test(bytes);
+      isForLeases ||= /INSERT INTO \S*nodes|lease_ms WHERE id/.test(bytes);
       if (!(onCommit && hasWritten && bytes.includes('COMMIT'))) return far.write(bytes);
       isHeld = true;
       near.destroy();

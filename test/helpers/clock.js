@@ -10,6 +10,7 @@ export const MINUTE = 60_000;
 export function testClock() {
   const timers = new Set();
   let skipped = 0;
+  let setBy = 0;
   const monotonic = () => performance.now() + skipped;
 
   function arm(timer) {
@@ -42,7 +43,7 @@ export function testClock() {
   }
 
   const real = replaceClock({
-    now: () => Date.now() + Math.round(skipped),
+    now: () => Date.now() + Math.round(skipped) + setBy,
     monotonic,
     after: (ms, task) => schedule(ms, task),
     every: (ms, task) => schedule(ms, task, ms),
@@ -55,6 +56,10 @@ export function testClock() {
   });
 
   return {
+    /** Sets the date and time ahead or back, as an operator can. No time passes. */
+    set(ms) {
+      setBy += ms;
+    },
     /** Fires the timers that fall due, in their order. */
     advance(ms) {
       const end = skipped + ms;

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { apply } from '../../../src/log/fold.ts';
 import { attempt, calls, finishes, hears, says, start, stateAfter, waits } from '../../helpers/log.js';
 
 const OPEN_TEXT = { type: 'text.opened', kind: 'text' };
@@ -36,3 +37,30 @@ test.each([
 function changesOf(entries) {
   return stateAfter(start(), entries).changes.map((step) => (step === 'ending' ? step : `${step.type} ${step.status}`));
 }
+
+const CRASH = { type: 'run.recovered' };
+const crashesIn = (step) => [...calls({ step }), { type: 'call.started', step, repeatable: false }, CRASH];
+const gives = (step, result) => ({ type: 'call.finished', step, result: { content: '', ...result } });
+
+// biome-ignore format: a row for each case
+test.each([
+  ['each crash counts', [CRASH, CRASH], 2],
+  ['a hand-over does not', [{ ...CRASH, handedOver: true }], 0],
+  ['an answer clears them', [CRASH, ...says('Hi')], 0],
+  ['but not those in a tool, nor does the result that the crash made', [...crashesIn(0), gives(0, { code: 'outcome_unknown' }), ...crashesIn(2)], 2],
+  ["the tool's own result does", [...crashesIn(0), gives(0, { durationMs: 1 })], 0],
+])('crashes: %s', (_, entries, crashes) => {
+  expect(stateAfter(start(), entries).crashes).toBe(crashes);
+});
+
+test("finishing an answer's calls takes a few looks at the list for each, however many there are", () => {
+  const steps = Array.from({ length: 1000 }, (_, step) => step);
+  const opened = steps.map((step) => ({ type: 'call.opened', id: `call_${step}`, name: 'work' }));
+  const state = stateAfter(start(), [...opened, { type: 'model.finished', attempt: attempt(), finish: 'stop' }]);
+  const [iteration] = state.iterations;
+  let looks = 0;
+  iteration.calls = new Proxy(iteration.calls, { get: (list, key) => ++looks && list[key] });
+  for (const step of steps) apply(state, { at: 0, ...finishes(step) });
+  expect(state.messages).toHaveLength(1001);
+  expect(looks / steps.length).toBeLessThan(30);
+});

@@ -1,0 +1,16 @@
+import { expect, test } from 'vitest';
+import { installation } from '../helpers/process.js';
+import { scriptedModel } from '../helpers/world.js';
+
+test('by default, a burst of large messages is refused before it fills a small heap', async () => {
+  const model = await scriptedModel([{ text: 'Half', end: 'hang' }]);
+  const api = await installation(model, { env: { LEASE_MS: '10000' } }).start({
+    nodeArgs: ['--max-old-space-size=128'],
+  });
+  const body = JSON.stringify({ message: `€${'x'.repeat(2e6)}` });
+  const replies = await Promise.all(
+    Array.from({ length: 40 }, () => fetch(`${api.url}/chat`, { method: 'POST', body })),
+  );
+  expect(new Set(replies.map(({ status }) => status))).toEqual(new Set([200, 503]));
+  expect((await api.open()).runId).toBeDefined();
+});
