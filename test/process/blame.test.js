@@ -24,7 +24,8 @@ test("an error from a tool's timer or listener fails that call alone", async () 
   const api = await installation(model, { prelude: PRELUDE, config: 'tools', env: { LEASE_MS: '10000' } }).start();
   const results = resultsIn((await api.chat()).steps);
   expect(results.map(({ code }) => code)).toEqual([...Array(4).fill('failed'), undefined, 'timeout']);
-  for (const result of results.slice(0, 4)) expect(result).toMatchObject({ content: /Oops/, may_have_run: true });
+  for (const result of results.slice(0, 4))
+    expect(result).toMatchObject({ content: expect.stringContaining('Oops'), may_have_run: true });
   for (const name of names) await until(() => api.process.output.includes(`"tool":"${name}","err"`));
   expect((await api.chat()).content).toBe('ok');
 });

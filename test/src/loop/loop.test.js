@@ -169,6 +169,16 @@ test('no more tools run at once than MAX_PARALLEL_TOOLS, each with its own key',
   expect(new Set(wait.calls.map(({ context }) => context.idempotencyKey)).size).toBe(5);
 });
 
+test("a secret is blanked in a tool's progress, also where the report is cut", async () => {
+  const secret = 'secret-CANARY-0123456789';
+  const { tool } = spyTool('work', { behave: (_, { progress }) => progress(`${'.'.repeat(985)}${secret}`) });
+  const { api } = await world([{ calls: [call('work')] }, { text: 'ok' }], {
+    tools: [tool],
+    env: { A_SECRET: secret },
+  });
+  expect((await api.chat()).steps[0].progress.message).toBe(`${'.'.repeat(985)}[secret]`);
+});
+
 test("a tool's progress shows on its call, and a flood of it is thinned", async () => {
   const behave = (_, { progress }) => {
     for (let done = 1; done <= 1000; done++) progress({ progress: done, total: 1000 });

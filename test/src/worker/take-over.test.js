@@ -114,7 +114,7 @@ test('a run that is posted an unknown item is handed over, and no crash is count
   const api = await serve(await scriptedModel([HANGS]), { env: { DATABASE_URL: url, LEASE_MS: '2000' } });
   const stream = await api.open();
   await stream.untilText('Half');
-  await store.inbox.post({ id: stream.runId, owner: 'local' }, [{ item: { type: 'from.the.future' } }]);
+  await store.inbox.post({ id: stream.runId, owner: 'local' }, [{ key: 'k', item: { type: 'from.the.future' } }]);
   await expect
     .poll(async () => (await unheldIn(store)).map(claimOn))
     .toMatchObject([{ after: 'hand-over', crashes: 0 }]);
