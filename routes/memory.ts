@@ -20,7 +20,8 @@ export function holdUntilClosed({ raw: response }: FastifyReply, memory: Memory)
 /** A large reply stays in memory until its caller has read it. Only a read can be refused so late: it has changed nothing. */
 export function holdReply(reply: FastifyReply, memory: Memory, bytes: number): void {
   if (bytes < LARGE_REPLY_BYTES) return;
-  if (reply.request.method === 'GET' && !memory.hasRoomFor(bytes)) throw noRoom();
+  // The reply of a large run may be more than could ever be let in, and must still be possible.
+  if (reply.request.method === 'GET' && !memory.hasRoomFor(Math.min(bytes, memory.maxInput))) throw noRoom();
   holdUntilClosed(reply, memory).resize(bytes);
 }
 
