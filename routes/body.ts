@@ -21,7 +21,8 @@ export function readBodiesAsJson(app: FastifyInstance, memory: Memory): void {
     // The request keeps its body for as long as its reply streams.
     const hold = holdUntilClosed(replies.get(request) as FastifyReply, memory);
     const body = parseBody(await readBody(payload, hold, memory));
-    const bytes = weightOf(body);
+    // Escapes make the JSON, which is written again for the store and the model, larger than what it stands for.
+    const bytes = Math.max(weightOf(body), hold.bytes);
     if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
     if (!tryResize(hold, bytes, memory)) throw noRoom();
     return body;

@@ -1,9 +1,13 @@
+import type { Socket } from 'node:net';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { noRoom } from '../src/protocol/refusal.ts';
+import { clock } from '../src/support/clock.ts';
 import { type Hold, type Memory, weightOf } from '../src/support/memory.ts';
 
 /** A smaller reply fits the socket's buffer, and is gone at once. */
 const LARGE_REPLY_BYTES = 65_536;
+
+const STALL_CHECK_MS = 15_000;
 
 /** A part of the node's memory that is given back when the response is over, and cannot grow after that. */
 export function holdUntilClosed({ raw: response }: FastifyReply, memory: Memory): Hold {
@@ -30,4 +34,23 @@ export function countReplies(app: FastifyInstance, memory: Memory): void {
     if (typeof payload === 'string' && payload.length >= LARGE_REPLY_BYTES) holdReply(reply, memory, weightOf(payload));
     done();
   });
+}
+
+/** A caller that has stopped reading keeps its run in memory. When memory is short, it is cut off, and can reconnect. */
+export function dropStalledCallers(app: FastifyInstance, memory: Memory): void {
+  /** How much each socket had been given at the last look, if it was blocked then. */
+  const sockets = new Map<Socket, number | undefined>();
+  app.server.on('connection', (socket: Socket) => {
+    sockets.set(socket, undefined);
+    socket.once('close', () => sockets.delete(socket));
+  });
+  const timer = clock.every(STALL_CHECK_MS, () => {
+    for (const [socket, before] of sockets) {
+      const blockedAt = socket.writableNeedDrain ? socket.bytesWritten : undefined;
+      if (blockedAt !== undefined && blockedAt === before && memory.isShort) socket.destroy();
+      sockets.set(socket, blockedAt);
+    }
+  });
+  timer.unref();
+  app.addHook('onClose', async () => clock.cancel(timer));
 }

@@ -21,6 +21,8 @@ export interface Host {
   store: Store;
   hooks: HookRunner;
   memory: Memory;
+  /** The runs that hold the text of files. */
+  readingFiles: Set<ActiveRun>;
   /** While this is pending, the run must start no tool. */
   quietFor(run: ActiveRun): Promise<void> | undefined;
 }
@@ -128,9 +130,14 @@ export class ActiveRun {
 
   /** A small request can name large files. So their text counts as the run's from now on, and it waits until there is room. */
   async holdFileText(bytes: number): Promise<void> {
+    const { memory, readingFiles } = this.#host;
     this.#fileText.resize(0);
-    while (bytes > 0 && !this.interrupted && !this.#host.memory.hasRoomFor(2 * bytes))
+    readingFiles.delete(this);
+    if (bytes === 0) return;
+    // One run can always go on, or the requests of those that wait could take up all that they wait for.
+    while (!this.interrupted && readingFiles.size > 0 && !memory.hasRoomFor(2 * bytes))
       await this.unlessInterrupted(sleep(ROOM_RETRY_MS));
+    readingFiles.add(this);
     this.#fileText.resize(2 * bytes);
   }
 

@@ -62,6 +62,11 @@ export class Memory {
     return this.#used + bytes + Math.min(bytes, this.maxInput) <= this.limit;
   }
 
+  /** The largest runs no longer fit. */
+  get isShort(): boolean {
+    return this.#used > this.maxInput;
+  }
+
   /** The laxer test, for work that this node has accepted and whose caller is waiting. */
   get isFull(): boolean {
     return this.#used >= this.limit;

@@ -67,7 +67,13 @@ export class Worker {
       drive: (feed, claim, place) => this.#drive(feed, claim, place),
       disown: (id, departure) => this.#disowned.set(id, departure),
     });
-    this.#host = { store, hooks: loop.hooks, memory, quietFor: (run) => this.#blame.quietFor(run) };
+    this.#host = {
+      store,
+      hooks: loop.hooks,
+      memory,
+      readingFiles: new Set(),
+      quietFor: (run) => this.#blame.quietFor(run),
+    };
     this.#relay = store.signals.bus && new Relay(feeds, store.signals.bus);
     feeds.onFollowed = (feed) => this.#relay?.watch(feed);
   }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { MEGABYTE } from '../../../src/support/memory.ts';
@@ -120,6 +121,30 @@ test('queued runs whose readers fill the node still get their turns', async () =
   expect(held.pop().status).toBe(503);
   mayEnd.open();
   for (const response of held) expect(await response.text()).toContain('event: done');
+});
+
+test('runs whose requests fill the node still get to read their files', async () => {
+  const { api } = await world(undefined, { env: SMALL });
+  const file = { filename: 'a.txt', file_data: `data:text/plain;base64,${btoa(text(120))}` };
+  const body = { stream: false, messages: [{ role: 'user', content: [{ type: 'file', file }] }] };
+  const replies = await times(8, () => api.post('/chat', body));
+  expect(new Set(replies.map(codeOf))).toEqual(new Set(['200 ok', '503 overloaded']));
+});
+
+test('a caller that has stopped reading is cut off when memory is short', async () => {
+  const clock = testClock();
+  const { tool } = spyTool('read', { behave: () => text(1900) });
+  const script = [{ calls: await times(12, (page) => call('read', { page })) }, { text: 'ok' }];
+  const { api } = await world(script, { tools: [tool], env: { MAX_BYTES_PER_NODE: `${80 * MEGABYTE}` } });
+  const [response] = await once(request(`${api.url}/chat`, { method: 'POST' }).end('{"message":"Hi"}'), 'response');
+  response.on('error', () => {});
+  await expect.poll(async () => (await api.get('/runs')).data[0].status).toBe('done');
+  expect(await usedBy(api)).toBeGreaterThan(20 * MEGABYTE);
+  const usedLater = () => {
+    clock.advance(5000);
+    return usedBy(api);
+  };
+  await expect.poll(usedLater).toBe(0);
 });
 
 test('long results are cut to what the model reads before they fill the node', async () => {
