@@ -13,7 +13,7 @@ import { messageSchema } from '../src/protocol/messages.ts';
 import * as resources from '../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { MAX_HEADER_CHARS } from './context.ts';
-import { PROTOCOL_RESPONSES } from './protocols/responses.ts';
+import { PROTOCOL_SCHEMAS } from './protocols/schemas.ts';
 
 const object = z.record(z.string(), z.unknown());
 const list = (item: z.ZodType) => z.object({ data: z.array(item), next_cursor: z.string().nullable() });
@@ -58,7 +58,7 @@ export const SCHEMAS = {
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),
   UsageReport: resources.usageReportSchema,
-  ...PROTOCOL_RESPONSES,
+  ...PROTOCOL_SCHEMAS,
   Health: z.object({ status: z.literal('ok') }),
   Refusal: z
     .object({ error: z.object({ code: z.string(), message: z.string(), details: object }) })

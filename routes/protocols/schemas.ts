@@ -40,7 +40,7 @@ const openAiError = z.object({
   error: z.object({ message: z.string(), type: z.string(), param: z.null(), code: z.string() }),
 });
 
-export const PROTOCOL_RESPONSES = {
+export const PROTOCOL_SCHEMAS = {
   ChatCompletion: head.extend({
     object: z.literal('chat.completion'),
     choices: z.array(z.object({ index: count, message, finish_reason: finishReason, logprobs: z.null() })),
