@@ -15,6 +15,15 @@ const STORE_SUITE = [
 
 const BUILD = 'test/helpers/build-setup.js';
 
+/** Some clients report to their makers unless they are told not to. */
+const NO_TELEMETRY = {
+  COPILOTKIT_TELEMETRY_DISABLED: 'true',
+  DO_NOT_TRACK: '1',
+  LANGCHAIN_TRACING_V2: 'false',
+  LANGSMITH_TRACING: 'false',
+  OPENAI_AGENTS_DISABLE_TRACING: '1',
+};
+
 const project = (name, options) => ({
   plugins: [runFromSource(name)],
   test: {
@@ -33,10 +42,11 @@ export default defineConfig({
     // Tests spend part of their time waiting for sockets and processes.
     maxWorkers: availableParallelism() + 1,
     projects: [
-      project('source', { include: ['test/**/*.test.js'], exclude: ['test/{process,system}/**'] }),
+      project('source', { include: ['test/**/*.test.js'], exclude: ['test/{process,system,clients}/**'] }),
       project('process', { include: ['test/process/*.test.js'], globalSetup: BUILD }),
       project('system', { include: ['test/system/*.test.js'], globalSetup: BUILD }),
       project('system:postgres', { include: STORE_SUITE, globalSetup: 'test/helpers/postgres-setup.js' }),
+      project('clients', { include: ['test/clients/*.test.js'], globalSetup: BUILD, env: NO_TELEMETRY }),
     ],
   },
 });

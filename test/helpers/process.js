@@ -9,7 +9,7 @@ import { BASE_ENV, folder } from './world.js';
 const CLI = fileURLToPath(new URL('../../dist/app/cli.js', import.meta.url));
 
 /** The command line, as a process. */
-export function launch(cwd, { env, args = [], nodeArgs = [], wrapper = [] } = {}) {
+export function launch(cwd, { env, args = [], nodeArgs = [], wrapper = [], scope = onTestFinished } = {}) {
   const [command, ...rest] = [...wrapper, process.execPath, ...nodeArgs, CLI, ...args];
   const child = spawn(command, rest, {
     cwd,
@@ -34,7 +34,7 @@ export function launch(cwd, { env, args = [], nodeArgs = [], wrapper = [] } = {}
     pipe.on('data', (chunk) => {
       launched.output += chunk;
     });
-  onTestFinished(() => launched.kill());
+  scope(() => launched.kill());
   return launched;
 }
 
@@ -45,13 +45,13 @@ export async function command(cwd, args, env) {
 }
 
 /** A folder to start server processes in, as often as a test likes. `config` is source text: the config's other fields. */
-export function installation(model, { config = '', prelude = '', env } = {}) {
+export function installation(model, { config = '', prelude = '', env, scope } = {}) {
   const source = `${prelude}\nexport default { providers: ${JSON.stringify(model.providers)}, ${config} };`;
-  const path = folder({ 'stepstream.config.mjs': source });
+  const path = folder({ 'stepstream.config.mjs': source }, scope);
   return {
     path,
     start: (more = {}) =>
-      launch(path, { ...more, env: { ...BASE_ENV, LEASE_MS: '600', ...env, ...more.env } }).listening(),
+      launch(path, { scope, ...more, env: { ...BASE_ENV, LEASE_MS: '600', ...env, ...more.env } }).listening(),
   };
 }
 

@@ -9,9 +9,10 @@ import { startScriptedProvider } from './scripted-provider.js';
 /** A model of each dialect. */
 export const MODELS = ['chat/m', 'responses/m', 'anthropic/m'];
 
-export function folder(files = {}) {
+/** `scope`, here and in other helpers, takes the function that cleans up, and decides when it runs. */
+export function folder(files = {}, scope = onTestFinished) {
   const path = mkdtempSync(join(tmpdir(), 'stepstream-'));
-  onTestFinished(() => rmSync(path, { recursive: true, force: true, maxRetries: 5 }));
+  scope(() => rmSync(path, { recursive: true, force: true, maxRetries: 5 }));
   for (const [name, content] of Object.entries(files)) {
     mkdirSync(dirname(join(path, name)), { recursive: true });
     writeFileSync(join(path, name), content);
@@ -20,9 +21,9 @@ export function folder(files = {}) {
 }
 
 /** A scripted model. The test fails if it had to refuse a request, as a real API would have. */
-export async function scriptedModel(script) {
+export async function scriptedModel(script, scope = onTestFinished) {
   const model = await startScriptedProvider(script);
-  onTestFinished(async () => {
+  scope(async () => {
     await model.close();
     expect(model.refusals).toEqual([]);
   });
