@@ -3,6 +3,7 @@ import { streamedText } from '../../src/protocol/stream.ts';
 
 export type CallStep = Extract<Step, { type: 'tool_call' }>;
 export type ResultStep = Extract<Step, { type: 'tool_result' }>;
+export type NoticeStep = Extract<Step, { type: 'notice' }>;
 
 /** What becomes of a step, for a client that can only append. */
 export type Piece =
@@ -24,8 +25,8 @@ export class StepSplitter {
   readonly #steps = new Map<number, Progress>();
 
   /** Whether this takes back something that has been sent. */
-  withdraws(step: Step | StepDelta): boolean {
-    return 'status' in step && step.status === 'discarded' && this.#steps.get(step.index)?.sent !== undefined;
+  withdraws(step: Step): boolean {
+    return step.status === 'discarded' && this.#steps.get(step.index)?.sent !== undefined;
   }
 
   append({ index, delta }: StepDelta): Piece[] {

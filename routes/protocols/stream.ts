@@ -5,7 +5,7 @@ import type { RouteContext } from '../context.ts';
 import { cancelOnDisconnect } from '../deliver.ts';
 import { EventStream, type Frames, frame } from '../sse.ts';
 import type { Reading } from './continuation.ts';
-import { type Piece, StepSplitter } from './pieces.ts';
+import { type NoticeStep, type Piece, StepSplitter } from './pieces.ts';
 
 export interface Failure {
   code: string;
@@ -20,6 +20,10 @@ export interface Encoder {
   sends?(step: Step): boolean;
   open(): object[];
   piece(piece: Piece): object[];
+  /** For a protocol that has a place for notices. */
+  notice?(step: NoticeStep): object[];
+  /** Takes back a step that it has sent. If it cannot, the stream ends with an error and the run is cancelled. */
+  withdraw?(step: Step): object[] | undefined;
   finish(done: Done): object[];
   fail(failure: Failure): object[];
 }
@@ -44,9 +48,10 @@ export function streamRun(
     if (event === 'done') return encoder.finish(data);
     if (event === 'error') return encoder.fail({ code: data.code, message: data.content });
     const { step } = data;
-    if (splitter.withdraws(step)) return giveUp();
     if ('delta' in step) return splitter.append(step).flatMap((piece) => encoder.piece(piece));
+    if (splitter.withdraws(step)) return encoder.withdraw?.(step) ?? giveUp();
     if (!isNew(step) || encoder.sends?.(step) === false) return [];
+    if (step.type === 'notice') return encoder.notice?.(step) ?? [];
     return splitter.replace(step).flatMap((piece) => encoder.piece(piece));
   };
 
