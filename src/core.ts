@@ -15,6 +15,7 @@ import { Accounts } from './service/accounts.ts';
 import { Catalog } from './service/catalog.ts';
 import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
+import { Legs } from './service/legs.ts';
 import { Pauses } from './service/pauses.ts';
 import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
@@ -48,6 +49,7 @@ export interface CoreOptions {
 export interface Core {
   runs: Runs;
   pauses: Pauses;
+  legs: Legs;
   conversations: Conversations;
   files: Files;
   accounts: Accounts;
@@ -84,6 +86,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   return {
     runs,
     pauses,
+    legs: new Legs(deps, runs, pauses),
     conversations: new Conversations(deps, runs),
     files,
     accounts: new Accounts(deps, runs),

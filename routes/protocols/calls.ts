@@ -1,18 +1,9 @@
+import { callIdOf } from '../../src/protocol/call-ids.ts';
 import type { Done, Pending, Step } from '../../src/protocol/events.ts';
 import { HIDDEN_RESULT } from '../../src/protocol/messages.ts';
-import { stepId } from '../../src/protocol/stream.ts';
 import type { CallStep, ResultStep } from './pieces.ts';
 
-/** A call's id names its run and its step: no client sends back anything else by which a paused run could be found. */
-export function callIdOf(runId: string, step: Step): string {
-  const index = step.type === 'tool_result' ? step.id_ref.slice(step.id_ref.indexOf('-') + 1) : step.index;
-  return `call_${runId}_${index}`;
-}
-
-export function parseCallId(id: string): { runId: string; stepId: string } | undefined {
-  const [, runId, index] = /^call_([0-9A-Z]{26})_(\d{1,8})$/.exec(id) ?? [];
-  return runId ? { runId, stepId: stepId(Number(index)) } : undefined;
-}
+export { callIdOf };
 
 export type WaitingCall = Pending & { step: CallStep; callId: string };
 

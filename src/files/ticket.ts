@@ -1,4 +1,4 @@
-import { filenameOf, isInline, storedUrl, urlOf, withUrl } from '../log/attachments.ts';
+import { fileIdOf, filenameOf, isInline, storedUrl, urlOf, withUrl } from '../log/attachments.ts';
 import { estimateFile } from '../model/tokens.ts';
 import { type Attachment, attachmentsOf, type Message, mapAttachments } from '../protocol/messages.ts';
 import type { Hold } from '../store/file-holds.ts';
@@ -43,14 +43,14 @@ export class Ticket {
     for (const message of messages) {
       for (const part of attachmentsOf(message)) {
         const url = urlOf(part);
-        const id = part.type === 'file' && part.file.file_id;
+        const id = fileIdOf(part);
         if (isInline(url)) {
           const { file, header } = await this.#storeData(url, message.role, filenameOf(part));
           stored.set(part, { ...withUrl(part, storedUrl(header, file.id)), stored: weightOf(file) });
         } else if (id) {
           const file = await this.#store.hold(id, this.#options.owner, this.#open());
           if (file) stored.set(part, { ...part, stored: weightOf(file) });
-          else onUnknown?.(id, message);
+          else if (!url) onUnknown?.(id, message);
         }
       }
     }

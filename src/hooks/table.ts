@@ -1,5 +1,6 @@
 import type { Attempt, Entry, RunStart } from '../log/entries.ts';
 import { callAt } from '../log/fold-calls.ts';
+import { forCaller } from '../log/messages.ts';
 import { hasOpenCalls, type RunState } from '../log/state.ts';
 import { pendingOf, statusAfter, usageOf } from '../log/views.ts';
 import { isObject } from '../support/json.ts';
@@ -26,7 +27,9 @@ export const CHECK_FAILED = 'The check of whether it may run failed.';
 
 /** Every hook. The config's schema and the runner both go by this table. */
 export const HOOKS: ObserverRows & InterventionRows & Record<keyof Hooks, unknown> = {
-  onRunStart: { watch: ({ model, input }, entry) => entry.type === 'run.started' && { model, input } },
+  onRunStart: {
+    watch: ({ model, input }, entry) => entry.type === 'run.started' && { model, input: input.map(forCaller) },
+  },
   onModelCall: { watch: (_, entry) => 'attempt' in entry && modelCall(entry) },
   onToolCall: { watch: (state, entry) => entry.type === 'call.finished' && toolCall(state, entry) },
   onIteration: { watch: (state, entry) => endsIteration(state, entry) && iteration(state) },

@@ -46,6 +46,24 @@ export class Feeds implements FeedKeeper {
     }
   }
 
+  /** Lends out a copy of a run as it stood at an earlier pause, which is at this position. */
+  async useAsAt<T>(live: Feed, position: number, work: (feed: Feed) => T | Promise<T>): Promise<T> {
+    const { id, changes } = live.state;
+    if (live.isIdle && position === changes.length) return work(live);
+    if (!this.#memory.hasRoomFor(live.size.bytes)) throw noRoom({ run_id: id });
+    const [[start] = [], ...rows] = (await this.#store.runs.readLog(id, 0))?.rows ?? [];
+    if (start?.type !== 'run.started') throw noSuchRun(id);
+    const feed = new Feed(id, start, this.#memory, { forget() {}, onFollowed() {} });
+    feed.hold();
+    try {
+      for (const row of rows)
+        if (feed.committed < position) feed.absorb({ rows: [row], queued: false, posted: 0 }, feed.rows);
+      return await work(feed);
+    } finally {
+      feed.release();
+    }
+  }
+
   /** A view of each of these runs that is still there. */
   async viewEach<View>(ids: string[], view: (feed: Feed) => View | Promise<View>): Promise<View[]> {
     const views: View[] = [];

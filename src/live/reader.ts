@@ -1,7 +1,7 @@
-import type { RunFailure } from '../log/entries.ts';
-import { endingOf } from '../log/views.ts';
+import type { RunFailure, RunSpec } from '../log/entries.ts';
+import { endingOf, usageOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
-import type { Ending, RunEvent, Step, StepDelta } from '../protocol/events.ts';
+import type { Ending, RunEvent, Step, StepDelta, Usage } from '../protocol/events.ts';
 import { handedOver, type Refusal } from '../protocol/refusal.ts';
 import { eventId, streamedText, withStreamedText } from '../protocol/stream.ts';
 import { clock, type Timer } from '../support/clock.ts';
@@ -21,6 +21,8 @@ export interface ReadOptions extends RightOptions {
   wait?: boolean;
   /** For a client that can neither reorder steps nor reconnect: it catches up by index, and always gets an ending. */
   appendOnly?: boolean;
+  /** The reader is for this leg, whose usage its ending has. The run may not have taken in the leg's `spec` yet. */
+  leg?: { number: number; spec?: RunSpec };
 }
 
 /** A long step that is still open comes without its text, which is in `pieces`: joined, it would be this reader's own copy. */
@@ -55,6 +57,7 @@ export class Reader {
   readonly #snapshots: boolean;
   readonly #waits: boolean;
   readonly #appendOnly: boolean;
+  readonly #leg: ReadOptions['leg'];
   readonly #places: Place[] = [];
   // These two spare an answer with thousands of open calls a search through all the places for each event.
   #lastOpened = -1;
@@ -66,7 +69,8 @@ export class Reader {
   #snapshotTimer: Timer | undefined;
   #closed = false;
 
-  constructor(feed: Feed, { after = 0, mode, wait = false, appendOnly = false, ...right }: ReadOptions) {
+  constructor(feed: Feed, { after = 0, mode, wait = false, appendOnly = false, leg, ...right }: ReadOptions) {
+    this.#leg = leg;
     this.#feed = feed;
     this.#right = new ReadRight(feed, right, this.#notify);
     this.after = after;
@@ -87,7 +91,8 @@ export class Reader {
   }
 
   get outline(): RunOutline {
-    const { createdAt, spec } = this.#feed.state;
+    const { createdAt } = this.#feed.state;
+    const spec = this.#leg?.spec ?? this.#feed.state.spec;
     const clientTools = spec.clientTools?.map(({ name }) => name) ?? [];
     return { createdAt, clientTools, hasResponseSchema: spec.responseSchema !== undefined };
   }
@@ -115,6 +120,11 @@ export class Reader {
   /** The run's steps as they stand, however far this reader has got. */
   steps(): Step[] {
     return this.#feed.steps();
+  }
+
+  /** Of the whole run, for a client that shows all its legs as one message. */
+  totalUsage(): Usage {
+    return usageOf(this.#feed.state.attempts);
   }
 
   /** Gives no more events, whatever the run goes on to do. */
@@ -201,7 +211,9 @@ export class Reader {
     this.#position++;
     if (!this.#endsAt(this.#position)) return this.#nextChange();
     this.#finished = this.#hasEnded = true;
-    return { ...endingOf(state), id: eventId(state.id, this.#position) };
+    const ending = endingOf(state);
+    if (this.#leg) ending.data.usage = usageOf(state.attempts.slice(state.legs[this.#leg.number]?.attempts));
+    return { ...ending, id: eventId(state.id, this.#position) };
   }
 
   /** A pause that has since been resumed is no ending. */

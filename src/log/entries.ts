@@ -7,13 +7,15 @@ import type {
   Sampling,
   TokenCounts,
 } from '../model/provider.ts';
+import type { RunSettings } from '../protocol/chat-request.ts';
 import type { Done, Pending, Progress, RunError, Source } from '../protocol/events.ts';
-import type { Message, ProviderState } from '../protocol/messages.ts';
+import type { Attachment, Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
-// Format 2 has stored files among a run's input. A run without any is written as 1, so that older nodes can drive it.
+// Format 2 has a preface, or stored files or the server's own messages among a run's input. Any other run is written
+// as 1, so that older nodes can drive it.
 export const LOG_FORMAT = 2;
 
 /** Which attachments are kept from a model that refused them: images and PDFs before the newest question, all of those, or any file. */
@@ -79,6 +81,8 @@ export interface RunSpec
   /** Tool sources that were asked for while they were down. */
   unavailable?: string[];
   context?: JsonObject;
+  /** What the caller's application says of itself just now. The model reads it before the history, which it never joins. */
+  preface?: string;
   references?: boolean;
   maxTotalTokens?: number;
   compactAtTokens?: number;
@@ -100,6 +104,30 @@ export interface RunOrigin {
   traceparent?: string;
 }
 
+/** What is kept of a request in another protocol, whose client posts its whole history each time. */
+export interface Asked {
+  /** Of the whole request, by which a repeat of it is known. */
+  hash: string;
+  /** Of its messages. The next request begins with the same, unless the client has rewritten them. */
+  history: { length: number; hash: string };
+  /** For the next request to fall back on. */
+  settings?: RunSettings;
+}
+
+/** A request of another protocol that continues a run, and so begins its next leg. */
+export interface LegRequest {
+  type: 'request';
+  at: number;
+  asked: Asked;
+  /** Absent where nothing in it has changed. */
+  spec?: RunSpec;
+  toolChoice?: RunSpec['toolChoice'];
+  /** What the model reads from now on, in place of all before the run's message `from`. */
+  rewrite?: { replacement: InternalMessage[]; from: number };
+  /** What came after the results. */
+  messages?: Message[];
+}
+
 export interface RunStart {
   type: 'run.started';
   format: number;
@@ -109,7 +137,9 @@ export interface RunStart {
   roles?: string[];
   origin?: RunOrigin;
   spec: RunSpec;
-  input: Message[];
+  /** It has the server's own messages too, where the run goes on from a point of another. */
+  input: InternalMessage[];
+  asked?: Asked;
   /** The run refers to its history there, and does not copy it. */
   conversation?: { id: string; parentId?: string };
   metadata?: JsonObject;
@@ -200,6 +230,7 @@ export type InboxItem =
   | { type: 'answer'; step: number; reply: Reply; by?: string; roles?: string[] }
   | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice']; roles?: string[] }
   | { type: 'steer'; messages: Message[] }
+  | LegRequest
   | { type: 'undo' };
 
 /** What a call needs from outside. */
@@ -214,5 +245,5 @@ export interface Wait {
 export type Reply =
   | { type: 'approved'; arguments?: string }
   | { type: 'denied'; reason?: string }
-  | { type: 'result'; result: unknown; success: boolean }
+  | { type: 'result'; result: unknown; success: boolean; attachments?: Attachment[] }
   | { type: 'expired' };

@@ -1,5 +1,5 @@
 import { textOf } from '../protocol/messages.ts';
-import { type InboxItem, type Logged, type LoggedAs, unknownKind } from './entries.ts';
+import { type InboxItem, type LegRequest, type Logged, type LoggedAs, unknownKind } from './entries.ts';
 import {
   acceptOutput,
   addAttempt,
@@ -15,7 +15,7 @@ import {
   undoIteration,
 } from './fold-answer.ts';
 import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall } from './fold-calls.ts';
-import { hasOpenCalls, messageCount, openCalls, type RunState } from './state.ts';
+import { currentLeg, hasOpenCalls, messageCount, openCalls, type RunState } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
@@ -126,6 +126,7 @@ export function apply(state: RunState, entry: Logged): void {
     case 'run.paused':
       state.paused = { expiresAt: entry.expiresAt };
       state.changes.push('ending');
+      currentLeg(state).pausedAt ??= state.changes.length;
       break;
     case 'run.ended':
       state.ended = { outcome: entry.outcome, at: entry.at, missedTurn: entry.missedTurn };
@@ -186,12 +187,36 @@ function receive(state: RunState, item: InboxItem): void {
       // Going on with an iteration's calls is not yet leave to start the next.
       if (!hasOpenCalls(state)) state.held = false;
       break;
+    case 'request':
+      beginLeg(state, item);
+      break;
     case 'undo':
       undoIteration(state);
       break;
     default:
       unknownKind(item);
   }
+}
+
+function beginLeg(
+  state: RunState,
+  { at, asked, spec = state.spec, toolChoice, rewrite, messages = [] }: LegRequest,
+): void {
+  const { steps, iterations, undone, attempts, tokensUsed, activeMs } = state;
+  const counts = {
+    steps: steps.length,
+    iterations: iterations.length,
+    undone: undone.length,
+    attempts: attempts.length,
+  };
+  state.legs.push({ at, asked, ...counts, tokensUsed, activeMs });
+  if (spec.model !== state.spec.model) state.model = spec.model;
+  if (spec.model !== state.spec.model || rewrite) state.fit = {};
+  state.spec = spec;
+  state.failedModels.length = 0;
+  state.toolChoice = toolChoice ?? (spec.toolChoice === 'none' ? 'none' : 'auto');
+  state.joining = [...state.joining, ...messages];
+  if (rewrite) state.compactions.push({ ...rewrite, readTo: rewrite.from });
 }
 
 function joinMessages(state: RunState, at: number): void {

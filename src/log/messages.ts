@@ -55,12 +55,13 @@ export function resultMessages(state: RunState, calls: Call[]): InternalMessage[
   });
 }
 
-function contentOf(call: Call, { content, code, images, repeats }: CallResult, limit: number) {
+function contentOf(call: Call, { content, code, images, attachments, repeats }: CallResult, limit: number) {
   const edit = call.edited ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
   const repeat = repeats
     ? `\n[You have made this same call ${repeats} times, with the same result each time. Unless you are waiting for it to change, do not repeat it: try something else, or answer with what you have.]`
     : '';
   const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}${repeat}`;
+  if (attachments) return [{ type: 'text' as const, text }, ...attachments];
   if (!images) return text;
   return [
     { type: 'text' as const, text },

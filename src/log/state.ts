@@ -4,6 +4,7 @@ import type { Message } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { CallResult } from '../tools/result.ts';
 import {
+  type Asked,
   type Attempt,
   type DropScope,
   type InternalMessage,
@@ -29,7 +30,7 @@ export interface RunState {
   roles: RunStart['roles'];
   /** Only its tools change, where some are withdrawn. */
   spec: RunSpec;
-  readonly input: Message[];
+  readonly input: InternalMessage[];
   readonly conversation: RunStart['conversation'];
   readonly metadata: RunStart['metadata'];
   readonly createdAt: number;
@@ -49,6 +50,8 @@ export interface RunState {
    */
   readonly compactions: { replacement: InternalMessage[]; from: number; readTo: number }[];
   readonly failedModels: string[];
+  /** There is always one. Limits count from the start of the last. */
+  readonly legs: [Leg, ...Leg[]];
   /** The model in use: the request's, or a fallback. */
   model: string;
   fit: PromptFit;
@@ -80,6 +83,20 @@ export interface RunState {
   stopping?: Outcome;
   paused?: { expiresAt: number };
   ended?: { outcome: Outcome; at: number; missedTurn?: true };
+}
+
+/** The part of a run that answers one request of another protocol, and how far the run had come when it began. */
+export interface Leg {
+  at: number;
+  asked?: Asked;
+  steps: number;
+  iterations: number;
+  undone: number;
+  attempts: number;
+  tokensUsed: number;
+  activeMs: number;
+  /** The position of its first pause, which is where its client was last answered. */
+  pausedAt?: number;
 }
 
 /** What the run has learnt of fitting its prompt to the model in use. Another model starts afresh. */
@@ -160,6 +177,9 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     undone: [],
     compactions: [],
     failedModels: [],
+    legs: [
+      { at: start.at, asked: start.asked, steps: 0, iterations: 0, undone: 0, attempts: 0, tokensUsed: 0, activeMs: 0 },
+    ],
     model: start.spec.model,
     fit: {},
     wrongAnswers: 0,
@@ -193,12 +213,19 @@ export function wholeHistory({ input, messages }: RunState, earlier: InternalMes
 export const historyOf = (state: RunState, earlier: InternalMessage[]): InternalMessage[] =>
   compacted(state, wholeHistory(state, earlier));
 
-export const isOverBudget = ({ spec, tokensUsed }: RunState): boolean =>
-  tokensUsed >= (spec.maxTotalTokens ?? Infinity);
+export const currentLeg = ({ legs }: RunState): Leg => legs.at(-1) ?? legs[0];
+
+export const tokensLeft = (state: RunState): number =>
+  (state.spec.maxTotalTokens ?? Infinity) - (state.tokensUsed - currentLeg(state).tokensUsed);
+
+export const isOverBudget = (state: RunState): boolean => tokensLeft(state) <= 0;
 
 /** Undone iterations were model calls too. A message that has joined gets its answer even at the cap. */
-export const iterationsLeft = (state: RunState): number =>
-  Math.max(state.spec.maxIterations - state.iterations.length - state.undone.length, state.owesAnswer ? 1 : 0);
+export function iterationsLeft(state: RunState): number {
+  const leg = currentLeg(state);
+  const made = state.iterations.length + state.undone.length - leg.iterations - leg.undone;
+  return Math.max(state.spec.maxIterations - made, state.owesAnswer ? 1 : 0);
+}
 
 export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== undefined && !reply && !result;
 

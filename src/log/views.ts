@@ -145,7 +145,7 @@ export function recordOf(state: RunState, status: RunStatus, steps: Step[]): Run
   return {
     ...listing,
     ...(listing.stop_reason ? endingOf(state).data : summaryOf(state)),
-    input: state.input,
+    input: state.input.map(forCaller),
     steps,
     model_calls: state.attempts.map((attempt) => ({
       model: attempt.model,

@@ -1,6 +1,6 @@
 import type { ActiveRun } from '../live/active-run.ts';
 import { RunLost } from '../live/journal.ts';
-import { openCalls, type RunState } from '../log/state.ts';
+import { currentLeg, openCalls, type RunState } from '../log/state.ts';
 import { StoreError } from '../store/database.ts';
 import { clock, type Timer } from '../support/clock.ts';
 import { unreachable } from '../support/errors.ts';
@@ -124,7 +124,8 @@ function pauseExpiry(state: RunState, { limits }: LoopDependencies): number {
 
 /** Time does not count while a run is queued, paused or without a driver. */
 function startTimeout(run: ActiveRun, { limits }: LoopDependencies): Timer | undefined {
-  const { spec, activeMs } = run.state;
+  const { spec } = run.state;
+  const activeMs = run.state.activeMs - currentLeg(run.state).activeMs;
   const limit = Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
   if (limit === Infinity) return undefined;
   const message = `The run did not finish within ${limit} ms.`;

@@ -130,7 +130,7 @@ function lockedBy(agent: string | undefined, field: Field): Refusal {
   });
 }
 
-function checkRoles(input: Message[], refused: string[]): void {
+export function checkRoles(input: Message[], refused: string[]): void {
   for (const [at, message] of input.entries()) {
     const role = refusedRoleOf(message, refused);
     if (role)

@@ -1,11 +1,12 @@
 import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import type { InboxItem, Reply } from '../log/entries.ts';
+import type { InboxItem, LegRequest, Reply } from '../log/entries.ts';
 import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
 import { checkToolChoice } from '../policy/resolve.ts';
+import type { Attachment } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Effect } from '../protocol/resources.ts';
 import type { ReplyRequest, ResumeRequest } from '../protocol/resume-request.ts';
@@ -18,6 +19,9 @@ import { quote } from '../support/text.ts';
 import { type Dependencies, useRun } from './runs.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };
+
+/** Other protocols' results may have files, which have been stored. */
+export type Answer = ReplyRequest & { attachments?: Attachment[] };
 
 /** What can be said to a run that waits. Each is one more item in its inbox. */
 export class Pauses {
@@ -34,6 +38,12 @@ export class Pauses {
         withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, request)),
       );
     return useRun(this.#deps.feeds, caller, id, post, mayReply);
+  }
+
+  /** Resumes a run of the caller's own as a new leg. Of two different requests for one leg, the second is refused. */
+  async beginLeg(caller: Caller, feed: Feed, item: LegRequest, answers: Answer[], leg: number): Promise<void> {
+    const postings = withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, { answers }));
+    await this.#deps.feeds.post(feed, [{ item, key: `leg:${leg}` }, ...postings]);
   }
 
   /** The reader ends with the new pause. */
@@ -105,7 +115,7 @@ export class Pauses {
     return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;
   }
 
-  async #postingFor(caller: Caller, state: RunState, answer: ReplyRequest): Promise<Posting> {
+  async #postingFor(caller: Caller, state: RunState, answer: Answer): Promise<Posting> {
     const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
     const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
     if (!call?.wait) throw refuse('is not a call that waits for an answer.');
@@ -122,11 +132,11 @@ export class Pauses {
         `${answer.step_id} no longer waits: it has expired, or the run was stopped.`,
       );
     }
-    const { approve, reason, result, success } = answer;
+    const { approve, reason, result, success, attachments } = answer;
     if (approve === false) return replyPosting(call, { type: 'denied', reason: reason ?? undefined }, caller);
     if (call.wait.kind === 'client_tool') {
       if (approve) throw refuse('is a client tool, and needs a result.');
-      return replyPosting(call, { type: 'result', result, success: success ?? true }, caller);
+      return replyPosting(call, { type: 'result', result, success: success ?? true, attachments }, caller);
     }
     if (!approve) throw refuse('waits for approval, and needs approve.');
     const tool = this.#deps.tools.get(call.name);

@@ -3,7 +3,7 @@ import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import { type Feeds, noSuchRun } from '../live/feeds.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import { LOG_FORMAT, type RunStart } from '../log/entries.ts';
+import { type Asked, type InternalMessage, LOG_FORMAT, type RunSpec, type RunStart } from '../log/entries.ts';
 import type { RunState } from '../log/state.ts';
 import { titleOf } from '../log/title.ts';
 import { listingOf } from '../log/views.ts';
@@ -14,7 +14,7 @@ import { type Caller, guestOf, idempotencyKey, isAwaited } from '../policy/calle
 import { type Quotas, tokensToAdmit } from '../policy/quotas.ts';
 import { resolveInput, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
-import type { ChatRequest, ClientTool, IfBusy } from '../protocol/chat-request.ts';
+import type { ChatRequest, ClientTool, IfBusy, RunSettings } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
@@ -52,9 +52,13 @@ export interface StartOptions {
   unattended?: boolean;
   /** A name of the caller's for a chat that has one run at a time: the new run cancels the others. */
   label?: string;
+  preface?: string;
+  asked?: Asked;
+  /** In place of the request's messages, where the server knows more of the history than they say. */
+  history?: InternalMessage[];
 }
 
-type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata'> &
+type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata' | 'asked'> &
   Pick<NewRun, 'key' | 'label' | 'ticket'> & { ifBusy?: IfBusy };
 
 /** Starting, reading and stopping runs. */
@@ -67,18 +71,17 @@ export class Runs {
 
   /** Returns the id of the run to follow: a new one, or one that the request has joined. */
   async start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<string> {
-    const { store, agents, roles } = this.#deps;
+    const { store } = this.#deps;
     const { conversation_id: id, parent_message_id: parentId, metadata, if_busy: ifBusy } = request;
-    const { addedTools, unattended, label } = options;
-    const input = resolveInput(request);
+    const { label, asked, history } = options;
+    const posted = resolveInput(request);
+    const input = history ?? posted;
     const key = idempotencyKey(caller, options.idempotencyKey, request);
     // A repeat must find its run even if the request could no longer start one.
     const earlier = key && (await store.inbox.earlier(key));
     if (earlier) return earlier.runId;
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
-    const allowed = roles.permissions(caller);
-    const merged = agents.addTools(agents.merge(request, stored?.settings ?? {}, input, caller, allowed), addedTools);
-    const spec = await resolveSpec({ ...merged, unattended }, this.#deps, allowed);
+    const spec = await this.resolve(caller, request, stored?.settings, posted, options);
     const conversation = id === undefined ? undefined : { id, parentId };
     if (stored) await convertAttachments(store, caller.owner, stored);
     const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
@@ -89,6 +92,7 @@ export class Runs {
         input: kept,
         conversation,
         metadata,
+        asked,
         key,
         label,
         ifBusy,
@@ -97,6 +101,20 @@ export class Runs {
     } finally {
       await ticket.close();
     }
+  }
+
+  /** What a request means, after its conversation, its agent and the caller's roles have had their say. */
+  async resolve(
+    caller: Caller,
+    request: RunSettings,
+    stored: RunSettings = {},
+    posted: Message[],
+    { addedTools, unattended, preface }: StartOptions,
+  ): Promise<RunSpec> {
+    const { agents, roles } = this.#deps;
+    const allowed = roles.permissions(caller);
+    const merged = agents.addTools(agents.merge(request, stored, posted, caller, allowed), addedTools);
+    return { ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed)), preface };
   }
 
   /** Starts a request that has been resolved already. */
@@ -109,7 +127,7 @@ export class Runs {
         id: newId(),
         start: {
           type: 'run.started',
-          format: ticket ? LOG_FORMAT : 1,
+          format: ticket || spec.preface || input.some((message) => message.private) ? LOG_FORMAT : 1,
           owner,
           claims,
           roles,

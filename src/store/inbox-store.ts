@@ -111,7 +111,7 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
 async function isRepeat(sql: Sql, runId: string, { item, key }: Posting): Promise<boolean> {
   const [first] = await sql.all<{ item: string }>('SELECT item FROM inbox WHERE run_id = ? AND key = ?', runId, key);
   if (!first) return false;
-  const gist = (value: InboxItem) => canonicalJson({ ...value, by: undefined, roles: undefined });
+  const gist = (value: InboxItem) => canonicalJson({ ...value, by: undefined, roles: undefined, at: undefined });
   if (gist(JSON.parse(first.item)) === gist(item)) return true;
   throw new Refusal('already_answered', 'This has had another answer already, or its wait has expired.');
 }

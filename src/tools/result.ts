@@ -1,4 +1,5 @@
 import type { ResultCode } from '../protocol/events.ts';
+import type { Attachment } from '../protocol/messages.ts';
 import { messageOf } from '../support/errors.ts';
 import { head } from '../support/text.ts';
 import { ToolOutput } from './tool.ts';
@@ -6,6 +7,8 @@ import { ToolOutput } from './tool.ts';
 export interface CallResult {
   content: string;
   images?: string[];
+  /** What a client sent with its result. Only the model is given these, since the client has them. */
+  attachments?: Attachment[];
   /** Absent on success. */
   code?: ResultCode;
   mayHaveRun?: true;

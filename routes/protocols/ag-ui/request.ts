@@ -72,7 +72,9 @@ export function requestOf({
   resume = [],
 }: RunInput): ProtocolRequest {
   return {
-    request: chatRequestOf(forwardedProps, [...contextMessages(context), ...messages.flatMap(messageOf)]),
+    request: chatRequestOf(forwardedProps, messages.flatMap(messageOf)),
+    preface: prefaceOf(context),
+    keepsSettings: true,
     addedTools: tools.map((tool) => ({ type: 'function', function: tool })),
     approvals: new Map(resume.map((entry) => [entry.interruptId, approvalOf(entry)])),
     failedCalls: new Set(messages.flatMap((each) => (each.role === 'tool' && each.error ? each.toolCallId : []))),
@@ -80,10 +82,9 @@ export function requestOf({
   };
 }
 
-/** It is the caller's word, so it has a user's weight, also with an agent that takes no system messages. */
-function contextMessages(context: NonNullable<RunInput['context']>): object[] {
+function prefaceOf(context: NonNullable<RunInput['context']>): string | undefined {
   const lines = context.map(({ description, value }) => `${description}: ${value}`);
-  return lines.length > 0 ? [{ role: 'user', content: ['[Context from the application]', ...lines].join('\n') }] : [];
+  return lines.length > 0 ? ['[Context from the application]', ...lines].join('\n') : undefined;
 }
 
 function approvalOf(entry: z.output<typeof resumeSchema>): Approval {

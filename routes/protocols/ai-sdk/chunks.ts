@@ -46,8 +46,8 @@ export class UiChunks implements Encoder {
   }
 
   finish(done: Done): object[] {
-    const { stop_reason, message_id, model, usage, output, pending = [] } = done;
-    const messageMetadata = { stop_reason, message_id, model, usage, output, pending };
+    const { stop_reason, message_id, model, output, pending = [] } = done;
+    const messageMetadata = { stop_reason, message_id, model, usage: this.#reader.totalUsage(), output, pending };
     // A message that still ended in the client's own results would be sent again automatically, for ever.
     const closing = stop_reason !== 'paused' && this.#iteration === undefined ? this.#enter(0) : [];
     return [

@@ -55,7 +55,9 @@ export function requestOf(body: UiRequest): ProtocolRequest {
     approvals: new Map(calls.flatMap(approvalOf)),
     failedCalls: new Set(calls.filter(({ state }) => state === 'output-error').map(({ toolCallId }) => toolCallId)),
     label: labelOf(body.id),
-    continues: () => extendsAnswer(body),
+    // A `body` that is given to `sendMessage` does not go with the requests that follow by themselves.
+    keepsSettings: true,
+    startsAnew: !extendsAnswer(body),
   };
 }
 

@@ -26,7 +26,7 @@ export class CompletionChunks implements Encoder {
   constructor(reading: Reading, model: string, includesUsage: boolean) {
     const { reader } = reading;
     this.#reading = reading;
-    this.#head = { ...headOf(reader, model), object: 'chat.completion.chunk', ...(includesUsage && { usage: null }) };
+    this.#head = { ...headOf(reading, model), object: 'chat.completion.chunk', ...(includesUsage && { usage: null }) };
     this.#includesUsage = includesUsage;
     this.#holdsBack = reader.outline.hasResponseSchema;
   }

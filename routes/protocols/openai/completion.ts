@@ -1,4 +1,3 @@
-import type { Reader } from '../../../src/live/reader.ts';
 import type { Done, Step, Usage } from '../../../src/protocol/events.ts';
 import { waitingCalls } from '../calls.ts';
 import type { Reading } from '../continuation.ts';
@@ -29,8 +28,9 @@ export function errorOf({ code, message, status = 500 }: Failure & { status?: nu
   return { error: { message, type, param: null, code } };
 }
 
-export function headOf({ runId, outline }: Reader, model: string) {
-  return { id: `chatcmpl-${runId}`, created: Math.floor(outline.createdAt / 1000), model };
+/** Clients replace a message that has the id of an earlier one, so each leg has its own. */
+export function headOf({ reader, leg, createdAt }: Reading, model: string) {
+  return { id: `chatcmpl-${reader.runId}${leg > 0 ? `-${leg}` : ''}`, created: Math.floor(createdAt / 1000), model };
 }
 
 export function usageOf({

@@ -10,7 +10,7 @@ import {
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { attachmentSchema, messageSchema } from '../../../src/protocol/messages.ts';
 import type { AgentListing } from '../../../src/protocol/resources.ts';
-import { hashOf, isObject, type JsonObject } from '../../../src/support/json.ts';
+import { isObject, type JsonObject } from '../../../src/support/json.ts';
 import type { ProtocolRequest } from '../continuation.ts';
 import { attachment, chatRequestOf } from '../fields.ts';
 
@@ -51,9 +51,6 @@ type CompletionRequest = z.output<typeof completionRequestSchema>;
 
 export function requestOf(body: CompletionRequest, agent: AgentListing | undefined): ProtocolRequest {
   const { model, messages, tools, tool_choice, response_format, reasoning_effort } = body;
-  const instructions = messages.filter(({ role }) => role === 'system' || role === 'developer');
-  // Agent frameworks change these between a call and its result, and a run keeps those that it began with.
-  const setup = hashOf({ model, tools, instructions, response_format });
   const fields = {
     ...samplingOf(body, agent?.locked ?? []),
     ...(agent ? { agent: model } : { model, tools: [] }),
@@ -63,13 +60,11 @@ export function requestOf(body: CompletionRequest, agent: AgentListing | undefin
     max_tokens: body.max_completion_tokens ?? body.max_tokens ?? null,
     thinking: reasoning_effort === 'none' ? false : (reasoning_effort ?? null),
     response_schema: schemaOf(response_format),
-    metadata: { setup },
   };
   return {
     request: { ...chatRequestOf(fields, []), messages },
     addedTools: tools,
     unattended: true,
-    continues: ({ metadata }) => metadata?.setup === setup,
   };
 }
 

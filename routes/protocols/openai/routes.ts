@@ -73,5 +73,5 @@ async function sendCompletion(context: RouteContext, reply: FastifyReply, readin
     return errorOf(CANCELLED);
   }
   const choice = { index: 0, message: messageOf(data, reading), finish_reason: finishReasonOf(data), logprobs: null };
-  return { ...headOf(reader, model), object: 'chat.completion', choices: [choice], usage: usageOf(data.usage) };
+  return { ...headOf(reading, model), object: 'chat.completion', choices: [choice], usage: usageOf(data.usage) };
 }

@@ -40,4 +40,7 @@ function resultsOf(iteration: Iteration): Results {
 }
 
 const areSame = (one: CallResult, other: CallResult) =>
-  one.code === other.code && one.content === other.content && one.images?.join() === other.images?.join();
+  !one.attachments &&
+  one.code === other.code &&
+  one.content === other.content &&
+  one.images?.join() === other.images?.join();

@@ -142,7 +142,7 @@ function resultOfReply(reply: Reply, onClient: boolean): CallResult | undefined 
         `The call was denied, and the tool was not run.${reply.reason ? ` The reason: ${reply.reason}` : ''}`,
       );
     case 'result':
-      return { ...resultOf(reply.result), code: reply.success ? undefined : 'failed' };
+      return { ...resultOf(reply.result), attachments: reply.attachments, code: reply.success ? undefined : 'failed' };
     case 'expired':
       return onClient
         ? failure('timeout', 'The caller gave no result in time.', true)

@@ -1,4 +1,4 @@
-import type { RunState } from '../../log/state.ts';
+import { type RunState, tokensLeft } from '../../log/state.ts';
 import { ProviderError } from '../../model/provider.ts';
 
 /** Twice what prose needs, so that an answer which keeps to its tokens is never cut. */
@@ -23,10 +23,10 @@ export interface Allowances {
 }
 
 /** The tightest limit. A model that keeps to what it is asked for meets none of them. */
-export function answerLimitOf({ spec, tokensUsed }: RunState, allowances: Allowances): AnswerLimit {
+export function answerLimitOf(state: RunState, allowances: Allowances): AnswerLimit {
   const { maxAnswerChars, maxTokens = Infinity, dailyTokens = Infinity } = allowances;
   const farBeyond = (tokens: number) => tokens * CHARS_PER_TOKEN + LEEWAY_CHARS;
-  const budget = (spec.maxTotalTokens ?? Infinity) - tokensUsed;
+  const budget = tokensLeft(state);
   const limits: AnswerLimit[] = [
     { chars: maxAnswerChars, source: 'MAX_ANSWER_CHARS allows', stopReason: 'length' },
     { chars: farBeyond(maxTokens), source: 'max_tokens allows', stopReason: 'length' },

@@ -125,8 +125,11 @@ const hostedToolsFor = ({ provider }: Model, tools: Tool[]): HostedTool[] =>
     return definition ? { name, definition } : [];
   });
 
-const instructionsOf = (state: RunState): Message[] =>
-  standingInstructions(state).map((content) => ({ role: 'system', content }));
+const instructionsOf = (state: RunState): Message[] => [
+  ...standingInstructions(state).map((content): Message => ({ role: 'system', content })),
+  // It is the caller's word, so it has a user's weight, also with an agent that takes no system messages.
+  ...(state.spec.preface ? [{ role: 'user' as const, content: state.spec.preface }] : []),
+];
 
 const losesCacheToChoice = ({ provider, name }: Model, history: InternalMessage[]): boolean =>
   history.some(({ role }) => role === 'assistant') && provider.cachesToolChoice?.(name) === true;

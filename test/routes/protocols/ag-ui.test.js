@@ -1,5 +1,6 @@
 import { HttpAgent } from '@ag-ui/client';
 import { expect, test } from 'vitest';
+import { png } from '../../helpers/documents.js';
 import { call, never, spyTool } from '../../helpers/tools.js';
 import { world } from '../../helpers/world.js';
 
@@ -18,7 +19,7 @@ test('a run becomes messages, which come back as the history', async () => {
   const tools = [spyTool('look').tool, spyTool('margin', { visibility: 'name', behave: () => 'secret' }).tool];
   const calls = [call('look', { q: 'x' }), call('margin', { of: 'secret' })];
   const { api, model } = await world([{ thinking: 'Hm', text: ['A', 'B'], calls }, { text: 'C' }], { tools });
-  const image = { type: 'image', source: { type: 'data', value: 'AAAA', mimeType: 'image/png' } };
+  const image = { type: 'image', source: { type: 'data', value: png().toString('base64'), mimeType: 'image/png' } };
   const { agent, events } = agentFor(api, [{ type: 'text', text: 'Hello' }, image]);
   const context = [{ description: 'Page', value: 'Basket' }];
   await agent.runAgent({ runId: 'mine', context, forwardedProps: { system: 'Be kind.', theirs: 1 } });
@@ -31,7 +32,7 @@ test('a run becomes messages, which come back as the history', async () => {
   ]);
   expect(events.at(-1)).toMatchObject({ runId: 'mine', outcome: { type: 'success' }, usage: [{ totalTokens: 30 }] });
   expect(JSON.stringify(events)).not.toContain('secret');
-  expect(model.sent(0)).toMatch(/Be kind.*Page: Basket.*data:image\/png;base64,AAAA/);
+  expect(model.sent(0)).toMatch(/Be kind.*Page: Basket.*data:image\/png;base64,iVBOR/);
   agent.addMessage({ id: 'u2', role: 'user', content: 'More' });
   await agent.runAgent();
   const roles = model.requests[2].body.messages.map(({ role }) => role);

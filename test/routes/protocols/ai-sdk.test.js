@@ -5,6 +5,8 @@ import {
   lastAssistantMessageIsCompleteWithToolCalls,
 } from 'ai';
 import { expect, test } from 'vitest';
+import { png } from '../../helpers/documents.js';
+import { dataUrl } from '../../helpers/files.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
 import { world } from '../../helpers/world.js';
 
@@ -47,7 +49,7 @@ test('a run is one message of parts, which comes back as the history', async () 
   const { api, model } = await world([{ thinking: ['H', 'm'], calls }, { text: ['A', 'B'] }], { tools });
   const asked = [];
   const chat = chatWith(api, { body: { system: 'Be kind.', mine: 1 }, onToolCall: (made) => void asked.push(made) });
-  const url = 'data:image/png;base64,AAAA';
+  const url = dataUrl('image/png', png());
   await chat.sendMessage({ text: 'Hello', files: [{ type: 'file', mediaType: 'image/png', url }] });
   expect(partsOf(chat)).toMatchObject([
     { type: 'reasoning', text: 'Hm', state: 'done' },

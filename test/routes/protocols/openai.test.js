@@ -84,23 +84,6 @@ describe.each(Object.entries(WAYS))('%s', (_, send) => {
   });
 });
 
-test.each([
-  ['is gone', (api, runId) => api.request('DELETE', `/runs/${runId}`).then(() => []), ['done']],
-  ['had other instructions', () => [{ role: 'system', content: 'You are another.' }], ['done', 'cancelled']],
-])('the posted history is used where the run %s', async (_, change, statuses) => {
-  const { client, api, model } = await openAiWorld([{ calls: [call('locate')] }, { text: 'ok' }]);
-  const body = { model: 'chat/m', tools: [locate] };
-  const { data, response } = await client.chat.completions.create({ ...body, messages: [hello] }).withResponse();
-  const { message } = data.choices[0];
-  const first = await change(api, response.headers.get('x-run-id'));
-  await client.chat.completions.create({
-    ...body,
-    messages: [...first, hello, message, resultFor(message.tool_calls[0])],
-  });
-  expect(model.requests[1].body.messages.at(-1)).toMatchObject({ role: 'tool', content: 'Tartu' });
-  expect((await api.get('/runs')).data.map(({ status }) => status)).toEqual(statuses);
-});
-
 test('a user message after the results joins the run', async () => {
   const { client, api, model } = await openAiWorld([{ calls: [call('locate')] }, { text: 'ok' }]);
   const ask = async (...messages) =>

@@ -1,0 +1,68 @@
+import type { Asked } from '../log/entries.ts';
+import { fingerprintOf, type Tail } from '../log/posted-history.ts';
+import { isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { callIdAt } from '../protocol/call-ids.ts';
+import { type ChatRequest, type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
+import { attachmentsOf, textOf } from '../protocol/messages.ts';
+import type { ReplyRequest } from '../protocol/resume-request.ts';
+import { stepId } from '../protocol/stream.ts';
+import { hashOf } from '../support/json.ts';
+import type { Answer } from './pauses.ts';
+
+export type Approval = Pick<ReplyRequest, 'approve' | 'reason' | 'arguments'>;
+
+/** One request of another protocol, in this server's terms. Its messages are the client's whole history. */
+export interface ProtocolRequest {
+  request: ChatRequest;
+  addedTools?: ClientTool[];
+  /** The application's context, which each request replaces. */
+  preface?: string;
+  /** By the id of the call. */
+  approvals?: Map<string, Approval>;
+  failedCalls?: Set<string>;
+  /** Names the client's chat, which has one run at a time. */
+  label?: string;
+  unattended?: boolean;
+  idempotencyKey?: string;
+  /** Settings that a continuing request leaves out stay as they were: its client may give them only once. */
+  keepsSettings?: boolean;
+  /** It continues no run, whatever its history ends with. */
+  startsAnew?: boolean;
+  /** The history is the server's, up to the end of this leg, and the request has only what is new. */
+  after?: { runId: string; leg: number };
+}
+
+export function askedOf(asking: ProtocolRequest, settings: RunSettings): Asked {
+  const { request, addedTools, preface, approvals = [], after, keepsSettings } = asking;
+  const { messages = [] } = request;
+  const history = { length: messages.length, hash: fingerprintOf(messages) };
+  // A forced call holds for one request.
+  const { tool_choice, ...lasting } = settings;
+  return {
+    hash: hashOf([history, settingsOf(request), addedTools, preface, [...approvals], after]),
+    history,
+    settings: keepsSettings ? lasting : undefined,
+  };
+}
+
+export const settingsOf = (request: ChatRequest): RunSettings =>
+  Object.fromEntries(
+    Object.entries(request).filter(
+      ([name, value]) => value !== undefined && Object.hasOwn(runSettingsSchema.shape, name),
+    ),
+  );
+
+/** What the request says to the calls that wait. */
+export function answersTo(state: RunState, { results }: Tail, { approvals, failedCalls }: ProtocolRequest): Answer[] {
+  return openCalls(state)
+    .filter(isWaiting)
+    .flatMap(({ step, wait }): Answer | [] => {
+      const [id, step_id] = [callIdAt(state.id, step), stepId(step)];
+      const [approval, result] = [approvals?.get(id), results.get(id)];
+      if (wait?.kind === 'approval') return approval ? { step_id, ...approval } : [];
+      if (!result) return [];
+      const attachments = attachmentsOf(result);
+      const answer = { step_id, result: textOf(result.content), success: !failedCalls?.has(id) };
+      return attachments.length > 0 ? { ...answer, attachments } : answer;
+    });
+}
