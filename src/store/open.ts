@@ -1,28 +1,12 @@
 import { clock } from '../support/clock.ts';
 import { ConfigError, causeOf } from '../support/errors.ts';
 import { backoff, sleep } from '../support/timers.ts';
-import { type Database, StoreError } from './database.ts';
+import { StoreError } from './database.ts';
 import { migrate } from './migrate.ts';
-import type { Bus, Signal } from './signals.ts';
+import type { Opened, OpenOptions } from './opened.ts';
 
 const FIRST_RETRY_MS = 200;
 const MAX_RETRY_MS = 2000;
-
-export interface OpenOptions {
-  leaseMs: number;
-  /** How long to keep trying a database that is slow, locked or not up yet. */
-  waitMs?: number;
-  logger?: { warn(message: string): void };
-}
-
-export interface Opened {
-  database: Database;
-  /** The same database, for renewing leases. */
-  forLeases: Database;
-  /** The version that it had before it was migrated. */
-  found: number;
-  startBus?(receive: (signal: Signal) => void): Bus;
-}
 
 export const isPostgres = (url: string): boolean => /^postgres(ql)?:/.test(url);
 

@@ -4,7 +4,7 @@ import { newId } from '../support/ids.ts';
 import { tryParseJson } from '../support/json.ts';
 import { repeat, sleep } from '../support/timers.ts';
 import type { Sql } from './database.ts';
-import type { OpenOptions } from './open.ts';
+import type { OpenOptions } from './opened.ts';
 import type { Server } from './postgres.ts';
 import { Sockets } from './postgres-sockets.ts';
 import type { Bus, Signal } from './signals.ts';

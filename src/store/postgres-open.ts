@@ -4,7 +4,7 @@ import { isObject } from '../support/json.ts';
 import { type Sql, StoreError } from './database.ts';
 import { migrate } from './migrate.ts';
 import { TABLES } from './migrations.ts';
-import type { Opened, OpenOptions } from './open.ts';
+import type { Opened, OpenOptions } from './opened.ts';
 import { catalogOf, PostgresDatabase, type Server } from './postgres.ts';
 import { type Address, readAddress } from './postgres-address.ts';
 import { PostgresBus } from './postgres-bus.ts';
