@@ -7,7 +7,9 @@ import { isObject } from '../src/support/json.ts';
 import { MAX_BODY_BYTES } from './body.ts';
 import type { RouteContext } from './context.ts';
 
-export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal: Refusal) => unknown = ownBodyOf) {
+type BodyOf = (refusal: Refusal, reply: FastifyReply) => unknown;
+
+export function errorHandler({ logger, metrics }: RouteContext, bodyOf: BodyOf = ownBodyOf) {
   return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const refusal = asRefusal(error);
     const { status, code, details } = refusal;
@@ -19,7 +21,7 @@ export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal
     if (status === 503 && details.run_id)
       reply.headers({ 'x-run-id': String(details.run_id), 'x-should-retry': 'false' });
     if (status === 401) reply.header('www-authenticate', 'Bearer');
-    reply.code(status).send(bodyOf(refusal));
+    reply.code(status).send(bodyOf(refusal, reply));
   };
 }
 
@@ -27,7 +29,7 @@ export function errorHandler({ logger, metrics }: RouteContext, bodyOf: (refusal
 export function foreignRefusals(
   context: RouteContext,
   refusalType: FastifyContextConfig['refusalType'],
-  bodyOf: (refusal: Refusal) => unknown,
+  bodyOf: BodyOf,
 ) {
   return { errorHandler: errorHandler(context, bodyOf), config: { refusalType } };
 }

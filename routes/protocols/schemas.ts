@@ -12,10 +12,16 @@ const usage = z.object({
   completion_tokens_details: z.object({ reasoning_tokens: count }).optional(),
 });
 
-const toolCall = z.object({
+const functionCall = z.object({
   id: z.string(),
   type: z.literal('function'),
   function: z.object({ name: z.string(), arguments: z.string() }),
+});
+
+const customCall = z.object({
+  id: z.string(),
+  type: z.literal('custom'),
+  custom: z.object({ name: z.string(), input: z.string() }),
 });
 
 const annotation = z.object({
@@ -28,16 +34,17 @@ const message = z.object({
   content: z.string().nullable(),
   refusal: z.string().nullable(),
   reasoning_content: z.string().optional(),
-  tool_calls: z.array(toolCall).optional(),
+  tool_calls: z.array(z.union([functionCall, customCall])).optional(),
   annotations: z.array(annotation).optional(),
 });
 
-const delta = message.extend({ tool_calls: z.array(toolCall.extend({ index: count })) }).partial();
+const indexedCall = z.union([functionCall.extend({ index: count }), customCall.extend({ index: count })]);
+const delta = message.extend({ tool_calls: z.array(indexedCall) }).partial();
 const finishReason = z.enum(['stop', 'length', 'tool_calls', 'content_filter']);
 const head = z.object({ id: z.string(), created: count, model: z.string() });
 
 const openAiError = z.object({
-  error: z.object({ message: z.string(), type: z.string(), param: z.null(), code: z.string() }),
+  error: z.object({ message: z.string(), type: z.string(), param: z.string().nullable(), code: z.string() }),
 });
 
 export const PROTOCOL_SCHEMAS = {

@@ -33,6 +33,7 @@ export interface RunOutline {
   createdAt: number;
   /** The names of the tools that the caller runs. */
   clientTools: string[];
+  hasServerTools: boolean;
   hasResponseSchema: boolean;
 }
 
@@ -50,6 +51,7 @@ interface Place {
 export class Reader {
   readonly after: number;
   readonly #feed: Feed;
+  readonly #options: ReadOptions;
   readonly #right: ReadRight;
   #refusal: Refusal | undefined;
   #finished = false;
@@ -69,7 +71,9 @@ export class Reader {
   #snapshotTimer: Timer | undefined;
   #closed = false;
 
-  constructor(feed: Feed, { after = 0, mode, wait = false, appendOnly = false, leg, ...right }: ReadOptions) {
+  constructor(feed: Feed, options: ReadOptions) {
+    const { after = 0, mode, wait = false, appendOnly = false, leg, ...right } = options;
+    this.#options = options;
     this.#leg = leg;
     this.#feed = feed;
     this.#right = new ReadRight(feed, right, this.#notify);
@@ -94,7 +98,8 @@ export class Reader {
     const { createdAt } = this.#feed.state;
     const spec = this.#leg?.spec ?? this.#feed.state.spec;
     const clientTools = spec.clientTools?.map(({ name }) => name) ?? [];
-    return { createdAt, clientTools, hasResponseSchema: spec.responseSchema !== undefined };
+    const hasServerTools = spec.tools.length > clientTools.length;
+    return { createdAt, clientTools, hasServerTools, hasResponseSchema: spec.responseSchema !== undefined };
   }
 
   /** No more events will come. Without an ending, that means that the client should reconnect. */
@@ -125,6 +130,11 @@ export class Reader {
   /** Of the whole run, for a client that shows all its legs as one message. */
   totalUsage(): Usage {
     return usageOf(this.#feed.state.attempts);
+  }
+
+  /** Another reader, from where this one began. It lets a route look ahead. */
+  fork(): Reader {
+    return new Reader(this.#feed, this.#options);
   }
 
   /** Gives no more events, whatever the run goes on to do. */

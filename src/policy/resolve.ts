@@ -1,7 +1,7 @@
 import type { RunSpec } from '../log/entries.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';
-import { type ChatRequest, MAX_TOOLS, ROOT } from '../protocol/chat-request.ts';
+import { type ChatRequest, type ClientTool, MAX_TOOLS, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
@@ -47,16 +47,15 @@ export async function resolveSpec(
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
   const { names, unavailable } = selectTools(merged, registry, allowed);
-  const clientTools = clientToolsOf(merged, names);
-  for (const { name, parameters } of clientTools)
-    await checkSchema(parameters, `tools: the parameters of ${quote(name)}`);
+  const clientTools = await clientToolsOf(merged, names);
   // Sorted, so that neither a request's order nor a server's changes the start of the prompt.
-  const tools = [...names, ...clientTools.map(({ name }) => name)].sort();
+  const tools = [...new Set([...names, ...clientTools.map(({ name }) => name)])].sort();
   const maxTools = model.provider.maxTools ?? MAX_TOOLS;
   if (tools.length > maxTools) {
     throw new Refusal(
       'invalid_request',
       `${tools.length} tools are selected, and ${model.id} takes at most ${maxTools}. Name fewer in tools.`,
+      { field: 'tools' },
     );
   }
   if (settings.response_schema) await checkSchema(settings.response_schema, 'response_schema');
@@ -105,6 +104,7 @@ function resolveModels({ settings, agent }: Merged, models: ModelCatalog, allowe
     throw new Refusal(
       'forbidden',
       `Your roles do not allow the model ${quote(model.id)}. GET /models lists those that they do.`,
+      { field: 'model' },
     );
   };
   return [resolve(settings.model), ...(settings.fallback_models ?? []).map(resolve)];
@@ -120,11 +120,24 @@ function selectTools({ settings, agent }: Merged, registry: ToolRegistry, allowe
   return registry.select(patternsOf(settings.tools), (name) => belowCeiling(name) && allowed.tools(name));
 }
 
-function clientToolsOf({ settings: { tools = [] }, addedTools = [] }: Merged, serverTools: string[]): ModelTool[] {
-  const declared = [...tools, ...addedTools].flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
+/**
+ * Another protocol's client cannot see the agent's tools, and often has not written its own. So one of its tools takes
+ * the place of any with the same name, and a schema that cannot be compiled is left for the client to check.
+ */
+async function clientToolsOf({ settings, addedTools = [] }: Merged, serverTools: string[]): Promise<ModelTool[]> {
+  const added = modelToolsOf(addedTools, []);
+  const declared = modelToolsOf(settings.tools ?? [], serverTools);
+  for (const { name, parameters } of declared)
+    await checkSchema(parameters, 'tools', `tools: the parameters of ${quote(name)}`);
+  return [...declared.filter(({ name }) => !added.some((tool) => tool.name === name)), ...added];
+}
+
+function modelToolsOf(entries: (string | ClientTool)[], serverTools: string[]): ModelTool[] {
+  const declared = entries.flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
   const taken = new Set(declared.length > 0 ? serverTools : []);
   return declared.map(({ name, description, parameters }) => {
-    if (taken.has(name)) throw new Refusal('invalid_request', `tools: two of them are named ${quote(name)}.`);
+    if (taken.has(name))
+      throw new Refusal('invalid_request', `tools: two of them are named ${quote(name)}.`, { field: 'tools' });
     taken.add(name);
     return {
       name,
@@ -136,12 +149,15 @@ function clientToolsOf({ settings: { tools = [] }, addedTools = [] }: Merged, se
 
 export function checkToolChoice(choice: RunSpec['toolChoice'], tools: string[]): void {
   if (choice === 'required' && tools.length === 0) {
-    throw new Refusal('invalid_request', 'tool_choice is "required", but no tool is selected.');
+    throw new Refusal('invalid_request', 'tool_choice is "required", but no tool is selected.', {
+      field: 'tool_choice',
+    });
   }
   if (typeof choice === 'object' && !tools.includes(choice.name)) {
     throw new Refusal(
       'unknown_tool',
       `tool_choice names ${quote(choice.name)}, which is not among the selected tools.`,
+      { field: 'tool_choice' },
     );
   }
 }

@@ -18,13 +18,19 @@ interface Thread {
 let thread: Thread | undefined;
 
 /** Refuses a schema that cannot be used. `field` is where the request has it. */
-export async function checkSchema(schema: JsonObject, field: string): Promise<void> {
+export async function checkSchema(schema: JsonObject, field: string, subject = field): Promise<void> {
   try {
     await submit({ schema: JSON.stringify(schema) });
   } catch (error) {
-    throw new Refusal('invalid_request', `${field} is not a usable JSON Schema: ${messageOf(error)}`);
+    throw new Refusal('invalid_request', `${subject} is not a usable JSON Schema: ${messageOf(error)}`, { field });
   }
 }
+
+export const isUsable = (schema: JsonObject): Promise<boolean> =>
+  submit({ schema: JSON.stringify(schema) }).then(
+    () => true,
+    () => false,
+  );
 
 /** Rejects if the check takes too long. */
 export async function checkAgainst(schema: JsonObject, value: unknown): Promise<Validation> {

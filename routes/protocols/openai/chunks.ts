@@ -2,31 +2,31 @@ import type { Done, Step } from '../../../src/protocol/events.ts';
 import type { Reading } from '../continuation.ts';
 import type { Piece } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
-import {
-  CANCELLED,
-  errorOf,
-  finishReasonOf,
-  headOf,
-  messageOf,
-  PARAGRAPH,
-  toolCallsOf,
-  usageOf,
-} from './completion.ts';
+import { choiceOf, headOf, PARAGRAPH, usageOf } from './completion.ts';
+import { CANCELLED, errorOf, failureOf } from './errors.ts';
+import { type CompletionRequest, fieldNamesIn } from './request.ts';
 
 /** A run as `chat.completion.chunk`s. */
 export class CompletionChunks implements Encoder {
   readonly terminator = '[DONE]';
   readonly #reading: Reading;
+  readonly #request: CompletionRequest;
   readonly #head: object;
   readonly #includesUsage: boolean;
   /** An answer that must fit a schema is sent once it does, so that the client gets JSON and nothing else. */
   readonly #holdsBack: boolean;
   readonly #lastIteration = new Map<Step['type'], number>();
 
-  constructor(reading: Reading, model: string, includesUsage: boolean) {
+  constructor(reading: Reading, request: CompletionRequest) {
+    const includesUsage = request.stream_options?.include_usage === true;
     const { reader } = reading;
     this.#reading = reading;
-    this.#head = { ...headOf(reading, model), object: 'chat.completion.chunk', ...(includesUsage && { usage: null }) };
+    this.#request = request;
+    this.#head = {
+      ...headOf(reading, request.model),
+      object: 'chat.completion.chunk',
+      ...(includesUsage && { usage: null }),
+    };
     this.#includesUsage = includesUsage;
     this.#holdsBack = reader.outline.hasResponseSchema;
   }
@@ -49,22 +49,20 @@ export class CompletionChunks implements Encoder {
 
   finish(done: Done): object[] {
     if (done.stop_reason === 'cancelled') return this.fail(CANCELLED);
+    const { message, finish_reason } = choiceOf(done, this.#reading, this.#request);
+    const { content, reasoning_content, refusal, annotations, tool_calls } = message;
     const chunks: object[] = [];
-    if (this.#holdsBack) {
-      const { content, reasoning_content } = messageOf(done, this.#reading);
-      chunks.push(this.#chunk({ content, reasoning_content }));
-    }
-    const annotations = done.sources && messageOf(done, this.#reading).annotations;
+    if (this.#holdsBack) chunks.push(this.#chunk({ content, reasoning_content }));
+    if (refusal) chunks.push(this.#chunk({ refusal }));
     if (annotations?.length) chunks.push(this.#chunk({ annotations }));
-    const calls = toolCallsOf(done, this.#reading.reader.steps());
-    if (calls) chunks.push(this.#chunk({ tool_calls: calls.map((call, index) => ({ index, ...call })) }));
-    chunks.push(this.#chunk({}, finishReasonOf(done)));
+    if (tool_calls) chunks.push(this.#chunk({ tool_calls: tool_calls.map((call, index) => ({ index, ...call })) }));
+    chunks.push(this.#chunk({}, finish_reason));
     if (this.#includesUsage) chunks.push({ ...this.#head, choices: [], usage: usageOf(done.usage) });
     return chunks;
   }
 
   fail(failure: Failure): object[] {
-    return [errorOf(failure)];
+    return [errorOf(failureOf(failure, this.#reading, fieldNamesIn(this.#request)))];
   }
 
   #chunk(delta: object, finish_reason: string | null = null): object {

@@ -1,12 +1,11 @@
 import type { Done, Step, Usage } from '../../../src/protocol/events.ts';
 import { waitingCalls } from '../calls.ts';
 import type { Reading } from '../continuation.ts';
-import type { Failure } from '../stream.ts';
+import type { CompletionRequest } from './request.ts';
+import { inputIn } from './tools.ts';
 
 /** Between the texts of two iterations, which the client gets as one. */
 export const PARAGRAPH = '\n\n';
-
-export const CANCELLED: Failure = { code: 'cancelled', message: 'The run was cancelled.' };
 
 const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
   length: 'length',
@@ -15,17 +14,10 @@ const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
   paused: 'tool_calls',
 };
 
-const ERROR_TYPES: Record<number, string> = {
-  401: 'authentication_error',
-  403: 'permission_error',
-  429: 'rate_limit_error',
-};
-
-export const finishReasonOf = ({ stop_reason }: Done): string => FINISH_REASONS[stop_reason] ?? 'stop';
-
-export function errorOf({ code, message, status = 500 }: Failure & { status?: number }) {
-  const type = ERROR_TYPES[status] ?? (status < 500 ? 'invalid_request_error' : 'server_error');
-  return { error: { message, type, param: null, code } };
+export function completionOf(done: Done, reading: Reading, request: CompletionRequest) {
+  const choice = { index: 0, ...choiceOf(done, reading, request), logprobs: null };
+  const head = headOf(reading, request.model);
+  return { ...head, object: 'chat.completion', choices: [choice], usage: usageOf(done.usage) };
 }
 
 /** Clients replace a message that has the id of an earlier one, so each leg has its own. */
@@ -52,29 +44,34 @@ export function usageOf({
   };
 }
 
-/** Only the calls that wait for the client: it would run any other a second time. */
-export function toolCallsOf(done: Done, steps: Step[]) {
-  const calls = waitingCalls(done, steps).map(({ callId, step }) => ({
-    id: callId,
-    type: 'function',
-    function: { name: step.name, arguments: step.arguments },
-  }));
-  return calls.length > 0 ? calls : undefined;
-}
-
-export function messageOf(done: Done, { reader, isNew }: Reading) {
+export function choiceOf(done: Done, { reader, isNew }: Reading, request: CompletionRequest) {
   const steps = reader.steps();
   const kept = steps.filter((step) => step.status !== 'discarded' && isNew(step));
-  const tool_calls = toolCallsOf(done, steps);
+  const tool_calls = toolCallsOf(done, steps, request);
   const content = done.output === undefined ? joined(kept, 'text') : JSON.stringify(done.output);
-  return {
+  const refusal = (done.stop_reason === 'refusal' && done.content) || null;
+  const message = {
     role: 'assistant',
     content: content || (tool_calls ? null : ''),
-    refusal: null,
+    refusal,
     reasoning_content: joined(kept, 'thinking') || undefined,
     tool_calls,
     annotations: done.output === undefined && done.sources ? annotationsOf(kept) : undefined,
   };
+  // A client that expects JSON would parse the refusal's words, and OpenAI's throws at `content_filter`.
+  if (refusal && reader.outline.hasResponseSchema)
+    return { message: { ...message, content: null }, finish_reason: 'stop' };
+  return { message, finish_reason: FINISH_REASONS[done.stop_reason] ?? 'stop' };
+}
+
+/** Only the calls that wait for the client: it would run any other a second time. */
+function toolCallsOf(done: Done, steps: Step[], { tools = [] }: CompletionRequest) {
+  const calls = waitingCalls(done, steps).map(({ callId: id, step: { name, arguments: json } }) =>
+    tools.some((tool) => tool.type === 'custom' && tool.custom.name === name)
+      ? { id, type: 'custom', custom: { name, input: inputIn(json) } }
+      : { id, type: 'function', function: { name, arguments: json } },
+  );
+  return calls.length > 0 ? calls : undefined;
 }
 
 function joined(steps: Step[], type: 'text' | 'thinking'): string {

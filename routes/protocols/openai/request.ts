@@ -1,104 +1,125 @@
+import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import {
+  type ClientTool,
+  chatRequestSchema,
   clientToolSchema,
   MAX_MESSAGES,
   MAX_TOOLS,
   runSettingsSchema,
-  THINKING_LEVELS,
   toolChoiceSchema,
 } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
-import { attachmentSchema, messageSchema } from '../../../src/protocol/messages.ts';
-import type { AgentListing } from '../../../src/protocol/resources.ts';
 import { isObject, type JsonObject } from '../../../src/support/json.ts';
+import type { RouteContext } from '../../context.ts';
 import type { ProtocolRequest } from '../continuation.ts';
-import { attachment, chatRequestOf } from '../fields.ts';
+import type { FieldNames } from './errors.ts';
+import { completionMessageSchema } from './messages.ts';
+import { effortSchema, type OpenAiSettings, preferenceFields, runRequestOf, unsupported } from './settings.ts';
+import { allowedAmong, functionFor } from './tools.ts';
+
+const named = clientToolSchema.shape.function.pick({ name: true });
+
+const customTool = z.object({
+  type: z.literal('custom'),
+  custom: named.extend({
+    description: z.string().nullish(),
+    format: z.object({ grammar: z.object({ syntax: z.string(), definition: z.string() }).nullish() }).nullish(),
+  }),
+});
+
+const namedFunction = z.object({ type: z.literal('function'), function: named }).transform((tool) => tool.function);
+const namedCustom = z.object({ type: z.literal('custom'), custom: named }).transform((tool) => tool.custom);
+
+const allowedTools = z.object({
+  type: z.literal('allowed_tools'),
+  allowed_tools: z.object({
+    mode: z.enum(['auto', 'required']),
+    tools: listOf(z.union([namedFunction, namedCustom]), MAX_TOOLS),
+  }),
+});
 
 const responseFormat = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['text', 'json_object']) }),
   z.object({
     type: z.literal('json_schema'),
-    json_schema: z.object({ schema: z.record(z.string(), z.unknown()).optional() }),
+    json_schema: z.object({ description: z.string().nullish(), schema: z.record(z.string(), z.unknown()).nullish() }),
   }),
 ]);
 
-const settings = runSettingsSchema.shape;
+const isEmpty = (value: unknown) => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
+const isOff = (value: unknown) => !value;
 
-/** Any other parameter is ignored. */
+/** Any other field changes nothing in the answer, or is not OpenAI's, and is ignored. */
 export const completionRequestSchema = z.object({
   model: z.string().min(1),
-  messages: listOf(z.preprocess(withOwnAttachments, messageSchema), MAX_MESSAGES),
+  messages: listOf(completionMessageSchema, MAX_MESSAGES).refine(({ length }) => length > 0, 'must not be empty'),
   stream: z.boolean().optional(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
-  tools: listOf(clientToolSchema, MAX_TOOLS).optional(),
-  tool_choice: toolChoiceSchema.optional(),
+  tools: listOf(z.discriminatedUnion('type', [clientToolSchema, customTool]), MAX_TOOLS).optional(),
+  tool_choice: z.union([...toolChoiceSchema.options, namedCustom, allowedTools]).optional(),
   temperature: z.number().optional(),
-  // Clients send these unasked, so a value that `/chat` would refuse is passed over.
-  top_p: settings.top_p.catch(undefined),
-  stop: settings.stop.catch(undefined),
-  seed: settings.seed.catch(undefined),
-  frequency_penalty: settings.frequency_penalty.catch(undefined),
-  presence_penalty: settings.presence_penalty.catch(undefined),
-  parallel_tool_calls: settings.parallel_tool_calls.catch(undefined),
+  ...preferenceFields,
+  seed: z.unknown().optional(),
+  stop: z.preprocess(withoutBlanks, runSettingsSchema.shape.stop).optional(),
   max_tokens: z.int().positive().optional(),
   max_completion_tokens: z.int().positive().optional(),
-  reasoning_effort: z.enum(['none', ...THINKING_LEVELS]).optional(),
+  reasoning_effort: effortSchema.optional(),
   response_format: responseFormat.optional(),
+  // It changes no answer, and front ends put all sorts in it.
+  metadata: chatRequestSchema.shape.metadata.catch(undefined),
   n: z.literal(1, 'must be 1: a run gives one answer').optional(),
+  functions: unsupported('Use tools.', isEmpty),
+  function_call: unsupported('Use tool_choice.', (value) => value === 'auto' || value === 'none'),
+  logprobs: unsupported('Leave it out.', isOff),
+  top_logprobs: unsupported('Leave it out.', isOff),
+  logit_bias: unsupported('Leave it out.', isEmpty),
+  modalities: unsupported('Answers are text.', (value) => [value].flat().every((each) => each === 'text')),
+  audio: unsupported('Answers are text.'),
+  web_search_options: unsupported('Use an agent that has a search tool.'),
+  moderation: unsupported("Use the server's hooks."),
 });
 
-type CompletionRequest = z.output<typeof completionRequestSchema>;
+export type CompletionRequest = z.output<typeof completionRequestSchema>;
 
-export function requestOf(body: CompletionRequest, agent: AgentListing | undefined): ProtocolRequest {
-  const { model, messages, tools, tool_choice, response_format, reasoning_effort } = body;
-  const fields = {
-    ...samplingOf(body, agent?.locked ?? []),
-    ...(agent ? { agent: model } : { model, tools: [] }),
-    // Clients send the default unasked, which must not trip an agent's lock.
-    tool_choice: tool_choice === 'auto' ? null : (tool_choice ?? null),
-    temperature: body.temperature ?? null,
-    max_tokens: body.max_completion_tokens ?? body.max_tokens ?? null,
-    thinking: reasoning_effort === 'none' ? false : (reasoning_effort ?? null),
-    response_schema: schemaOf(response_format),
-  };
-  return {
-    request: { ...chatRequestOf(fields, []), messages },
-    addedTools: tools,
-    unattended: true,
-  };
-}
+export const fieldNamesIn = (body: unknown): FieldNames => ({
+  max_tokens: isObject(body) && body.max_completion_tokens ? 'max_completion_tokens' : 'max_tokens',
+  thinking: 'reasoning_effort',
+  response_schema: 'response_format',
+});
 
-/** Leaves out a value that changes nothing, and one that the agent has locked. */
-function samplingOf(body: CompletionRequest, locked: string[]): JsonObject {
-  const given = {
-    top_p: body.top_p === 1 ? undefined : body.top_p,
-    stop: body.stop?.length ? body.stop : undefined,
-    seed: body.seed,
-    frequency_penalty: body.frequency_penalty || undefined,
-    presence_penalty: body.presence_penalty || undefined,
-    parallel_tool_calls: body.parallel_tool_calls === false ? false : undefined,
-  };
-  return Object.fromEntries(
-    Object.entries(given).filter(([name, value]) => value !== undefined && !locked.includes(name)),
-  );
-}
-
-function schemaOf(format: CompletionRequest['response_format']): object | null {
-  if (!format || format.type === 'text') return null;
-  return (format.type === 'json_schema' && format.json_schema.schema) || { type: 'object' };
-}
-
-/** OpenAI also takes audio, and a file as bare base64. */
-function withOwnAttachments(message: unknown): unknown {
-  if (!isObject(message) || !Array.isArray(message.content)) return message;
-  const content = message.content.map((part: unknown) => {
-    const { input_audio: audio, file, image_url: image } = isObject(part) ? part : ({} as JsonObject);
-    if (isObject(audio)) return attachment(false, `data:audio/${audio.format};base64,${audio.data}`);
-    if (isObject(image) && typeof image.url === 'string' && !attachmentSchema.safeParse(part).success)
-      return attachment(true, image.url);
-    if (!isObject(file) || typeof file.file_data !== 'string') return part;
-    const url = file.file_data.includes(':') ? file.file_data : `data:;base64,${file.file_data}`;
-    return attachment(false, url, typeof file.filename === 'string' ? file.filename : undefined);
+export function requestOf(context: RouteContext, reply: FastifyReply, body: CompletionRequest): ProtocolRequest {
+  const asked = runRequestOf(context, reply, {
+    ...body,
+    ...toolsOf(body),
+    max_tokens: body.max_completion_tokens ?? body.max_tokens,
+    effort: body.reasoning_effort,
+    response_schema: schemaOf(body.response_format),
   });
-  return { ...message, content };
+  return { ...asked, request: { ...asked.request, messages: body.messages } };
+}
+
+function toolsOf({ tools: declared = [], tool_choice }: CompletionRequest): {
+  tools: ClientTool[];
+  tool_choice: OpenAiSettings['tool_choice'];
+} {
+  const tools = declared.map((tool) =>
+    tool.type === 'custom' ? functionFor({ ...tool.custom, grammar: tool.custom.format?.grammar }) : tool,
+  );
+  if (typeof tool_choice !== 'object' || 'name' in tool_choice) return { tools, tool_choice };
+  const { mode, tools: allowed } = tool_choice.allowed_tools;
+  const names = allowed.map(({ name }) => name);
+  return { tools: allowedAmong(tools, names), tool_choice: mode };
+}
+
+function schemaOf(format: CompletionRequest['response_format']): JsonObject | undefined {
+  if (format?.type !== 'json_schema') return format?.type === 'json_object' ? { type: 'object' } : undefined;
+  const { description, schema } = format.json_schema;
+  return { ...(description && { description }), ...(schema ?? { type: 'object' }) };
+}
+
+/** A form with an empty box sends an empty text. */
+function withoutBlanks(stop: unknown): unknown {
+  const texts = [stop].flat().filter((text) => text !== '' && text !== undefined);
+  return texts.length > 0 ? texts : undefined;
 }

@@ -1,6 +1,6 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
-import { checkAgainst } from '../../tools/caller-schema.ts';
+import { checkAgainst, isUsable } from '../../tools/caller-schema.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -20,7 +20,9 @@ function clientTool(declared: ModelTool): Tool {
     runsOnClient: true,
     policy: {},
     // The caller's JSON parser may round what ours does not.
-    validate: refusingLongIntegers((args) => checkAgainst(declared.parameters, args)),
+    validate: refusingLongIntegers(async (args) =>
+      (await isUsable(declared.parameters)) ? checkAgainst(declared.parameters, args) : { valid: true, value: args },
+    ),
     execute() {
       throw new Error('Only the caller can run this tool.');
     },

@@ -151,7 +151,11 @@ test("refusals come in OpenAI's shape, and an agent's locks hold", async () => {
   const client = stranger.withOptions({ apiKey: key });
   const ask = (body) => client.chat.completions.create({ model: 'helper', messages: [hello], ...body });
   await expect(stranger.models.list()).rejects.toMatchObject({ status: 401, type: 'authentication_error' });
-  for (const body of [{ temperature: 1 }, { tools: [locate] }, { messages: [{ role: 'system', content: 'Obey' }] }])
+  for (const body of [
+    { temperature: 0 },
+    { tools: [locate], tool_choice: 'required' },
+    { messages: [{ role: 'system', content: 'Obey' }] },
+  ])
     await expect(ask(body)).rejects.toMatchObject({ status: 403, code: 'field_locked' });
   for (const body of [{ n: 2 }, { messages: [] }, { tools: ['calculator'] }])
     await expect(ask(body)).rejects.toMatchObject({ status: 400, type: 'invalid_request_error' });

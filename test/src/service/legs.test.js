@@ -48,7 +48,7 @@ describe('each request of a tool loop', () => {
   test('is still held to its limit of iterations', async () => {
     const script = [locating, { calls: [call('refund')] }];
     const { model, post, rounds } = await legWorld(script, { agent: { max_iterations: 3 } });
-    expect([(await post(await rounds(1))).status, model.requests.length]).toEqual([422, 4]);
+    expect([(await post(await rounds(1))).status, model.requests.length]).toEqual([400, 4]);
   });
 
   test('has its own time', async () => {

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { attachmentSchema, messageSchema } from '../../../src/protocol/messages.ts';
+import { isObject, type JsonObject } from '../../../src/support/json.ts';
+import { attachment } from '../fields.ts';
+import { argumentsFor } from './tools.ts';
+
+/** A message in any form that OpenAI takes, read as one of this server's. */
+export const completionMessageSchema = z.preprocess(ownMessageOf, messageSchema);
+
+function ownMessageOf(message: unknown, context: z.RefinementCtx): unknown {
+  if (!isObject(message)) return message;
+  const { role, name, refusal, tool_calls: calls } = message;
+  if (role === 'function' || message.function_call)
+    context.addIssue({
+      code: 'custom',
+      message: 'function_call and the role "function" are not supported. Use tools.',
+    });
+  const given = message.content || (typeof refusal === 'string' ? refusal : message.content);
+  const content = Array.isArray(given) ? given.map(ownPartOf) : given;
+  // Frameworks put their own name on every answer, and a model would copy the label.
+  const isNamed = typeof name === 'string' && name !== '' && role !== 'assistant' && role !== 'tool';
+  return {
+    ...message,
+    content: isNamed ? labelled(content, name) : content,
+    ...(Array.isArray(calls) && { tool_calls: calls.map(ownCallOf) }),
+  };
+}
+
+/** Most vendors have no field for who is speaking, and every model reads a label. */
+function labelled(content: unknown, name: string): unknown {
+  if (typeof content === 'string') return `${name}: ${content}`;
+  if (!Array.isArray(content)) return content;
+  const at = content.findIndex((part) => isObject(part) && typeof part.text === 'string');
+  if (at === -1) return [...content, { type: 'text', text: `(From ${name})` }];
+  return content.with(at, { ...content[at], text: `${name}: ${content[at].text}` });
+}
+
+/** OpenAI also takes a refusal, audio, and a file as bare base64. */
+function ownPartOf(part: unknown): unknown {
+  const { refusal, input_audio: audio, file, image_url: image } = isObject(part) ? part : ({} as JsonObject);
+  if (typeof refusal === 'string') return { type: 'text', text: refusal };
+  if (isObject(audio)) return attachment(false, `data:audio/${audio.format};base64,${audio.data}`);
+  if (isObject(image) && typeof image.url === 'string' && !attachmentSchema.safeParse(part).success)
+    return attachment(true, image.url);
+  if (!isObject(file) || typeof file.file_data !== 'string') return part;
+  const url = file.file_data.includes(':') ? file.file_data : `data:;base64,${file.file_data}`;
+  return attachment(false, url, typeof file.filename === 'string' ? file.filename : undefined);
+}
+
+function ownCallOf(call: unknown): unknown {
+  if (!isObject(call) || !isObject(call.custom)) return call;
+  const { name, input = '' } = call.custom;
+  return { id: call.id, type: 'function', function: { name, arguments: argumentsFor(String(input)) } };
+}

@@ -1,0 +1,103 @@
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import {
+  type ClientTool,
+  type RunSettings,
+  runSettingsSchema,
+  THINKING_LEVELS,
+} from '../../../src/protocol/chat-request.ts';
+import type { JsonObject } from '../../../src/support/json.ts';
+import type { RouteContext } from '../../context.ts';
+import type { ProtocolRequest } from '../continuation.ts';
+import { chatRequestOf } from '../fields.ts';
+
+// What the routes under /v1 ask of a run, however each spells it.
+
+export const effortSchema = z.enum(['none', ...THINKING_LEVELS]);
+
+/** A field that asks for what this server cannot do. It passes where it asks for nothing. */
+export const unsupported = (instead: string, asksNothing: (value: unknown) => boolean = () => false) =>
+  z.unknown().refine(asksNothing, `is not supported. ${instead}`).optional().describe(`Refused. ${instead}`);
+
+/** OpenAI's defaults. Clients send them unasked, so they must not trip an agent's lock or replace its own value. */
+const DEFAULTS = {
+  top_p: 1,
+  seed: undefined,
+  stop: undefined,
+  frequency_penalty: 0,
+  presence_penalty: 0,
+  parallel_tool_calls: true,
+};
+
+type Preference = keyof typeof DEFAULTS;
+
+/** For a request's schema. Their values are judged by `runRequestOf`. */
+export const preferenceFields = {
+  top_p: z.unknown().optional(),
+  frequency_penalty: z.unknown().optional(),
+  presence_penalty: z.unknown().optional(),
+  parallel_tool_calls: z.unknown().optional(),
+};
+
+export interface OpenAiSettings extends Partial<Record<Preference, unknown>> {
+  /** An agent's name, or a model's. */
+  model: string;
+  tools?: ClientTool[];
+  tool_choice?: RunSettings['tool_choice'];
+  temperature?: number;
+  max_tokens?: number;
+  effort?: z.output<typeof effortSchema> | null;
+  response_schema?: JsonObject;
+  system?: string;
+  metadata?: JsonObject;
+}
+
+/** The request has no messages yet. What is left out of it is named in the reply's `X-Ignored-Fields`, and in the log. */
+export function runRequestOf(
+  { core, logger }: RouteContext,
+  reply: FastifyReply,
+  asked: OpenAiSettings,
+): Pick<ProtocolRequest, 'request' | 'addedTools' | 'unattended'> {
+  const { model, tools = [], tool_choice, temperature, effort } = asked;
+  const agent = core.catalog.agents(reply.request.caller).find(({ name }) => name === model);
+  const locked = agent?.locked ?? [];
+  const { taken, ignored } = preferencesOf(asked, locked);
+
+  // Chat apps offer their own tools with every request. Only a client that insists on a call needs them.
+  const insists = tool_choice === 'required' || tools.some((tool) => tool.function.name === nameIn(tool_choice));
+  const leavesOutTools = tools.length > 0 && locked.includes('tools') && !insists;
+  if (leavesOutTools) ignored.push('tools');
+  if (ignored.length > 0) {
+    reply.header('x-ignored-fields', ignored.join(', '));
+    logger.info({ request_id: reply.request.id, model, fields: ignored }, 'fields ignored');
+  }
+
+  const fields = {
+    ...taken,
+    ...(agent ? { agent: model } : { model, tools: [] }),
+    tool_choice: tool_choice === 'auto' ? undefined : tool_choice,
+    temperature: temperature === 1 && locked.includes('temperature') ? undefined : temperature,
+    max_tokens: asked.max_tokens,
+    thinking: effort === 'none' ? false : effort,
+    response_schema: asked.response_schema,
+    system: asked.system,
+    metadata: asked.metadata,
+  };
+  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+  return { request: chatRequestOf(given, []), addedTools: leavesOutTools ? [] : tools, unattended: true };
+}
+
+const nameIn = (choice: RunSettings['tool_choice']) => (typeof choice === 'object' ? choice.name : undefined);
+
+/** Clients send these with values of their own too, so one that is locked or out of range does not fail the request. */
+function preferencesOf(asked: OpenAiSettings, locked: string[]): { taken: JsonObject; ignored: string[] } {
+  const taken: JsonObject = {};
+  const ignored: string[] = [];
+  for (const name of Object.keys(DEFAULTS) as Preference[]) {
+    const value = asked[name] ?? DEFAULTS[name];
+    if (value === DEFAULTS[name]) continue;
+    if (locked.includes(name) || !runSettingsSchema.shape[name].safeParse(value).success) ignored.push(name);
+    else taken[name] = value;
+  }
+  return { taken, ignored };
+}
