@@ -51,13 +51,15 @@ export async function waitForEnding(reply: FastifyReply, reader: Reader): Promis
   throw reader.whyNoEnding;
 }
 
-export function cancelOnDisconnect({ core, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {
-  const id = reader.runId;
-  const { caller } = reply.request;
+export function cancelOnDisconnect(context: RouteContext, reply: FastifyReply, reader: Reader): void {
   onDisconnect(reply, () => {
-    if (!reader.awaitsEnding) return;
-    core.runs.cancel(caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'cancel failed'));
+    if (reader.awaitsEnding) cancelUnseen(context, reply, reader.runId);
   });
+}
+
+/** Cancels a run whose answer nobody would get, without waiting for its end. */
+export function cancelUnseen({ core, logger }: RouteContext, { request }: FastifyReply, id: string): void {
+  core.runs.cancel(request.caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'cancel failed'));
 }
 
 /** Watches the response: the request's own `close` fires as soon as its body has been read. */

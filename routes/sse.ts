@@ -24,6 +24,13 @@ export function frame(data: unknown, head = ''): Frames {
   return isLarge(data) ? largeFrame(data, head) : `${head}data: ${JSON.stringify(data)}\n\n`;
 }
 
+export const joinFrames = (frames: Frames[]): Frames =>
+  frames.every((each) => typeof each === 'string') ? frames.join('') : chain(frames);
+
+function* chain(frames: Frames[]): Iterable<string> {
+  for (const each of frames) yield* typeof each === 'string' ? [each] : each;
+}
+
 function* largeFrame(data: unknown, head: string): Iterable<string> {
   yield `${head}data: `;
   yield* jsonPieces(data);
@@ -81,10 +88,18 @@ export class EventStream {
   #blocked = false;
   #headersAreOut = false;
 
-  constructor(reply: FastifyReply, reader: Reader, { settings, metrics }: RouteContext, encode: Encode) {
+  /** `opening` is sent without waiting for the run's first event. */
+  constructor(
+    reply: FastifyReply,
+    reader: Reader,
+    { settings, metrics }: RouteContext,
+    encode: Encode,
+    opening?: Frames,
+  ) {
     this.#response = reply.raw;
     this.#reader = reader;
     this.#encode = encode;
+    if (opening) this.#pieces = chain([opening])[Symbol.iterator]();
     reply.headers({
       'content-type': 'text/event-stream; charset=utf-8',
       'cache-control': 'no-cache, no-transform',

@@ -2,8 +2,8 @@ import type { FastifyReply } from 'fastify';
 import type { Delivery } from '../../src/protocol/chat-request.ts';
 import type { Done, RunEvent, Step } from '../../src/protocol/events.ts';
 import type { RouteContext } from '../context.ts';
-import { cancelOnDisconnect } from '../deliver.ts';
-import { EventStream, type Frames, frame } from '../sse.ts';
+import { cancelOnDisconnect, cancelUnseen } from '../deliver.ts';
+import { EventStream, type Frames, frame, joinFrames } from '../sse.ts';
 import type { Reading } from './continuation.ts';
 import { type NoticeStep, type Piece, StepSplitter } from './pieces.ts';
 
@@ -28,7 +28,7 @@ export interface Encoder {
   fail(failure: Failure): object[];
 }
 
-const WITHDRAWN: Failure = {
+export const WITHDRAWN: Failure = {
   code: 'answer_withdrawn',
   message: 'The answer so far was withdrawn, because it broke off or did not fit its schema. Ask again.',
 };
@@ -58,9 +58,7 @@ export function streamRun(
   // The run would answer again, and call tools, with nobody to see it.
   const giveUp = (): object[] => {
     reader.stop();
-    context.core.runs
-      .cancel(reply.request.caller, runId)
-      .catch((error) => context.logger.warn({ err: error, run_id: runId }, 'cancel failed'));
+    cancelUnseen(context, reply, runId);
     return encoder.fail(WITHDRAWN);
   };
 
@@ -68,14 +66,10 @@ export function streamRun(
     const frames = [...opening, ...eventsOf(event)].map((data) => frame(data));
     opening = [];
     if (reader.finished && encoder.terminator) frames.push(`data: ${encoder.terminator}\n\n`);
-    return frames.every((each) => typeof each === 'string') ? frames.join('') : chain(frames);
+    return joinFrames(frames);
   };
 
   reply.header('x-run-id', runId);
   if (onDisconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
   new EventStream(reply, reader, context, encode);
-}
-
-function* chain(frames: Frames[]): Iterable<string> {
-  for (const each of frames) yield* typeof each === 'string' ? [each] : each;
 }

@@ -31,6 +31,8 @@ export type ReadEvent = RunEvent & { pieces?: Iterable<string> };
 /** What another protocol must know of a run before its first event. */
 export interface RunOutline {
   createdAt: number;
+  /** When it paused or ended, if it has. */
+  settledAt?: number;
   /** The names of the tools that the caller runs. */
   clientTools: string[];
   hasServerTools: boolean;
@@ -95,11 +97,12 @@ export class Reader {
   }
 
   get outline(): RunOutline {
-    const { createdAt } = this.#feed.state;
+    const { createdAt, ended, paused } = this.#feed.state;
     const spec = this.#leg?.spec ?? this.#feed.state.spec;
     const clientTools = spec.clientTools?.map(({ name }) => name) ?? [];
     const hasServerTools = spec.tools.length > clientTools.length;
-    return { createdAt, clientTools, hasServerTools, hasResponseSchema: spec.responseSchema !== undefined };
+    const settledAt = (ended ?? paused)?.at;
+    return { createdAt, settledAt, clientTools, hasServerTools, hasResponseSchema: spec.responseSchema !== undefined };
   }
 
   /** No more events will come. Without an ending, that means that the client should reconnect. */

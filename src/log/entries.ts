@@ -112,6 +112,8 @@ export interface Asked {
   history: { length: number; hash: string };
   /** For the next request to fall back on. */
   settings?: RunSettings;
+  /** What its protocol needs of it to show the leg again later. */
+  echo?: JsonObject;
 }
 
 /** A request of another protocol that continues a run, and so begins its next leg. */

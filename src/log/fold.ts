@@ -124,7 +124,7 @@ export function apply(state: RunState, entry: Logged): void {
       finishCall(state, entry);
       break;
     case 'run.paused':
-      state.paused = { expiresAt: entry.expiresAt };
+      state.paused = { at: entry.at, expiresAt: entry.expiresAt };
       state.changes.push('ending');
       currentLeg(state).pausedAt ??= state.changes.length;
       break;

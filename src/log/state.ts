@@ -81,7 +81,7 @@ export interface RunState {
   suspectTools: string[];
   /** How the run will end, once its calls have been given results. */
   stopping?: Outcome;
-  paused?: { expiresAt: number };
+  paused?: { at: number; expiresAt: number };
   ended?: { outcome: Outcome; at: number; missedTurn?: true };
 }
 

@@ -5,6 +5,7 @@ import { iterationOf, type Tail } from '../log/posted-history.ts';
 import type { RunState } from '../log/state.ts';
 import { callIdOf } from '../protocol/call-ids.ts';
 import type { Step } from '../protocol/events.ts';
+import type { JsonObject } from '../support/json.ts';
 
 /** One leg of a run to send, and which of the run's steps its client lacks. */
 export interface Reading {
@@ -12,6 +13,7 @@ export interface Reading {
   /** From 0. */
   leg: number;
   createdAt: number;
+  echo?: JsonObject;
   isNew(step: Step): boolean;
 }
 
@@ -28,6 +30,7 @@ export function readingOf(
     reader: new Reader(feed, { ...FROM_THE_START, leg: { number: leg, spec: posted?.spec } }),
     leg,
     createdAt: state.legs[leg]?.at ?? posted?.at ?? state.createdAt,
+    echo: (state.legs[leg] ?? posted)?.asked?.echo,
     isNew: tail && !state.spec.unattended ? newsSince(state, tail) : stepsOfLeg(state, leg),
   };
 }

@@ -6,7 +6,7 @@ import { type ChatRequest, type ClientTool, type RunSettings, runSettingsSchema 
 import { attachmentsOf, textOf } from '../protocol/messages.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
-import { hashOf } from '../support/json.ts';
+import { hashOf, type JsonObject } from '../support/json.ts';
 import type { Answer } from './pauses.ts';
 
 export type Approval = Pick<ReplyRequest, 'approve' | 'reason' | 'arguments'>;
@@ -30,18 +30,23 @@ export interface ProtocolRequest {
   startsAnew?: boolean;
   /** The history is the server's, up to the end of this leg, and the request has only what is new. */
   after?: { runId: string; leg: number };
+  /** Kept with the leg, and given back when that is read. */
+  echo?: JsonObject;
+  /** The run summarises the history, and does not answer it. */
+  onlyCompacts?: true;
 }
 
 export function askedOf(asking: ProtocolRequest, settings: RunSettings): Asked {
-  const { request, addedTools, preface, approvals = [], after, keepsSettings } = asking;
+  const { request, addedTools, preface, approvals = [], after, keepsSettings, echo } = asking;
   const { messages = [] } = request;
   const history = { length: messages.length, hash: fingerprintOf(messages) };
   // A forced call holds for one request.
   const { tool_choice, ...lasting } = settings;
   return {
-    hash: hashOf([history, settingsOf(request), addedTools, preface, [...approvals], after]),
+    hash: hashOf([history, settingsOf(request), addedTools, preface, [...approvals], after, echo]),
     history,
     settings: keepsSettings ? lasting : undefined,
+    echo,
   };
 }
 

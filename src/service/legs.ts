@@ -1,6 +1,7 @@
 import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import { noSuchRun } from '../live/feeds.ts';
+import { Reader } from '../live/reader.ts';
 import type { Asked, InternalMessage, LegRequest, RunSpec } from '../log/entries.ts';
 import { forCaller } from '../log/messages.ts';
 import {
@@ -54,7 +55,8 @@ export class Legs {
     try {
       return await useRun(this.#deps.feeds, caller, runId, async (feed) => {
         isFound = true;
-        return (await this.#continue(caller, feed, asking, tail)) ?? this.#branchOff(caller, feed, asking, tail);
+        const continued = startsAnew ? undefined : await this.#continue(caller, feed, asking, tail);
+        return continued ?? this.#branchOff(caller, feed, asking, tail);
       });
     } catch (error) {
       // The run has expired, or is someone else's. The posted history is then all there is.
@@ -65,13 +67,16 @@ export class Legs {
 
   /** A leg from its start to its first pause or the run's end, whatever the run has done since. */
   read(caller: Caller, runId: string, leg: number): Promise<Reading> {
-    return useRun(this.#deps.feeds, caller, runId, (feed) => this.#atEndOf(feed, leg, (then) => readingOf(then, leg)));
+    return useRun(this.#deps.feeds, caller, runId, async (feed) => {
+      if (isUnread(feed, leg)) await untilRead(feed, leg);
+      return this.#atEndOf(feed, leg, (then) => readingOf(then, leg));
+    });
   }
 
   async #start(caller: Caller, asking: ProtocolRequest, history?: InternalMessage[]): Promise<Reading> {
-    const { request, label, addedTools, unattended, preface, idempotencyKey } = asking;
+    const { request, label, addedTools, unattended, preface, idempotencyKey, onlyCompacts } = asking;
     const asked = askedOf(asking, settingsOf(request));
-    const options = { label, addedTools, unattended, preface, idempotencyKey, asked, history };
+    const options = { label, addedTools, unattended, preface, idempotencyKey, asked, history, onlyCompacts };
     const runId = await this.#runs.start(caller, withoutStored(request), options);
     const reader = await this.#runs.followStarted(caller, runId, FROM_THE_START);
     return { reader, leg: 0, createdAt: reader.outline.createdAt, isNew: () => true };
@@ -203,12 +208,18 @@ export class Legs {
   }
 
   async #atEndOf<T>(feed: Feed, leg: number, work: (feed: Feed) => T): Promise<T> {
-    const { id, legs, inboxRead } = feed.state;
-    const mayBeUnread = leg === legs.length && feed.posted > inboxRead;
-    if (!legs[leg] && !mayBeUnread) throw noSuchRun(id);
+    const { id, legs } = feed.state;
+    if (!legs[leg] && !isUnread(feed, leg)) throw noSuchRun(id);
     const pausedAt = legs[leg]?.pausedAt;
     return pausedAt === undefined ? work(feed) : this.#deps.feeds.useAsAt(feed, pausedAt, work);
   }
+}
+
+/** A leg's id is given out once its request is in the inbox, which may be before the run has read it. */
+const isUnread = ({ state, posted }: Feed, leg: number) => leg === state.legs.length && posted > state.inboxRead;
+
+async function untilRead(feed: Feed, leg: number): Promise<void> {
+  for await (const _ of new Reader(feed, { after: feed.committed })) if (!isUnread(feed, leg)) return;
 }
 
 /** The run's last leg failed or was cancelled before it had called a tool, so asking again repeats nothing. */

@@ -54,6 +54,7 @@ export interface StartOptions {
   label?: string;
   preface?: string;
   asked?: Asked;
+  onlyCompacts?: true;
   /** In place of the request's messages, where the server knows more of the history than they say. */
   history?: InternalMessage[];
 }
@@ -74,7 +75,7 @@ export class Runs {
     const { store } = this.#deps;
     const { conversation_id: id, parent_message_id: parentId, metadata, if_busy: ifBusy } = request;
     const { label, asked, history } = options;
-    const posted = resolveInput(request);
+    const posted = history && !request.messages?.length ? [] : resolveInput(request);
     const input = history ?? posted;
     const key = idempotencyKey(caller, options.idempotencyKey, request);
     // A repeat must find its run even if the request could no longer start one.
@@ -109,12 +110,12 @@ export class Runs {
     request: RunSettings,
     stored: RunSettings = {},
     posted: Message[],
-    { addedTools, unattended, preface }: StartOptions,
+    { addedTools, unattended, preface, onlyCompacts }: StartOptions,
   ): Promise<RunSpec> {
     const { agents, roles } = this.#deps;
     const allowed = roles.permissions(caller);
     const merged = agents.addTools(agents.merge(request, stored, posted, caller, allowed), addedTools);
-    return { ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed)), preface };
+    return { ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed)), preface, onlyCompacts };
   }
 
   /** Starts a request that has been resolved already. */
