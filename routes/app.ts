@@ -20,6 +20,7 @@ import { pageRoutes } from './page.ts';
 import { agUiRoutes } from './protocols/ag-ui/routes.ts';
 import { aiSdkRoutes } from './protocols/ai-sdk/routes.ts';
 import { openAiRoutes } from './protocols/openai/routes.ts';
+import { responseRoutes } from './protocols/responses/routes.ts';
 import { runRoutes } from './runs.ts';
 
 /** The HTTP server, not yet listening. */
@@ -59,6 +60,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
     fileRoutes,
     accountRoutes,
     openAiRoutes,
+    responseRoutes,
     aiSdkRoutes,
     agUiRoutes,
   ])

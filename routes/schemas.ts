@@ -13,6 +13,7 @@ import { messageSchema } from '../src/protocol/messages.ts';
 import * as resources from '../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
 import { MAX_HEADER_CHARS } from './context.ts';
+import { RESPONSES_SCHEMAS } from './protocols/responses/schemas.ts';
 import { PROTOCOL_SCHEMAS } from './protocols/schemas.ts';
 
 const object = z.record(z.string(), z.unknown());
@@ -59,6 +60,7 @@ export const SCHEMAS = {
   AgentList: list(resources.agentListingSchema),
   UsageReport: resources.usageReportSchema,
   ...PROTOCOL_SCHEMAS,
+  ...RESPONSES_SCHEMAS,
   Health: z.object({ status: z.literal('ok') }),
   Refusal: z
     .object({ error: z.object({ code: z.string(), message: z.string(), details: object }) })

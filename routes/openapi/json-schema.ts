@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { runInputSchema } from '../protocols/ag-ui/request.ts';
 import { uiRequestSchema } from '../protocols/ai-sdk/request.ts';
 import { completionRequestSchema } from '../protocols/openai/request.ts';
+import { compactRequestSchema, responseRequestSchema } from '../protocols/responses/request.ts';
 import { SCHEMAS } from '../schemas.ts';
 
 export type Schema = z.core.JSONSchema.JSONSchema;
@@ -9,6 +10,8 @@ export type Schema = z.core.JSONSchema.JSONSchema;
 const NAMED = {
   ...SCHEMAS,
   ChatCompletionRequest: completionRequestSchema,
+  OpenResponseRequest: responseRequestSchema,
+  CompactResponseRequest: compactRequestSchema,
   UiChatRequest: uiRequestSchema,
   RunAgentInput: runInputSchema,
 };

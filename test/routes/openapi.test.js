@@ -34,7 +34,7 @@ async function annsWorld() {
   const file = (await ann.post('/files?name=a.txt', 'Ann only')).body;
   const document = await api.get('/openapi.json');
   const pathTo = (path, runId = paused.run_id) =>
-    path.replace(/\{(id|chat)\}/, { runs: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat');
+    path.replace(/\{(id|chat)\}/, { runs: runId, v1: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat');
   return { api, model, ann, finished, paused, document, operations: operationsIn(document), pathTo };
 }
 
@@ -87,6 +87,13 @@ describe('/openapi.json', () => {
       ['/v1/chat/completions', asked, 200],
       ['/v1/chat/completions', { ...asked, stream: true, stream_options: { include_usage: true } }, 200],
       ['/v1/chat/completions', {}, 400],
+      ['/v1/responses', { model: 'chat/m', input: 'Hi', tools: [{ type: 'function', name: 'mine' }] }, 200],
+      [
+        '/v1/responses',
+        { model: 'chat/m', input: 'Hi', tools: [{ type: 'function', name: 'mine' }], stream: true },
+        200,
+      ],
+      ['/v1/responses', {}, 400],
       ['/ag-ui', {}, 400],
     ]) {
       const response = await fetch(api.url + path, { method: 'POST', body: JSON.stringify(request) });
@@ -135,7 +142,13 @@ describe('/openapi.json', () => {
     }
 
     const givesJson = ({ responses }) => responses[200]?.content['application/json']?.schema.$ref;
-    for (const { route, method } of operations.filter(givesJson)) if (method === 'GET') await check(route);
+    for (const { route, method } of operations.filter(givesJson))
+      if (method === 'GET' && !route.includes('/v1/responses')) await check(route);
+    const { id } = (await ann.post('/v1/responses', { model: 'helper', input: 'Hi' })).body;
+    await check('GET /v1/responses/{id}', { runId: id });
+    await check('POST /v1/responses/{id}/cancel', { runId: id });
+    await check('POST /v1/responses/compact', { body: { model: 'helper', previous_response_id: id } });
+    await check('DELETE /v1/responses/{id}', { runId: id });
     await check('GET /runs/{id}', { runId: finished.run_id });
     await check('GET /runs/{id}', { runId: 'missing', status: 404 });
     await check('POST /runs/{id}/token');
