@@ -6,6 +6,7 @@ import { afterIo } from '../support/event-loop.ts';
 import { isObject } from '../support/json.ts';
 import { sleep } from '../support/timers.ts';
 import { type Database, type Sql, StoreError, type Value } from './database.ts';
+import { DiskGuard } from './sqlite-disk.ts';
 import { type Connection, connectToSqlite, type Statement } from './sqlite-driver.ts';
 import { CATALOG, catalogOf, createPrivateFile } from './sqlite-file.ts';
 import { Scrubber } from './sqlite-scrubber.ts';
@@ -32,6 +33,7 @@ export class SqliteDatabase implements Database {
   readonly outageMs = 0;
   readonly #connection: Connection;
   readonly #isInMemory: boolean;
+  readonly #disk: DiskGuard | undefined;
   readonly #statements = new Map<string, Statement>();
   readonly #scrubber = new Scrubber(this);
   #rename: Rename | undefined;
@@ -47,6 +49,7 @@ export class SqliteDatabase implements Database {
     this.#connection.function('now_ms', () => clock.now());
     try {
       configure(this.#connection);
+      if (!this.#isInMemory) this.#disk = new DiskGuard(path, this.#connection);
     } catch (error) {
       this.#connection.close();
       throw explain(error);
@@ -141,10 +144,12 @@ export class SqliteDatabase implements Database {
     await this.#begin();
     const results = new Map<Job, unknown>();
     try {
+      this.#disk?.afterBegin();
       for (const job of jobs) {
         const writesBefore = this.#writes;
         try {
           results.set(job, await job.work(this.#inTransaction));
+          if (this.#writes > writesBefore) this.#disk?.check();
         } catch (error) {
           jobs.delete(job);
           job.reject(explain(error));
@@ -154,6 +159,7 @@ export class SqliteDatabase implements Database {
       this.#prepare('COMMIT').run();
     } finally {
       if (this.#connection.isTransaction) this.#prepare('ROLLBACK').run();
+      this.#disk?.afterEnd();
     }
     jobs.clear();
     for (const [job, result] of results) job.resolve(result);
