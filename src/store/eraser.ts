@@ -135,25 +135,19 @@ async function blankSummaries(sql: Sql, runId: string): Promise<void> {
 }
 
 async function cutOut(sql: Sql, key: string, runId: string, first: FirstMessage | undefined): Promise<void> {
-  const own = 'SELECT id FROM messages WHERE conversation = ? AND run_id = ?';
+  const own = 'SELECT id FROM messages WHERE conversation = ?';
 
+  // The trash finds them under the run's id. That is as long as the key, so SQLite rewrites no body.
+  await sql.run('UPDATE messages SET conversation = run_id WHERE conversation = ? AND run_id = ?', key, runId);
   await sql.run('UPDATE messages SET summary = NULL WHERE conversation = ? AND summary IS NOT NULL', key);
   if (!first) return;
   await sql.run(
     `UPDATE messages SET parent_id = ? WHERE conversation = ? AND parent_id IN (${own})`,
     first.parent_id,
     key,
-    key,
     runId,
   );
-  await sql.run(
-    `UPDATE conversations SET head = ? WHERE key = ? AND head IN (${own})`,
-    first.parent_id,
-    key,
-    key,
-    runId,
-  );
-  await sql.run('DELETE FROM messages WHERE conversation = ? AND run_id = ?', key, runId);
+  await sql.run(`UPDATE conversations SET head = ? WHERE key = ? AND head IN (${own})`, first.parent_id, key, runId);
 }
 
 /** A title that was taken from the deleted run is taken afresh from what is left. One that the owner chose stays. */

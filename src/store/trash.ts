@@ -13,10 +13,13 @@ const ROW_BYTES = 1024;
 
 type Kind = 'conversation' | 'run' | 'content';
 
+const MESSAGES = { table: 'messages', belongsTo: 'conversation', key: 'id', bulk: 'body' };
+
 /** The rows of each kind that can be large: `belongsTo` has the id of what was deleted, and `key` tells its rows apart. */
-const BULK: Record<Kind, { table: string; belongsTo: string; key: string; bulk: string }[]> = {
-  conversation: [{ table: 'messages', belongsTo: 'conversation', key: 'id', bulk: 'body' }],
+const BULK: Record<Kind, (typeof MESSAGES)[]> = {
+  conversation: [MESSAGES],
   run: [
+    MESSAGES,
     { table: 'log', belongsTo: 'run_id', key: 'position', bulk: 'entries' },
     { table: 'inbox', belongsTo: 'run_id', key: 'position', bulk: 'item' },
   ],

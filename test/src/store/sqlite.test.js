@@ -91,20 +91,27 @@ test('so is what retention deletes, files included', async () => {
   await expect.poll(() => store.bytes().includes('PRIVATE')).toBe(false);
 });
 
-test('a large delete needs little room on the disk', async () => {
+test.each(['conversation', 'run'])('deleting a large %s needs little room on the disk', async (kind) => {
   const store = fileStore();
   const { api } = await world(undefined, { env: store.env });
-  await api.chat({ conversation_id: 'c', messages: asking(picture(Buffer.concat([png(), noise(6e6)]))) });
-  for (let turn = 0; turn < 20; turn++)
-    await api.chat({ conversation_id: 'c', parent_message_id: 'root', message: 'x'.repeat(100_000) });
-  store.open().exec('PRAGMA wal_checkpoint(TRUNCATE)');
+  const messages = asking(picture(Buffer.concat([png(), noise(6e6)])));
+  const { run_id } = await api.chat({ conversation_id: 'c', messages });
+  const database = store.open();
+  database.exec('PRAGMA secure_delete = ON');
+  const addMessage = database.prepare(`INSERT INTO messages (id, conversation, parent_id, run_id, body)
+    SELECT run_id || '-' || ?, conversation, id, run_id, ? FROM messages ORDER BY rowid DESC LIMIT 1`);
+  for (let at = 2; at < 32; at++) addMessage.run(`${at}`, 'x'.repeat(100_000));
+  database.exec('PRAGMA wal_checkpoint(TRUNCATE)');
   const size = () => store.stats().reduce((sum, { size }) => sum + size, 0);
   const before = size();
   let largest = 0;
   let status;
-  api.request('DELETE', '/conversations/c').then((response) => ({ status } = response));
+  api
+    .request('DELETE', kind === 'run' ? `/runs/${run_id}` : '/conversations/c')
+    .then((response) => ({ status } = response));
   for (; !status; await setImmediate()) largest = Math.max(largest, size());
   expect([status, largest - before]).toEqual([204, expect.toSatisfy((growth) => growth > 0 && growth < 1.5e6)]);
+  expect(store.bytes().includes('x'.repeat(100))).toBe(false);
 });
 
 test.each(['goes on', 'is restarted'])(
