@@ -54,6 +54,12 @@ export interface NewFile {
   hold(fileId: string): Hold;
 }
 
+export class FileGone extends Refusal {
+  constructor() {
+    super('not_found', 'The file was deleted while it was being read.');
+  }
+}
+
 type ContentRow = { content_id: string; hash: string; facts: string };
 type FileRow = ContentRow & { id: string; name: string; type: string; created_at: number };
 
@@ -104,8 +110,9 @@ export class FileStore {
       contentId,
       position,
     );
-    if (!piece) throw new Refusal('not_found', 'The file was deleted while it was being read.');
-    return Buffer.from(piece.bytes.buffer, piece.bytes.byteOffset, piece.bytes.length);
+    if (piece) return Buffer.from(piece.bytes.buffer, piece.bytes.byteOffset, piece.bytes.length);
+    const stillThere = await this.#database.all('SELECT 1 FROM file_contents WHERE id = ?', contentId);
+    throw stillThere.length > 0 ? new Error(`The content ${contentId} has lost a piece.`) : new FileGone();
   }
 
   async *read({ contentId, size }: Pick<Content, 'contentId' | 'size'>): AsyncIterable<Buffer> {

@@ -33,6 +33,19 @@ export function fillSlots(text: string, fillings: Fillings): { length: number; p
   return { length: lengths.reduce((sum, length) => sum + length, 0), pieces: pieces() };
 }
 
+/** The same fillings. `onError` hears of one that cannot be read, before its reader does. */
+export function watched(fillings: Fillings, onError: (error: unknown) => void): Fillings {
+  async function* read(bytes: Bytes) {
+    try {
+      for await (const piece of bytes.read()) yield piece;
+    } catch (error) {
+      onError(error);
+      throw error;
+    }
+  }
+  return new Map([...fillings].map(([key, bytes]) => [key, { size: bytes.size, read: () => read(bytes) }]));
+}
+
 /** For a program that wants the whole value in memory. */
 export async function filled<Value>(value: Value, fillings: Fillings): Promise<Value> {
   if (typeof value === 'string') {

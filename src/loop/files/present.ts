@@ -5,7 +5,7 @@ import type { InternalMessage } from '../../log/entries.ts';
 import type { PdfPart } from '../../model/provider.ts';
 import { BYTES_PER_TOKEN, estimateAttachment, estimateFile, sum } from '../../model/tokens.ts';
 import { type Attachment, attachmentsOf, mapAttachments, NO_CONTENT, type Part } from '../../protocol/messages.ts';
-import type { FileStore, StoredFile } from '../../store/file-store.ts';
+import { FileGone, type FileStore, type StoredFile } from '../../store/file-store.ts';
 import { type Bytes, type Fillings, slotFor } from '../../support/slots.ts';
 import { head, quote } from '../../support/text.ts';
 import { refusedIn } from './refused.ts';
@@ -45,6 +45,15 @@ export const hasAttachments = (history: InternalMessage[]): boolean =>
 
 /** The history has been fitted to its budget. With `inWords`, everything becomes text or a note. */
 export async function presentFiles(history: InternalMessage[], run: ActiveRun, inWords = false): Promise<Presented> {
+  try {
+    return await present(history, run, inWords);
+  } catch (error) {
+    if (!(error instanceof FileGone)) throw error;
+    return presentFiles(history, run, inWords);
+  }
+}
+
+async function present(history: InternalMessage[], run: ActiveRun, inWords: boolean): Promise<Presented> {
   const { state, files: store } = run;
   const refused = refusedIn(history, state);
   const items = await itemsOf(history, state.owner, store);

@@ -4,7 +4,10 @@ import type { Model } from '../../model/catalog.ts';
 import { costOf } from '../../model/price.ts';
 import { type ModelOutcome, type ModelRequest, ProviderError } from '../../model/provider.ts';
 import { estimatePrompt } from '../../model/tokens.ts';
+import { StoreError } from '../../store/database.ts';
+import { FileGone } from '../../store/file-store.ts';
 import { clock, type Timer } from '../../support/clock.ts';
+import { watched } from '../../support/slots.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut, answerLimitOf } from './answer-limit.ts';
 import type { AttemptSink } from './attempt-sink.ts';
@@ -20,6 +23,10 @@ export type AttemptResult<Sink> = { attempt: Attempt; sink: Sink } & (
   | { outcome: ModelOutcome }
   | { outcome?: undefined; error: unknown }
 );
+
+/** The request's files could not be read, though a new look at them may do. */
+export const isUnsent = (error: unknown): boolean =>
+  error instanceof FileGone || (error instanceof StoreError && error.transient);
 
 /** One try at a model call, ended early by an interrupt, by silence, or by an answer that has no end. */
 export async function attemptCall<Sink extends AttemptSink>(
@@ -50,7 +57,7 @@ export async function attemptCall<Sink extends AttemptSink>(
     return { outcome, sink, attempt: close(true) };
   } catch (error) {
     const { aborted, reason } = controller.signal;
-    return { error: aborted ? reason : error, sink, attempt: close(aborted || sink.size > 0) };
+    return { error: aborted ? reason : error, sink, attempt: close((aborted && !isUnsent(reason)) || sink.size > 0) };
   } finally {
     clock.cancel(watch);
     stopListening();
@@ -68,6 +75,8 @@ function send<Sink extends AttemptSink>(
   const reserved = dailyTokens && Math.min(dailyTokens.limit, longestAnswer(request, model));
   const limit = answerLimitOf(state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: reserved });
   sink.limit(limit.chars, () => controller.signal.aborted || controller.abort(new AnswerCut(model.id, limit)));
+  // Otherwise the provider would be blamed for a request that the server itself broke off.
+  request.files &&= watched(request.files, (error) => controller.abort(error));
   return { sink, answered: model.provider.call(request, sink, controller.signal) };
 }
 

@@ -7,6 +7,7 @@ import { toolOf } from '../calls/client-tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut } from './answer-limit.ts';
 import { AnswerWriter } from './answer-writer.ts';
+import { isUnsent } from './attempt.ts';
 import { SMALLEST_WINDOW, wasPromptCut } from './cut-prompt.ts';
 import { buildPrompt, presentHistory } from './prompt.ts';
 import { askWithRetries } from './retry.ts';
@@ -60,6 +61,10 @@ export async function callModel(
     return undefined;
   }
   const { error } = result;
+  if (isUnsent(error)) {
+    run.append({ type: 'model.discarded', attempt });
+    return undefined;
+  }
   // A run that stops runs none of the answer's calls, of which there may be thousands.
   if (error instanceof AnswerCut) run.stop({ reason: error.stopReason });
   if (!run.interrupted && error instanceof ProviderError)
