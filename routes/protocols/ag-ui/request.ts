@@ -22,6 +22,7 @@ const partSchema = z.discriminatedUnion('type', [
     mimeType: z.string(),
     data: z.string().nullish(),
     url: z.string().nullish(),
+    id: z.string().nullish(),
     filename: z.string().nullish(),
   }),
 ]);
@@ -105,8 +106,8 @@ function contentOf(content: z.output<typeof contentSchema>): string | object[] {
   return content.map((part) => {
     if (part.type === 'text') return part;
     if (part.type === 'binary') {
-      const { mimeType, data, url, filename } = part;
-      return attachment(mimeType.startsWith('image/'), data ? dataUrl(mimeType, data) : (url ?? ''), filename);
+      const { mimeType, data, url, id, filename } = part;
+      return attachment(mimeType.startsWith('image/'), data ? dataUrl(mimeType, data) : url || id || '', filename);
     }
     const { type, value, mimeType } = part.source;
     const url = type === 'data' ? dataUrl(mimeType ?? '', value) : value;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { attachmentSchema, messageSchema } from '../../../src/protocol/messages.ts';
 import { isObject, type JsonObject } from '../../../src/support/json.ts';
-import { attachment } from '../fields.ts';
+import { attachment, withoutMisplaced } from '../fields.ts';
 import { argumentsFor } from './tools.ts';
 
 /** A message in any form that OpenAI takes, read as one of this server's. */
@@ -19,11 +19,11 @@ function ownMessageOf(message: unknown, context: z.RefinementCtx): unknown {
   const content = Array.isArray(given) ? given.map(ownPartOf) : given;
   // Frameworks put their own name on every answer, and a model would copy the label.
   const isNamed = typeof name === 'string' && name !== '' && role !== 'assistant' && role !== 'tool';
-  return {
+  return withoutMisplaced({
     ...message,
     content: isNamed ? labelled(content, name) : content,
     ...(Array.isArray(calls) && { tool_calls: calls.map(ownCallOf) }),
-  };
+  });
 }
 
 /** Most vendors have no field for who is speaking, and every model reads a label. */
@@ -35,17 +35,20 @@ function labelled(content: unknown, name: string): unknown {
   return content.with(at, { ...content[at], text: `${name}: ${content[at].text}` });
 }
 
-/** OpenAI also takes a refusal, audio, and a file as bare base64. */
+/** OpenAI also takes a refusal, audio, and a file as bare base64. Servers that copy it add `video_url` and `audio_url`. */
 function ownPartOf(part: unknown): unknown {
-  const { refusal, input_audio: audio, file, image_url: image } = isObject(part) ? part : ({} as JsonObject);
-  if (typeof refusal === 'string') return { type: 'text', text: refusal };
-  if (isObject(audio)) return attachment(false, `data:audio/${audio.format};base64,${audio.data}`);
-  if (isObject(image) && typeof image.url === 'string' && !attachmentSchema.safeParse(part).success)
-    return attachment(true, image.url);
-  if (!isObject(file) || typeof file.file_data !== 'string') return part;
-  const url = file.file_data.includes(':') ? file.file_data : `data:;base64,${file.file_data}`;
-  return attachment(false, url, typeof file.filename === 'string' ? file.filename : undefined);
+  if (!isObject(part) || attachmentSchema.safeParse(part).success) return part;
+  if (typeof part.refusal === 'string') return { type: 'text', text: part.refusal };
+  const type = asText(part.type);
+  const given = part[type];
+  const { url = given, format, data, file_data, filename } = isObject(given) ? given : ({} as JsonObject);
+  if (type === 'input_audio') return attachment(false, `data:audio/${format};base64,${data}`);
+  if (type.endsWith('_url')) return attachment(type === 'image_url', asText(url));
+  if (type !== 'file') return part;
+  return attachment(false, asText(file_data).replace(/^[^:]+$/, 'data:;base64,$&'), asText(filename) || undefined);
 }
+
+const asText = (value: unknown): string => (typeof value === 'string' ? value : '');
 
 function ownCallOf(call: unknown): unknown {
   if (!isObject(call) || !isObject(call.custom)) return call;

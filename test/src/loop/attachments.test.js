@@ -1,4 +1,6 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { StoreError } from '../../../src/store/database.ts';
+import { FileStore } from '../../../src/store/file-store.ts';
 import { DOCX_TYPE, docx, MB, pdf, png, XLSX_TYPE, xlsx, zipBomb } from '../../helpers/documents.js';
 import { asking, byId, dataUrl, inline, noise, noticesIn, picture, upload } from '../../helpers/files.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
@@ -108,6 +110,37 @@ test('text that is not Unicode is read, with a notice that its encoding is a gue
     messages: asking(inline('a.csv', '', Buffer.from('café;crème brûlée', 'latin1'))),
   });
   expect([steps[0].code, model.sent(0)]).toEqual(['encoding_guessed', expect.stringContaining('café;crème brûlée')]);
+});
+
+describe('a file that cannot be read just as the model is to get it', () => {
+  function beforeNextPiece(happen) {
+    const { readPiece } = FileStore.prototype;
+    const spy = vi.spyOn(FileStore.prototype, 'readPiece').mockImplementationOnce(async function (...piece) {
+      await happen();
+      return readPiece.apply(this, piece);
+    });
+    onTestFinished(() => spy.mockRestore());
+  }
+
+  test.each([
+    ['an image', png()],
+    ['text', 'quince,4'],
+  ])('becomes a note where it was deleted: %s', async (_, bytes) => {
+    const { api, model } = await world(undefined, { env: { PROVIDER_RETRIES: '0' } });
+    const { id } = (await upload(api, 'a', bytes)).body;
+    beforeNextPiece(() => api.request('DELETE', `/files/${id}`));
+    const { steps } = await api.chat({ messages: asking(byId(id)) });
+    expect(noticesIn(steps)).toEqual([expect.stringContaining('it has been deleted')]);
+    expect(model.sent(0)).toContain('was left out');
+  });
+
+  test("is read again where the database was away, which is not the provider's fault", async () => {
+    const { api, model } = await world(undefined, { env: { PROVIDER_RETRIES: '0' } });
+    const { id } = (await upload(api, 'a', png())).body;
+    beforeNextPiece(() => Promise.reject(new StoreError('Away.', { transient: true })));
+    expect(noticesIn((await api.chat({ messages: asking(byId(id)) })).steps)).toEqual([]);
+    expect(model.sent(0)).toContain(base64(png()));
+  });
 });
 
 describe('a provider that refuses an attachment', () => {
@@ -299,5 +332,41 @@ describe('no attachment of another protocol ends its chat', () => {
     expect(JSON.stringify((await api.post(path, bodies[path])).body)).toContain('Answered');
     expect(model.sent(0)).toContain('quince,4');
     expect(model.sent(0).match(/was left out/g)).toHaveLength(path === '/ai-sdk/chat' ? 4 : 3);
+  });
+
+  const image = dataUrl('image/png', png());
+  const hi = { role: 'user', content: 'Hi' };
+  const completing = (...messages) => ({ model: 'chat/m', messages: [...messages, hi] });
+  const said = { role: 'user', parts: [{ type: 'text', text: 'Hi' }] };
+  const binary = { type: 'binary', mimeType: 'text/csv', data: bare };
+  test.each([
+    ['/v1/chat/completions', 'an answer', completing(hi, { role: 'assistant', content: [picture(png())] })],
+    ['/v1/chat/completions', 'instructions', completing({ role: 'system', content: [picture(png())] })],
+    ['/v1/chat/completions', 'a video', completing(...asking({ type: 'video_url', video_url: { url: 'https://a/' } }))],
+    ['/v1/chat/completions', 'a name alone', completing(...asking({ type: 'file', file: { filename: 'a' } }))],
+    ['/ai-sdk/chat', 'instructions', { id: 'c', messages: [{ role: 'system', parts: [ui(image)] }, said] }],
+    ['/ag-ui', 'instructions', { threadId: 't', runId: 'r', messages: [{ role: 'system', content: [binary] }, hi] }],
+  ])('%s, with %s', async (path, _, body) => {
+    const { api, model } = await world([{ text: 'Answered' }]);
+    expect(JSON.stringify((await api.post(path, body)).body)).toContain('Answered');
+    expect(model.sent(0)).toContain('was left out');
+  });
+
+  test('and an image that is a bare string is an image', async () => {
+    const { api, model } = await world();
+    await api.post('/v1/chat/completions', completing(...asking({ type: 'image_url', image_url: image })));
+    expect(model.sent(0)).toContain(image);
+  });
+
+  test("and an upload's id may stand where an address does", async () => {
+    const { api, model } = await world();
+    const { id } = (await upload(api, 'a.csv', 'quince,4')).body;
+    const content = [
+      { type: 'binary', mimeType: 'text/csv', id },
+      { type: 'document', source: { type: 'url', value: id } },
+    ];
+    await api.post('/ag-ui', { threadId: 't', runId: 'r', messages: [{ role: 'user', content }] });
+    await api.post('/ai-sdk/chat', { id: 'c', messages: [{ role: 'user', parts: [ui(id)] }] });
+    expect([0, 1].map((at) => model.sent(at).match(/quince/g)?.length)).toEqual([2, 1]);
   });
 });
