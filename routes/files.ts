@@ -6,7 +6,7 @@ import type { Files } from '../src/service/files.ts';
 import type { App, RouteContext } from './context.ts';
 import { onDisconnect } from './deliver.ts';
 import { byId, file, noContent, SCHEMAS } from './schemas.ts';
-import { FORM_BYTES, isForm, uploadOf } from './upload.ts';
+import { dropBrokenType, FORM_BYTES, isForm, uploadOf } from './upload.ts';
 
 const tags = ['Files'];
 
@@ -20,6 +20,7 @@ export function fileRoutes(app: App, { core }: RouteContext): void {
   app.register(async (uploads) => {
     uploads.removeAllContentTypeParsers();
     uploads.addContentTypeParser('*', (_request, _body, done) => done(null));
+    uploads.addHook('onRequest', async ({ raw }) => dropBrokenType(raw));
     uploadRoute(uploads.withTypeProvider(), files);
   });
 

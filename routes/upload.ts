@@ -11,6 +11,11 @@ export const FORM_BYTES = 64 * 1024;
 export const isForm = ({ headers }: IncomingMessage): boolean =>
   /^multipart\/form-data\b/i.test(headers['content-type'] ?? '');
 
+/** Fastify would refuse the request, though the bytes decide. Browsers give a file of an unknown kind the type ''. */
+export function dropBrokenType({ headers }: IncomingMessage): void {
+  if (!/^[\w.+-]+\/[\w.+-]+\s*(;|$)/.test(headers['content-type'] ?? '')) delete headers['content-type'];
+}
+
 /** The file of a request, whose bytes are still to come. They end with a `Refusal` if the request turns out wrong. */
 export async function uploadOf(request: IncomingMessage, name: string | undefined): Promise<Upload> {
   const encoding = request.headers['content-encoding'];
@@ -39,7 +44,8 @@ async function fromForm(request: IncomingMessage): Promise<Upload> {
         stream.on('error', cutOff);
         if (field !== 'file' || file) return fail(invalid('Send one file, in the field "file".'));
         file = stream;
-        resolve({ name, type, bytes: bytesOf(stream, ended) });
+        // Browsers, curl and Python all write a quote so.
+        resolve({ name: name?.replaceAll('%22', '"'), type, bytes: bytesOf(stream, ended) });
       });
     });
     ended.then(

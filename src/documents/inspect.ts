@@ -3,7 +3,18 @@ import { Semaphores } from '../support/semaphore.ts';
 import { untilAborted } from '../support/timers.ts';
 import type { Findings, Inspection } from './inspection.ts';
 import { LIMITS, MAX_TEXT_CHARS } from './limits.ts';
-import { COMPOUND_FILE, DOCX, IMAGE_TYPES, isZip, PDF, textType, typeBySignature, XLSX } from './media-types.ts';
+import {
+  COMPOUND_FILE,
+  DOCX,
+  hasPdfHeader,
+  IMAGE_TYPES,
+  isZip,
+  PDF,
+  textType,
+  typeBySignature,
+  UNKNOWN,
+  XLSX,
+} from './media-types.ts';
 import type { Job } from './worker.ts';
 
 export type { Inspection };
@@ -43,15 +54,16 @@ export async function inspect(source: Source, signal?: AbortSignal): Promise<Ins
   const start = await untilAborted(signatureOf(source), aborted);
   const type = await typeBySignature(start);
   if (IMAGE_TYPES.has(type)) return { type, kind: 'image' };
-  if (type === PDF) return { type, kind: 'pdf', ...(await convert({ format: 'pdf' })) };
+  const asPdf = async (): Promise<Inspection> => ({ type: PDF, kind: 'pdf', ...(await convert({ format: 'pdf' })) });
+  if (type === PDF) return asPdf();
   if (isZip(start) || type === COMPOUND_FILE) {
     const kind = type === DOCX || type === XLSX ? 'document' : 'other';
     return { type, kind, ...(await convert({ format: 'office' })) };
   }
   const job: Job = { format: 'text', isPartial: source.size > MAX_TEXT_BYTES };
   const findings = await read(decoders, job, firstBytes(source, MAX_TEXT_BYTES));
-  if (findings.text === undefined) return { type, kind: 'other', ...findings };
-  return { type: textType(source, type), kind: 'text', ...findings };
+  if (findings.text !== undefined) return { type: textType(source, type), kind: 'text', ...findings };
+  return type === UNKNOWN && hasPdfHeader(start) ? asPdf() : { type, kind: 'other', ...findings };
 }
 
 async function signatureOf(source: Source): Promise<Buffer> {
@@ -70,6 +82,6 @@ async function* firstBytes(source: Source, count: number): AsyncIterable<Uint8Ar
 }
 
 function asProblem(error: unknown): Findings {
-  if (error instanceof ProcessFailure) return { problem: `reading it ${error.message}` };
+  if (error instanceof ProcessFailure) return { problem: `reading it ${error.message}`, isUnread: true };
   throw error;
 }

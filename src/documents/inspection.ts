@@ -18,6 +18,8 @@ export interface Inspection {
   /** A PDF that vendors would refuse too, so it must not be sent as it is. One that is only damaged they may yet read. */
   isUnusable?: boolean;
   isTooLargeUnpacked?: boolean;
+  /** Reading it ran out of time or crashed, which may be no fault of the file. */
+  isUnread?: boolean;
 }
 
 /** What reading a file found. It has a type and a kind only where it knows better than the file's first bytes. */

@@ -9,7 +9,7 @@ export const PDF = 'application/pdf';
 export const ZIP = 'application/zip';
 /** The container of older Office files, and of newer ones that have a password. */
 export const COMPOUND_FILE = 'application/x-cfb';
-const UNKNOWN = 'application/octet-stream';
+export const UNKNOWN = 'application/octet-stream';
 
 const TEXT_TYPES_BY_EXTENSION = new Map([
   ['.csv', 'text/csv'],
@@ -36,11 +36,15 @@ export async function typeBySignature(bytes: Buffer): Promise<string> {
   const start = bytes.toString('latin1', 0, 1024);
   // The library looks at only three letters, with which "GIFTS,PRICE" begins too.
   if (type === 'image/gif' && !/^GIF8[79]a/.test(start)) return UNKNOWN;
+  if (type === PDF && !hasPdfHeader(bytes)) return UNKNOWN;
   // Web applications often send a blank line first, which every PDF reader forgives.
   if (/^\s+%PDF-\d/.test(start)) return PDF;
   // An animated PNG is a PNG to whatever does not animate it.
   return type === 'image/apng' ? 'image/png' : type;
 }
+
+/** Readers look for it this far, past whatever a web application has printed first. Text may mention it too. */
+export const hasPdfHeader = (bytes: Buffer): boolean => bytes.subarray(0, 1024).includes('%PDF-');
 
 /** Also true of every format that is a zip archive inside. */
 export const isZip = (bytes: Buffer): boolean => bytes.toString('latin1', 0, 4) === 'PK\x03\x04';

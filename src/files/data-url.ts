@@ -1,4 +1,3 @@
-import { unescape as percentDecode } from 'node:querystring';
 import { PIECE_BYTES } from '../store/file-store.ts';
 import { nextTurn } from '../support/event-loop.ts';
 
@@ -15,7 +14,7 @@ export function parseDataUrl(url: string): DataUrl {
   const comma = url.indexOf(',');
   const [given, payload] = [url.slice(0, comma), url.slice(comma + 1)];
   const isBase64 = /;base64$/i.test(given);
-  const base64 = isBase64 ? payload : Buffer.from(percentDecode(payload)).toString('base64');
+  const base64 = isBase64 ? payload : percentDecoded(payload).toString('base64');
   return {
     header: isBase64 ? `${given},` : `${given};base64,`,
     declaredType: given.slice('data:'.length).split(';')[0] ?? '',
@@ -27,3 +26,6 @@ export function parseDataUrl(url: string): DataUrl {
     },
   };
 }
+
+/** To bytes, which need not be UTF-8 as `decodeURIComponent` demands. */
+const percentDecoded = (text: string) => Buffer.from(unescape(Buffer.from(text).toString('latin1')), 'latin1');

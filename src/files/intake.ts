@@ -43,7 +43,8 @@ export async function storeFile(
     const found = await inspect({ size, name, declaredType, owner, read: () => files.read(draft) }, signal);
     accept?.(found);
     const { text, isCut, ...facts } = found;
-    const content: Content = { contentId, size, hash, ...facts, ...(await storeText(files, draft, found)) };
+    const textFacts = await storeText(files, draft, found);
+    const content: Content = { contentId, size, hash: found.isUnread ? unread(hash) : hash, ...facts, ...textFacts };
     return await files.complete(content, fileOf(arrival, found.type));
   } finally {
     // Should this fail too, the draft expires by itself.
@@ -59,8 +60,13 @@ export async function storeUnlessKnown(
 ): Promise<StoredFile> {
   const hasher = createHash('sha256');
   for await (const piece of read()) hasher.update(piece);
-  return (await reuse(files, arrival, hasher.digest('hex'))) ?? storeFile(files, arrival, read());
+  const hash = hasher.digest('hex');
+  const known = (await reuse(files, arrival, hash)) ?? (await reuse(files, arrival, unread(hash)));
+  return known ?? storeFile(files, arrival, read());
 }
+
+/** Bytes whose reading failed are kept apart, so that uploading them again is a new try. */
+const unread = (hash: string) => `${hash}_unread`;
 
 async function reuse(
   files: FileStore,

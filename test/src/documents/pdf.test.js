@@ -71,6 +71,6 @@ test('slow files run out of time, a document that waited behind them does not, a
 
   advance(20_000);
   for (const { inspection } of slow)
-    expect(await inspection).toEqual({ ...PDF, problem: 'reading it took more than 20 s' });
+    expect(await inspection).toEqual({ ...PDF, problem: 'reading it took more than 20 s', isUnread: true });
   expect((await waiting).text).toBe('[Page 1]\nPatient');
 });

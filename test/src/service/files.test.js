@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createEngine } from '../../../app/index.ts';
 import { createClient } from '../../../client/index.ts';
+import { PIECE_BYTES } from '../../../src/store/file-store.ts';
+import { Processes, ProcessFailure } from '../../../src/support/processes.ts';
 import { ToolOutput } from '../../../src/tools/tool.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { as, KEYS } from '../../helpers/credentials.js';
@@ -58,6 +60,36 @@ describe('an upload', () => {
     const types = [];
     for (const [name, bytes] of Object.entries(files)) types.push((await upload(api, name, bytes)).body.type);
     expect(types).toEqual(['image/png', 'application/pdf', DOCX_TYPE, 'text/csv', 'text/markdown', 'text/plain']);
+  });
+
+  test('is a PDF by its header, which may follow a warning, and not by a text that mentions one', async () => {
+    const { api } = await world();
+    const files = [Buffer.concat([Buffer.from('<br />Warning: x\n'), pdf(), noise(99)]), '%PDF is how they begin.'];
+    const types = [];
+    for (const bytes of [...files, 'They begin with %PDF-1.7 or so.'])
+      types.push((await upload(api, 'a', bytes)).body.type);
+    expect(types).toEqual(['application/pdf', 'text/plain', 'text/plain']);
+  });
+
+  test('keeps the quotes in its name, and needs no proper Content-Type', async () => {
+    const { api } = await world();
+    expect((await postForm(api, ['file', new Blob([CSV]), '5" 100%.csv'])).body.name).toBe('5" 100%.csv');
+    // A browser gives a file of an unknown kind the type ''.
+    for (const type of ['', 'undefined']) {
+      const init = { method: 'POST', body: CSV, headers: { 'content-type': type } };
+      expect((await (await fetch(`${api.url}/files?name=a.csv`, init)).json()).type).toBe('text/csv');
+    }
+  });
+
+  test('is read again where reading the same bytes failed before', async ({ onTestFinished }) => {
+    const { api, model } = await world();
+    const run = vi.spyOn(Processes.prototype, 'run').mockRejectedValueOnce(new ProcessFailure('took more than 20 s'));
+    onTestFinished(() => run.mockRestore());
+    const messages = asking(inline('a.csv', 'text/csv', CSV));
+    for (const _ of [1, 2]) expect(noticesIn((await api.chat({ messages })).steps).join()).toContain('20 s');
+    await api.chat({ messages: asking(byId((await upload(api, 'a.csv', CSV)).body.id)) });
+    await api.chat({ messages });
+    for (const at of [2, 3]) expect(model.sent(at)).toContain('quince');
   });
 
   test('is served so that no browser runs it, under a name that stays text', async () => {
@@ -162,7 +194,7 @@ describe('an upload', () => {
         () => {},
       ),
     );
-    await expect.poll(() => store.count('file_pieces')).toBe(3);
+    await expect.poll(() => store.count('file_pieces')).toBe(3 * Math.ceil(init.body.length / PIECE_BYTES));
     const { body } = await upload(as(api, 'bob'), 'a', pdf());
     expect([body.type, answered]).toEqual(['application/pdf', 0]);
     hangUp.abort();
@@ -199,6 +231,14 @@ describe('a data URL', () => {
     expect(await store.fileRows()).toMatchObject({ files: 3, file_contents: 1, trash: 0 });
     const texts = await store.database.all('SELECT entries AS text FROM log UNION ALL SELECT body FROM messages');
     expect(Math.max(...texts.map(({ text }) => text.length))).toBeLessThan(2000);
+  });
+
+  test('keeps its bytes where they are percent-encoded', async () => {
+    const { api } = await world();
+    const file_data = 'data:text/plain;charset=iso-8859-1,caf%E9 %C3%A9 é 5%';
+    await api.chat({ messages: asking({ type: 'file', file: { file_data } }) });
+    const [{ id }] = (await api.get('/files')).data;
+    expect((await bytesOf(api, id)).toString('latin1')).toBe('café Ã© Ã© 5%');
   });
 
   test('is read back as it was sent, or by id', async () => {
