@@ -2,16 +2,15 @@ import { ConfigError } from '../support/errors.ts';
 
 /** PostgreSQL would cut a longer name short. */
 const MAX_NAME_BYTES = 63;
+const FULL_CHECK = 'sslmode=verify-full';
 
 export interface Address {
-  /** What to give `pg`. Each after the first is for a server that refuses the one before it over TLS. */
+  /** What to give `pg`. Each after the first is for a server with which the one before it fails over TLS. */
   connectionStrings: string[];
   /** Prisma's `?schema=`, which many addresses carry. */
   schema?: string;
   connectTimeoutMs?: number;
   bindsChannel: boolean;
-  /** TLS is demanded, and yet any certificate will do. */
-  trustsAnyone: boolean;
 }
 
 /** Reads an address as `psql` does, where `pg` by itself would not. No error repeats it: it may hold a password. */
@@ -36,13 +35,13 @@ export function readAddress(url: string, defaultSslMode?: string): Address {
     schema,
     connectTimeoutMs: Number(query.get('connect_timeout')) * 1000 || undefined,
     bindsChannel: ['require', 'prefer'].includes(query.get('channel_binding') ?? ''),
-    trustsAnyone: mode === 'require' && !query.get('sslrootcert'),
   };
 }
 
+/** The full check comes first, so that a certificate which passes it is held to it on every later connection. */
 function tlsChoices(mode: string | undefined, query: URLSearchParams): string[] {
   const authority = query.get('sslrootcert');
-  if (authority === 'system') return ['sslmode=verify-full&sslrootcert='];
+  if (authority === 'system') return [`${FULL_CHECK}&sslrootcert=`];
   switch (mode) {
     case undefined:
       // `pg` reads any other parameter about TLS, such as `ssl=true`, as a demand for it.
@@ -50,14 +49,15 @@ function tlsChoices(mode: string | undefined, query: URLSearchParams): string[] 
     case 'allow':
       return ['sslmode=disable', 'sslmode=require'];
     case 'prefer':
-      return ['sslmode=require', 'sslmode=disable'];
+      return [FULL_CHECK, 'sslmode=require', 'sslmode=disable'];
+    case 'require':
+      return [FULL_CHECK, 'sslmode=require'];
     case 'no-verify':
       return ['sslmode=require&sslrootcert='];
     case 'verify-ca':
       // A public authority signs for anyone, so there the name must be checked too.
-      return [authority ? 'sslmode=verify-ca' : 'sslmode=verify-full'];
+      return authority ? [FULL_CHECK, 'sslmode=verify-ca'] : [FULL_CHECK];
     case 'disable':
-    case 'require':
     case 'verify-full':
       return [`sslmode=${mode}`];
     default:

@@ -20,7 +20,7 @@ const WANTS_OTHER_TLS = /SSL|TLS|encryption|insecure/i;
 /** One try at finding out what is behind an address, and at making it ready. */
 export async function openPostgres(url: string, { leaseMs, logger }: OpenOptions): Promise<Opened> {
   const address = readAddress(url, process.env.PGSSLMODE);
-  const { encoding, ...server } = await reach(address);
+  const { encoding, certificateFault, ...server } = await reach(address);
   const { schema } = server;
   const database = new PostgresDatabase(server, leaseMs);
   // A connection of its own, so that a lease never waits in line behind the work that it protects.
@@ -32,8 +32,11 @@ export async function openPostgres(url: string, { leaseMs, logger }: OpenOptions
 
     if (address.schema && schema !== address.schema)
       logger?.warn(`?schema=${address.schema} is ignored, because the store is already in the schema ${schema}`);
-    if (address.trustsAnyone)
-      logger?.warn("sslmode=require encrypts, but does not check the database's certificate. verify-full does.");
+    if (certificateFault) {
+      logger?.warn(
+        `The database's certificate fails a check that this sslmode does not demand: ${certificateFault}. To be sure of the server, use sslmode=verify-full with sslrootcert=FILE.`,
+      );
+    }
     if (!['UTF8', 'SQL_ASCII'].includes(encoding))
       logger?.warn(`The database's encoding is ${encoding}, so a run with any other character fails. Use UTF8.`);
     return { database, forLeases, found, startBus: (receive) => new PostgresBus(server, database, receive, logger) };
@@ -43,13 +46,14 @@ export async function openPostgres(url: string, { leaseMs, logger }: OpenOptions
   }
 }
 
-type Greeting = Server & { encoding: string };
+type Greeting = Server & { encoding: string; certificateFault?: string };
 
 async function reach({ connectionStrings, connectTimeoutMs, bindsChannel, schema }: Address): Promise<Greeting> {
   let failure: unknown;
+  let certificateFault: string | undefined;
   for (const connectionString of connectionStrings) {
     try {
-      return await greet(schema, {
+      const greeting = await greet(schema, {
         connectionString,
         application_name: 'stepstream',
         keepAlive: true,
@@ -57,9 +61,14 @@ async function reach({ connectionStrings, connectTimeoutMs, bindsChannel, schema
         connectionTimeoutMillis: connectTimeoutMs ?? CONNECT_TIMEOUT_MS,
         query_timeout: QUERY_TIMEOUT_MS,
       });
+      return { ...greeting, certificateFault };
     } catch (error) {
       if (!(failure && HAS_NO_TLS.test(causeOf(error)))) failure = error;
-      if (!WANTS_OTHER_TLS.test(causeOf(error))) break;
+      if (isOverCertificate(error)) {
+        // One that fails the lesser check too is no reason to go without TLS.
+        if (certificateFault) break;
+        certificateFault = causeOf(error);
+      } else if (!WANTS_OTHER_TLS.test(causeOf(error))) break;
     }
   }
   throw explainRefusal(failure);
@@ -82,21 +91,24 @@ async function greet(namedSchema: string | undefined, options: pg.ClientConfig):
   }
 }
 
+const codeOf = (error: unknown): string => (isObject(error) ? String(error.code) : '');
+
+const isOverCertificate = (error: unknown): boolean => /CERT|UNABLE_TO_|^INVALID_(CA|PURPOSE)/.test(codeOf(error));
+
 /** A mistake in the address is reported at once. Anything else may be a server that is not up yet. */
 function explainRefusal(cause: unknown): Error {
   if (cause instanceof ConfigError) return cause;
   const message = causeOf(cause);
-  const code = isObject(cause) ? String(cause.code) : '';
-  if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
+  if (isOverCertificate(cause)) {
     return new ConfigError(
-      `${message}. Add sslrootcert=FILE to the address, with the certificate of your host's authority, or use sslmode=require, which checks none`,
+      `${message}. Add sslrootcert=FILE to the address, with the certificate of your host's authority, or use sslmode=require alone, which takes any certificate`,
     );
   }
   if (/startup parameter.*(options|search_path)/.test(message))
     return new ConfigError(`${message}. Behind a pooler, name a schema with ?schema=NAME`);
   // PgBouncer has one code for all its errors.
   const isMistake =
-    /^(28|3D|42|22|ERR_(O?SSL|TLS|INVALID))/.test(code) ||
+    /^(28|3D|42|22|ERR_(O?SSL|TLS|INVALID))/.test(codeOf(cause)) ||
     (isObject(cause) && cause.syscall === 'open') ||
     /SSL|SASL|authentication failed|no such (database|user)|startup parameter/.test(message);
   return isMistake

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { dirname, join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../src/store/migrate.ts';
@@ -70,8 +71,24 @@ describe('an address', () => {
     expect(await isEncrypted(await open(postgres.url + ending))).toBe(false);
   });
 
-  test('that checks no certificate gets a warning', async () => {
-    expect((await open(`${host.url}?sslmode=require`)).warnings).toEqual([expect.stringContaining('verify-full')]);
+  test.each(['require', 'prefer'])('with sslmode=%s warns of a certificate that it cannot check', async (mode) => {
+    const { warnings } = await open(`${host.url}?sslmode=${mode}`);
+    expect(warnings).toEqual([expect.stringMatching(/self.signed.*verify-full/)]);
+  });
+
+  test('with sslmode=require goes on checking a certificate that passed at the start', async () => {
+    const [real, other] = await Promise.all([startPostgres({ tls: true }), startPostgres({ tls: true })]);
+    onTestFinished(() => Promise.all([real.stop(), other.stop()]));
+    const cwd = folder({ 'authority.crt': readFileSync(real.certificate) });
+    const env = { DATABASE_URL: `${real.url}?sslmode=require`, NODE_EXTRA_CA_CERTS: join(cwd, 'authority.crt') };
+    const api = await launch(cwd, { env }).listening();
+    expect(api.process.output).not.toContain('certificate');
+
+    for (const name of ['server.crt', 'server.key'])
+      writeFileSync(join(dirname(real.certificate), name), readFileSync(join(dirname(other.certificate), name)));
+    await real.restart();
+    await expect.poll(() => api.process.output).toMatch(/self.signed/);
+    expect((await api.get('/runs')).error.code).toBe('store_unavailable');
   });
 
   // biome-ignore format: a row for each case
