@@ -124,10 +124,7 @@ export const MIGRATIONS = [
   `ALTER TABLE runs ADD COLUMN label TEXT;
    CREATE INDEX runs_by_label ON runs (owner, label, id) WHERE label IS NOT NULL`,
 
-  `ALTER TABLE runs ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;
-   ALTER TABLE runs ADD COLUMN crashed_in_tool INTEGER NOT NULL DEFAULT 0;
-   ALTER TABLE nodes ADD COLUMN lease_ms BIGINT;
-   CREATE TABLE files (
+  `CREATE TABLE files (
      id TEXT PRIMARY KEY,
      owner TEXT NOT NULL,
      content_id TEXT NOT NULL,
@@ -168,6 +165,9 @@ export const MIGRATIONS = [
      owner TEXT NOT NULL,
      due_at BIGINT NOT NULL
    ) WITHOUT ROWID;
+   ALTER TABLE conversations ADD COLUMN stores_files INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE runs ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE runs ADD COLUMN crashed_in_tool INTEGER NOT NULL DEFAULT 0;
    ALTER TABLE runs ADD COLUMN listing TEXT;
-   ALTER TABLE conversations ADD COLUMN stores_files INTEGER NOT NULL DEFAULT 0`,
+   ALTER TABLE nodes ADD COLUMN lease_ms BIGINT`,
 ];

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { migrate } from '../../src/store/migrate.ts';
 import { MIGRATIONS, TABLES } from '../../src/store/migrations.ts';
 import { closeDatabase, openDatabase } from '../../src/store/open.ts';
+import { PostgresDatabase } from '../../src/store/postgres.ts';
 import { openStore } from '../../src/store/store.ts';
 import { badNetwork } from '../helpers/bad-network.js';
 import { MINUTE, testClock } from '../helpers/clock.js';
@@ -238,6 +239,19 @@ test('a migration that waits behind a backup lets the running nodes through', as
   await until(async () => (await query(url, 'SELECT 1 FROM pg_locks WHERE NOT granted')).length > 0);
   expect(await database.all('SELECT id FROM runs')).toEqual([]);
   await refused;
+});
+
+test('the newest migration does not deadlock with a node that is taking a turn', async () => {
+  const url = await postgres.createDatabase();
+  const database = new PostgresDatabase({ options: { connectionString: url }, schema: 'public' }, 10_000);
+  const node = new pg.Client(url);
+  await Promise.all([node.connect(), migrate(database, MIGRATIONS.slice(0, -1))]);
+  onTestFinished(() => Promise.all([node.end(), database.close()]));
+  await node.query('BEGIN; SELECT 1 FROM conversations FOR UPDATE');
+  const opening = open(url);
+  await until(async () => (await node.query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount > 0);
+  await node.query('LOCK runs, nodes IN ROW EXCLUSIVE MODE NOWAIT; COMMIT');
+  expect((await opening).found).toBe(MIGRATIONS.length - 1);
 });
 
 test('a store closes although its database has fallen silent', async () => {
