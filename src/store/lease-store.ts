@@ -125,10 +125,10 @@ export class LeaseStore {
     );
   }
 
-  /** Gives up a run in mid-stride. */
-  async release(runId: string, node: string, departure: Departure): Promise<void> {
+  /** Gives up a run. There is no departure where it has not been driven since it was made ready. */
+  async release(runId: string, node: string, departure: Departure | undefined): Promise<void> {
     const statement = 'UPDATE runs SET node = ?, epoch = epoch + 1 WHERE id = ? AND node = ?';
-    await this.#database.run(statement, departure === 'crash' ? GONE : LEFT, runId, node);
+    await this.#database.run(statement, departure ? { crash: GONE, 'hand-over': LEFT }[departure] : null, runId, node);
   }
 
   async noteCrashInTool(runId: string): Promise<void> {

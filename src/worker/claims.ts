@@ -33,7 +33,7 @@ export interface ClaimsOptions {
   wants(runId: string): boolean;
   drive(feed: Feed, claim: Claim, place: Place): { run: ActiveRun; finished: Promise<void> };
   /** The store may say that the run is this node's, though it is not driven here. */
-  disown(runId: string, departure: Departure): void;
+  disown(runId: string, departure: Departure | undefined): void;
 }
 
 interface RunSize {
@@ -129,7 +129,7 @@ export class Claims {
     } catch (error) {
       if (feeds.isFromNewerRelease(run.id)) await this.#leaveAlone(run);
       else {
-        disown(run.id, error instanceof StoreError ? 'hand-over' : 'crash');
+        disown(run.id, error instanceof StoreError ? claim.after && 'hand-over' : 'crash');
         logger.error({ err: error, run_id: run.id }, 'run cannot be claimed');
       }
     } finally {

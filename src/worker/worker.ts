@@ -46,7 +46,7 @@ export class Worker {
   readonly #relay: Relay | undefined;
   readonly #active = new Map<string, { run: ActiveRun; finished: Promise<void> }>();
   /** Runs that are not driven here, though the store may say so. The next poll frees them for any node to claim. */
-  readonly #disowned = new Map<string, Departure>();
+  readonly #disowned = new Map<string, Departure | undefined>();
   #timers: { stop(): Promise<void> }[] = [];
   #draining = false;
   #stopped = false;
@@ -117,7 +117,7 @@ export class Worker {
     } catch (error) {
       place.release();
       // The run may have been stored all the same, under this node's name.
-      if (error instanceof StoreError) this.#disowned.set(run.id, 'hand-over');
+      if (error instanceof StoreError) this.#disowned.set(run.id, undefined);
       throw error;
     }
   }

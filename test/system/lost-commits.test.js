@@ -25,13 +25,16 @@ async function nodeBehindProxy(env, { pooled = false } = {}) {
   await direct.connect();
   onTestFinished(() => direct.end());
   const [work, gated] = [spyTool('work'), spyTool('gated', { approval: true })];
-  const node = { link, ended: [], effects: () => work.calls.length + gated.calls.length, slow: gate() };
+  const node = { link, started: [], ended: [], effects: () => work.calls.length + gated.calls.length, slow: gate() };
   const script = ({ body }) => {
     const { role, content } = body.messages.at(-1);
     if (role === 'user' && ['work', 'gated'].includes(content)) return { calls: [call(content)] };
     return { text: 'ok', hold: content === 'slow' ? node.slow.opened : undefined };
   };
-  const hooks = { onRunEnd: ({ runId }) => node.ended.push(runId) };
+  const hooks = {
+    onRunStart: ({ runId }) => node.started.push(runId),
+    onRunEnd: ({ runId }) => node.ended.push(runId),
+  };
   const options = { tools: [work.tool, gated.tool], hooks, env: { DATABASE_URL: link.url, ...env } };
   return Object.assign(node, await world(script, options), { query: async (text) => (await direct.query(text)).rows });
 }
@@ -73,7 +76,7 @@ describe('whichever commit loses its reply', () => {
       const { run_id, pending } = await api.chat({ message: 'gated', conversation_id });
       const answers = [{ step_id: pending[0].step_id, approve: true }];
       const run = await api.with({ 'idempotency-key': conversation_id }).resume(run_id, { answers, message: 'Thanks' });
-      expect([run.content, effects(), ended.length]).toEqual(['ok', times, times]);
+      expect([run.content, noticesIn(run), effects(), ended.length]).toEqual(['ok', [], times, times]);
       const { data } = await api.get(`/conversations/${conversation_id}/messages`);
       expect(data.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool', 'user', 'assistant']);
     });
@@ -89,7 +92,8 @@ describe('whichever commit loses its reply', () => {
       const steering = await api.open({ message: 'steer', conversation_id, if_busy: 'steer' });
       const queued = await api.open({ message: 'queue', conversation_id, if_busy: 'queue' });
       node.slow.open();
-      for (const stream of [first, steering, queued]) await stream.end();
+      for (const stream of [first, steering, queued]) expect(noticesIn(await stream.end())).toEqual([]);
+      expect(node.started.slice(-2)).toEqual([first.runId, queued.runId]);
       const { data } = await api.get(`/conversations/${conversation_id}/messages`);
       expect(data.map(({ content }) => content)).toEqual(['slow', 'ok', 'steer', 'ok', 'queue', 'ok']);
     });
@@ -164,7 +168,7 @@ describe('while the database stays away', () => {
 
   test("one that may have been stored names its run, and OpenAI's SDK does not repeat it", async () => {
     const clock = testClock();
-    const { api, link, effects, query } = await nodeBehindProxy();
+    const { api, link, effects, query, started } = await nodeBehindProxy();
     const openai = new OpenAI({ baseURL: `${api.url}/v1`, apiKey: 'none' });
     link.loseReply(1, link.cut);
     const request = openai.chat.completions.create({ model: 'chat/m', messages: [{ role: 'user', content: 'Hello' }] });
@@ -181,6 +185,6 @@ describe('while the database stays away', () => {
       false,
     ]);
     await expect.poll(async () => (await api.get(`/runs/${id}`)).status).toBe('done');
-    expect([await query('SELECT id FROM runs'), effects()]).toEqual([[{ id }], 0]);
+    expect([await query('SELECT id FROM runs'), effects(), started]).toEqual([[{ id }], 0, [id]]);
   });
 });
