@@ -11,6 +11,9 @@ import type { DailyTokens } from '../dependencies.ts';
 const LONGEST_ANSWER_TOKENS = 128_000;
 /** Beyond any model, and small enough that sums stay exact. */
 const LARGEST_WINDOW_TOKENS = 100_000_000;
+/** Under a small limit, reserving for the longest answer would make an owner's second chat wait for the first. */
+const CALLS_AT_ONCE = 3;
+const USUAL_ANSWER_TOKENS = 4096;
 const HELD_RETRY_MS = 250;
 const NOTICE_AFTER_MS = 1000;
 
@@ -18,9 +21,11 @@ const NOTICE_AFTER_MS = 1000;
 export const longestAnswer = ({ maxTokens }: ModelRequest, { contextWindow }: Model): number =>
   Math.min(maxTokens ?? LONGEST_ANSWER_TOKENS, contextWindow ?? LARGEST_WINDOW_TOKENS);
 
-/** The most that a request can cost. Reserving any less would let calls that go at once overshoot the limit together. */
-export const reservationFor = (request: ModelRequest, model: Model): number =>
-  estimatePrompt(request) + longestAnswer(request, model);
+/** What a request can cost. Reserving for a usual answer would let many calls at once overshoot the limit together. */
+export function reservationFor(request: ModelRequest, model: Model, { limit }: DailyTokens): number {
+  const share = request.maxTokens ?? Math.max(USUAL_ANSWER_TOKENS, Math.ceil(limit / CALLS_AT_ONCE));
+  return estimatePrompt(request) + Math.min(longestAnswer(request, model), share);
+}
 
 /** Sets tokens aside for a model call, waiting while other calls hold what is left. Stops the run if none are. */
 export async function reserveTokens(run: ActiveRun, wanted: number, daily: DailyTokens): Promise<void> {

@@ -22,7 +22,7 @@ export async function askWithRetries<Sink extends AttemptSink>(
 ): Promise<AttemptResult<Sink> | undefined> {
   const { limits, health, dailyTokens } = deps;
   for (let retries = 0; !run.interrupted && !isOverBudget(run.state); retries++) {
-    if (dailyTokens) await reserveTokens(run, reservationFor(question(model).request, model), dailyTokens);
+    if (dailyTokens) await reserveTokens(run, reservationFor(question(model).request, model, dailyTokens), dailyTokens);
     if (run.interrupted) break;
     const result = await attemptCall(run, model, question, deps);
     const error = result.outcome ? undefined : result.error;

@@ -69,7 +69,7 @@ test("a run stops when the day's tokens are spent", async () => {
 });
 
 test.each([
-  ['without max_tokens go one at a time', {}, 1],
+  ['without max_tokens go three at once', {}, 3],
   ['with max_tokens go as many at once as fit', { max_tokens: 40_000 }, 3],
   ['with a vast max_tokens are no exception', { max_tokens: Number.MAX_SAFE_INTEGER }, 1],
 ])('long answers %s, and overshoot the day by less than one', async (_, settings, atOnce) => {
