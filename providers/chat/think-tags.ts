@@ -1,6 +1,8 @@
 import type { ModelSink } from '../../src/model/provider.ts';
 
 const OPENING_TAGS = ['<think>', '<thought>'];
+/** A model can loop on white space, and the limit on an answer's size sees only what is passed on. */
+const MAX_HELD_SPACE = 1000;
 
 /**
  * Separates the reasoning that some models write inline, as `<think>…</think>`, from their answer.
@@ -23,6 +25,8 @@ export class ThinkTagSplitter {
     else if (this.#phase === 'start') this.#lookForOpening(delta);
     else if (this.#phase === 'thinking') this.#lookForClosing(delta);
     else this.#skipGap(delta);
+    if (this.#phase !== 'text' && this.#leadingSpace.length > MAX_HELD_SPACE)
+      this.#startText(this.#leadingSpace + this.#held);
   }
 
   /** Gives up waiting for the rest of a tag. */
@@ -40,6 +44,7 @@ export class ThinkTagSplitter {
     const tag = OPENING_TAGS.find((opening) => text.startsWith(opening));
     if (tag) {
       this.#phase = 'thinking';
+      this.#leadingSpace = '';
       this.#closingTag = tag.replace('<', '</');
       this.#lookForClosing(text.slice(tag.length));
     } else if (OPENING_TAGS.some((opening) => opening.startsWith(text))) this.#held = text;
@@ -65,10 +70,12 @@ export class ThinkTagSplitter {
   #skipGap(delta: string): void {
     const text = delta.trimStart();
     if (text) this.#startText(text);
+    else this.#leadingSpace += delta;
   }
 
   #startText(text: string): void {
     this.#phase = 'text';
+    this.#held = '';
     this.#sink.text(text);
   }
 }

@@ -49,6 +49,8 @@ test.each([
   ['arguments', (n) => callFrame(0, n ? { arguments: WORDS } : { name: 'work' })],
   ['calls', (n) => callFrame(n, { name: 'work', arguments: '{}' })],
   ['steps', (n) => chatFrame(n % 2 ? { content: 'a' } : { reasoning_content: 'b' })],
+  ['white space', () => chatFrame({ content: ' \n'.repeat(50) })],
+  ['white space after thinking', (n) => chatFrame({ content: n ? ' \n'.repeat(50) : '<think>Hm</think>' })],
   ['empty events', () => chatFrame({}).repeat(100)],
 ])('an answer with no end of %s is cut off, and runs nothing', async (_, piece) => {
   const { tool, calls } = spyTool('work');
