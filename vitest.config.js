@@ -8,7 +8,8 @@ const STORE_SUITE = [
   'test/src/{service,files}/*.test.js',
   'test/src/worker/{memory,take-over}.test.js',
   'test/src/loop/compaction.test.js',
-  'test/src/policy/limits.test.js',
+  'test/src/policy/{limits,ruling}.test.js',
+  'test/src/live/read-right.test.js',
   'test/routes/{auth,openapi}.test.js',
   'test/routes/protocols/{ai-sdk,races}.test.js',
 ];

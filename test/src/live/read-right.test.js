@@ -2,16 +2,18 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { createEngine } from '../../../app/index.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { as, bearing, JWT, KEYS, sign } from '../../helpers/credentials.js';
+import { emptyDatabase } from '../../helpers/database.js';
+import { lastingDatabase } from '../../helpers/other-node.js';
 import { textIn, until } from '../../helpers/stream.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
-import { BASE_ENV, folder, scriptedModel, serve, world } from '../../helpers/world.js';
+import { BASE_ENV, scriptedModel, serve, world } from '../../helpers/world.js';
 
 const approve = { answers: [{ step_id: 'step-0', approve: true }] };
 const refund = (behave) => spyTool('refund', { approval: { role: 'staff' }, behave }).tool;
 const endingsOf = ({ events }) => events.filter(({ event }) => event !== 'process_step');
 
 async function engineFor(model, { env, ...config }) {
-  const settings = { ...BASE_ENV, LOG_LEVEL: 'silent', DATABASE_URL: 'sqlite::memory:', ...env };
+  const settings = { ...BASE_ENV, LOG_LEVEL: 'silent', DATABASE_URL: await emptyDatabase(), ...env };
   const engine = await createEngine({ providers: { chat: model.providers.chat }, env: settings, ...config });
   onTestFinished(() => engine.close());
   return engine;
@@ -116,7 +118,7 @@ test('a stream that follows a run ends with its token, and the response that sta
 
 test('a reader that is behind gets no more of a run that another node has deleted', async () => {
   const model = await scriptedModel([{ thinking: 'Hm', text: 'PRIVATE' }]);
-  const env = { DATABASE_URL: `sqlite:${folder()}/db`, LEASE_MS: '1000' };
+  const env = { DATABASE_URL: await lastingDatabase(), LEASE_MS: '1000' };
   const api = await serve(model, { env });
   const { run_id } = await api.chat();
   const engine = await engineFor(model, { env });

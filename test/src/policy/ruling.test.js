@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { Roles } from '../../../src/policy/roles.ts';
 import { as, bearing, JWT, KEYS, sign } from '../../helpers/credentials.js';
+import { lastingDatabase } from '../../helpers/other-node.js';
 import { resultsIn, until, visible } from '../../helpers/stream.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
-import { folder, scriptedModel, serve } from '../../helpers/world.js';
+import { scriptedModel, serve } from '../../helpers/world.js';
 
 const approve = (more) => ({ answers: [{ step_id: 'step-0', approve: true, ...more }] });
 const STAFF = { staff: { owners: ['sue'] } };
@@ -13,7 +14,7 @@ const paysOnce = ({ text }) => (text.includes('tool_call_id') ? { text: 'ok' } :
 async function shop(fields, config, script = paysOnce) {
   const model = await scriptedModel(script);
   const { tool, calls } = spyTool('pay', fields);
-  const env = { ...KEYS, ...JWT, DATABASE_URL: `sqlite:${folder()}/db`, LEASE_MS: '2000' };
+  const env = { ...KEYS, ...JWT, DATABASE_URL: await lastingDatabase(), LEASE_MS: '2000' };
   const site = { model, calls, deploy };
   async function deploy(next = {}) {
     await site.api?.close();
