@@ -7,6 +7,7 @@ import { cut, MAX_RESULT_CHARS } from '../../tools/result.ts';
 import { AttemptSink } from './attempt-sink.ts';
 import { placeCitations } from './citations.ts';
 import type { Prompt } from './prompt.ts';
+import { StopTexts } from './stop-texts.ts';
 import { readStrayMarkup } from './stray-markup.ts';
 
 /** The handle of a call that there was no room for. */
@@ -23,6 +24,7 @@ export class AnswerWriter extends AttemptSink {
   readonly #drafts = new Map<number, string[]>();
   readonly #callable: readonly ModelTool[];
   readonly #wantsJson: boolean;
+  readonly #stop: StopTexts | undefined;
   /** The step of each hosted call that is still open. */
   #hostedCalls: Map<string, number> | undefined;
   #citations: Source[] | undefined;
@@ -34,6 +36,7 @@ export class AnswerWriter extends AttemptSink {
     this.#prompt = prompt;
     this.#callable = request.toolChoice === 'none' ? [] : request.tools;
     this.#wantsJson = request.responseSchema !== undefined;
+    this.#stop = request.stop && new StopTexts(request.stop);
   }
 
   /** What the log must keep of the prompt, which is not itself kept while the answer streams. */
@@ -41,17 +44,23 @@ export class AnswerWriter extends AttemptSink {
     return this.#prompt;
   }
 
+  /** The model wrote one of the request's `stop` texts. All that it wrote from there on was dropped. */
+  get wasStopped(): boolean {
+    return this.#stop?.wasMet === true;
+  }
+
   thinking(delta: string): void {
-    this.#write('thinking', delta);
+    if (delta && this.#goesOn()) this.#write('thinking', delta);
   }
 
   text(delta: string): void {
-    this.#write('text', delta);
+    if (this.#stop) this.alive();
+    this.#write('text', this.#stop ? this.#stop.pass(delta) : delta);
   }
 
   // Calls stay open until the answer ends, because providers may interleave their fragments.
   openCall(id: string, alias: string): number {
-    if (!this.admitItem(id + alias)) return NO_STEP;
+    if (!this.#goesOn() || !this.admitItem(id + alias)) return NO_STEP;
     this.#closeText();
     const { toolMeantBy, usedCallIds, isHidden } = this.#prompt;
     const name = toolMeantBy(alias);
@@ -64,11 +73,13 @@ export class AnswerWriter extends AttemptSink {
 
   callArguments(call: number, delta: string): void {
     if (!delta) return;
+    if (call === NO_STEP) this.alive();
     this.#drafts.get(call)?.push(this.admit(delta));
     this.#run.feed.wake();
   }
 
   openHostedCall(id: string, name: string): number {
+    this.#releaseText();
     if (!this.admitItem(id + name)) return NO_STEP;
     this.#closeText();
     const step = this.#run.state.steps.length;
@@ -91,12 +102,13 @@ export class AnswerWriter extends AttemptSink {
   }
 
   cite(source: Source): void {
-    if (!this.admitItem()) return;
+    if (this.wasStopped || !this.admitItem()) return;
     this.#citations ??= [];
     this.#citations.push(source);
   }
 
   complete({ finish }: ModelOutcome): void {
+    this.#releaseText();
     if (this.#citations) this.#logCitations(this.#citations);
     else this.#mendText(finish === 'stop');
   }
@@ -110,6 +122,17 @@ export class AnswerWriter extends AttemptSink {
     const closed = this.#stepsOfAnswer().map(streamedText);
     for (const { step } of open) this.#run.feed.closeDraft(step);
     return { open, written: [...closed, ...open.map(({ content }) => content)] };
+  }
+
+  /** Something other than text has come. Says whether it is still part of the answer. */
+  #goesOn(): boolean {
+    if (this.wasStopped) this.alive();
+    else this.#releaseText();
+    return !this.wasStopped;
+  }
+
+  #releaseText(): void {
+    if (this.#stop) this.#write('text', this.#stop.release());
   }
 
   #stepsOfAnswer(): Step[] {
