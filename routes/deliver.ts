@@ -39,7 +39,7 @@ export async function deliver(
   const { event, data } = await waitForEnding(reply, reader);
   const steps = reader.steps();
   if (event === 'done') return sendJson(reply, context.core, { ...data, steps });
-  if (data.retryable) reply.header('retry-after', 1);
+  if (data.retryable) reply.header('retry-after', data.retry_after ?? 1);
   const error = { code: data.code, message: data.content, details: { retryable: data.retryable } };
   return sendJson(reply.code(STATUS_OF_FAILURE[data.code]), context.core, { error, ...data, steps });
 }

@@ -21,6 +21,7 @@ export interface Prepared {
 }
 
 export function prepare(request: ModelRequest, traits: Traits, urls: SupportedUrls, ignore: Ignore): Prepared {
+  withoutSampling(request, ['verbosity'], ignore);
   const hosted = providerTools(request);
   const functions = request.tools.map((tool) => {
     const schema = parametersFor(tool, { plainSchemas: traits.isGemini }, ignore);

@@ -24,7 +24,7 @@ export const anthropicDialect: Dialect = {
     const { hostedTools = [] } = request;
     const traits = traitsOf(request.model, quirks);
     const maxTokens = request.maxTokens ?? traits.defaultMaxTokens;
-    const { stop } = withoutSampling(request, [...SHAPING, 'seed'], ignore);
+    const { stop } = withoutSampling(request, [...SHAPING, 'seed', 'verbosity'], ignore);
 
     const systemWith = (mark?: JsonObject) =>
       request.system?.trim() ? [{ type: 'text', text: request.system, cache_control: mark }] : undefined;

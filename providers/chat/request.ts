@@ -3,8 +3,10 @@ import { hashOf, type JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
+import { fitsStrictMode } from '../schema/grammars.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { openAiFormat } from '../schema/response-format.ts';
+import { withKnownDetail } from '../shared/attachments.ts';
 import { cacheKey, cacheMark, endMark, endsWithLongMark } from '../shared/cache.ts';
 import { chatReasoningEffort, forEffort, isReasoningModel } from '../shared/openai-models.ts';
 import { SHAPING, withoutSampling } from '../shared/sampling.ts';
@@ -22,7 +24,7 @@ export const chatDialect: Dialect = {
     const mark = quirks.routes && request.model.includes('claude') ? cacheMark(request) : undefined;
     const body = {
       model: request.model,
-      messages: toMessages(request, quirks, mark),
+      messages: toMessages(withKnownDetail(request), quirks, mark),
       stream: true,
       stream_options: quirks.refusesStreamOptions ? undefined : { include_usage: true },
       [capField]: request.maxTokens,
@@ -61,7 +63,8 @@ function toolFields(request: ModelRequest, quirks: Quirks, ignore: Ignore): Json
     const schema = parametersFor(tool, quirks, ignore);
     // Gateways pass the schema on to Anthropic as it is.
     const parameters = request.model.includes('claude') ? withKeysForClaude(schema) : schema;
-    return { type: 'function', function: { name: tool.name, description: tool.description, parameters } };
+    const strict = (quirks.responseFormat === 'openai' && tool.strict && fitsStrictMode(schema)) || undefined;
+    return { type: 'function', function: { name: tool.name, description: tool.description, parameters, strict } };
   });
   return {
     tools: [...hostedTools.map(({ definition }) => definition), ...functions],
@@ -78,6 +81,7 @@ function samplingFields(request: ModelRequest, { seedField }: Quirks): JsonObjec
     [seedField ?? 'seed']: request.seed,
     frequency_penalty: request.frequencyPenalty,
     presence_penalty: request.presencePenalty,
+    verbosity: request.verbosity,
   };
 }
 

@@ -2,8 +2,10 @@ import type { ModelRequest, Sampling } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
+import { fitsStrictMode } from '../schema/grammars.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { openAiFormat } from '../schema/response-format.ts';
+import { withKnownDetail } from '../shared/attachments.ts';
 import { cacheKey } from '../shared/cache.ts';
 import { chargesForCacheWrites, forEffort, isReasoningModel, reasoningEffort } from '../shared/openai-models.ts';
 import { withoutSampling } from '../shared/sampling.ts';
@@ -19,13 +21,13 @@ export const responsesDialect: Dialect = {
   formatFor: openAiFormat,
   prepare(request, quirks, sink, format) {
     const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
-    const { model, maxTokens, system, hostedTools = [] } = request;
+    const { model, maxTokens, system, verbosity, hostedTools = [] } = request;
     const effort = reasoningEffort(request, ignore);
     if (maxTokens !== undefined && maxTokens < SMALLEST_OUTPUT_CAP) {
       ignore('max_tokens', `max_tokens was raised to ${SMALLEST_OUTPUT_CAP}, the least that this API takes.`);
     }
     const { temperature, topP } = forEffort(withoutSampling(request, LACKS, ignore), effort, ignore);
-    const items = request.messages.flatMap(toItems);
+    const items = withKnownDetail(request).messages.flatMap(toItems);
     const include = [...(isReasoningModel(model) ? ['reasoning.encrypted_content'] : []), ...detailsOf(hostedTools)];
     const body = {
       model,
@@ -43,7 +45,7 @@ export const responsesDialect: Dialect = {
       temperature,
       top_p: topP,
       max_output_tokens: maxTokens && Math.max(maxTokens, SMALLEST_OUTPUT_CAP),
-      text: format && { format: { type: 'json_schema', strict: false, ...format } },
+      text: (format || verbosity) && { format: format && { type: 'json_schema', strict: false, ...format }, verbosity },
       ...toolFields(request, quirks, ignore),
     };
     return { body, reader: new ResponsesReader(sink, hostedTools) };
@@ -59,14 +61,12 @@ function withBreakpoint(text: string, { cache, model }: ModelRequest): string | 
 function toolFields(request: ModelRequest, quirks: Quirks, ignore: Ignore): JsonObject {
   const { tools, hostedTools = [] } = request;
   if (tools.length + hostedTools.length === 0) return {};
-  const functions = tools.map((tool) => ({
-    type: 'function',
-    name: tool.name,
-    description: tool.description,
-    parameters: parametersFor(tool, quirks, ignore),
+  const functions = tools.map((tool) => {
+    const parameters = parametersFor(tool, quirks, ignore);
     // Strict mode, which is the default here, would make every optional argument required.
-    strict: false,
-  }));
+    const strict = tool.strict === true && fitsStrictMode(parameters);
+    return { type: 'function', name: tool.name, description: tool.description, parameters, strict };
+  });
   return {
     tools: [...hostedTools.map(({ definition }) => definition), ...functions],
     tool_choice: toolChoiceOf(request),

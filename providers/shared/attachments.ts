@@ -1,5 +1,6 @@
 import type { ModelMessage, ModelPart, ModelRequest } from '../../src/model/provider.ts';
 import { filled } from '../../src/support/slots.ts';
+import { takesOriginalImages } from './openai-models.ts';
 
 const imageAt = (start: RegExp) => (part: ModelPart) => part.type === 'image_url' && start.test(part.image_url.url);
 
@@ -35,6 +36,22 @@ export function withoutAttachments(request: ModelRequest, kind: AttachmentKind):
     if (message.role === 'assistant' || !message.media.some(isOfKind)) return message;
     const text = [message.text, ...new Set(message.media.filter(isOfKind).map(textOf))].join('\n');
     return { ...message, text, media: message.media.filter((part) => !isOfKind(part)) };
+  });
+  return { ...request, messages };
+}
+
+/** Only newer models know the detail `original`. For the others, `high` is the most there is. */
+export function withKnownDetail(request: ModelRequest): ModelRequest {
+  if (takesOriginalImages(request.model) || !hasAttachments(request, 'images')) return request;
+  const lowered = <Part extends ModelPart>(part: Part): Part =>
+    part.type === 'image_url' && part.image_url.detail === 'original'
+      ? { ...part, image_url: { ...part.image_url, detail: 'high' } }
+      : part;
+  const messages = request.messages.map((message): ModelMessage => {
+    if (message.role === 'assistant') return message;
+    return message.role === 'user'
+      ? { ...message, parts: message.parts.map(lowered) }
+      : { ...message, media: message.media.map(lowered) };
   });
   return { ...request, messages };
 }

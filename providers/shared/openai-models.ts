@@ -8,6 +8,7 @@ const REASONS = /^(o\d|gpt-([5-9]|\d\d\b))(?!.*-chat)/;
 const NEVER_REASONS = /^(gpt-[34]|chatgpt-|gpt-.*-chat)/;
 const ALWAYS_REASONS = /^(o\d|gpt-5(-|$)|gpt-.*-(pro|codex|astra)|gpt-6\.\d+-sol)/;
 const CHAT_TOOLS_EXCLUDE_REASONING = /^gpt-(5\.[4-9]|[6-9])/;
+const TAKES_ORIGINAL_IMAGES = /^gpt-(5\.[4-9]|[6-9])/;
 const CHARGES_FOR_CACHE_WRITES = /^gpt-(5\.[6-9]|[6-9])/;
 
 /** The first match applies. Any other name gets the level that was asked for, and may refuse it. */
@@ -23,6 +24,7 @@ const bare = (model: string) => model.replace(/^([\w-]+\.)?openai\./, '');
 
 export const isReasoningModel = (model: string) => REASONS.test(bare(model));
 export const isOpenAiModel = (model: string) => isReasoningModel(model) || NEVER_REASONS.test(bare(model));
+export const takesOriginalImages = (model: string) => TAKES_ORIGINAL_IMAGES.test(bare(model));
 export const chargesForCacheWrites = (model: string) => CHARGES_FOR_CACHE_WRITES.test(bare(model));
 
 export function reasoningEffort({ model, thinking }: ModelRequest, ignore: Ignore): string | undefined {

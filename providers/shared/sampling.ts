@@ -10,6 +10,7 @@ export const SAMPLING_NAMES: Record<keyof Sampling, string> = {
   frequencyPenalty: 'frequency_penalty',
   presencePenalty: 'presence_penalty',
   parallelToolCalls: 'parallel_tool_calls',
+  verbosity: 'verbosity',
 };
 
 /** The settings that change which token is chosen. A model that reasons usually takes none of them. */

@@ -85,7 +85,7 @@ export async function buildDocument(routes: RouteOptions[]): Promise<ApiDocument
     },
   });
   for (const route of declared)
-    app.route({ method: route.method, url: route.url, schema: describe(route), handler() {} });
+    app.route({ method: route.method, url: route.url.replace('*', ':path'), schema: describe(route), handler() {} });
   await app.ready();
   const document = app.swagger() as unknown as ApiDocument;
   document.components.schemas = namedSchemas(declared.map(({ schema }) => schema?.body));

@@ -43,6 +43,8 @@ const delta = message.extend({ tool_calls: z.array(indexedCall) }).partial();
 const finishReason = z.enum(['stop', 'length', 'tool_calls', 'content_filter']);
 const head = z.object({ id: z.string(), created: count, model: z.string() });
 
+const openAiModel = z.object({ id: z.string(), object: z.literal('model'), created: count, owned_by: z.string() });
+
 const openAiError = z.object({
   error: z.object({ message: z.string(), type: z.string(), param: z.string().nullable(), code: z.string() }),
 });
@@ -63,10 +65,8 @@ export const PROTOCOL_SCHEMAS = {
       openAiError,
     ])
     .describe('The `data` of one server-sent event. The last is the text `[DONE]`.'),
-  OpenAiModelList: z.object({
-    object: z.literal('list'),
-    data: z.array(z.object({ id: z.string(), object: z.literal('model'), created: count, owned_by: z.string() })),
-  }),
+  OpenAiModel: openAiModel,
+  OpenAiModelList: z.object({ object: z.literal('list'), data: z.array(openAiModel) }),
   OpenAiError: openAiError,
   ProtocolObject: z
     .looseObject({ type: z.string() })

@@ -151,6 +151,8 @@ export interface RunFailure {
   code: RunError['code'];
   message: string;
   retryable: boolean;
+  /** How long the provider asked to be left alone. */
+  retryAfterMs?: number;
   requestId?: string;
 }
 

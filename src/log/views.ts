@@ -96,8 +96,14 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
       },
     };
   }
-  const { code, message, retryable, requestId } = outcome.failure;
-  const data = { content: message, code, retryable, ...(requestId && { provider_request_id: requestId }) };
+  const { code, message, retryable, retryAfterMs, requestId } = outcome.failure;
+  const data = {
+    content: message,
+    code,
+    retryable,
+    ...(retryAfterMs && { retry_after: Math.ceil(retryAfterMs / 1000) }),
+    ...(requestId && { provider_request_id: requestId }),
+  };
   return { event: 'error', data: { ...data, ...summaryOf(state) } };
 }
 

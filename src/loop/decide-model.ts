@@ -35,7 +35,7 @@ export function decideModelCall(state: RunState, facts: Facts): Action {
 
 /** A smaller prompt, another model, or else the end of the run. */
 export function decideAfterFailure(state: RunState, facts: Facts, { model, error, attempt }: ModelFailure): Action {
-  const { code, message: why, retryable } = error;
+  const { code, message: why, retryable, retryAfterMs } = error;
   if (!attempt && state.kind === 'chat') return { type: 'skip_summary', why };
   const history = historyOf(state, facts.earlier);
   const window = attempt && code === 'context_overflow' && smallerWindow(state, facts, model, error.contextWindow);
@@ -46,7 +46,11 @@ export function decideAfterFailure(state: RunState, facts: Facts, { model, error
   const next = scope === 'older' ? undefined : bestOf(alternatives(state), state, facts);
   if (next) return { type: 'switch_model', model: next, failed: true, why, attempt };
   if (attempt && scope) return { type: 'drop_media', scope, why, attempt };
-  return { type: 'fail', failure: { code, message: why, retryable, requestId: attempt?.requestId }, attempt };
+  return {
+    type: 'fail',
+    failure: { code, message: why, retryable, retryAfterMs, requestId: attempt?.requestId },
+    attempt,
+  };
 }
 
 /** The window to go by after an overflow, if that would make the prompt smaller. */

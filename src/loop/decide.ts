@@ -33,7 +33,7 @@ export function decide(state: RunState, facts: Facts, failure?: ModelFailure): A
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
   const { responseSchema } = state.spec;
-  if (responseSchema && awaitsCheck(state.iterations.at(-1))) return { type: 'check_output', schema: responseSchema };
+  if (responseSchema && awaitsCheck(state)) return { type: 'check_output', schema: responseSchema };
   const outcome = outcomeOf(state);
   if (state.held && !outcome && !state.steered) return { type: 'pause' };
   // Also when the run is stopping: a message that was acknowledged is never lost.
@@ -51,8 +51,12 @@ function reasonToGiveUp({ wrongAnswers, correction }: RunState, { crashes }: Fac
 /** The model has said all that it meant to. */
 const isComplete = (last?: Iteration): last is Iteration => last?.finish !== undefined && last.finish !== 'pause';
 
-const awaitsCheck = (last?: Iteration) =>
-  isComplete(last) && last.finish !== 'refusal' && last.calls.length === 0 && !last.isOutput;
+function awaitsCheck({ iterations, spec }: RunState): boolean {
+  const last = iterations.at(-1);
+  if (!isComplete(last) || last.calls.length > 0 || last.isOutput) return false;
+  // OpenAI's clients expect to be told of a cut answer, and then raise their limit.
+  return last.finish !== 'refusal' && !(last.finish === 'length' && spec.unattended);
+}
 
 function decideCalls(state: RunState, calls: Call[]): Action {
   const skip = (why: string, code: 'cancelled' | 'not_run' = 'not_run'): Action => ({

@@ -33,6 +33,7 @@ export interface Sampling {
   frequencyPenalty?: number;
   presencePenalty?: number;
   parallelToolCalls?: boolean;
+  verbosity?: 'low' | 'medium' | 'high';
 }
 
 export interface ModelRequest extends Sampling {
@@ -82,6 +83,8 @@ export interface ModelTool {
   description: string;
   /** The tool's own JSON Schema: the same object on every call, so adaptations can be cached by identity. */
   parameters: JsonObject;
+  /** The caller asks for the API's strict mode. The loop checks the arguments in any case. */
+  strict?: true;
 }
 
 /**

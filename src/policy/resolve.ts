@@ -84,6 +84,7 @@ export async function resolveSpec(
     frequencyPenalty: settings.frequency_penalty,
     presencePenalty: settings.presence_penalty,
     parallelToolCalls: settings.parallel_tool_calls,
+    verbosity: settings.verbosity,
     maxTokens: settings.max_tokens,
     thinking: settings.thinking,
     responseSchema: settings.response_schema,
@@ -135,7 +136,7 @@ async function clientToolsOf({ settings, addedTools = [] }: Merged, serverTools:
 function modelToolsOf(entries: (string | ClientTool)[], serverTools: string[]): ModelTool[] {
   const declared = entries.flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
   const taken = new Set(declared.length > 0 ? serverTools : []);
-  return declared.map(({ name, description, parameters }) => {
+  return declared.map(({ name, description, parameters, strict }) => {
     if (taken.has(name))
       throw new Refusal('invalid_request', `tools: two of them are named ${quote(name)}.`, { field: 'tools' });
     taken.add(name);
@@ -143,6 +144,7 @@ function modelToolsOf(entries: (string | ClientTool)[], serverTools: string[]): 
       name,
       description: description?.toWellFormed() ?? '',
       parameters: parameters ?? { type: 'object', properties: {} },
+      ...(strict && { strict }),
     };
   });
 }

@@ -24,7 +24,12 @@ const object = z.record(z.string(), z.unknown());
 
 export const clientToolSchema = z.object({
   type: z.literal('function'),
-  function: z.object({ name, description: z.string().nullish(), parameters: object.nullish() }),
+  function: z.object({
+    name,
+    description: z.string().nullish(),
+    parameters: object.nullish(),
+    strict: z.boolean().nullish(),
+  }),
 });
 
 const ifBusySchema = z.enum(['reject', 'queue', 'interrupt', 'steer']);
@@ -55,6 +60,7 @@ export const runSettingsSchema = z
     frequency_penalty: penalty,
     presence_penalty: penalty,
     parallel_tool_calls: z.boolean().describe('`false` asks the model for one call at a time.'),
+    verbosity: z.enum(['low', 'medium', 'high']).describe('How much the model says, where it has such a setting.'),
     max_tokens: z.int().positive().describe('The most tokens in one answer of the model.'),
     thinking: z
       .union([z.boolean(), z.enum(THINKING_LEVELS)])

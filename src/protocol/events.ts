@@ -142,6 +142,7 @@ export const runErrorSchema = runSummary.extend({
   ]),
   content: z.string(),
   retryable: z.boolean(),
+  retry_after: z.int().optional().describe('The seconds that the provider asked for before another try.'),
   provider_request_id: z.string().optional(),
 });
 

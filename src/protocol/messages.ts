@@ -20,7 +20,7 @@ const imagePart = z.object({
       .string()
       .regex(/^(https?:\/\/|data:[^,]{0,1000},)/i, 'must be an http(s) address, or a data URL')
       .refine(hasPlainBase64, NOT_BASE64),
-    detail: z.enum(['auto', 'low', 'high']).nullish(),
+    detail: z.enum(['auto', 'low', 'high', 'original']).nullish(),
   }),
 });
 

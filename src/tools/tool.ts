@@ -7,6 +7,7 @@ export interface Tool {
   readonly description: string;
   /** A JSON Schema for the arguments. */
   readonly parameters: JsonObject;
+  readonly strict?: true;
   readonly policy: ToolPolicy;
   /** Arguments that a policy binds, and that are therefore never taken from a model or a caller. */
   readonly reserved?: string[];

@@ -34,7 +34,9 @@ async function annsWorld() {
   const file = (await ann.post('/files?name=a.txt', 'Ann only')).body;
   const document = await api.get('/openapi.json');
   const pathTo = (path, runId = paused.run_id) =>
-    path.replace(/\{(id|chat)\}/, { runs: runId, v1: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat');
+    path
+      .replace('{path}', 'helper')
+      .replace(/\{(id|chat)\}/, { runs: runId, v1: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat');
   return { api, model, ann, finished, paused, document, operations: operationsIn(document), pathTo };
 }
 

@@ -3,7 +3,7 @@ import type { Reading } from '../continuation.ts';
 import type { Piece } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 import { choiceOf, headOf, PARAGRAPH, usageOf } from './completion.ts';
-import { CANCELLED, errorOf, failureOf } from './errors.ts';
+import { errorOf, failureOf, whyNoAnswer } from './errors.ts';
 import { type CompletionRequest, fieldNamesIn } from './request.ts';
 
 /** A run as `chat.completion.chunk`s. */
@@ -47,8 +47,14 @@ export class CompletionChunks implements Encoder {
     return [this.#chunk(type === 'text' ? { content: text } : { reasoning_content: text })];
   }
 
+  /** Reasoning is no part of the answer, so what the client has of a failed attempt can stay. */
+  withdraw({ type }: Step): object[] | undefined {
+    return type === 'thinking' ? [] : undefined;
+  }
+
   finish(done: Done): object[] {
-    if (done.stop_reason === 'cancelled') return this.fail(CANCELLED);
+    const failure = whyNoAnswer(done, this.#reading);
+    if (failure) return this.fail(failure);
     const { message, finish_reason } = choiceOf(done, this.#reading, this.#request);
     const { content, reasoning_content, refusal, annotations, tool_calls } = message;
     const chunks: object[] = [];

@@ -1,5 +1,5 @@
 import type { FastifyReply } from 'fastify';
-import type { Ending } from '../../../src/protocol/events.ts';
+import type { Done, Ending, Step } from '../../../src/protocol/events.ts';
 import type { Refusal } from '../../../src/protocol/refusal.ts';
 import type { RouteContext } from '../../context.ts';
 import { STATUS_OF_FAILURE } from '../../deliver.ts';
@@ -22,6 +22,8 @@ export interface OpenAiFailure extends Failure {
 }
 
 export const CANCELLED: Failure = { code: 'cancelled', message: 'The run was cancelled.' };
+
+const EMPTY: Failure = { code: 'empty_answer', message: 'The model gave no answer.' };
 
 const STATUSES: Record<string, number> = { ...STATUS_OF_FAILURE, cancelled: 400, answer_withdrawn: 502 };
 
@@ -60,14 +62,22 @@ function placeIn({ field, problems }: Refusal['details']): string | undefined {
   return Array.isArray(problems) ? /^([\w.[\]]+): /.exec(problems[0])?.[1] : undefined;
 }
 
-export const isAnswer = (ending: Ending): ending is Extract<Ending, { event: 'done' }> =>
-  ending.event === 'done' && ending.data.stop_reason !== 'cancelled';
+export const isAnswer = (ending: Ending, reading: Reading): ending is Extract<Ending, { event: 'done' }> =>
+  ending.event === 'done' && !whyNoAnswer(ending.data, reading);
+
+/** A run can end well, and still leave nothing that these protocols could call an answer. */
+export function whyNoAnswer({ stop_reason }: Done, reading: Reading): Failure | undefined {
+  if (stop_reason === 'cancelled') return CANCELLED;
+  if (stop_reason !== 'empty' || !hasCalledServerTool(reading)) return undefined;
+  const hasText = (step: Step) => step.type === 'text' && step.status !== 'discarded' && /\S/.test(step.content);
+  return reading.reader.steps().some((step) => reading.isNew(step) && hasText(step)) ? undefined : EMPTY;
+}
 
 /** For an ending that is no answer. */
 export function failureOfEnding({ event, id, data }: Ending, reading: Reading, names: FieldNames = {}): OpenAiFailure {
-  if (event === 'done') return failureOf(CANCELLED, reading);
+  if (event === 'done') return failureOf(whyNoAnswer(data, reading) ?? CANCELLED, reading);
   const failure = failureOf({ code: data.code, message: data.content }, reading, names, id !== undefined);
-  return { ...failure, shouldRetry: failure.shouldRetry && data.retryable };
+  return { ...failure, shouldRetry: failure.shouldRetry && data.retryable, retryAfter: data.retry_after };
 }
 
 /** For an error inside a stream too: the AI SDK repeats a request whose stream fails before any text. */
@@ -119,6 +129,6 @@ function hasCalledServerTool({ reader, isNew }: Reading): boolean {
 export function replyWithFailure(reply: FastifyReply, failure: OpenAiFailure) {
   const { status, shouldRetry = false, retryAfter = 1 } = failure;
   reply.code(status).header('x-should-retry', String(shouldRetry));
-  if (shouldRetry && (status === 429 || status === 503)) reply.header('retry-after', retryAfter);
+  if (shouldRetry && (status === 429 || status === 503 || failure.retryAfter)) reply.header('retry-after', retryAfter);
   return errorOf(failure);
 }

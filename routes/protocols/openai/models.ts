@@ -1,5 +1,8 @@
+import { z } from 'zod';
 import type { Core } from '../../../src/core.ts';
 import type { Caller } from '../../../src/policy/caller.ts';
+import { Refusal } from '../../../src/protocol/refusal.ts';
+import { quote, suggestion } from '../../../src/support/text.ts';
 import type { App, RouteContext } from '../../context.ts';
 import { SCHEMAS } from '../../schemas.ts';
 import { tags } from '../fields.ts';
@@ -20,6 +23,31 @@ export function modelRoutes(app: App, context: RouteContext): void {
       response: { 200: SCHEMAS.OpenAiModelList },
     },
     handler: async ({ caller }) => ({ object: 'list', data: modelsOf(core, caller) }),
+  });
+
+  app.route({
+    method: 'GET',
+    // An id has slashes, which only some clients encode.
+    url: '/v1/models/*',
+    ...options,
+    schema: {
+      operationId: 'getOpenAiModel',
+      tags,
+      summary: "Read one of the listed agents and models, in OpenAI's protocol",
+      params: z.looseObject({ path: z.string().describe('Its id.') }),
+      response: { 200: SCHEMAS.OpenAiModel },
+    },
+    handler: async ({ caller, params }) => {
+      const wanted = String(params['*']);
+      const models = modelsOf(core, caller);
+      const model = models.find(({ id }) => id === wanted);
+      if (model) return model;
+      const nearest = suggestion(
+        wanted,
+        models.map(({ id }) => id),
+      );
+      throw new Refusal('not_found', `No agent or model ${quote(wanted)} is listed.${nearest}`, { field: 'model' });
+    },
   });
 }
 

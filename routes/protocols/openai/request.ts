@@ -61,6 +61,7 @@ export const completionRequestSchema = z.object({
   temperature: z.number().optional(),
   ...preferenceFields,
   seed: z.unknown().optional(),
+  verbosity: z.unknown().optional(),
   stop: z.preprocess(withoutBlanks, runSettingsSchema.shape.stop).optional(),
   max_tokens: z.int().positive().optional(),
   max_completion_tokens: z.int().positive().optional(),

@@ -11,6 +11,7 @@ import { failureOfEnding, isAnswer, openAiRefusals, replyWithFailure } from './e
 import { endingBeforeOutput } from './late-status.ts';
 import { modelRoutes } from './models.ts';
 import { type CompletionRequest, completionRequestSchema, fieldNamesIn, requestOf } from './request.ts';
+import { nameIgnoredSettings } from './settings.ts';
 
 export function openAiRoutes(app: App, context: RouteContext): void {
   const { core } = context;
@@ -42,12 +43,14 @@ export function openAiRoutes(app: App, context: RouteContext): void {
 async function streamCompletion(context: RouteContext, reply: FastifyReply, reading: Reading, body: CompletionRequest) {
   const chunks = new CompletionChunks(reading, body);
   const ending = await endingBeforeOutput(context, reply, reading, (step) => chunks.sends(step));
-  if (!ending || isAnswer(ending)) return streamRun(context, reply, reading, chunks, 'continue');
+  nameIgnoredSettings(reply, reading, fieldNamesIn(body));
+  if (!ending || isAnswer(ending, reading)) return streamRun(context, reply, reading, chunks, 'continue');
   return replyWithFailure(reply, failureOfEnding(ending, reading, fieldNamesIn(body)));
 }
 
 async function sendCompletion(reply: FastifyReply, reading: Reading, body: CompletionRequest) {
   const ending = await waitForEnding(reply, reading.reader);
-  if (isAnswer(ending)) return completionOf(ending.data, reading, body);
+  nameIgnoredSettings(reply, reading, fieldNamesIn(body));
+  if (isAnswer(ending, reading)) return completionOf(ending.data, reading, body);
   return replyWithFailure(reply, failureOfEnding(ending, reading, fieldNamesIn(body)));
 }

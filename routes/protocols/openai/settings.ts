@@ -8,10 +8,13 @@ import {
 } from '../../../src/protocol/chat-request.ts';
 import type { JsonObject } from '../../../src/support/json.ts';
 import type { RouteContext } from '../../context.ts';
-import type { ProtocolRequest } from '../continuation.ts';
+import type { ProtocolRequest, Reading } from '../continuation.ts';
 import { chatRequestOf } from '../fields.ts';
+import type { FieldNames } from './errors.ts';
 
 // What the routes under /v1 ask of a run, however each spells it.
+
+const IGNORED_FIELDS = 'x-ignored-fields';
 
 export const effortSchema = z.enum(['none', ...THINKING_LEVELS]);
 
@@ -27,9 +30,15 @@ const DEFAULTS = {
   frequency_penalty: 0,
   presence_penalty: 0,
   parallel_tool_calls: true,
+  verbosity: 'medium',
 };
 
 type Preference = keyof typeof DEFAULTS;
+
+/** Not `stop`, which the server applies where a model does not. */
+const MODEL_SETTINGS = [...Object.keys(DEFAULTS), 'temperature', 'tool_choice', 'thinking'].filter(
+  (name) => name !== 'stop',
+);
 
 /** For a request's schema. Their values are judged by `runRequestOf`. */
 export const preferenceFields = {
@@ -68,7 +77,7 @@ export function runRequestOf(
   const leavesOutTools = tools.length > 0 && locked.includes('tools') && !insists;
   if (leavesOutTools) ignored.push('tools');
   if (ignored.length > 0) {
-    reply.header('x-ignored-fields', ignored.join(', '));
+    reply.header(IGNORED_FIELDS, ignored.join(', '));
     logger.info({ request_id: reply.request.id, model, fields: ignored }, 'fields ignored');
   }
 
@@ -85,6 +94,17 @@ export function runRequestOf(
   };
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
   return { request: chatRequestOf(given, []), addedTools: leavesOutTools ? [] : tools, unattended: true };
+}
+
+/** Adds the fields that the model could not take. Only the run's notices say so, and these protocols have no place for them. */
+export function nameIgnoredSettings(reply: FastifyReply, { reader }: Reading, names: FieldNames): void {
+  const notices = reader
+    .steps()
+    .flatMap((step) => (step.type === 'notice' && step.code === 'setting_ignored' ? step.content : []));
+  const words = new Set(notices.join(' ').split(/\W+/));
+  const ignored = MODEL_SETTINGS.filter((name) => words.has(name)).map((name) => names[name] ?? name);
+  if (ignored.length > 0)
+    reply.header(IGNORED_FIELDS, [reply.getHeader(IGNORED_FIELDS) ?? [], ignored].flat().join(', '));
 }
 
 const nameIn = (choice: RunSettings['tool_choice']) => (typeof choice === 'object' ? choice.name : undefined);

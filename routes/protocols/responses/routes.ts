@@ -69,7 +69,7 @@ export function responseRoutes(app: App, context: RouteContext): void {
       const { reader } = reading;
       cancelOnDisconnect(context, reply.header('x-run-id', reader.runId), reader);
       const ending = await waitForEnding(reply, reader);
-      if (!isAnswer(ending)) return replyWithFailure(reply, failureOfEnding(ending, reading, FIELD_NAMES));
+      if (!isAnswer(ending, reading)) return replyWithFailure(reply, failureOfEnding(ending, reading, FIELD_NAMES));
       return sendJson(reply, core, await compactedResponseOf(core, caller, reader.runId));
     },
   });
@@ -147,7 +147,8 @@ async function attend(context: RouteContext, reply: FastifyReply, reading: Readi
   const ending = await (events
     ? endingBeforeOutput(context, reply, reading, events.sends)
     : waitForEnding(reply, reader));
-  if (ending && !isAnswer(ending)) return replyWithFailure(reply, failureOfEnding(ending, reading, FIELD_NAMES));
+  if (ending && !isAnswer(ending, reading))
+    return replyWithFailure(reply, failureOfEnding(ending, reading, FIELD_NAMES));
   return events
     ? stream(context, reply, reading, events)
     : sendJson(reply, context.core, responseOf(reading, echo, ending));

@@ -1,9 +1,10 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
+import type { JsonObject } from '../../support/json.ts';
 import { checkAgainst, isUsable } from '../../tools/caller-schema.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
-import type { Tool } from '../../tools/tool.ts';
+import type { Tool, Validation } from '../../tools/tool.ts';
 
 export type ToolLookup = Pick<ToolRegistry, 'get'>;
 
@@ -20,11 +21,19 @@ function clientTool(declared: ModelTool): Tool {
     runsOnClient: true,
     policy: {},
     // The caller's JSON parser may round what ours does not.
-    validate: refusingLongIntegers(async (args) =>
-      (await isUsable(declared.parameters)) ? checkAgainst(declared.parameters, args) : { valid: true, value: args },
-    ),
+    validate: refusingLongIntegers((args) => checkIfPossible(declared.parameters, args)),
     execute() {
       throw new Error('Only the caller can run this tool.');
     },
   };
+}
+
+/** A schema that cannot be compiled is left for the client to check. */
+async function checkIfPossible(schema: JsonObject, value: unknown): Promise<Validation> {
+  try {
+    return await checkAgainst(schema, value);
+  } catch (error) {
+    if (await isUsable(schema)) throw error;
+    return { valid: true, value };
+  }
 }

@@ -2,7 +2,7 @@ import type { ActiveRun } from '../../live/active-run.ts';
 import type { Attempt } from '../../log/entries.ts';
 import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
-import { ProviderError } from '../../model/provider.ts';
+import { type ModelOutcome, ProviderError } from '../../model/provider.ts';
 import { toolOf } from '../calls/client-tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut } from './answer-limit.ts';
@@ -43,9 +43,16 @@ export async function callModel(
     run.append({ type: 'model.discarded', attempt: result.attempt });
     result = await ask(true);
   }
+  if (result?.outcome?.finish === 'stop' && isWorthAnotherTry(run)) {
+    run.append({ type: 'model.discarded', attempt: result.attempt });
+    run.notice('retry', 'Trying again: the model said nothing after its tools had run.');
+    result = await ask(result.sink.asked.pleadsForAnswer);
+  }
   if (!result) return undefined;
-  const { attempt, outcome } = result;
-  if (outcome) {
+  const { attempt } = result;
+  if (result.outcome) {
+    // The provider's state is that of all it wrote.
+    const outcome: ModelOutcome = result.sink.wasStopped ? { finish: 'stop' } : result.outcome;
     const history = historyOf(state, earlier);
     const isCut = wasPromptCut(attempt, history, () => buildPrompt(state, model, sources).request);
     const { notes } = result.sink.asked;
@@ -73,6 +80,15 @@ export async function callModel(
   if (error instanceof AnswerCut) run.notice('answer_cut', error.message);
   if (!run.interrupted) throw error;
   return undefined;
+}
+
+/** Models now and then fall silent after a tool. A caller of `/chat` is told so, but OpenAI's protocols have no word for it. */
+function isWorthAnotherTry({ state, earlier }: ActiveRun): boolean {
+  const { spec, answer, steps, iterations } = state;
+  if (!spec.unattended || spec.stop || historyOf(state, earlier).at(-1)?.role !== 'tool') return false;
+  // Taking thinking back can fail a stream, which is too much where the client knows the results, and silence may be meant.
+  const hasUnseenResults = iterations.at(-1)?.calls.some(({ wait }) => wait?.kind !== 'client_tool');
+  return answer.steps.every((index) => hasUnseenResults && steps[index]?.type === 'thinking');
 }
 
 function reportMissingTools(run: ActiveRun, model: Model, { tools }: LoopDependencies): void {

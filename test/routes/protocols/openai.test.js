@@ -1,23 +1,8 @@
-import OpenAI from 'openai';
 import { describe, expect, test } from 'vitest';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { call, never, spyTool } from '../../helpers/tools.js';
-import { MODELS, world } from '../../helpers/world.js';
-
-const hello = { role: 'user', content: 'Hello' };
-const locate = { type: 'function', function: { name: 'locate', parameters: { type: 'object' } } };
-const resultFor = ({ id }, content = 'Tartu') => ({ role: 'tool', tool_call_id: id, content });
-
-async function openAiWorld(script, options) {
-  const { api, model } = await world(script, { agents: { helper: {} }, ...options });
-  return { api, model, client: new OpenAI({ baseURL: `${api.url}/v1`, apiKey: 'none', maxRetries: 0 }) };
-}
-
-const WAYS = {
-  whole: (client, body) => client.chat.completions.create(body),
-  streamed: (client, body) =>
-    client.chat.completions.stream({ ...body, stream_options: { include_usage: true } }).finalChatCompletion(),
-};
+import { MODELS } from '../../helpers/world.js';
+import { hello, locate, openAiWorld, resultFor, WAYS } from './openai-world.js';
 
 describe.each(Object.entries(WAYS))('%s', (_, send) => {
   const complete = (client, body) => send(client, { model: 'helper', messages: [hello], ...body });
@@ -137,9 +122,19 @@ test('a run whose results never come is cancelled, with no further model call', 
   expect(model.requests).toHaveLength(1);
 });
 
-test('lists agents and models', async () => {
-  const { client } = await openAiWorld();
-  expect((await client.models.list()).data.map(({ id }) => id)).toEqual(expect.arrayContaining(['helper', ...MODELS]));
+test('lists agents and models, and finds each by its id', async () => {
+  const { client, api } = await openAiWorld();
+  const { data } = await client.models.list();
+  expect(data.map(({ id }) => id)).toEqual(expect.arrayContaining(['helper', ...MODELS]));
+  for (const model of data) {
+    expect(await client.models.retrieve(model.id)).toEqual(model);
+    expect(await api.get(`/v1/models/${model.id}`)).toEqual(model);
+  }
+  await expect(client.models.retrieve('helpre')).rejects.toMatchObject({
+    status: 404,
+    param: 'model',
+    message: expect.stringContaining('"helper"'),
+  });
 });
 
 test("refusals come in OpenAI's shape, and an agent's locks hold", async () => {

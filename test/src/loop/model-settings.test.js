@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { resultsIn, visible } from '../../helpers/stream.js';
 import { call, spyTool } from '../../helpers/tools.js';
-import { world } from '../../helpers/world.js';
+import { MODELS, world } from '../../helpers/world.js';
 
 const codesIn = ({ steps }) => visible(steps, 'notice').map(({ code }) => code);
 const SAMPLING = {
@@ -20,6 +20,24 @@ test('sampling fields come from a request or an agent, and one that the model la
   expect(model.requests).toMatchObject([{ body: SAMPLING }, { body: SAMPLING }]);
   expect(codesIn(await api.chat({ model: 'anthropic/m', seed: 1 }))).toEqual(['setting_ignored']);
   expect((await api.post('/chat', { message: 'Hi', top_p: 2 })).body.error.message).toMatch(/top_p/);
+});
+
+test.each(MODELS)('%s: an answer ends at a stop text, also where the model writes on', async (name) => {
+  const { tool, calls } = spyTool('weigh');
+  const text = ['Action: weigh\n', 'Observe\nObs', 'ervation: 3 kg', ', I suppose'];
+  const script = [{ thinking: 'Hm', text, calls: [call('weigh')], finish: 'length' }, { text: 'Held\nObs' }];
+  const { api } = await world(script, { tools: [tool] });
+  const ask = () => api.chat({ model: name, stop: ['END', '\nObservation'], conversation_id: 'c' });
+  expect(await ask()).toMatchObject({ content: 'Action: weigh\nObserve', stop_reason: 'stop' });
+  expect([(await ask()).content, calls]).toEqual(['Held\nObs', []]);
+});
+
+test('verbosity goes to the APIs that have it', async () => {
+  const { api, model } = await world([{ text: 'ok' }]);
+  const notices = [];
+  for (const name of MODELS) notices.push(codesIn(await api.chat({ model: name, verbosity: 'low' })));
+  expect(notices).toEqual([[], [], ['setting_ignored']]);
+  expect(model.requests).toMatchObject([{ body: { verbosity: 'low' } }, { body: { text: { verbosity: 'low' } } }, {}]);
 });
 
 test('on /v1 they are passed on, but never trip the lock of an agent', async () => {
