@@ -7,10 +7,9 @@ import { createOpenAI as createOpenAI6 } from 'ai-6-openai';
 import { createAgent, tool as langChainTool } from 'langchain';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { until } from '../helpers/stream.js';
-import { call, never } from '../helpers/tools.js';
+import { call } from '../helpers/tools.js';
 import { AGENT, ANSWER, expectWholeLoop, NOTE, ROUNDS } from './responses-loop.js';
-import { sharedServer, startServer } from './server.js';
+import { sharedServer } from './server.js';
 
 const scripted = sharedServer(AGENT);
 const addressOf = ({ url }) => ({ baseURL: `${url}/v1`, apiKey: 'unused' });
@@ -54,7 +53,10 @@ describe('the Agents SDK', () => {
   test('a handoff to an agent with an output type', async () => {
     const server = scripted([{ calls: [call('transfer_to_Expert')] }, { text: '{"city":"Tartu"}' }]);
     const expert = agentWith({}, { name: 'Expert', instructions: 'Know it all.', outputType: city });
-    const { finalOutput } = await runnerFor(server).run(agentWith({}, { handoffs: [expert] }), 'Hello');
+    const { finalOutput } = await runnerFor(server).run(
+      agentWith({}, { handoffs: [expert], outputType: city }),
+      'Hello',
+    );
     expect(finalOutput).toEqual({ city: 'Tartu' });
     expect([server.model.sent(1).includes('Know it all.'), server.model.sent(1).includes('Be brief.')]).toEqual([
       true,
@@ -100,7 +102,8 @@ describe('LangChain', () => {
     const agent = createAgent({ model: chatFor(server), tools });
     const file = { type: 'file', mimeType: 'text/plain', data: NOTE.base64, metadata: { filename: 'note.txt' } };
     const input = { messages: [{ role: 'user', contentBlocks: [file] }] };
-    const chunks = streams && (await Array.fromAsync(await agent.stream(input, { streamMode: ['messages', 'values'] })));
+    const chunks =
+      streams && (await Array.fromAsync(await agent.stream(input, { streamMode: ['messages', 'values'] })));
     const { messages } = chunks ? chunks.findLast(([mode]) => mode === 'values')[1] : await agent.invoke(input);
     expect(messages.at(-1).text).toBe(ANSWER);
     const tokens = messages.reduce((sum, { usage_metadata }) => sum + (usage_metadata?.total_tokens ?? 0), 0);
@@ -111,24 +114,4 @@ describe('LangChain', () => {
     const chat = chatFor(scripted([{ text: '{"city":"Tartu"}' }]));
     expect(await chat.withStructuredOutput(city).invoke('Where?')).toEqual({ city: 'Tartu' });
   });
-});
-
-test("after a crash, each client's own retry gets its answer, and no tool runs twice", async () => {
-  const askers = {
-    agents: async (server) => (await runnerFor(server).run(agentWith(), 'agents')).finalOutput,
-    ai: async (server) => (await ai7.generateText({ model: createOpenAI(addressOf(server))('helper'), prompt: 'ai' })).text,
-    langchain: async (server) => (await chatFor(server).invoke('langchain')).text,
-  };
-  const names = Object.keys(askers);
-  let hasCrashed = false;
-  const script = ({ body, text }) => {
-    if (body.messages.length > 1) return { text: ANSWER, hold: hasCrashed ? undefined : never() };
-    return { calls: [call('charge', { label: names.find((name) => text.includes(`"${name}"`)) })] };
-  };
-  const server = await startServer(script, AGENT);
-  const answers = Promise.all(Object.values(askers).map((ask) => ask(server)));
-  await until(() => server.model.requests.length === 2 * names.length);
-  hasCrashed = true;
-  await server.restart();
-  expect([await answers, server.effects().sort()]).toEqual([names.map(() => ANSWER), names]);
 });

@@ -38,7 +38,10 @@ describe.each(Object.entries(WAYS))('%s', (_, send) => {
         : { input: [...next.input, ...response.output, ...results] };
     }
     expect([seen.at(-1).output_text, new Set(seen.map(({ id }) => id)).size]).toEqual([ANSWER, 4]);
-    await expectWholeLoop(server, seen.reduce((sum, { usage }) => sum + usage.total_tokens, 0));
+    await expectWholeLoop(
+      server,
+      seen.reduce((sum, { usage }) => sum + usage.total_tokens, 0),
+    );
   });
 });
 

@@ -49,6 +49,11 @@ const content = z.union([z.string(), listOf(part, MAX_PARTS)]);
 const text = z.union([z.string(), listOf(z.discriminatedUnion('type', textParts, unsupportedType), MAX_PARTS)]);
 const call = z.object({ call_id: z.string(), name: z.string(), namespace: optional });
 
+/** What one of Codex's agents says to another. It is a model's own argument, which only OpenAI would have encrypted. */
+const agentText = z
+  .object({ type: z.literal('encrypted_content'), encrypted_content: z.string() })
+  .transform(({ encrypted_content }) => ({ type: 'text' as const, text: encrypted_content }));
+
 const message = z.discriminatedUnion('role', [
   z.object({ type: z.literal('message'), role: z.literal('user'), content }),
   z.object({ type: z.literal('message'), role: z.enum(['assistant', 'system', 'developer']), content: text }),
@@ -68,7 +73,7 @@ const item = z.discriminatedUnion(
     }),
     z.object({ type: z.literal('tool_search_output'), call_id: optional, tools: toolsSchema }),
     z.object({ type: z.literal('additional_tools'), tools: toolsSchema }),
-    z.object({ type: z.literal('agent_message'), content }),
+    z.object({ type: z.literal('agent_message'), content: listOf(z.union([agentText, part]), MAX_PARTS) }),
     z.object({ type: z.literal('compaction'), encrypted_content: compactedSchema }),
     z.object({ type: z.literal('item_reference'), id: z.string() }),
     z.object({ type: z.enum(['reasoning', 'web_search_call']) }),

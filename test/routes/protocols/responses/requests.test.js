@@ -30,6 +30,7 @@ describe('input', () => {
             { type: 'input_file', file_id: file.id },
           ],
         },
+        { type: 'agent_message', content: [{ type: 'encrypted_content', encrypted_content: 'From a helper' }] },
       ],
     });
     expect(model.requests[0].body.messages).toMatchObject([
@@ -37,6 +38,7 @@ describe('input', () => {
       { role: 'user' },
       { role: 'assistant', content: 'Tere\n\nNo more.' },
       { role: 'user' },
+      { role: 'user', content: 'From a helper' },
     ]);
     expect(model.sent(0)).toMatch(/iVBORw0.*inline words.*bare words.*uploaded words/);
     expect(model.sent(0)).not.toContain('foreign');
