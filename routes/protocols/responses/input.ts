@@ -3,7 +3,7 @@ import { MAX_MESSAGES } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { type Content, type Message, NO_CONTENT, type Part, textOf } from '../../../src/protocol/messages.ts';
 import { isObject } from '../../../src/support/json.ts';
-import { attachment } from '../fields.ts';
+import { attachment, withoutMisplaced } from '../fields.ts';
 import { argumentsFor } from '../openai/tools.ts';
 import { compactedSchema } from './compaction.ts';
 import { callablesOf, flatName, TOOL_SEARCH, type Tool, toolsSchema } from './tools.ts';
@@ -16,15 +16,11 @@ const MAX_PARTS = 1000;
 const optional = z.string().nullish();
 const fileId = z.string().max(200).nullish();
 
-const textParts = [
-  z.object({ type: z.enum(['input_text', 'output_text', 'text']), text: z.string() }),
-  z.object({ type: z.literal('refusal'), refusal: z.string() }),
-] as const;
-
 const part = z.discriminatedUnion(
   'type',
   [
-    ...textParts,
+    z.object({ type: z.enum(['input_text', 'output_text', 'text']), text: z.string() }),
+    z.object({ type: z.literal('refusal'), refusal: z.string() }),
     z
       .object({ type: z.literal('input_image'), image_url: optional, file_id: fileId, detail: optional })
       .refine((image) => image.image_url || image.file_id, 'needs image_url or file_id'),
@@ -40,13 +36,13 @@ const part = z.discriminatedUnion(
         (file) => file.file_data != null || file.file_url || file.file_id,
         'needs file_data, file_url or file_id',
       ),
+    z.object({ type: z.literal('input_video'), video_url: z.string() }),
     z.object({ type: z.literal('input_audio'), input_audio: z.object({ data: z.string(), format: z.string() }) }),
   ],
   unsupportedType,
 );
 
 const content = z.union([z.string(), listOf(part, MAX_PARTS)]);
-const text = z.union([z.string(), listOf(z.discriminatedUnion('type', textParts, unsupportedType), MAX_PARTS)]);
 const call = z.object({ call_id: z.string(), name: z.string(), namespace: optional });
 
 /** What one of Codex's agents says to another. It is a model's own argument, which only OpenAI would have encrypted. */
@@ -54,15 +50,10 @@ const agentText = z
   .object({ type: z.literal('encrypted_content'), encrypted_content: z.string() })
   .transform(({ encrypted_content }) => ({ type: 'text' as const, text: encrypted_content }));
 
-const message = z.discriminatedUnion('role', [
-  z.object({ type: z.literal('message'), role: z.literal('user'), content }),
-  z.object({ type: z.literal('message'), role: z.enum(['assistant', 'system', 'developer']), content: text }),
-]);
-
 const item = z.discriminatedUnion(
   'type',
   [
-    message,
+    z.object({ type: z.literal('message'), role: z.enum(['user', 'assistant', 'system', 'developer']), content }),
     call.extend({ type: z.literal('function_call'), arguments: z.string() }),
     call.extend({ type: z.literal('custom_tool_call'), input: z.string() }),
     z.object({ type: z.literal('tool_search_call'), call_id: optional, arguments: z.unknown() }),
@@ -114,8 +105,7 @@ export function historyOf(items: InputItem[]): Message[] {
 function messagesOf(item: InputItem): Message | Message[] {
   switch (item.type) {
     case 'message':
-      if (item.role === 'user') return { role: 'user', content: contentOf(item.content) };
-      return { role: item.role, content: textOf(contentOf(item.content)) };
+      return withoutMisplaced({ role: item.role, content: contentOf(item.content) }) as Message;
     case 'agent_message':
       return { role: 'user', content: contentOf(item.content) };
     case 'function_call':
@@ -154,6 +144,7 @@ function partOf(given: z.output<typeof part>): Part {
   if (given.type === 'refusal') return { type: 'text', text: given.refusal };
   if (given.type === 'input_audio')
     return attachment(false, `data:audio/${given.input_audio.format};base64,${given.input_audio.data}`) as Part;
+  if (given.type === 'input_video') return attachment(false, given.video_url) as Part;
   if (given.file_id) return { type: 'file', file: { file_id: given.file_id } };
   if (given.type === 'input_image') return withDetail(attachment(true, given.image_url ?? '') as Part, given.detail);
   const { file_data: data, file_url, filename } = given;

@@ -44,6 +44,17 @@ describe('input', () => {
     expect(model.sent(0)).not.toContain('foreign');
   });
 
+  test('an attachment that cannot be used becomes a note, since the client will send it again', async () => {
+    const { ask, model } = await responsesWorld();
+    const broken = [
+      { type: 'input_image', image_url: 'data:image/png;base64,***' },
+      { type: 'input_video', video_url: 'blob:gone' },
+    ];
+    await ask({ input: [hello, { role: 'assistant', content: [image] }, { role: 'user', content: broken }] });
+    expect(model.sent(0)).toContain('An attachment was left out');
+    expect(model.sent(0)).not.toMatch(/iVBORw0|\*\*\*/);
+  });
+
   test('a reference stands for an earlier item', async () => {
     const { ask, post, model } = await responsesWorld([{ thinking: 'Hm', text: 'Earlier.' }, { text: 'ok' }]);
     const [reasoning, message] = (await ask()).output;
@@ -134,6 +145,16 @@ describe('tools', () => {
 });
 
 describe('answers', () => {
+  test('the settings reach the model', async () => {
+    const { ask, model } = await responsesWorld();
+    await ask({ model: 'responses/m', temperature: 0.5, top_p: 0.25, tools: [locate], parallel_tool_calls: false });
+    await ask({ model: 'responses/m', reasoning: { effort: 'high' }, truncation: 'auto', max_output_tokens: 99 });
+    expect(model.requests.map(({ body }) => body)).toMatchObject([
+      { temperature: 0.5, top_p: 0.25, parallel_tool_calls: false },
+      { reasoning: { effort: 'high' }, max_output_tokens: 99 },
+    ]);
+  });
+
   test('a structured answer is the only message, and a rejected one goes unseen', async () => {
     const script = [
       { text: 'Let me see.', calls: [call('current_time')] },
@@ -174,7 +195,7 @@ test("a refusal names the client's field", async () => {
     [{ input: [{ type: 'computer_call' }] }, 'input[0].type', /"computer_call" is not supported/],
     [{ input: [{ role: 'robot', content: 'Hi' }] }, 'input[0].role', /role/],
     [{ input: [{ type: 'compaction', encrypted_content: 'gAAAA' }] }, 'input[0].encrypted_content', /not made by/],
-    [user({ type: 'input_video' }), 'input[0].content[0].type', /"input_video"/],
+    [user({ type: 'input_smell' }), 'input[0].content[0].type', /"input_smell"/],
     [user({ type: 'input_image' }), 'input[0].content[0]', /image_url or file_id/],
     [{ tools: [{ type: 'file_search' }] }, 'tools[0].type', /"file_search" is not supported/],
     [{ tools: [{ type: 'web_search', filters: {} }] }, 'tools[0].filters', /not supported/],
@@ -213,6 +234,13 @@ describe('compaction', () => {
     const { body } = await api.post('/v1/responses/compact', { model: 'chat/m', input });
     await ask({ input: body.output });
     expect([model.requests.length, model.sent(0).includes(PNG)]).toEqual([1, true]);
+  });
+
+  test('context_management sets the size at which a run summarises', async () => {
+    const { ask, model } = await responsesWorld([{ text: 'The gist.' }]);
+    const input = [...long.map((each) => ({ ...each, content: 'word '.repeat(1000) })), hello];
+    await ask({ model: 'chat/m', input, context_management: [{ type: 'compaction', compact_threshold: 3000 }] });
+    expect(model.sent(-1)).toMatch(/A summary of the conversation.*The gist/);
   });
 
   test('reads an earlier response', async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { hostedTools, PAGE, SEARCHES } from '../../../helpers/hosted-turns.js';
 import {
   allEventsOf,
   checkStream,
@@ -9,7 +10,7 @@ import {
   textsOf,
 } from '../../../helpers/responses.js';
 import { until } from '../../../helpers/stream.js';
-import { call, gate, never } from '../../../helpers/tools.js';
+import { call, gate, never, written } from '../../../helpers/tools.js';
 
 const hasText = (stream, text) => until(() => deltasIn(eventsIn(stream)).includes(text));
 const withoutDeltas = (events) => events.filter(({ delta }) => delta === undefined);
@@ -40,6 +41,28 @@ test('a long answer comes whole, live and in a replay', async () => {
   const replayed = await allEventsOf(resume(api, live.slice(0, 1)));
   expect(replayed.filter(({ delta }) => delta?.isWellFormed() === false)).toEqual([]);
   for (const events of [live, [live[0], ...replayed]]) expect(textsOf(checkStream(events))).toEqual([text]);
+});
+
+test("a provider's own search is not shown, and its citations are", async () => {
+  const agents = { helper: { model: 'anthropic/m', tools: ['web'] } };
+  const { open } = await responsesWorld([SEARCHES.anthropic], { hostedTools, agents });
+  const events = await allEventsOf(open());
+  expect(textsOf(checkStream(events))).toEqual(['Let me see.', 'High tide is at noon.']);
+  expect(events.flatMap(({ annotation }) => annotation ?? [])).toEqual([
+    { type: 'url_citation', ...PAGE, start_index: 13, end_index: 20 },
+  ]);
+});
+
+test('text that is mended after it was sent leaves the later numbers as they were', async () => {
+  const { opened, open: release } = gate();
+  const { open, api } = await responsesWorld([{ text: ['Wait.\n', written('locate', {})], hold: opened }]);
+  const stream = await open({ model: 'chat/m', tools: [locate] });
+  await hasText(stream, '</tool_call>');
+  release();
+  const live = await allEventsOf(stream);
+  const replayed = [live[0], ...(await allEventsOf(resume(api, [live[0]])))];
+  expect(checkStream(replayed).output).toMatchObject([{ content: [{ text: 'Wait.' }] }, { name: 'locate' }]);
+  expect(withoutDeltas(replayed)).toEqual(withoutDeltas(live));
 });
 
 describe('a reconnect', () => {
@@ -111,6 +134,15 @@ describe('a retry', () => {
         { type: 'response.failed' },
       ]);
   });
+});
+
+test("a shutdown ends a stream with an error that does not move the client's place", async () => {
+  const { open, api } = await responsesWorld([{ text: 'Half', hold: never() }]);
+  const stream = await open({ background: true });
+  await hasText(stream, 'Half');
+  await api.close();
+  const [last, error] = (await allEventsOf(stream)).slice(-2);
+  expect(error).toMatchObject({ type: 'error', sequence_number: last.sequence_number });
 });
 
 test('a disconnect cancels a response that is not in the background', async () => {
