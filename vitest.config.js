@@ -12,6 +12,7 @@ const STORE_SUITE = [
   'test/src/live/read-right.test.js',
   'test/routes/{auth,openapi}.test.js',
   'test/routes/protocols/{ai-sdk,races}.test.js',
+  'test/routes/protocols/responses/{stored,streams}.test.js',
 ];
 
 const BUILD = 'test/helpers/build-setup.js';

@@ -1,4 +1,6 @@
-import { describe, expect, test } from 'vitest';
+import { join } from 'node:path';
+import { describe, expect, inject, test } from 'vitest';
+import { emptyDatabase } from '../../../helpers/database.js';
 import { hostedTools, PAGE, SEARCHES } from '../../../helpers/hosted-turns.js';
 import {
   allEventsOf,
@@ -6,11 +8,13 @@ import {
   deltasIn,
   eventsIn,
   locate,
+  outputFor,
   responsesWorld,
   textsOf,
 } from '../../../helpers/responses.js';
 import { until } from '../../../helpers/stream.js';
 import { call, gate, never, written } from '../../../helpers/tools.js';
+import { folder, serve } from '../../../helpers/world.js';
 
 const hasText = (stream, text) => until(() => deltasIn(eventsIn(stream)).includes(text));
 const withoutDeltas = (events) => events.filter(({ delta }) => delta === undefined);
@@ -93,6 +97,25 @@ describe('a reconnect', () => {
     await until(() => deltasIn([...had, ...eventsIn(second)]).includes('three'));
     release();
     expect(textsOf(checkStream([...had, ...(await allEventsOf(second))]))).toEqual(['One two three']);
+  });
+
+  test('to another node goes on with a later response of a tool loop', async () => {
+    const DATABASE_URL = inject('postgresUrl') ? await emptyDatabase() : `sqlite:${join(folder(), 'store.db')}`;
+    const { opened, open: release } = gate();
+    const script = [
+      { text: 'Where?', calls: [call('locate')] },
+      { text: ['One ', 'two'], gapMs: 2, hold: opened },
+    ];
+    const { ask, open, model } = await responsesWorld(script, { env: { DATABASE_URL } });
+    const other = await serve(model, { env: { DATABASE_URL } });
+    const { id, output } = await ask({ tools: [locate] });
+    const first = await open({ background: true, previous_response_id: id, input: [outputFor(output[1])] });
+    await hasText(first, 'One');
+    first.controller.abort();
+    const had = eventsIn(first).slice(0, 5);
+    const second = await resume(other, had);
+    release();
+    expect(textsOf(checkStream([...had, ...(await allEventsOf(second))]))).toEqual(['One two']);
   });
 });
 
