@@ -10,6 +10,7 @@ const BATCH_BYTES = 512 * 1024;
 export const BATCH_ROWS = 100;
 /** What deleting a row writes, however little it holds. */
 const ROW_BYTES = 1024;
+const PUT_OFF_MS = 5000;
 
 type Kind = 'conversation' | 'run' | 'content';
 
@@ -29,9 +30,10 @@ const BULK: Record<Kind, (typeof MESSAGES)[]> = {
 const SMALL_TABLES_OF_A_RUN = TABLES_OF_A_RUN.filter((name) => !BULK.run.some(({ table }) => table === name));
 
 interface Batch {
-  sql: Sql;
   bytesLeft: number;
   deletedRuns: string[];
+  /** The item whose row was by itself larger than a batch. */
+  large?: string;
 }
 
 /** What has been deleted is out of sight at once, and is erased from here in small steps, by any node. */
@@ -68,25 +70,20 @@ export class Trash {
   async #emptySome(name?: string): Promise<boolean> {
     const owner = name === undefined ? undefined : encodeOwner(name);
     const locks: Locks = { owner: name, row: ['trash', owner ?? ''] };
-    const { isBusy, bytesLeft, deletedRuns } = await this.#transactions.repeatable(locks, async (sql) => {
-      const batch: Batch = { sql, bytesLeft: BATCH_BYTES, deletedRuns: [] };
-      const holds = await dropExpiredHolds(sql, BATCH_ROWS, owner);
-      const items = await sql.all<{ id: string; kind: Kind }>(
-        `SELECT id, kind FROM trash WHERE due_at <= ? ${owner ? 'AND owner = ?' : ''} ORDER BY id LIMIT ? ${sql.forUpdate}`,
-        clock.now(),
-        ...(owner ? [owner] : []),
-        BATCH_ROWS,
-      );
-      for (const { id, kind } of items) {
-        if (!(await erase(batch, id, kind))) break;
-        await sql.run('DELETE FROM trash WHERE id = ?', id);
-      }
-      return { ...batch, isBusy: holds + items.length > 0 };
-    });
-    for (const runId of deletedRuns) this.#signals.send({ type: 'deleted', runId });
-    // Gives back the room that the batch has taken in SQLite's write-ahead log.
-    if (bytesLeft <= 0) await this.#database.scrub();
-    return isBusy;
+    const batch: Batch = { bytesLeft: BATCH_BYTES, deletedRuns: [] };
+    try {
+      const isBusy = await this.#transactions.repeatable(locks, (sql) => eraseBatch(sql, batch, owner));
+      for (const runId of batch.deletedRuns) this.#signals.send({ type: 'deleted', runId });
+      // Gives back the room that the batch has taken in SQLite's write-ahead log.
+      if (batch.bytesLeft <= 0) await this.#database.scrub();
+      return isBusy;
+    } catch (error) {
+      if (!(error instanceof StoreError && !error.transient && batch.large)) throw error;
+      // The disk has no room for erasing that row, and may have once the rest has gone.
+      await this.#database.run('UPDATE trash SET due_at = ? WHERE id = ?', clock.now() + PUT_OFF_MS, batch.large);
+      await this.#database.scrub();
+      return true;
+    }
   }
 
   /** A plain read, since it is asked often and mostly finds nothing. */
@@ -123,9 +120,26 @@ async function discard(sql: Sql, kind: Kind, table: string, key: string, id: str
   await sql.run(`DELETE FROM ${table} WHERE ${key} = ?`, id);
 }
 
+/** False when there was nothing to erase. */
+async function eraseBatch(sql: Sql, batch: Batch, owner: string | undefined): Promise<boolean> {
+  // A transaction may be run again.
+  batch.bytesLeft = BATCH_BYTES;
+  const holds = await dropExpiredHolds(sql, BATCH_ROWS, owner);
+  const items = await sql.all<{ id: string; kind: Kind }>(
+    `SELECT id, kind FROM trash WHERE due_at <= ? ${owner ? 'AND owner = ?' : ''} ORDER BY id LIMIT ? ${sql.forUpdate}`,
+    clock.now(),
+    ...(owner ? [owner] : []),
+    BATCH_ROWS,
+  );
+  for (const { id, kind } of items) {
+    if (!(await erase(sql, batch, id, kind))) break;
+    await sql.run('DELETE FROM trash WHERE id = ?', id);
+  }
+  return holds + items.length > 0;
+}
+
 /** As much of one item as the batch has room for. True when nothing of it is left. */
-async function erase(batch: Batch, id: string, kind: Kind): Promise<boolean> {
-  const { sql } = batch;
+async function erase(sql: Sql, batch: Batch, id: string, kind: Kind): Promise<boolean> {
   if (kind === 'conversation') {
     const runs = await sql.all<{ id: string }>('SELECT id FROM runs WHERE conversation = ? LIMIT ?', id, BATCH_ROWS);
     batch.deletedRuns.push(...(await discardRuns(sql, runs)));
@@ -139,6 +153,7 @@ async function erase(batch: Batch, id: string, kind: Kind): Promise<boolean> {
     );
     for (const row of rows) {
       if (batch.bytesLeft <= 0) return false;
+      if (row.bytes > BATCH_BYTES) batch.large = id;
       batch.bytesLeft -= row.bytes + ROW_BYTES;
       await sql.run(`DELETE FROM ${table} WHERE ${belongsTo} = ? AND ${key} = ?`, id, row.key);
     }

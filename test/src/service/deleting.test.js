@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { discardConversation } from '../../../src/store/trash.ts';
+import { StoreError } from '../../../src/store/database.ts';
+import { discardConversation, Trash } from '../../../src/store/trash.ts';
+import { testClock } from '../../helpers/clock.js';
 import { openStore } from '../../helpers/files.js';
 import { world } from '../../helpers/world.js';
 
@@ -45,6 +47,30 @@ test('a delete that was cut short is finished by housekeeping, however many batc
   expect(await store.database.all('SELECT DISTINCT run_id FROM log UNION SELECT run_id FROM messages')).toEqual([
     { run_id: kept.run_id },
   ]);
+});
+
+test('a row that the disk has no room to erase holds up no other, and goes later', async () => {
+  const clock = testClock();
+  const { database } = await openStore();
+  for (const [id, size] of Object.entries({ A: 1e6, B: 10 })) {
+    await database.run('INSERT INTO log (run_id, position, entries) VALUES (?, 0, ?)', id, 'x'.repeat(size));
+    await database.run(`INSERT INTO trash (id, kind, owner, due_at) VALUES (?, 'run', '"ann"', 0)`, id);
+  }
+  const left = async (sql) => (await sql.all('SELECT run_id FROM log')).map(({ run_id }) => run_id);
+  let isFull = true;
+  const repeatable = (_, work) =>
+    database.transaction(async (sql) => {
+      const result = await work(sql);
+      if (isFull && !(await left(sql)).includes('A')) throw new StoreError('Full.', { transient: false });
+      return result;
+    });
+  const trash = new Trash(database, { repeatable });
+  await trash.empty('ann');
+  expect(await left(database)).toEqual(['A']);
+  isFull = false;
+  clock.advance(5000);
+  await trash.tidy(() => true);
+  expect(await left(database)).toEqual([]);
 });
 
 test.each([
