@@ -33,23 +33,25 @@ const SIGNATURE_BYTES = 4100;
 const MAX_TEXT_BYTES = 3 * (MAX_TEXT_CHARS + 2);
 
 const script = new URL('./worker.js', import.meta.url);
-const converters = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 2 });
-/** An owner's documents are read one by one, so that slow ones leave a process to everyone else. */
-const owners = new Semaphores(1);
-/** Decoding is always quick, so it does not wait in line behind documents. */
-const decoders = new Processes<Job, Findings>(script, { ...LIMITS, atOnce: 1 });
+/** An owner's files are read one by one, so that however many and slow they are, everyone else gets a turn. */
+const lane = (atOnce: number) => ({
+  processes: new Processes<Job, Findings>(script, { ...LIMITS, atOnce }),
+  owners: new Semaphores(1),
+});
+const converters = lane(2);
+/** Decoding is quick, so it does not wait in line behind documents. */
+const decoders = lane(1);
 
 /** Says what a file is, and gets its text. Rejects only when the signal fires or the source cannot be read. */
 export async function inspect(source: Source, signal?: AbortSignal): Promise<Inspection> {
   // A signal of its own, since Node warns when many files listen to the same one.
   const aborted = AbortSignal.any(signal ? [signal] : []);
-  const read = (processes: Processes<Job, Findings>, job: Job, input = source.read()) =>
-    processes.run(job, input, aborted).catch(asProblem);
-  const convert = (job: Job) =>
+  const read = ({ processes, owners }: typeof converters, job: Job, input = source.read()) =>
     untilAborted(
-      owners.use(source.owner, () => read(converters, job)),
+      owners.use(source.owner, () => processes.run(job, input, aborted).catch(asProblem)),
       aborted,
     );
+  const convert = (job: Job) => read(converters, job);
 
   const start = await untilAborted(signatureOf(source), aborted);
   const type = await typeBySignature(start);

@@ -115,3 +115,13 @@ describe('inspect', () => {
     expect(found.map(({ text }) => /Number.*/.exec(text)[0])).toEqual(words);
   });
 });
+
+test("one owner's many texts do not keep another owner's waiting", async () => {
+  const order = [];
+  const read = async function* () {
+    yield Buffer.from('words');
+  };
+  const owners = ['ann', 'ann', 'ann', 'ann', 'bob'];
+  await Promise.all(owners.map((owner) => inspect({ size: 5, owner, read }).then(() => order.push(owner))));
+  expect(order.indexOf('bob')).toBeLessThan(2);
+});
