@@ -22,10 +22,15 @@ const context = createContext({ work: () => {} });
 function forgetAll(): void {
   compiled.clear();
   resetCompilers();
+  warmUp();
+}
+
+/** A compiler's first schema takes many times as long, which on a busy machine would use up a caller's time. */
+function warmUp(): void {
+  compileSchema({ type: 'object' });
 }
 
 function problemsOf(job: SchemaJob): string[] {
-  if (compiled.size >= MAX_CACHED) forgetAll();
   const validate = compiled.get(job.schema) ?? compileSchema(JSON.parse(job.schema));
   compiled.set(job.schema, validate);
   const checked = 'value' in job ? validate(job.value) : undefined;
@@ -33,6 +38,7 @@ function problemsOf(job: SchemaJob): string[] {
 }
 
 function report(job: SchemaJob): SchemaReport {
+  if (compiled.size >= MAX_CACHED) forgetAll();
   try {
     context.work = () => problemsOf(job);
     return { problems: limited.runInContext(context, { timeout: TIME_LIMIT_MS }) };
@@ -45,4 +51,5 @@ function report(job: SchemaJob): SchemaReport {
   }
 }
 
+warmUp();
 parentPort?.on('message', (job: SchemaJob) => parentPort?.postMessage(report(job)));
