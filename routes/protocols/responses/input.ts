@@ -154,5 +154,8 @@ function partOf(given: z.output<typeof part>): Part {
 
 function withDetail(image: Part, detail?: string | null): Part {
   if (image.type !== 'image_url' || !detail || detail === 'auto') return image;
-  return { ...image, image_url: { ...image.image_url, detail: detail === 'low' ? 'low' : 'high' } };
+  return {
+    ...image,
+    image_url: { ...image.image_url, detail: detail === 'low' || detail === 'original' ? detail : 'high' },
+  };
 }

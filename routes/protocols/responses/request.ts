@@ -66,7 +66,7 @@ export const responseRequestSchema = compactRequestSchema.extend({
   store: z.boolean().optional(),
   tools: toolsSchema.optional(),
   tool_choice: toolChoice.optional(),
-  text: z.object({ format: textFormat.nullish() }).optional(),
+  text: z.object({ format: textFormat.nullish(), verbosity: z.unknown().optional() }).optional(),
   reasoning: z.object({ effort: effortSchema.nullish(), summary: z.string().nullish() }).optional(),
   temperature: chatRequestSchema.shape.temperature,
   ...preferenceFields,
@@ -110,6 +110,7 @@ export async function requestOf(
     tool_choice,
     max_tokens: body.max_output_tokens,
     effort: body.reasoning?.effort,
+    verbosity: body.text?.verbosity,
     response_schema: schemaOf(body.text?.format),
     system: body.instructions || undefined,
   });

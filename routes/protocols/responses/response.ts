@@ -22,6 +22,7 @@ export const FIELD_NAMES: FieldNames = {
   max_tokens: 'max_output_tokens',
   thinking: 'reasoning.effort',
   response_schema: 'text.format',
+  verbosity: 'text.verbosity',
   compact_at_tokens: 'context_management',
 };
 

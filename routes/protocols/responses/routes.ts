@@ -9,6 +9,7 @@ import { type Reading, startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
 import { failureOfEnding, isAnswer, openAiRefusals, replyWithFailure } from '../openai/errors.ts';
 import { endingBeforeOutput } from '../openai/late-status.ts';
+import { nameIgnoredSettings } from '../openai/settings.ts';
 import { compactedResponseOf } from './compacted-response.ts';
 import { ResponseEvents } from './events.ts';
 import { compactRequestSchema, requestOf, responseRequestSchema } from './request.ts';
@@ -147,6 +148,7 @@ async function attend(context: RouteContext, reply: FastifyReply, reading: Readi
   const ending = await (events
     ? endingBeforeOutput(context, reply, reading, events.sends)
     : waitForEnding(reply, reader));
+  nameIgnoredSettings(reply, reading, FIELD_NAMES);
   if (ending && !isAnswer(ending, reading))
     return replyWithFailure(reply, failureOfEnding(ending, reading, FIELD_NAMES));
   return events

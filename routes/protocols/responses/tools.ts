@@ -81,6 +81,10 @@ export function callablesOf(tools: Tool[]): Callable[] {
 
 export function clientToolOf(tool: Callable): ClientTool {
   const named = { name: flatName(tool), description: tool.description };
-  if (tool.type !== 'custom') return { type: 'function', function: { ...named, parameters: tool.parameters } };
+  if (tool.type !== 'custom')
+    return {
+      type: 'function',
+      function: { ...named, parameters: tool.parameters, strict: 'strict' in tool && tool.strict },
+    };
   return functionFor({ ...named, grammar: tool.format?.type === 'grammar' ? tool.format : null });
 }

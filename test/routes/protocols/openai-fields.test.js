@@ -197,3 +197,11 @@ describe.each(Object.entries(WAYS))('%s', (_, send) => {
     expect([choice.finish_reason, choice.message.content, model.requests.length]).toEqual(['length', '{"n": ', 1]);
   });
 });
+
+test('/v1/responses passes on the same settings, and names what a model leaves out', async () => {
+  const { client, model } = await openAiWorld();
+  const tools = [{ type: 'function', name: 'count', parameters: closed, strict: true }];
+  const ask = (name) => client.responses.create({ model: name, input: 'Hello', tools, text: { verbosity: 'low' } });
+  expect([await ignoredIn(ask('responses/m')), await ignoredIn(ask('anthropic/m'))]).toEqual([null, 'text.verbosity']);
+  expect(model.requests[0].body).toMatchObject({ text: { verbosity: 'low' }, tools: [{ strict: true }] });
+});
