@@ -40,8 +40,6 @@ function problemsOf(job: SchemaJob): string[] {
 function report(job: SchemaJob): SchemaReport {
   if (compiled.size >= MAX_CACHED) forgetAll();
   try {
-    // A compiler's first schema takes far the longest, which on a busy machine must not count against the caller's.
-    if (compiled.size === 0) for (const $schema of ['draft-07', '2020-12']) compileSchema({ $schema });
     context.work = () => problemsOf(job);
     return { problems: limited.runInContext(context, { timeout: TIME_LIMIT_MS }) };
   } catch (error) {
