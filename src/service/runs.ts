@@ -33,6 +33,9 @@ import type { Worker } from '../worker/worker.ts';
 /** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
 const CANCEL_WAIT_MS = 2000;
 
+/** How long a chat's last answer waits for a client that was away when it ended. */
+const UNDELIVERED_MS = 24 * 60 * 60 * 1000;
+
 /** What the services that callers reach are made of. */
 export interface Dependencies {
   store: Store;
@@ -193,6 +196,17 @@ export class Runs {
   /** The caller's runs with this label that have not ended, the newest first. */
   labelled({ owner }: Caller, label: string): Promise<string[]> {
     return this.#deps.store.runs.labelled(owner, label);
+  }
+
+  /** The newest run with this label that has not ended, or else the last one, if it ended lately and is not `delivered`. */
+  async undelivered(caller: Caller, label: string): Promise<string | undefined> {
+    const [unfinished] = await this.labelled(caller, label);
+    return unfinished ?? this.#deps.store.runs.lastLabelled(caller.owner, label, clock.now() - UNDELIVERED_MS);
+  }
+
+  /** Notes that a client has been sent this run's ending. A pause is no ending. */
+  delivered({ owner }: Caller, id: string): Promise<void> {
+    return this.#deps.store.runs.unlabel(owner, id);
   }
 
   async list(

@@ -128,6 +128,27 @@ export class RunStore {
     return (await labelledRuns(this.#database, owner, label)).map(({ id }) => id);
   }
 
+  /** The newest run with this label, if it ended after that time. */
+  async lastLabelled(owner: string, label: string, endedAfter: number): Promise<string | undefined> {
+    const [last] = await this.#database.all<{ id: string; ended_at: number | null }>(
+      'SELECT id, ended_at FROM runs WHERE owner = ? AND label = ? ORDER BY id DESC LIMIT 1',
+      encodeOwner(owner),
+      JSON.stringify(label),
+    );
+    return last && (last.ended_at ?? Infinity) > endedAfter ? last.id : undefined;
+  }
+
+  /** Takes its label from a run that has ended, and from those that ended before it. */
+  async unlabel(owner: string, id: string): Promise<void> {
+    await this.#database.run(
+      `UPDATE runs SET label = NULL WHERE owner = ? AND id <= ? AND ended_at IS NOT NULL
+       AND label = (SELECT label FROM runs WHERE id = ?)`,
+      encodeOwner(owner),
+      id,
+      id,
+    );
+  }
+
   /** Ids of the paused runs, anyone's, that wait for one of these roles. */
   async waitingFor(roles: string[], { before = 'Z', limit }: Pick<RunFilter, 'before' | 'limit'>): Promise<string[]> {
     const found = await Promise.all(

@@ -1,40 +1,93 @@
-import { z } from 'zod';
 import type { Reader } from '../../../src/live/reader.ts';
 import type { Done, Step } from '../../../src/protocol/events.ts';
 import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
-import type { CallStep, Piece } from '../pieces.ts';
+import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
-import { approvalSchema, type RunInput } from './request.ts';
+import type { RunInput } from './request.ts';
+import { Transcript } from './transcript.ts';
 
-const RESPONSE_SCHEMA = z.toJSONSchema(approvalSchema, { io: 'input' });
+const PROTOCOL_VERSION = '1.0';
+
+/** It states no limits: assistant-ui offers its own buttons only if any `reason` will do. */
+const RESPONSE_SCHEMA = {
+  type: 'object',
+  properties: { approved: { type: 'boolean' }, reason: { type: 'string' }, editedArgs: { type: 'object' } },
+  required: ['approved'],
+};
 
 export const runErrorOf = ({ code, message }: Failure): object => ({ type: 'RUN_ERROR', message, code });
+
+/** One try at an iteration. Its text and calls are one assistant message, as a model must get them back. */
+interface Attempt {
+  iteration: number;
+  messageId: string;
+  /** Where its messages begin in the transcript. */
+  from: number;
+  /** The message of each step that has been started, by the step's index. */
+  messageIds: Map<number, string>;
+  open: Map<number, Step>;
+  thoughts: number;
+}
 
 /** A run as AG-UI's events. What AG-UI calls a run ends at a pause, and its ids are the client's. */
 export class AgUiEvents implements Encoder {
   readonly #reader: Reader;
   readonly #ids: Pick<RunInput, 'threadId' | 'runId'>;
+  readonly #transcript: Transcript;
+  /** The calls whose arguments this request has edited. */
+  readonly #edited: Set<string>;
+  #attempt: Attempt | undefined;
 
-  constructor(reader: Reader, { threadId, runId }: RunInput) {
+  constructor(reader: Reader, { threadId, runId, messages, resume = [] }: RunInput) {
     this.#reader = reader;
     this.#ids = { threadId, runId };
+    this.#transcript = new Transcript(messages);
+    this.#edited = new Set(
+      resume.flatMap((entry) => (entry.status === 'resolved' && entry.payload.editedArgs ? entry.interruptId : [])),
+    );
   }
 
   open(): object[] {
-    return [{ type: 'RUN_STARTED', ...this.#ids }];
+    return [{ type: 'RUN_STARTED', ...this.#ids, protocolVersion: PROTOCOL_VERSION }];
   }
 
   piece(piece: Piece): object[] {
+    if (piece.type === 'result') return this.#result(piece.step);
+    if (piece.type === 'revised') return this.#revise(piece.step);
     const { step } = piece;
-    const ownId = `${this.#reader.runId}-${step.id}`;
-    if (piece.type === 'result') {
-      const toolCallId = callIdOf(this.#reader.runId, step);
-      return [
-        { type: 'TOOL_CALL_RESULT', messageId: ownId, toolCallId, content: shownResult(piece.step), role: 'tool' },
-      ];
+    const attempt = this.#attemptAt(step.iteration);
+    if (piece.type === 'start') {
+      const id = step.type === 'thinking' ? reasoningId(attempt, attempt.thoughts++) : attempt.messageId;
+      attempt.messageIds.set(step.index, id);
+      attempt.open.set(step.index, step);
     }
-    if (step.type === 'tool_call') return this.#call(piece, step);
-    return step.type === 'thinking' ? reasoning(piece, ownId) : text(piece, this.#answerId(step));
+    const messageId = attempt.messageIds.get(step.index) ?? attempt.messageId;
+    if (piece.type === 'end') {
+      attempt.open.delete(step.index);
+      this.#transcript.add(messageId, step, this.#callId(step));
+    }
+    return this.#spell(piece, messageId);
+  }
+
+  notice({ code, content }: NoticeStep): object[] {
+    return [{ type: 'CUSTOM', name: 'notice', value: { code, content } }];
+  }
+
+  /** The first step of an attempt to be withdrawn takes all of the attempt with it. */
+  withdraw({ index, iteration }: Step): object[] | undefined {
+    const failed = this.#attempt;
+    if (failed?.iteration !== iteration) return undefined;
+    if (!failed.messageIds.has(index)) return [];
+    const endings = [...failed.open.values()].flatMap((step) =>
+      this.#spell({ type: 'end', step }, failed.messageIds.get(step.index) ?? failed.messageId),
+    );
+    this.#transcript.cut(failed.from);
+    const next = this.#begin(iteration, `-after-${index}`);
+    // The client keeps its own reasoning messages unless a snapshot has some. The next attempt fills this one.
+    const blank = failed.thoughts > 0 ? [{ id: reasoningId(next, 0), role: 'reasoning' as const, content: '' }] : [];
+    // assistant-ui keeps the message that it is writing through any snapshot, so it is moved on to the next one first.
+    const moveOn = [textStart(next.messageId), textEnd(next.messageId)];
+    return [...endings, ...moveOn, this.#transcript.snapshot(...blank)];
   }
 
   finish(done: Done): object[] {
@@ -57,32 +110,65 @@ export class AgUiEvents implements Encoder {
     return [runErrorOf(failure)];
   }
 
-  /** An iteration's text and calls are one assistant message, as a model must get them back. */
-  #answerId({ iteration }: Step): string {
-    return `${this.#reader.runId}-answer-${iteration}`;
+  #attemptAt(iteration: number): Attempt {
+    return this.#attempt?.iteration === iteration ? this.#attempt : this.#begin(iteration);
   }
 
-  #call(piece: Piece, step: CallStep): object[] {
-    const toolCallId = callIdOf(this.#reader.runId, step);
-    const args = (delta: string) => ({ type: 'TOOL_CALL_ARGS', toolCallId, delta });
-    if (piece.type === 'delta') return [args(piece.delta)];
-    const start = {
-      type: 'TOOL_CALL_START',
-      toolCallId,
-      toolCallName: step.name,
-      parentMessageId: this.#answerId(step),
-    };
-    const end = { type: 'TOOL_CALL_END', toolCallId };
-    // A call that starts again has its arguments replaced.
-    if (piece.type === 'revised') return [start, args(step.arguments), end];
-    return [piece.type === 'start' ? start : end];
+  #begin(iteration: number, suffix = ''): Attempt {
+    const messageId = `${this.#reader.runId}-answer-${iteration}${suffix}`;
+    const from = this.#transcript.end;
+    this.#attempt = { iteration, messageId, from, messageIds: new Map(), open: new Map(), thoughts: 0 };
+    return this.#attempt;
+  }
+
+  #callId(step: Step): string {
+    return callIdOf(this.#reader.runId, step);
+  }
+
+  #spell(piece: Piece, messageId: string): object[] {
+    const { step } = piece;
+    if (step.type === 'tool_call') return [call(piece, step, this.#callId(step), messageId)];
+    return step.type === 'thinking' ? reasoning(piece, messageId) : [text(piece, messageId)];
+  }
+
+  #result(step: ResultStep): object[] {
+    const [toolCallId, content] = [this.#callId(step), shownResult(step)];
+    const edited = this.#edited.has(toolCallId) && this.#reader.steps().find(({ id }) => id === step.id_ref);
+    const isChanged =
+      edited && edited.type === 'tool_call' && this.#transcript.setArguments(toolCallId, edited.arguments);
+    // The call is in a message of an earlier run, which only a snapshot reaches in every client.
+    const correction = isChanged ? [this.#transcript.snapshot()] : [];
+    const messageId = this.#transcript.addResult(`${this.#reader.runId}-${step.id}`, toolCallId, content);
+    return [...correction, { type: 'TOOL_CALL_RESULT', messageId, toolCallId, content, role: 'tool' }];
+  }
+
+  /** A call that starts again has its arguments replaced. */
+  #revise(step: CallStep): object[] {
+    this.#transcript.setArguments(this.#callId(step), step.arguments);
+    const pieces: Piece[] = [
+      { type: 'start', step },
+      { type: 'delta', step, delta: step.arguments },
+      { type: 'end', step },
+    ];
+    return pieces.flatMap((piece) => this.#spell(piece, this.#attemptAt(step.iteration).messageId));
   }
 }
 
-function text(piece: Piece, messageId: string): object[] {
-  if (piece.type === 'delta') return [{ type: 'TEXT_MESSAGE_CONTENT', messageId, delta: piece.delta }];
-  if (piece.type === 'start') return [{ type: 'TEXT_MESSAGE_START', messageId, role: 'assistant' }];
-  return [{ type: 'TEXT_MESSAGE_END', messageId }];
+const reasoningId = ({ messageId }: Attempt, at: number) => `${messageId}-reasoning-${at}`;
+
+const textStart = (messageId: string) => ({ type: 'TEXT_MESSAGE_START', messageId, role: 'assistant' });
+
+const textEnd = (messageId: string) => ({ type: 'TEXT_MESSAGE_END', messageId });
+
+function text(piece: Piece, messageId: string): object {
+  if (piece.type === 'delta') return { type: 'TEXT_MESSAGE_CONTENT', messageId, delta: piece.delta };
+  return piece.type === 'start' ? textStart(messageId) : textEnd(messageId);
+}
+
+function call(piece: Piece, { name }: CallStep, toolCallId: string, parentMessageId: string): object {
+  if (piece.type === 'delta') return { type: 'TOOL_CALL_ARGS', toolCallId, delta: piece.delta };
+  if (piece.type === 'start') return { type: 'TOOL_CALL_START', toolCallId, toolCallName: name, parentMessageId };
+  return { type: 'TOOL_CALL_END', toolCallId };
 }
 
 function reasoning(piece: Piece, messageId: string): object[] {

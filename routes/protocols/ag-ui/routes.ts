@@ -3,9 +3,10 @@ import { foreignRefusals } from '../../errors.ts';
 import { events, SCHEMAS } from '../../schemas.ts';
 import { startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
+import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
 import { AgUiEvents, runErrorOf } from './events.ts';
-import { requestOf, runInputSchema } from './request.ts';
+import { requestOf, runInputSchema, translate } from './request.ts';
 
 export function agUiRoutes(app: App, context: RouteContext): void {
   app.route({
@@ -20,10 +21,14 @@ export function agUiRoutes(app: App, context: RouteContext): void {
       response: { 200: events(SCHEMAS.ProtocolObject) },
     },
     handler: async ({ caller, body }, reply) => {
-      const asked = requestOf(body);
-      const reading = await startOrContinue(context.core, caller, asked);
-      // The protocol has no way back into a stream, and its client stops a run by hanging up.
-      streamRun(context, reply, reading, new AgUiEvents(reading.reader, body), asked.request.on_disconnect ?? 'cancel');
+      const translation = translate(body);
+      await inClientsWords(translation, async () => {
+        const asked = requestOf(body, translation);
+        const reading = await startOrContinue(context.core, caller, asked);
+        // Its client stops a run by hanging up.
+        const { on_disconnect = 'cancel' } = asked.request;
+        streamRun(context, reply, reading, new AgUiEvents(reading.reader, body), on_disconnect);
+      });
     },
   });
 }

@@ -1,9 +1,9 @@
 import type { Reader } from '../../../src/live/reader.ts';
 import { objectJson } from '../../../src/model/history.ts';
-import type { Done, Source } from '../../../src/protocol/events.ts';
+import type { Done, Source, Step } from '../../../src/protocol/events.ts';
 import { nestsTooDeep, tryParseJson } from '../../../src/support/json.ts';
 import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
-import type { CallStep, Piece, ResultStep } from '../pieces.ts';
+import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 
 const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
@@ -14,26 +14,41 @@ const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
   paused: 'tool-calls',
 };
 
+export interface ChunkOptions {
+  /** The stream goes on with a message that the client has. */
+  extendsAnswer?: boolean;
+  /** The client knows `reset-step`. One that does not would throw on it. */
+  resetsSteps?: boolean;
+  /** The ids of calls in the message before, which this run has cancelled. */
+  abandonedCalls?: string[];
+}
+
 /** A run as the AI SDK's UI message stream. Its "step" is an iteration, and `providerExecuted` means "not yours to run". */
 export class UiChunks implements Encoder {
   readonly terminator = '[DONE]';
   readonly #reader: Reader;
   readonly #clientTools: string[];
-  readonly #isNewMessage: boolean;
+  readonly #options: ChunkOptions;
   /** Calls of the client's tools, by step id. It runs one the moment it has the input, so that waits for the pause. */
   readonly #held = new Map<string, CallStep>();
   readonly #started = new Set<string>();
   #iteration: number | undefined;
+  /** Nothing has been sent since the client's step was reset. */
+  #isReset = false;
 
-  constructor(reader: Reader, isNewMessage: boolean) {
+  constructor(reader: Reader, options: ChunkOptions) {
     this.#reader = reader;
     this.#clientTools = reader.outline.clientTools;
-    this.#isNewMessage = isNewMessage;
+    this.#options = options;
   }
 
   open(): object[] {
     const id = this.#reader.runId;
-    return [{ type: 'start', messageId: this.#isNewMessage ? id : undefined, messageMetadata: { run_id: id } }];
+    const { extendsAnswer, abandonedCalls: tool_call_ids = [] } = this.#options;
+    const start = { type: 'start', messageId: extendsAnswer ? undefined : id, messageMetadata: { run_id: id } };
+    if (tool_call_ids.length === 0) return [start];
+    const content = 'The calls that waited for an answer were cancelled by the new message.';
+    return [start, noticeChunk({ code: 'calls_cancelled', content, tool_call_ids })];
   }
 
   piece(piece: Piece): object[] {
@@ -45,9 +60,22 @@ export class UiChunks implements Encoder {
     return [...boundary, { type, id: step.id, delta: piece.type === 'delta' ? piece.delta : undefined }];
   }
 
+  notice({ code, content }: NoticeStep): object[] {
+    return [noticeChunk({ code, content })];
+  }
+
+  /** A reset takes back all of the client's last step, which is one attempt at an answer. */
+  withdraw({ iteration }: Step): object[] | undefined {
+    if (!this.#options.resetsSteps || iteration !== this.#iteration) return undefined;
+    if (this.#isReset) return [];
+    this.#isReset = true;
+    return [{ type: 'reset-step' }];
+  }
+
   finish(done: Done): object[] {
     const { stop_reason, message_id, model, output, pending = [] } = done;
-    const messageMetadata = { stop_reason, message_id, model, usage: this.#reader.totalUsage(), output, pending };
+    const usage = this.#reader.totalUsage();
+    const messageMetadata = { stop_reason, message_id, model, usage, output, pending, notices: this.#notices() };
     // A message that still ended in the client's own results would be sent again automatically, for ever.
     const closing = stop_reason !== 'paused' && this.#iteration === undefined ? this.#enter(0) : [];
     return [
@@ -62,12 +90,21 @@ export class UiChunks implements Encoder {
   }
 
   fail({ message }: Failure): object[] {
-    return [{ type: 'error', errorText: message }];
+    const notices = this.#notices();
+    const error = { type: 'error', errorText: message };
+    return notices ? [{ type: 'message-metadata', messageMetadata: { notices } }, error] : [error];
+  }
+
+  /** Those of the whole run, since the client replaces a list in a message's metadata. */
+  #notices(): object[] | undefined {
+    const notices = this.#reader.steps().filter((step) => step.type === 'notice');
+    return notices.length > 0 ? notices.map(({ code, content }) => ({ code, content })) : undefined;
   }
 
   #enter(iteration: number): object[] {
     const before = this.#iteration;
     this.#iteration = iteration;
+    this.#isReset = false;
     if (before === iteration) return [];
     return before === undefined ? [{ type: 'start-step' }] : [{ type: 'finish-step' }, { type: 'start-step' }];
   }
@@ -118,6 +155,9 @@ export class UiChunks implements Encoder {
     return { type: 'tool-input-available', toolCallId, toolName: step.name, input, providerExecuted };
   }
 }
+
+/** It is no part of the message, where a client that checks its data parts against schemas would refuse it. */
+const noticeChunk = (data: object) => ({ type: 'data-notice', data, transient: true });
 
 function sourceChunk({ url, title, file_id }: Source, at: number): object {
   if (url) return { type: 'source-url', sourceId: url, url, title };

@@ -1,32 +1,13 @@
 import { z } from 'zod';
-import { MAX_MESSAGES } from '../../../src/protocol/chat-request.ts';
+import { type ClientTool, clientToolSchema, MAX_MESSAGES } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
+import { parseRequest } from '../../../src/protocol/problems.ts';
+import { Refusal } from '../../../src/protocol/refusal.ts';
+import { isObject, valueAt } from '../../../src/support/json.ts';
 import type { Approval, ProtocolRequest } from '../continuation.ts';
-import { attachment, chatIdSchema, chatRequestOf } from '../fields.ts';
-
-const MAX_PARTS = 10_000;
-
-/** The fields of every kind of part that a model reads. The kinds are open-ended: `tool-NAME`, `data-NAME`. */
-const partSchema = z.object({
-  type: z.string(),
-  text: z.string().nullish(),
-  url: z.string().nullish(),
-  mediaType: z.string().nullish(),
-  filename: z.string().nullish(),
-  toolCallId: z.string().nullish(),
-  toolName: z.string().nullish(),
-  state: z.string().nullish(),
-  input: z.unknown().optional(),
-  output: z.unknown().optional(),
-  errorText: z.string().nullish(),
-  approval: z.object({ approved: z.boolean().nullish(), reason: z.string().max(10_000).nullish() }).nullish(),
-});
-
-const uiMessageSchema = z.object({
-  role: z.enum(['system', 'user', 'assistant']),
-  parts: listOf(partSchema, MAX_PARTS),
-  metadata: z.unknown().optional(),
-});
+import { chatIdSchema } from '../fields.ts';
+import { aliasesIn, contextFrom, type Setting, settingsIn, type Translation, translatedRequest } from '../front-end.ts';
+import { isToolPart, messagesOf, type ToolPart, type UiMessage, uiMessageSchema } from './messages.ts';
 
 /** Its other fields may be those of `/chat`. */
 export const uiRequestSchema = z.looseObject({
@@ -34,74 +15,88 @@ export const uiRequestSchema = z.looseObject({
   messages: listOf(uiMessageSchema, MAX_MESSAGES),
   trigger: z.enum(['submit-message', 'regenerate-message']).optional(),
   messageId: z.string().optional(),
+  reset_step: z.boolean().optional().describe('The client knows `reset-step`, as `ai` does from version 7.'),
 });
 
+const toolFields = clientToolSchema.shape.function;
+
+/** assistant-ui's tools, which it sends by name even when it has none. */
+const namedToolsSchema = z.object({ tools: z.record(toolFields.shape.name, toolFields.omit({ name: true })) });
+
+/** What assistant-ui lets a page say about the provider. */
+const PROVIDER_FIELDS = ['config.apiKey', 'config.baseUrl', 'callSettings.headers'];
+
 export type UiRequest = z.output<typeof uiRequestSchema>;
-type UiMessage = z.output<typeof uiMessageSchema>;
-type UiPart = z.output<typeof partSchema>;
-type ToolPart = UiPart & { toolCallId: string };
 
 export const labelOf = (chatId: string): string => `ai-sdk:${chatId}`;
 
-/** Whether the client will add what it is sent to its last message. */
-export const extendsAnswer = ({ messages, trigger }: UiRequest): boolean =>
-  messages.at(-1)?.role === 'assistant' && trigger !== 'regenerate-message';
+/** The answer that the client will add to, if any. It is the last message, unless a call of an earlier one was answered. */
+export function extendedAnswer({ messages, trigger, messageId }: UiRequest): UiMessage | undefined {
+  const message = (messageId && messages.find(({ id }) => id === messageId)) || messages.at(-1);
+  return message?.role === 'assistant' && trigger !== 'regenerate-message' ? message : undefined;
+}
 
-export function requestOf(body: UiRequest): ProtocolRequest {
-  const request = chatRequestOf(body, body.messages.flatMap(messagesOf));
-  const calls = body.messages.at(-1)?.parts.filter(isToolPart) ?? [];
+/** The calls that a new message leaves unanswered. The stream of its answer cannot change their parts. */
+export function abandonedCalls(body: UiRequest): string[] {
+  const [answer, next] = body.messages.slice(-2);
+  if (!answer || next?.role !== 'user' || body.if_busy || extendedAnswer(body)) return [];
+  const waits = ({ state }: ToolPart) => state === 'approval-requested' || state === 'input-available';
+  return callsIn(answer).filter(waits).map(idOf);
+}
+
+export function translate(body: UiRequest): Translation {
+  const answer = extendedAnswer(body);
+  const history = answer ? body.messages.slice(0, body.messages.indexOf(answer) + 1) : body.messages;
   return {
-    request,
-    approvals: new Map(calls.flatMap(approvalOf)),
-    failedCalls: new Set(calls.filter(({ state }) => state === 'output-error').map(({ toolCallId }) => toolCallId)),
-    label: labelOf(body.id),
-    // A `body` that is given to `sendMessage` does not go with the requests that follow by themselves.
-    keepsSettings: true,
-    startsAnew: !extendsAnswer(body),
+    settings: settingsOf(body),
+    messages: history.map(messagesOf),
+    answers: { place: 'messages', callIds: callsIn(answer).map(idOf) },
   };
 }
 
-const isToolPart = (part: UiPart): part is ToolPart =>
-  typeof part.toolCallId === 'string' && (part.type === 'dynamic-tool' || part.type.startsWith('tool-'));
+export function requestOf(body: UiRequest, translation: Translation): ProtocolRequest {
+  const answer = extendedAnswer(body);
+  const calls = callsIn(answer);
+  return {
+    request: translatedRequest(translation),
+    addedTools: namedToolsOf(body),
+    approvals: new Map(calls.flatMap(approvalOf)),
+    failedCalls: new Set(calls.filter(({ state }) => state === 'output-error').map(idOf)),
+    label: labelOf(body.id),
+    preface: contextFrom(instructionsIn(body)),
+    // A `body` that is given to `sendMessage` does not go with the requests that follow by themselves.
+    keepsSettings: true,
+    startsAnew: !answer,
+  };
+}
+
+function settingsOf(body: UiRequest): Setting[] {
+  const refused = PROVIDER_FIELDS.find((place) => valueAt(body, place.split('.')));
+  if (refused)
+    throw new Refusal('invalid_request', `${refused} cannot be set: providers are in the config of the server.`);
+  const taken = { ...(isObject(body.tools) && { tools: null }), ...(instructionsIn(body)[0] && { system: null }) };
+  return [
+    ...aliasesIn(body.callSettings, 'callSettings.'),
+    ...aliasesIn(body.config, 'config.'),
+    ...settingsIn({ ...body, ...taken }),
+  ];
+}
+
+/** assistant-ui gathers its `system` from the components of a page, which must not take the place of an agent's prompt. */
+const instructionsIn = ({ tools, agent, system }: UiRequest): string[] =>
+  isObject(tools) && agent && typeof system === 'string' && system ? [system] : [];
+
+function namedToolsOf(body: UiRequest): ClientTool[] | undefined {
+  if (!isObject(body.tools)) return undefined;
+  const { tools } = parseRequest(namedToolsSchema, body);
+  return Object.entries(tools).map(([name, tool]) => ({ type: 'function', function: { name, ...tool } }));
+}
+
+const callsIn = (message?: UiMessage) => message?.parts.filter(isToolPart) ?? [];
+
+const idOf = ({ toolCallId }: ToolPart) => toolCallId;
 
 function approvalOf({ toolCallId, state, approval }: ToolPart): [string, Approval][] {
   if (state !== 'approval-responded') return [];
   return [[toolCallId, { approve: approval?.approved === true, reason: approval?.reason }]];
-}
-
-function messagesOf({ role, parts }: UiMessage): object[] {
-  if (role !== 'assistant') return [{ role, content: parts.flatMap(contentOf) }];
-  // One of the client's messages holds a whole run.
-  const iterations: UiPart[][] = [[]];
-  for (const part of parts) {
-    if (part.type === 'step-start') iterations.push([]);
-    else iterations.at(-1)?.push(part);
-  }
-  return iterations.flatMap(iterationOf);
-}
-
-function contentOf({ type, text, url, mediaType, filename }: UiPart): object | [] {
-  if (type === 'file') return attachment(mediaType?.startsWith('image') ?? false, url ?? '', filename);
-  return type === 'text' ? { type, text } : [];
-}
-
-function iterationOf(parts: UiPart[]): object[] {
-  const content = parts.map(({ type, text }) => (type === 'text' ? text : '')).join('');
-  const calls = parts.filter(isToolPart);
-  if (calls.length === 0) return content ? [{ role: 'assistant', content }] : [];
-  const tool_calls = calls.map(({ type, toolCallId, toolName, input }) => ({
-    id: toolCallId,
-    function: { name: toolName ?? type.slice('tool-'.length), arguments: JSON.stringify(input ?? {}) },
-  }));
-  const results = calls.flatMap((call) => {
-    const result = resultOf(call);
-    return result === undefined ? [] : { role: 'tool', tool_call_id: call.toolCallId, content: result };
-  });
-  return [{ role: 'assistant', content, tool_calls }, ...results];
-}
-
-function resultOf({ state, output = null, errorText, approval }: ToolPart): string | undefined {
-  if (state === 'output-available') return typeof output === 'string' ? output : JSON.stringify(output);
-  if (state === 'output-error') return errorText ?? 'The tool failed.';
-  return state === 'output-denied' ? `The call was denied. ${approval?.reason ?? ''}`.trim() : undefined;
 }

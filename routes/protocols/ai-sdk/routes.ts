@@ -1,28 +1,45 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import type { Core } from '../../../src/core.ts';
-import type { Caller } from '../../../src/policy/caller.ts';
-import { type Delivery, ROOT } from '../../../src/protocol/chat-request.ts';
-import { valueAt } from '../../../src/support/json.ts';
+import type { Delivery } from '../../../src/protocol/chat-request.ts';
 import type { App, RouteContext } from '../../context.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { events, noContent, SCHEMAS } from '../../schemas.ts';
 import { findRun, type Reading, replay, startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
+import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
-import { UiChunks } from './chunks.ts';
-import { extendsAnswer, labelOf, requestOf, type UiRequest, uiRequestSchema } from './request.ts';
+import { branchPoint } from './branch-point.ts';
+import { type ChunkOptions, UiChunks } from './chunks.ts';
+import { abandonedCalls, extendedAnswer, labelOf, requestOf, translate, uiRequestSchema } from './request.ts';
 
 const byChat = z.object({ chat: z.string().describe('The `id` that useChat sends.') });
 
+const resumeQuery = z.object({
+  reset_step: z.enum(['true', 'false']).optional().describe('The client knows `reset-step`.'),
+});
+
 export function aiSdkRoutes(app: App, context: RouteContext): void {
-  const { core } = context;
+  const { core, logger } = context;
   // The client makes a refusal's body its error's message.
   const options = foreignRefusals(context, 'text/plain', ({ message }) => message);
 
-  const send = (reply: FastifyReply, reading: Reading, isNewMessage: boolean, { on_disconnect }: Delivery = {}) => {
-    reply.header('x-vercel-ai-ui-message-stream', 'v1');
-    streamRun(context, reply, reading, new UiChunks(reading.reader, isNewMessage), on_disconnect);
+  const send = (reply: FastifyReply, reading: Reading, how: ChunkOptions, { on_disconnect }: Delivery = {}) => {
+    const { reader } = reading;
+    const { runId } = reader;
+    // assistant-ui keeps the second until it has read the end, and resumes by it.
+    reply.headers({ 'x-vercel-ai-ui-message-stream': 'v1', 'x-resumable-stream-id': runId });
+    reply.raw.on('finish', () => {
+      if (reader.awaitsEnding) return;
+      core.runs
+        .delivered(reply.request.caller, runId)
+        .catch((error) => logger.warn({ err: error, run_id: runId }, 'delivery not noted'));
+    });
+    streamRun(context, reply, reading, new UiChunks(reader, how), on_disconnect);
+  };
+
+  const resume = async (reply: FastifyReply, runId: string | undefined, query: z.output<typeof resumeQuery>) => {
+    if (runId === undefined) return reply.code(204).send();
+    send(reply, await replay(core, reply.request.caller, runId), { resetsSteps: query.reset_step === 'true' });
   };
 
   app.route({
@@ -37,10 +54,18 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
       response: { 200: events(SCHEMAS.ProtocolObject) },
     },
     handler: async ({ caller, body }, reply) => {
-      const asked = requestOf(body);
-      const { request } = asked;
-      if (request.conversation_id !== undefined) request.parent_message_id ??= await branchPoint(core, caller, body);
-      send(reply, await startOrContinue(core, caller, asked), !extendsAnswer(body), request);
+      const translation = translate(body);
+      await inClientsWords(translation, async () => {
+        const asked = requestOf(body, translation);
+        const { request } = asked;
+        if (request.conversation_id !== undefined) request.parent_message_id ??= await branchPoint(core, caller, body);
+        const how = {
+          extendsAnswer: extendedAnswer(body) !== undefined,
+          resetsSteps: body.reset_step,
+          abandonedCalls: abandonedCalls(body),
+        };
+        send(reply, await startOrContinue(core, caller, asked), how, request);
+      });
     },
   });
 
@@ -52,15 +77,30 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
     schema: {
       operationId: 'resumeUiStream',
       tags,
-      summary: "Replay and follow a chat's unfinished run",
+      summary: "Replay and follow a chat's last run, unless a client has read it to its end",
       params: byChat,
-      response: { 200: events(SCHEMAS.ProtocolObject), 204: noContent('You have no unfinished run in that chat.') },
+      querystring: resumeQuery,
+      response: { 200: events(SCHEMAS.ProtocolObject), 204: noContent('That chat has nothing to resume.') },
     },
-    handler: async ({ caller, params }, reply) => {
-      const [runId] = await core.runs.labelled(caller, labelOf(params.chat));
-      if (runId === undefined) return reply.code(204).send();
-      send(reply, await replay(core, caller, runId), true);
+    handler: async ({ caller, params, query }, reply) =>
+      resume(reply, await core.runs.undelivered(caller, labelOf(params.chat)), query),
+  });
+
+  app.route({
+    method: 'GET',
+    url: '/ai-sdk/runs/:id/stream',
+    ...options,
+    exposeHeadRoute: false,
+    schema: {
+      operationId: 'replayUiStream',
+      tags,
+      summary: "Replay and follow a run as the AI SDK's stream",
+      params: z.object({ id: z.string() }),
+      querystring: resumeQuery,
+      response: { 200: events(SCHEMAS.ProtocolObject), 204: noContent('You have no such run.') },
     },
+    handler: async ({ caller, params, query }, reply) =>
+      resume(reply, (await findRun(core, caller, params.id))?.id, query),
   });
 
   app.route({
@@ -79,16 +119,4 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
       return reply.code(204).send();
     },
   });
-}
-
-/** In a stored conversation, an edit or a regenerate branches off after the last answer that the client has kept. */
-async function branchPoint(core: Core, caller: Caller, body: UiRequest): Promise<string | undefined> {
-  const rewinds = body.trigger === 'regenerate-message' || (body.messageId !== undefined && !extendsAnswer(body));
-  if (!rewinds) return undefined;
-  const kept = body.messages.findLast(({ role }) => role === 'assistant');
-  if (!kept) return ROOT;
-  const runId = valueAt(kept.metadata, ['run_id']);
-  const run = typeof runId === 'string' ? await findRun(core, caller, runId) : undefined;
-  // An unfinished run has stored no answer yet. This request cancels it, and then follows what it leaves.
-  return run?.status === 'running' || run?.status === 'paused' ? undefined : run?.message_id;
 }

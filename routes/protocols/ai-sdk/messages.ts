@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { listOf } from '../../../src/protocol/list-of.ts';
+import { valueAt } from '../../../src/support/json.ts';
+import { attachment, dataUrl } from '../fields.ts';
+
+const MAX_PARTS = 10_000;
+
+/** The fields of every kind of part that a model reads. The kinds are open-ended: `tool-NAME`, `data-NAME`. */
+const partSchema = z.object({
+  type: z.string(),
+  text: z.string().nullish(),
+  url: z.string().nullish(),
+  mediaType: z.string().nullish(),
+  filename: z.string().nullish(),
+  toolCallId: z.string().nullish(),
+  toolName: z.string().nullish(),
+  state: z.string().nullish(),
+  input: z.unknown().optional(),
+  output: z.unknown().optional(),
+  errorText: z.string().nullish(),
+  approval: z.object({ approved: z.boolean().nullish(), reason: z.string().max(10_000).nullish() }).nullish(),
+});
+
+export const uiMessageSchema = z.object({
+  id: z.unknown().optional(),
+  role: z.enum(['system', 'user', 'assistant']),
+  parts: listOf(partSchema, MAX_PARTS),
+  metadata: z.unknown().optional(),
+});
+
+/** What a tool of assistant-ui's has for the model, where that is not its result. */
+const modelContentSchema = z.object({
+  __aui_modelContent: listOf(
+    z.discriminatedUnion('type', [
+      z.object({ type: z.literal('text'), text: z.string() }),
+      z.object({ type: z.literal('file'), data: z.string(), mediaType: z.string(), filename: z.string().nullish() }),
+    ]),
+    MAX_PARTS,
+  ),
+});
+
+export type UiMessage = z.output<typeof uiMessageSchema>;
+type UiPart = z.output<typeof partSchema>;
+export type ToolPart = UiPart & { toolCallId: string };
+
+export const isToolPart = (part: UiPart): part is ToolPart =>
+  typeof part.toolCallId === 'string' && (part.type === 'dynamic-tool' || part.type.startsWith('tool-'));
+
+export function messagesOf({ role, parts, metadata }: UiMessage): object[] {
+  if (role !== 'assistant') return [{ role, content: [...quoteIn(metadata), ...parts.flatMap(contentOf)] }];
+  // One of the client's messages holds a whole run.
+  const iterations: UiPart[][] = [[]];
+  for (const part of parts) {
+    if (part.type === 'step-start') iterations.push([]);
+    else iterations.at(-1)?.push(part);
+  }
+  return iterations.flatMap(iterationOf);
+}
+
+/** assistant-ui keeps the passage that a user replies to out of the message's parts. */
+function quoteIn(metadata: unknown): object[] {
+  const quote = valueAt(metadata, ['custom', 'quote', 'text']);
+  return typeof quote === 'string' && quote ? [{ type: 'text', text: quote.replace(/^/gm, '> ') }] : [];
+}
+
+function contentOf({ type, text, url, mediaType, filename }: UiPart): object | [] {
+  if (type === 'file') return attachment(mediaType?.startsWith('image') ?? false, url ?? '', filename);
+  return type === 'text' ? { type, text: text ?? '' } : [];
+}
+
+function iterationOf(parts: UiPart[]): object[] {
+  const content = parts.map(({ type, text }) => (type === 'text' ? text : '')).join('');
+  const calls = parts.filter(isToolPart);
+  if (calls.length === 0) return content ? [{ role: 'assistant', content }] : [];
+  const tool_calls = calls.map(({ type, toolCallId, toolName, input }) => ({
+    id: toolCallId,
+    function: { name: toolName ?? type.slice('tool-'.length), arguments: JSON.stringify(input ?? {}) },
+  }));
+  const results = calls.flatMap((call) => {
+    const result = resultOf(call);
+    return result === undefined ? [] : { role: 'tool', tool_call_id: call.toolCallId, content: result };
+  });
+  return [{ role: 'assistant', content, tool_calls }, ...results];
+}
+
+function resultOf({ state, output = null, errorText, approval }: ToolPart): string | object[] | undefined {
+  if (state === 'output-available') return outputOf(output);
+  if (state === 'output-error') return errorText ?? 'The tool failed.';
+  return state === 'output-denied' ? `The call was denied. ${approval?.reason ?? ''}`.trim() : undefined;
+}
+
+function outputOf(output: unknown): string | object[] {
+  if (typeof output === 'string') return output;
+  const parts = modelContentSchema.safeParse(output).data?.__aui_modelContent;
+  if (!parts) return JSON.stringify(output);
+  return parts.map((part) =>
+    part.type === 'text'
+      ? part
+      : attachment(part.mediaType.startsWith('image/'), dataUrl(part.mediaType, part.data), part.filename),
+  );
+}
