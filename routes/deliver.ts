@@ -62,6 +62,16 @@ export function cancelUnseen({ core, logger }: RouteContext, { request }: Fastif
   core.runs.cancel(request.caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'cancel failed'));
 }
 
+/** For a client that comes back by the name of its chat, and cannot say how much it has. */
+export function noteDelivery({ core, logger }: RouteContext, reply: FastifyReply, reader: Reader): void {
+  const id = reader.runId;
+  const { caller } = reply.request;
+  reply.raw.on('finish', () => {
+    if (reader.awaitsEnding) return;
+    core.runs.delivered(caller, id).catch((error) => logger.warn({ err: error, run_id: id }, 'delivery not noted'));
+  });
+}
+
 /** Watches the response: the request's own `close` fires as soon as its body has been read. */
 export function onDisconnect({ raw: response }: FastifyReply, listener: () => void): void {
   if (response.destroyed) listener();

@@ -15,7 +15,14 @@ export function guardOrigins(app: FastifyInstance, allowed: string[]): void {
   app.register(cors, {
     origin: anyOrigin ? '*' : allowed,
     methods: ['GET', 'POST', 'PATCH', 'DELETE'],
-    exposedHeaders: ['X-Run-Id', 'X-Request-Id', 'Retry-After', 'X-Should-Retry', 'X-Ignored-Fields'],
+    exposedHeaders: [
+      'X-Run-Id',
+      'X-Request-Id',
+      'Retry-After',
+      'X-Should-Retry',
+      'X-Ignored-Fields',
+      'X-Resumable-Stream-Id',
+    ],
     maxAge: 600,
   });
 }

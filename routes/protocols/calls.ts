@@ -7,7 +7,7 @@ export { callIdOf };
 
 export type WaitingCall = Pending & { step: CallStep; callId: string };
 
-export function waitingCalls({ run_id, pending = [] }: Done, steps: Step[]): WaitingCall[] {
+export function waitingCalls({ run_id, pending = [] }: Pick<Done, 'run_id' | 'pending'>, steps: Step[]): WaitingCall[] {
   const byId = new Map(steps.map((step) => [step.id, step]));
   return pending.flatMap((waiting) => {
     const step = byId.get(waiting.step_id);

@@ -46,6 +46,7 @@ export function withoutMisplaced(message: unknown): unknown {
   const isAttachment = (part: unknown) => isObject(part) && (part.type === 'image_url' || part.type === 'file');
   return { ...message, content: message.content.map((part) => (isAttachment(part) ? MISPLACED : part)) };
 }
+
 /** Front ends send bare base64 and whole data URLs in the same field. */
 export const dataUrl = (type: string, data: string): string =>
   data.startsWith('data:') ? data : `data:${type};base64,${data}`;

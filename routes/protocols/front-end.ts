@@ -1,7 +1,7 @@
+import { parseCallId } from '../../src/protocol/call-ids.ts';
 import type { ChatRequest } from '../../src/protocol/chat-request.ts';
 import { Refusal } from '../../src/protocol/refusal.ts';
 import { isObject } from '../../src/support/json.ts';
-import { parseCallId } from './calls.ts';
 import { chatRequestOf } from './fields.ts';
 
 // What the AI SDK and AG-UI share: settings under a front end's own names, and refusals that use those names.

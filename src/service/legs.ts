@@ -26,6 +26,7 @@ import { FROM_THE_START, type Reading, readingOf } from './leg-reading.ts';
 import { answersTo, askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
 import type { Answer, Pauses } from './pauses.ts';
 import { type Dependencies, type Runs, useRun } from './runs.ts';
+import { withoutStored } from './unstored.ts';
 
 /** Refusals of an answer that another request has just got ahead of. */
 const OVERTAKEN = ['already_answered', 'run_not_paused'];
@@ -50,7 +51,7 @@ export class Legs {
     const { after, startsAnew, request } = asking;
     const tail = tailOf(request.messages ?? []);
     const runId = after?.runId ?? (startsAnew ? undefined : parseCallId(tail.callIds[0] ?? '')?.runId);
-    if (runId === undefined) return this.#start(caller, asking);
+    if (runId === undefined) return (await this.#recovered(caller, asking)) ?? this.#start(caller, asking);
     let isFound = false;
     try {
       return await useRun(this.#deps.feeds, caller, runId, async (feed) => {
@@ -73,11 +74,29 @@ export class Legs {
     });
   }
 
+  /** All of a run, with the usage of its last leg. */
+  follow(caller: Caller, runId: string): Promise<Reading> {
+    return useRun(this.#deps.feeds, caller, runId, wholeOf);
+  }
+
+  /** A chat's run that this same request began, and that has gone on unseen after a crash. Another would repeat its calls. */
+  async #recovered(caller: Caller, asking: ProtocolRequest): Promise<Reading | undefined> {
+    const runId = asking.label && (await this.#runs.undelivered(caller, asking.label));
+    const [reading] = await this.#deps.feeds.viewEach(runId ? [runId] : [], (feed) => {
+      const { steps, legs } = feed.state;
+      const goesOn = steps.some((step) => step.type === 'notice' && step.code === 'recovered');
+      if (!goesOn || feed.status === 'cancelled') return undefined;
+      return legs[0]?.asked?.hash === askedOf(asking, {}).hash ? wholeOf(feed) : undefined;
+    });
+    return reading;
+  }
+
   async #start(caller: Caller, asking: ProtocolRequest, history?: InternalMessage[]): Promise<Reading> {
     const { request, label, addedTools, unattended, preface, idempotencyKey, onlyCompacts } = asking;
     const asked = askedOf(asking, settingsOf(request));
     const options = { label, addedTools, unattended, preface, idempotencyKey, asked, history, onlyCompacts };
-    const runId = await this.#runs.start(caller, withoutStored(request), options);
+
+    const runId = await this.#runs.start(caller, await withoutStored(this.#deps.store, caller, request), options);
     const reader = await this.#runs.followStarted(caller, runId, FROM_THE_START);
     return { reader, leg: 0, createdAt: reader.outline.createdAt, isNew: () => true };
   }
@@ -110,7 +129,12 @@ export class Legs {
     if (tail.others.length > 0 || unattended) return undefined;
     // An approval that comes again, or late, is told what came of the call. A new run might make it twice.
     const wasAsked = tail.callIds.some((id) => approvals?.has(id) && !tail.results.has(id));
-    return isPaused || wasAsked ? follow() : undefined;
+    // So is a client whose stream broke while a tool ran.
+    const isBehind =
+      feed.status !== 'cancelled' &&
+      iterationOf(state, tail.callIds) >= 0 &&
+      tail.callIds.some((id) => !tail.results.has(id));
+    return isPaused || wasAsked || isBehind ? follow() : undefined;
   }
 
   /** Nothing, where another agent is asked for: it must not be given what this one's tools have hidden. */
@@ -222,6 +246,8 @@ async function untilRead(feed: Feed, leg: number): Promise<void> {
   for await (const _ of new Reader(feed, { after: feed.committed })) if (!isUnread(feed, leg)) return;
 }
 
+const wholeOf = (feed: Feed): Reading => ({ ...readingOf(feed, feed.state.legs.length - 1), isNew: () => true });
+
 /** The run's last leg failed or was cancelled before it had called a tool, so asking again repeats nothing. */
 function cameToNothing({ state, status }: Feed): boolean {
   const { iterations, pausedAt } = currentLeg(state);
@@ -243,11 +269,4 @@ function rewriteFor(state: RunState, posted: Message[], tail: Tail): LegRequest[
 /** A provider's count of the prompt holds only under the first message that it was made under. */
 function marked([first, ...rest]: InternalMessage[], summaryId: string): InternalMessage[] {
   return first ? [{ ...first, private: { ...first.private, summaryId } }, ...rest] : [];
-}
-
-/** A stored conversation already has everything up to the last answer. */
-function withoutStored(request: ChatRequest): ChatRequest {
-  const { conversation_id, messages = [] } = request;
-  const answered = messages.findLastIndex(({ role }) => role === 'assistant' || role === 'tool');
-  return conversation_id === undefined ? request : { ...request, messages: messages.slice(answered + 1) };
 }

@@ -1,8 +1,10 @@
 import type { Reader } from '../../../src/live/reader.ts';
 import type { Done, Step } from '../../../src/protocol/events.ts';
+import { newId } from '../../../src/support/ids.ts';
 import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
+import { type AgUiMessage, answerId, parseAnswerId } from './messages.ts';
 import type { RunInput } from './request.ts';
 import { Transcript } from './transcript.ts';
 
@@ -36,9 +38,14 @@ export class AgUiEvents implements Encoder {
   readonly #transcript: Transcript;
   /** The calls whose arguments this request has edited. */
   readonly #edited: Set<string>;
+  readonly #resendsFrom: number | undefined;
+  /** Sets the ids of messages apart from those of messages that were taken back. */
+  #suffix = '';
   #attempt: Attempt | undefined;
 
-  constructor(reader: Reader, { threadId, runId, messages, resume = [] }: RunInput) {
+  /** The client's messages from `resendsFrom` on are taken back first. */
+  constructor(reader: Reader, { threadId, runId, messages, resume = [] }: RunInput, resendsFrom?: number) {
+    this.#resendsFrom = resendsFrom;
     this.#reader = reader;
     this.#ids = { threadId, runId };
     this.#transcript = new Transcript(messages);
@@ -48,7 +55,9 @@ export class AgUiEvents implements Encoder {
   }
 
   open(): object[] {
-    return [{ type: 'RUN_STARTED', ...this.#ids, protocolVersion: PROTOCOL_VERSION }];
+    const started = { type: 'RUN_STARTED', ...this.#ids, protocolVersion: PROTOCOL_VERSION };
+    if (this.#resendsFrom === undefined) return [started];
+    return [started, this.#transcript.snapshot(...this.#takeBack(this.#resendsFrom))];
   }
 
   piece(piece: Piece): object[] {
@@ -57,7 +66,7 @@ export class AgUiEvents implements Encoder {
     const { step } = piece;
     const attempt = this.#attemptAt(step.iteration);
     if (piece.type === 'start') {
-      const id = step.type === 'thinking' ? reasoningId(attempt, attempt.thoughts++) : attempt.messageId;
+      const id = step.type === 'thinking' ? reasoningId(attempt.messageId, attempt.thoughts++) : attempt.messageId;
       attempt.messageIds.set(step.index, id);
       attempt.open.set(step.index, step);
     }
@@ -81,10 +90,8 @@ export class AgUiEvents implements Encoder {
     const endings = [...failed.open.values()].flatMap((step) =>
       this.#spell({ type: 'end', step }, failed.messageIds.get(step.index) ?? failed.messageId),
     );
-    this.#transcript.cut(failed.from);
-    const next = this.#begin(iteration, `-after-${index}`);
-    // The client keeps its own reasoning messages unless a snapshot has some. The next attempt fills this one.
-    const blank = failed.thoughts > 0 ? [{ id: reasoningId(next, 0), role: 'reasoning' as const, content: '' }] : [];
+    const blank = this.#takeBack(failed.from);
+    const next = this.#begin(iteration);
     // assistant-ui keeps the message that it is writing through any snapshot, so it is moved on to the next one first.
     const moveOn = [textStart(next.messageId), textEnd(next.messageId)];
     return [...endings, ...moveOn, this.#transcript.snapshot(...blank)];
@@ -110,12 +117,27 @@ export class AgUiEvents implements Encoder {
     return [runErrorOf(failure)];
   }
 
+  /** Returns what the snapshot needs, beside the messages that are left. */
+  #takeBack(from: number): AgUiMessage[] {
+    this.#suffix = `-${newId()}`;
+    const thought = this.#transcript.cut(from).find(({ role }) => role === 'reasoning');
+    const iteration = parseAnswerId(thought)?.iteration;
+    // The client keeps its own reasoning messages unless a snapshot has some. The next attempt fills this one.
+    return iteration === undefined
+      ? []
+      : [{ id: reasoningId(this.#answerId(iteration), 0), role: 'reasoning', content: '' }];
+  }
+
+  #answerId(iteration: number): string {
+    return answerId(this.#reader.runId, iteration) + this.#suffix;
+  }
+
   #attemptAt(iteration: number): Attempt {
     return this.#attempt?.iteration === iteration ? this.#attempt : this.#begin(iteration);
   }
 
-  #begin(iteration: number, suffix = ''): Attempt {
-    const messageId = `${this.#reader.runId}-answer-${iteration}${suffix}`;
+  #begin(iteration: number): Attempt {
+    const messageId = this.#answerId(iteration);
     const from = this.#transcript.end;
     this.#attempt = { iteration, messageId, from, messageIds: new Map(), open: new Map(), thoughts: 0 };
     return this.#attempt;
@@ -154,7 +176,7 @@ export class AgUiEvents implements Encoder {
   }
 }
 
-const reasoningId = ({ messageId }: Attempt, at: number) => `${messageId}-reasoning-${at}`;
+const reasoningId = (messageId: string, at: number) => `${messageId}-reasoning-${at}`;
 
 const textStart = (messageId: string) => ({ type: 'TEXT_MESSAGE_START', messageId, role: 'assistant' });
 

@@ -49,6 +49,15 @@ export const messageSchema = z.discriminatedUnion('role', [
 
 export type AgUiMessage = z.output<typeof messageSchema>;
 
+/** How the ids of an iteration's assistant message and of its reasoning begin. */
+export const answerId = (runId: string, iteration: number): string => `${runId}-answer-${iteration}`;
+
+export function parseAnswerId(message?: AgUiMessage): { runId: string; iteration: number } | undefined {
+  const id = typeof message?.id === 'string' ? message.id : '';
+  const [, runId, iteration] = /^([0-9A-Z]{26})-answer-(\d+)/.exec(id) ?? [];
+  return runId ? { runId, iteration: Number(iteration) } : undefined;
+}
+
 export function messagesOf(message: AgUiMessage): object[] {
   switch (message.role) {
     case 'assistant':

@@ -35,6 +35,8 @@ export const runInputSchema = z.object({
 
 export type RunInput = z.output<typeof runInputSchema>;
 
+export const labelOf = (threadId: string): string => `ag-ui:${threadId}`;
+
 export function translate({ messages, forwardedProps, resume = [] }: RunInput): Translation {
   const callIds = resume.map(({ interruptId }) => interruptId);
   // CopilotKit adds the answer to an interrupt as a tool message too. The call's real result is still to come.
@@ -55,7 +57,7 @@ export function requestOf(input: RunInput, translation: Translation): ProtocolRe
     addedTools: tools.map((tool) => ({ type: 'function', function: tool })),
     approvals: new Map(resume.map((entry) => [entry.interruptId, approvalOf(entry)])),
     failedCalls: new Set(messages.flatMap((each) => (each.role === 'tool' && each.error ? each.toolCallId : []))),
-    label: `ag-ui:${threadId}`,
+    label: labelOf(threadId),
   };
 }
 

@@ -1,4 +1,5 @@
 import type { App, RouteContext } from '../../context.ts';
+import { noteDelivery } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { events, SCHEMAS } from '../../schemas.ts';
 import { startOrContinue } from '../continuation.ts';
@@ -6,6 +7,7 @@ import { tags } from '../fields.ts';
 import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
 import { AgUiEvents, runErrorOf } from './events.ts';
+import { rejoin } from './rejoin.ts';
 import { requestOf, runInputSchema, translate } from './request.ts';
 
 export function agUiRoutes(app: App, context: RouteContext): void {
@@ -24,10 +26,12 @@ export function agUiRoutes(app: App, context: RouteContext): void {
       const translation = translate(body);
       await inClientsWords(translation, async () => {
         const asked = requestOf(body, translation);
-        const reading = await startOrContinue(context.core, caller, asked);
+        const rejoining = await rejoin(context.core, caller, body);
+        const reading = rejoining?.reading ?? (await startOrContinue(context.core, caller, asked));
+        noteDelivery(context, reply, reading.reader);
         // Its client stops a run by hanging up.
         const { on_disconnect = 'cancel' } = asked.request;
-        streamRun(context, reply, reading, new AgUiEvents(reading.reader, body), on_disconnect);
+        streamRun(context, reply, reading, new AgUiEvents(reading.reader, body, rejoining?.from), on_disconnect);
       });
     },
   });

@@ -2,9 +2,10 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import type { Delivery } from '../../../src/protocol/chat-request.ts';
 import type { App, RouteContext } from '../../context.ts';
+import { noteDelivery } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { events, noContent, SCHEMAS } from '../../schemas.ts';
-import { findRun, type Reading, replay, startOrContinue } from '../continuation.ts';
+import { findRun, type Reading, startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
 import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
@@ -19,27 +20,21 @@ const resumeQuery = z.object({
 });
 
 export function aiSdkRoutes(app: App, context: RouteContext): void {
-  const { core, logger } = context;
+  const { core } = context;
   // The client makes a refusal's body its error's message.
   const options = foreignRefusals(context, 'text/plain', ({ message }) => message);
 
   const send = (reply: FastifyReply, reading: Reading, how: ChunkOptions, { on_disconnect }: Delivery = {}) => {
     const { reader } = reading;
-    const { runId } = reader;
     // assistant-ui keeps the second until it has read the end, and resumes by it.
-    reply.headers({ 'x-vercel-ai-ui-message-stream': 'v1', 'x-resumable-stream-id': runId });
-    reply.raw.on('finish', () => {
-      if (reader.awaitsEnding) return;
-      core.runs
-        .delivered(reply.request.caller, runId)
-        .catch((error) => logger.warn({ err: error, run_id: runId }, 'delivery not noted'));
-    });
+    reply.headers({ 'x-vercel-ai-ui-message-stream': 'v1', 'x-resumable-stream-id': reader.runId });
+    noteDelivery(context, reply, reader);
     streamRun(context, reply, reading, new UiChunks(reader, how), on_disconnect);
   };
 
   const resume = async (reply: FastifyReply, runId: string | undefined, query: z.output<typeof resumeQuery>) => {
     if (runId === undefined) return reply.code(204).send();
-    send(reply, await replay(core, reply.request.caller, runId), { resetsSteps: query.reset_step === 'true' });
+    send(reply, await core.legs.follow(reply.request.caller, runId), { resetsSteps: query.reset_step === 'true' });
   };
 
   app.route({
@@ -88,19 +83,19 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
 
   app.route({
     method: 'GET',
-    url: '/ai-sdk/runs/:id/stream',
+    url: '/ai-sdk/runs/:run/stream',
     ...options,
     exposeHeadRoute: false,
     schema: {
       operationId: 'replayUiStream',
       tags,
       summary: "Replay and follow a run as the AI SDK's stream",
-      params: z.object({ id: z.string() }),
+      params: z.object({ run: z.string() }),
       querystring: resumeQuery,
       response: { 200: events(SCHEMAS.ProtocolObject), 204: noContent('You have no such run.') },
     },
     handler: async ({ caller, params, query }, reply) =>
-      resume(reply, (await findRun(core, caller, params.id))?.id, query),
+      resume(reply, (await findRun(core, caller, params.run))?.id, query),
   });
 
   app.route({
