@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { HttpAgent } from '@ag-ui/client';
+import { AssistantRuntimeProvider } from '@assistant-ui/core/react';
+import { useAgUiRuntime } from '@assistant-ui/react-ag-ui';
+import { AssistantChatTransport, createResumableSessionStorage, useChatRuntime } from '@assistant-ui/react-ai-sdk';
+import { lastAssistantMessageIsCompleteWithApprovalResponses, lastAssistantMessageIsCompleteWithToolCalls } from 'ai';
+import { createElement, useEffect } from 'react';
+import { create } from 'react-test-renderer';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { z } from 'zod';
+import { BROKEN, crash, NOTES, toolLoop, twoCharges } from './front-ends.js';
+import { sharedServer } from './server.js';
+
+const scripted = sharedServer();
+
+const CONTEXT = {
+  system: 'The page shows a map.',
+  callSettings: { temperature: 0.25, maxTokens: 321 },
+  tools: {
+    locate: { type: 'frontend', description: 'Finds the user', parameters: z.object({}), execute: () => 'Tartu' },
+  },
+};
+
+/** Renders a runtime's provider, and gives its thread. */
+async function mount(useRuntime) {
+  const mounted = Promise.withResolvers();
+  function App() {
+    const runtime = useRuntime();
+    useEffect(() => mounted.resolve(runtime), [runtime]);
+    return createElement(AssistantRuntimeProvider, { runtime });
+  }
+  const root = create(createElement(App));
+  onTestFinished(() => root.unmount());
+  const runtime = await mounted.promise;
+  runtime.registerModelContextProvider({ getModelContext: () => CONTEXT });
+  await expect.poll(() => runtime.thread.getState().isLoading).toBe(false);
+  return runtime.thread;
+}
+
+function overAiSdk({ url }, options) {
+  const transport = new AssistantChatTransport({ api: `${url}/ai-sdk/chat`, ...options });
+  const sendAutomaticallyWhen = (chat) =>
+    lastAssistantMessageIsCompleteWithToolCalls(chat) || lastAssistantMessageIsCompleteWithApprovalResponses(chat);
+  return mount(() => useChatRuntime({ transport, sendAutomaticallyWhen }));
+}
+
+function overAgUi({ url }) {
+  const agent = new HttpAgent({ url: `${url}/ag-ui` });
+  return mount(() => useAgUiRuntime({ agent }));
+}
+
+const answersIn = (thread) => thread.getState().messages.filter(({ role }) => role === 'assistant');
+const partsOf = (thread, type) =>
+  answersIn(thread).flatMap(({ content }) => content.filter((part) => part.type === type));
+const textOf = (thread) =>
+  partsOf(thread, 'text')
+    .map(({ text }) => text)
+    .join('');
+const settled = (thread, text) =>
+  expect.poll(() => [textOf(thread), thread.getState().isRunning]).toEqual([text, false]);
+
+describe.each([
+  ['the AI SDK', overAiSdk],
+  ['AG-UI', overAgUi],
+])('assistant-ui over %s', (_, connect) => {
+  test('goes through a tool loop with its own approval, its model context and an attachment', async () => {
+    const server = scripted(toolLoop());
+    const thread = await connect(server);
+    const file = { type: 'file', filename: NOTES.name, mimeType: NOTES.type, data: NOTES.data };
+    thread.append({
+      content: [{ type: 'text', text: 'Hello' }],
+      attachments: [
+        { id: randomUUID(), type: 'document', name: NOTES.name, status: { type: 'complete' }, content: [file] },
+      ],
+    });
+    const gated = () => partsOf(thread, 'tool-call').find(({ approval }) => approval);
+    await expect.poll(() => [gated()?.toolName, thread.getState().isRunning]).toEqual(['gated', false]);
+    const asking = answersIn(thread).find(({ content }) => content.includes(gated()));
+    thread
+      .getMessageById(asking.id)
+      .getMessagePartByToolCallId(gated().toolCallId)
+      .respondToToolApproval({ approved: true });
+    await settled(thread, 'First.Again.Done.');
+
+    const results = partsOf(thread, 'tool-call').map(({ result }) => result);
+    expect([results, server.effects()]).toEqual([
+      ['did a', 'Tartu', 'did b', 'did c', 'Tartu'],
+      ['a', 'b', 'c'],
+    ]);
+    const { requests } = server.model;
+    expect([requests.length, (await server.api.get('/runs')).data[0].iterations]).toEqual([5, 5]);
+    expect(server.model.sent(4)).toMatch(
+      /shows a map.*quince, 4.*did a.*Tartu.*did b.*did c.*Tartu.*"temperature":0.25/,
+    );
+    expect(server.model.sent(4)).toContain(':321');
+  });
+
+  test('has a broken answer withdrawn and given again', async () => {
+    const thread = await connect(scripted(BROKEN), { body: { reset_step: true } });
+    thread.append('Hello');
+    await settled(thread, 'First.Whole.');
+    expect(partsOf(thread, 'reasoning').map(({ text }) => text)).toEqual(['Right']);
+    expect(partsOf(thread, 'tool-call').map(({ result }) => result)).toEqual(['did a']);
+  });
+
+  test('reloads its answer after a crash, and nothing is done twice', async () => {
+    const server = scripted(twoCharges());
+    const thread = await connect(server);
+    thread.append('Hello');
+    await crash(server, () => textOf(thread));
+    thread.getMessageById(answersIn(thread).at(-1).id).reload();
+    await settled(thread, 'Done.');
+    expect(server.effects()).toEqual(['first', 'second']);
+  });
+});
+
+test("assistant-ui's resumable transport picks a run up by its id", async () => {
+  const server = scripted([{ text: 'Whole.' }]);
+  const { run_id: runId } = await server.api.chat();
+  const storage = createResumableSessionStorage();
+  storage.setStreamId(runId);
+  const resumeApi = (id) => `${server.url}/ai-sdk/runs/${id}/stream`;
+  const thread = await overAiSdk(server, { resumable: { storage, resumeApi } });
+  await settled(thread, 'Whole.');
+  expect(storage.getStreamId()).toBeNull();
+});
