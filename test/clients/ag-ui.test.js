@@ -1,8 +1,9 @@
 import { HttpAgent } from '@ag-ui/client';
 import { CopilotKitCore } from '@copilotkit/core';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { png } from '../helpers/documents.js';
-import { BROKEN, crash, NOTES, toolLoop, toolNamesAt, twoCharges } from './front-ends.js';
+import { BROKEN, crash, NOTES, silenceErrors, toolLoop, toolNamesAt, twoCharges } from './front-ends.js';
 import { sharedServer } from './server.js';
 
 const scripted = sharedServer();
@@ -14,16 +15,10 @@ function agentFor({ url }, content = 'Hello') {
   return { agent, tokens };
 }
 
-const contentsOf = ({ messages }, role) => messages.flatMap((each) => (each.role === role && each.content) || []);
+const contentsOf = ({ messages }, role) => messages.filter((each) => each.role === role).map(({ content }) => content);
 const textOf = (agent) => contentsOf(agent, 'assistant').join('');
 
 const resolved = (agent, payload) => [{ interruptId: agent.pendingInterrupts[0].id, status: 'resolved', payload }];
-
-/** The clients print a broken stream as well as reporting it. */
-function silenceErrors() {
-  const spy = vi.spyOn(console, 'error').mockImplementation(() => {});
-  onTestFinished(() => spy.mockRestore());
-}
 
 describe('@ag-ui/client', () => {
   test('goes through a tool loop with an edited approval and an attachment', async () => {
@@ -81,10 +76,11 @@ describe('@copilotkit/core', () => {
     const page = copilot.addContext({ description: 'Page', value: 'Basket' });
     copilot.addTool({
       name: 'locate',
+      parameters: z.object({}),
       handler() {
         copilot.removeContext(page);
         copilot.addContext({ description: 'Page', value: 'Map' });
-        copilot.addTool({ name: 'zoom', handler: () => [view] });
+        copilot.addTool({ name: 'zoom', parameters: z.object({}), handler: () => [view] });
         copilot.removeTool('locate');
         return 'Tartu';
       },

@@ -68,7 +68,7 @@ describe.each([
       await expect.poll(() => [chat.status, textOf(chat)]).toEqual(['streaming', 'So far']);
       await Promise.all([chat.stop(), reading]);
     }
-    await expect.poll(async () => (await server.api.get('/metrics')).body).toMatch(/open_streams 0/);
+    await expect.poll(() => server.api.get('/metrics')).toMatch(/open_streams 0/);
     open();
     await untilEnded(server);
     await chat.resumeStream();

@@ -2,13 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { HttpAgent } from '@ag-ui/client';
 import { AssistantRuntimeProvider } from '@assistant-ui/core/react';
 import { useAgUiRuntime } from '@assistant-ui/react-ag-ui';
-import { AssistantChatTransport, createResumableSessionStorage, useChatRuntime } from '@assistant-ui/react-ai-sdk';
+import { AssistantChatTransport, useChatRuntime } from '@assistant-ui/react-ai-sdk';
 import { lastAssistantMessageIsCompleteWithApprovalResponses, lastAssistantMessageIsCompleteWithToolCalls } from 'ai';
 import { createElement, useEffect } from 'react';
 import { create } from 'react-test-renderer';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { BROKEN, crash, NOTES, toolLoop, twoCharges } from './front-ends.js';
+import { gate } from '../helpers/tools.js';
+import { BROKEN, crash, NOTES, silenceErrors, toolLoop, twoCharges, untilEnded } from './front-ends.js';
 import { sharedServer } from './server.js';
 
 const scripted = sharedServer();
@@ -21,15 +22,18 @@ const CONTEXT = {
   },
 };
 
+function App({ useRuntime, onMounted }) {
+  const runtime = useRuntime();
+  useEffect(() => onMounted(runtime), [runtime, onMounted]);
+  return createElement(AssistantRuntimeProvider, { runtime });
+}
+
 /** Renders a runtime's provider, and gives its thread. */
 async function mount(useRuntime) {
+  // The one renderer that needs no DOM also prints that it is deprecated.
+  silenceErrors();
   const mounted = Promise.withResolvers();
-  function App() {
-    const runtime = useRuntime();
-    useEffect(() => mounted.resolve(runtime), [runtime]);
-    return createElement(AssistantRuntimeProvider, { runtime });
-  }
-  const root = create(createElement(App));
+  const root = create(createElement(App, { useRuntime, onMounted: mounted.resolve }));
   onTestFinished(() => root.unmount());
   const runtime = await mounted.promise;
   runtime.registerModelContextProvider({ getModelContext: () => CONTEXT });
@@ -114,13 +118,22 @@ describe.each([
   });
 });
 
-test("assistant-ui's resumable transport picks a run up by its id", async () => {
-  const server = scripted([{ text: 'Whole.' }]);
-  const { run_id: runId } = await server.api.chat();
-  const storage = createResumableSessionStorage();
-  storage.setStreamId(runId);
-  const resumeApi = (id) => `${server.url}/ai-sdk/runs/${id}/stream`;
-  const thread = await overAiSdk(server, { resumable: { storage, resumeApi } });
-  await settled(thread, 'Whole.');
-  expect(storage.getStreamId()).toBeNull();
+test("assistant-ui's resumable transport picks its answer up on a page that was loaded again", async () => {
+  const { opened, open } = gate();
+  const server = scripted([{ text: 'Whole.', hold: opened }]);
+  const pageWith = (id) => {
+    const storage = { id, getStreamId: () => storage.id };
+    storage.setStreamId = (next) => Object.assign(storage, { id: next });
+    storage.clear = () => storage.setStreamId(null);
+    return { storage, resumeApi: (run) => `${server.url}/ai-sdk/runs/${run}/stream` };
+  };
+  const first = pageWith(null);
+  const before = await overAiSdk(server, { resumable: first });
+  before.append('Hello');
+  await expect.poll(() => textOf(before)).toBe('Whole.');
+  const second = pageWith(first.storage.id);
+  open();
+  await untilEnded(server);
+  await settled(await overAiSdk(server, { resumable: second }), 'Whole.');
+  expect([second.storage.id, server.model.requests.length]).toEqual([null, 1]);
 });

@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { call, never } from '../helpers/tools.js';
 
 // What every front end is taken through. `locate` and `zoom` are its own tools.
@@ -40,6 +40,12 @@ export async function crash(server, shownText) {
   await expect.poll(shownText).toContain('Half');
   await server.restart();
   await untilEnded(server);
+}
+
+/** The clients print a broken stream as well as reporting it. */
+export function silenceErrors() {
+  const spy = vi.spyOn(console, 'error').mockImplementation(() => {});
+  onTestFinished(() => spy.mockRestore());
 }
 
 export const NOTES = { name: 'notes.txt', type: 'text/plain', text: 'quince, 4', data: btoa('quince, 4') };

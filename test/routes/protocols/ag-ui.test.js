@@ -1,7 +1,7 @@
-import { HttpAgent } from '@ag-ui/client';
+import { HttpAgent, PROTOCOL_VERSION } from '@ag-ui/client';
 import { expect, test } from 'vitest';
 import { png } from '../../helpers/documents.js';
-import { call, never, spyTool } from '../../helpers/tools.js';
+import { call, gate, never, spyTool } from '../../helpers/tools.js';
 import { world } from '../../helpers/world.js';
 
 const locate = { name: 'locate', description: 'Finds the user', parameters: { type: 'object' } };
@@ -74,6 +74,7 @@ test('approvals are interrupts that show what will run, and need a plain yes', a
   await expect(resumeWith(resolved({ approved: 'no' }), cancelled, cancelled)).rejects.toMatchObject({ status: 400 });
   const edited = resolved({ approved: true, editedArgs: { n: 20 } });
   const { newMessages } = await resumeWith(resolved({ approved: true }), edited, cancelled);
+  expect(agent.messages[1].toolCalls[1].function.arguments).toBe('{"n":20}');
   expect(newMessages.map(({ role }) => role)).toEqual(['tool', 'tool', 'tool', 'assistant']);
   expect([calls.map(({ args }) => args.n).sort(), await statuses(api)]).toEqual([[10, 20], ['done']]);
 });
@@ -89,15 +90,101 @@ test('hanging up cancels, and a cancel from elsewhere is an outcome', async () =
   expect(events.at(-1).outcome).toEqual({ type: 'cancelled' });
 });
 
-test.each([
-  ['answer_withdrawn', [{ text: 'Hal', gapMs: 20, end: 'reset' }, { text: 'Whole' }]],
-  ['provider_auth', [{ status: 401 }]],
-])('%s is a RUN_ERROR', async (code, script) => {
-  const { api } = await world(script);
+test('a failure is a RUN_ERROR, and a stored conversation has its message once', async () => {
+  const { api, model } = await world([{ status: 401 }, { status: 401 }, { text: 'Answer' }]);
+  const { agent, events } = agentFor(api, 'One');
+  const input = { forwardedProps: { conversation_id: 'kept' } };
+  await agent.runAgent(input);
+  expect(events).toMatchObject([
+    { type: 'RUN_STARTED', protocolVersion: PROTOCOL_VERSION },
+    { type: 'RUN_ERROR', code: 'provider_auth' },
+  ]);
+  await agent.runAgent(input);
+  agent.addMessage({ id: 'u2', role: 'user', content: 'Two' });
+  await agent.runAgent(input);
+  expect([1, 2].map((n) => model.sent(n).match(/One|Two/g))).toEqual([['One'], ['One', 'Two']]);
+});
+
+test("a broken answer is withdrawn with its calls, and the client's own messages stay as they were", async () => {
+  const broken = { thinking: 'Hm', text: 'Hal', calls: [call('current_time')], gapMs: 20, end: 'reset' };
+  const { api } = await world([broken, { text: 'Again', gapMs: 20, end: 'reset' }, { text: 'Whole' }]);
   const { agent, events } = agentFor(api);
+  const mine = {
+    id: 'u2',
+    role: 'user',
+    name: 'Ann',
+    content: [{ type: 'text', text: 'Hi' }],
+    metadata: { pinned: true },
+  };
+  agent.addMessage(mine);
   await agent.runAgent();
-  expect([events[0].type, events.at(-1)]).toMatchObject(['RUN_STARTED', { type: 'RUN_ERROR', code }]);
-  expect(JSON.stringify(events)).not.toContain('Whole');
+  expect(agent.messages.slice(1).filter(({ content }) => content)).toEqual([
+    mine,
+    { id: expect.any(String), role: 'assistant', content: 'Whole' },
+  ]);
+  expect(JSON.stringify(agent.messages)).not.toContain('current_time');
+  expect(events.filter(({ type }) => type === 'CUSTOM')).toMatchObject(
+    Array(2).fill({ name: 'notice', value: { code: 'retry' } }),
+  );
+});
+
+test.each(['onToolCallEndEvent', 'onToolCallResultEvent', 'onTextMessageContentEvent'])(
+  'a client that hung up at %s joins its run again',
+  async (moment) => {
+    const { opened, open } = gate();
+    const { tool, calls } = spyTool('refund', { behave: () => (moment === 'onToolCallEndEvent' ? opened : 'Paid') });
+    const script = [{ calls: [call('refund')] }, { text: ['Do', 'ne'], gapMs: 20, hold: opened }];
+    const { api } = await world(script, { tools: [tool] });
+    const { agent } = agentFor(api);
+    const input = { forwardedProps: { on_disconnect: 'continue' } };
+    await agent.runAgent(input, { [moment]: () => agent.abortRun() });
+    await agent.runAgent(input, { onRunStartedEvent: () => open('Paid') });
+    expect(agent.messages.map(({ content = '' }) => content)).toEqual(['Hello', '', 'Paid', 'Done']);
+    expect([calls.length, await statuses(api)]).toEqual([1, ['done']]);
+  },
+);
+
+test("the state and a front end's own names for settings reach the model", async () => {
+  const { api, model } = await world([{ calls: [call('locate')] }]);
+  const { agent } = agentFor(api);
+  agent.setState({ basket: ['quince'] });
+  const toolChoice = { type: 'function', function: { name: 'locate' } };
+  await agent.runAgent({ tools: [locate], forwardedProps: { toolChoice, topP: 0.5 } });
+  const { messages, ...settings } = model.requests[0].body;
+  expect([messages[0].content, settings]).toMatchObject([
+    expect.stringContaining('State: {"basket":["quince"]}'),
+    { tool_choice: toolChoice, top_p: 0.5 },
+  ]);
+});
+
+test('a refusal names the field as the client sent it', async () => {
+  const parameters = { type: 'object', properties: { n: { type: 'integer' } } };
+  const { api } = await world([{ calls: [call('refund', { n: 1 })] }], {
+    tools: [spyTool('refund', { approval: true, parameters }).tool],
+    agents: { helper: { locked: ['temperature'] } },
+  });
+  const { agent } = agentFor(api);
+  await agent.runAgent();
+  const [{ id }] = agent.pendingInterrupts;
+  const resume = [{ interruptId: id, status: 'resolved', payload: { approved: true, editedArgs: { n: 'many' } } }];
+  for (const [body, words] of [
+    [{ forwardedProps: { max_tokens: 0 } }, 'forwardedProps.max_tokens: '],
+    [{ forwardedProps: { maxTokens: 0 } }, 'forwardedProps.maxTokens: '],
+    [
+      { forwardedProps: { agent: 'helper', temperature: 1 }, messages: agent.messages.slice(0, 1) },
+      'forwardedProps.temperature cannot',
+    ],
+    [{ messages: [{ role: 'assistant', toolCalls: [{ id: 'a' }] }] }, 'messages[0].toolCalls[0].function: '],
+    [{ resume }, `resume: "${id}" cannot run so`],
+  ]) {
+    const answer = await api.post('/ag-ui', {
+      threadId: agent.threadId,
+      runId: 'r',
+      messages: agent.messages,
+      ...body,
+    });
+    expect([answer.body.type, answer.body.message.slice(0, words.length)]).toEqual(['RUN_ERROR', words]);
+  }
 });
 
 test('a refusal has its status, and a RUN_ERROR for a body', async () => {

@@ -4,7 +4,8 @@ import {
   lastAssistantMessageIsCompleteWithApprovalResponses,
   lastAssistantMessageIsCompleteWithToolCalls,
 } from 'ai';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
 import { dataUrl } from '../../helpers/files.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
@@ -38,6 +39,8 @@ const CHAT = '/ai-sdk/chat/my%20chat%2F1';
 const partsOf = (chat) => chat.lastMessage.parts.filter(({ type }) => type !== 'step-start');
 const textOf = (chat) => chat.lastMessage?.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
 const statuses = async (api) => (await api.get('/runs')).data.map(({ status }) => status);
+const resumeStatus = async (api, path = `${CHAT}/stream`) => (await api.request('GET', path)).status;
+const said = (model, n) => model.requests[n].body.messages.map(({ content }) => content);
 const settled = (chat, text) => expect.poll(() => [textOf(chat), chat.status]).toEqual([text, 'ready']);
 
 test('a run is one message of parts, which comes back as the history', async () => {
@@ -135,7 +138,44 @@ test('a reload replays the run in order, for its owner alone, and an idle chat h
   await resumed;
   expect(partsOf(after)).toMatchObject([{ input: { n: 2 } }, { type: 'tool-current_time' }, { text: 'So far' }]);
   expect([after.messages.length, after.lastMessage.metadata.stop_reason]).toEqual([2, 'stop']);
-  expect((await api.request('GET', `${CHAT}/stream`)).status).toBe(204);
+  await expect.poll(() => resumeStatus(api)).toBe(204);
+  const byRun = `/ai-sdk/runs/${after.lastMessage.id}/stream`;
+  expect([await resumeStatus(api, byRun), await resumeStatus(other, byRun)]).toEqual([200, 204]);
+});
+
+test.each([
+  [23, ['So', 'cancelled']],
+  [25, ['', undefined]],
+])('a run that ended unread is replayed once, for a day (%i hours)', async (hours, replayed) => {
+  const clock = testClock();
+  const { api } = await world([{ text: 'So', hold: never() }]);
+  const before = chatWith(api, { body: { on_disconnect: 'cancel' } });
+  const sent = before.sendMessage({ text: 'Hello' });
+  await expect.poll(() => textOf(before)).toBe('So');
+  await Promise.all([before.stop(), sent]);
+  await expect.poll(() => statuses(api)).toEqual(['cancelled']);
+  await clock.advance(hours * 3_600_000);
+  const after = chatWith(api);
+  await after.resumeStream();
+  expect([textOf(after) ?? '', after.lastMessage?.metadata.stop_reason]).toEqual(replayed);
+  await expect.poll(() => resumeStatus(api)).toBe(204);
+});
+
+test('a client that lost the result of a call is sent it, and starts no second run', async () => {
+  const { opened, open } = gate();
+  const { tool, calls } = spyTool('refund', { behave: () => opened });
+  const { api } = await world([{ calls: [call('refund')] }, { text: 'Done' }], { tools: [tool] });
+  const chat = chatWith(api);
+  const sent = chat.sendMessage({ text: 'Hello' });
+  await expect.poll(() => partsOf(chat)[0].state).toBe('input-available');
+  await Promise.all([chat.stop(), sent]);
+  open('Paid');
+  await chat.sendMessage();
+  expect([partsOf(chat), calls.length, await statuses(api)]).toMatchObject([
+    [{ output: 'Paid' }, { text: 'Done' }],
+    1,
+    ['done'],
+  ]);
 });
 
 test('stop cancels the run, and so does a new message', async () => {
@@ -161,6 +201,130 @@ test.each([{}, { conversation_id: 'kept' }])('regenerate replaces the answer (%o
   expect(model.requests[3].body.messages.map(({ content }) => content)).toEqual(['One', 'Answer 1', 'Two']);
 });
 
+describe('in a stored conversation', () => {
+  const body = { conversation_id: 'kept' };
+  const written = (role, text, id = text) => ({ id, role, parts: [{ type: 'text', text }] });
+
+  test('a message that got no answer is stored once, also after a regenerate', async () => {
+    const { api, model } = await world([{ status: 401 }, { text: 'Answer' }]);
+    const chat = chatWith(api, { body });
+    await chat.sendMessage({ text: 'One' });
+    await chat.sendMessage({ text: 'One' });
+    await chat.regenerate();
+    expect([said(model, 1), said(model, 2)].map((each) => each.join().match(/One|Answer/g))).toEqual([
+      ['One', 'One'],
+      ['One', 'One'],
+    ]);
+    const { data } = await api.get('/conversations/kept/messages');
+    expect(data.map(({ content }) => content)).toEqual(['One', 'One', 'Answer']);
+  });
+
+  test("a regenerate branches past the page's own messages", async () => {
+    const { api, model } = await world((_, n) => ({ text: `Answer ${n}` }));
+    const chat = chatWith(api, { body, messages: [written('assistant', 'Welcome')] });
+    await chat.sendMessage({ text: 'One' });
+    await chat.regenerate();
+    chat.messages = [...chat.messages, written('assistant', 'Anything else?')];
+    await chat.sendMessage({ text: 'Two' });
+    await chat.regenerate();
+    expect([said(model, 1), said(model, 3)]).toEqual([['One'], ['One', 'Answer 1', 'Two']]);
+  });
+
+  test('a regenerate finds its place in a loaded history by the ids, or says that it cannot', async () => {
+    const { api, model } = await world((_, n) => ({ text: `Answer ${n}` }));
+    for (const message of ['One', 'Two']) await api.post('/chat', { ...body, message, stream: false });
+    const { data } = await api.get('/conversations/kept/messages');
+    await chatWith(api, {
+      body,
+      messages: data.map(({ role, content, id }) => written(role, content, id)),
+    }).regenerate();
+    expect(said(model, 2)).toEqual(['One', 'Answer 0', 'Two']);
+    const lost = chatWith(api, { body, messages: data.map(({ role, content }) => written(role, content)) });
+    await lost.regenerate();
+    expect(lost.error.message).toMatch(/^messages: .*set parent_message_id/);
+  });
+});
+
+test('an approval that a new message passes over is reported, and a late yes runs nothing', async () => {
+  const { tool, calls } = spyTool('refund', { approval: true });
+  const { api } = await world([{ calls: [call('refund')] }, { text: 'Fine.' }], { tools: [tool] });
+  const notices = [];
+  const chat = chatWith(api, { onData: ({ data }) => notices.push(data) });
+  await chat.sendMessage({ text: 'Refund me' });
+  const [{ toolCallId, approval }] = partsOf(chat);
+  await chat.sendMessage({ text: 'Never mind' });
+  expect(notices).toMatchObject([{ code: 'calls_cancelled', tool_call_ids: [toolCallId] }]);
+  await chat.addToolApprovalResponse({ id: approval.id, approved: true });
+  await chat.sendMessage();
+  expect([chat.messages[1].parts[1].state, textOf(chat), calls]).toEqual(['output-error', 'Fine.', []]);
+  expect(await statuses(api)).toEqual(['done', 'cancelled']);
+});
+
+test('an attachment that no model can read is a notice, and the chat goes on', async () => {
+  const { api, model } = await world([{ text: 'Seen' }]);
+  const notices = [];
+  const chat = chatWith(api, { onData: ({ data }) => notices.push(data) });
+  const file = (mediaType, url) => ({ type: 'file', mediaType, url });
+  const files = [
+    file('text/csv', dataUrl('text/csv', 'quince,4')),
+    file('image/svg+xml', dataUrl('image/svg+xml', '<svg xmlns="http://www.w3.org/2000/svg"><text>Logo</text></svg>')),
+    file('application/pdf', 'https://files.example/a.pdf'),
+  ];
+  await chat.sendMessage({ text: 'Look', files });
+  expect([notices.length > 0, chat.lastMessage.metadata.notices]).toEqual([true, notices]);
+  await chat.sendMessage({ text: 'More' });
+  expect([chat.status, model.sent(1)]).toEqual(['ready', expect.stringMatching(/quince,4.*Logo.*left out.*More/)]);
+});
+
+describe("assistant-ui's body", () => {
+  const tools = { locate: { description: 'Finds the user', parameters } };
+
+  test("adds its tools and instructions to an agent's own, and its settings count", async () => {
+    const { api, model } = await world([{ text: 'Hi' }], {
+      agents: { helper: { system: 'Be kind.', tools: ['calculator'], locked: ['system'] } },
+    });
+    const settings = { callSettings: { topP: 0.5 }, config: { modelName: 'responses/m', theme: 'dark' } };
+    const chat = chatWith(api, { body: { agent: 'helper', tools, system: 'A map is open.', ...settings } });
+    await chat.sendMessage({ text: 'Why?', metadata: { custom: { quote: { text: 'It is\nlate' } } } });
+    const [{ dialect, body }] = model.requests;
+    expect([dialect, body.top_p, body.tools.map(({ name }) => name)]).toEqual([
+      'responses',
+      0.5,
+      ['calculator', 'locate'],
+    ]);
+    expect(model.sent(0)).toContain('Be kind.');
+    expect(model.sent(0)).toMatch(/A map is open.*> It is\\n> late.*Why/);
+  });
+
+  test('gives the model what a tool has for it, and not what it has for the page', async () => {
+    const { api, model } = await world([{ calls: [call('locate')] }, { text: 'Seen' }]);
+    const chat = chatWith(api, { body: { tools } });
+    await chat.sendMessage({ text: 'Hello' });
+    const picture = { type: 'file', mediaType: 'image/png', data: png().toString('base64') };
+    const output = { value: 'pixels', __aui_modelContent: [{ type: 'text', text: 'Tartu' }, picture] };
+    await chat.addToolOutput({ toolCallId: partsOf(chat)[0].toolCallId, output });
+    await settled(chat, 'Seen');
+    expect(model.sent(1).match(/Tartu|pixels|data:image\/png/g)).toEqual(['Tartu', 'data:image/png']);
+  });
+
+  test('is refused in its own words', async () => {
+    const { api } = await world(undefined, { agents: { helper: { locked: ['max_tokens'], refuseRoles: ['system'] } } });
+    const message = (role, ...parts) => ({ role, parts: [...parts, { type: 'text', text: 'Hi' }] });
+    const twoSteps = message('assistant', { type: 'text', text: 'So' }, { type: 'step-start' });
+    for (const [body, words] of [
+      [{ callSettings: { maxTokens: 0, topP: 7 } }, /^callSettings\.topP: .*; callSettings\.maxTokens: /],
+      [{ agent: 'helper', callSettings: { maxTokens: 9 } }, /^callSettings\.maxTokens cannot be set/],
+      [{ config: { reasoningEffort: 'lots' } }, /^config\.reasoningEffort: /],
+      [{ config: { apiKey: 'mine' } }, /^config\.apiKey cannot be set/],
+      [{ tools: { locate: { parameters: 1 } } }, /^tools\.locate\.parameters: /],
+      [{ agent: 'helper', messages: [twoSteps, message('system'), message('user')] }, /^messages\[1\]: /],
+      [{ messages: [] }, /^messages: /],
+      [{ reset_step: 'yes' }, /^reset_step: /],
+    ])
+      expect((await api.post('/ai-sdk/chat', { id: 'a', messages: [message('user')], ...body })).body).toMatch(words);
+  });
+});
+
 test('a message that was refused can be sent again, after the answer that it interrupts', async () => {
   const { api, model } = await world([{ text: 'First.', calls: [call('locate')] }, { text: 'Second.' }]);
   const body = { conversation_id: 'kept', tools: [locate] };
@@ -182,6 +346,13 @@ test('withdrawn text ends with an error, and the run with it', async () => {
   await chat.sendMessage({ text: 'Hello' });
   expect([textOf(chat), chat.error.message]).toEqual(['Hal', expect.stringContaining('withdrawn')]);
   await expect.poll(() => statuses(api)).toEqual(['cancelled']);
+});
+
+test('a client that knows reset-step is sent one for a broken answer, however many steps that had', async () => {
+  const { api } = await world([{ thinking: 'Hm', text: 'Hal', gapMs: 20, end: 'reset' }, { text: 'Whole' }]);
+  const messages = [{ role: 'user', parts: [{ type: 'text', text: 'Hello' }] }];
+  const { body } = await api.post('/ai-sdk/chat', { id: 'a', messages, reset_step: true });
+  expect(body.match(/Hal|reset-step|Whole|"finish"/g)).toEqual(['Hal', 'reset-step', 'Whole', '"finish"']);
 });
 
 test('refusals are plain words', async () => {
