@@ -45,7 +45,7 @@ function App() {
         <article key={message.id} className={message.role}>
           {message.parts.map((part, at) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: parts have no id, and are only ever appended
-            <Part key={at} part={part} onAnswer={chat.addToolApprovalResponse} />
+            <Part key={at} part={part} onAnswer={message === messages.at(-1) && chat.addToolApprovalResponse} />
           ))}
         </article>
       ))}
@@ -85,7 +85,10 @@ function ToolCall({ part, onAnswer }) {
       <legend>{getToolName(part)}</legend>
       <pre>{JSON.stringify(input)}</pre>
       <pre>{state === 'output-denied' ? 'Denied' : (errorText ?? JSON.stringify(output))}</pre>
+      {/* A later message has cancelled the call. */}
+      {state === 'approval-requested' && !onAnswer && <p>Not run</p>}
       {state === 'approval-requested' &&
+        onAnswer &&
         [true, false].map((approved) => (
           <button key={approved} type="button" onClick={() => onAnswer({ id: approval.id, approved })}>
             {approved ? 'Approve' : 'Deny'}

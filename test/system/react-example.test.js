@@ -42,6 +42,7 @@ test('the React example runs its tool, approves, reloads in mid-answer and stops
       { calls: [call('page_title')] },
       { calls: [call('refund', { amount: 5 })] },
       { text: 'Refunded <b>5</b>', hold: opened },
+      { calls: [call('refund', { amount: 6 })] },
       { text: 'Endless', hold: never() },
     ],
     { tools: [tool], env: { CORS_ORIGINS: origin } },
@@ -61,9 +62,13 @@ test('the React example runs its tool, approves, reloads in mid-answer and stops
   await expect.poll(() => tab.button('Send').isEnabled()).toBe(true);
   expect(await tab.texts('.assistant legend, .assistant > p')).toEqual(['page_title', 'refund', 'Refunded <b>5</b>']);
 
+  await tab.say('Once more');
+  await tab.sees('Approve');
+  await expect.poll(() => tab.button('Send').isEnabled()).toBe(true);
   await tab.say('Go on');
   await tab.sees('Endless');
+  expect([await tab.texts('fieldset > p'), await tab.button('Approve').count()]).toEqual([['Not run'], 0]);
   await tab.press('Stop');
-  await expect.poll(statuses).toEqual(['cancelled', 'done']);
+  await expect.poll(statuses).toEqual(['cancelled', 'cancelled', 'done']);
   expect(await tab.texts('[role=alert]')).toEqual([]);
 });

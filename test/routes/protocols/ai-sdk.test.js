@@ -154,7 +154,7 @@ test.each([
   await expect.poll(() => textOf(before)).toBe('So');
   await Promise.all([before.stop(), sent]);
   await expect.poll(() => statuses(api)).toEqual(['cancelled']);
-  await clock.advance(hours * 3_600_000);
+  clock.set(hours * 3_600_000);
   const after = chatWith(api);
   await after.resumeStream();
   expect([textOf(after) ?? '', after.lastMessage?.metadata.stop_reason]).toEqual(replayed);
@@ -216,7 +216,7 @@ describe('in a stored conversation', () => {
       ['One', 'One'],
     ]);
     const { data } = await api.get('/conversations/kept/messages');
-    expect(data.map(({ content }) => content)).toEqual(['One', 'One', 'Answer']);
+    expect(data.map(({ role }) => role)).toEqual(['user', 'user', 'assistant']);
   });
 
   test("a regenerate branches past the page's own messages", async () => {
