@@ -47,7 +47,7 @@ describe.each([
     const file = { type: 'file', filename: NOTES.name, mediaType: NOTES.type, url: `data:;base64,${NOTES.data}` };
     await chat.sendMessage({ text: 'Hello', files: [file] });
     await expect
-      .poll(() => [partsOf(chat, 'tool-gated')[0]?.state, chat.status])
+      .poll(() => [partsOf(chat, 'tool-gated')[0]?.state, chat.error?.message ?? chat.status])
       .toEqual(['approval-requested', 'ready']);
     expect(server.effects()).toEqual(['a']);
     await chat.addToolApprovalResponse({ id: partsOf(chat, 'tool-gated')[0].approval.id, approved: true });
