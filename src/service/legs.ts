@@ -74,7 +74,7 @@ export class Legs {
     });
   }
 
-  /** All of a run, with the usage of its last leg. */
+  /** All of a run, with the usage of its last leg, as the answer to a request that would otherwise start another. */
   follow(caller: Caller, runId: string): Promise<Reading> {
     return useRun(this.#deps.feeds, caller, runId, wholeOf);
   }

@@ -5,7 +5,7 @@ import type { App, RouteContext } from '../../context.ts';
 import { noteDelivery } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { events, noContent, SCHEMAS } from '../../schemas.ts';
-import { findRun, type Reading, startOrContinue } from '../continuation.ts';
+import { findRun, type Reading, replay, startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
 import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
@@ -34,7 +34,7 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
 
   const resume = async (reply: FastifyReply, runId: string | undefined, query: z.output<typeof resumeQuery>) => {
     if (runId === undefined) return reply.code(204).send();
-    send(reply, await core.legs.follow(reply.request.caller, runId), { resetsSteps: query.reset_step === 'true' });
+    send(reply, await replay(core, reply.request.caller, runId), { resetsSteps: query.reset_step === 'true' });
   };
 
   app.route({
