@@ -17,6 +17,7 @@ import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
 import { Legs } from './service/legs.ts';
 import { Pauses } from './service/pauses.ts';
+import { Retries } from './service/retries.ts';
 import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
 import { Memory } from './support/memory.ts';
@@ -50,6 +51,7 @@ export interface Core {
   runs: Runs;
   pauses: Pauses;
   legs: Legs;
+  retries: Retries;
   conversations: Conversations;
   files: Files;
   accounts: Accounts;
@@ -81,12 +83,14 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const deps = { store, feeds, worker, quotas, roles, agents, models, tools };
   const runs = new Runs(deps);
   const pauses = new Pauses(deps);
+  const legs = new Legs(deps, runs, pauses);
   await worker.start();
   const housekeeping = startHousekeeping(store, (id) => pauses.expire(id), options.retention, logger);
   return {
     runs,
     pauses,
-    legs: new Legs(deps, runs, pauses),
+    legs,
+    retries: new Retries(deps, runs, legs),
     conversations: new Conversations(deps, runs),
     files,
     accounts: new Accounts(deps, runs),

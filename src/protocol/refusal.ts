@@ -7,6 +7,7 @@ export const REFUSAL_STATUS = {
   unknown_tool: 400,
   unknown_model: 400,
   unknown_agent: 400,
+  not_repeated: 400,
   unauthorized: 401,
   forbidden: 403,
   host_not_allowed: 403,

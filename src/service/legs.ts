@@ -105,6 +105,7 @@ export class Legs {
   async #continue(caller: Caller, feed: Feed, asking: ProtocolRequest, tail: Tail): Promise<Reading | undefined> {
     const { state } = feed;
     const { after, unattended, approvals, request, keepsSettings } = asking;
+    const unread = feed.posted > state.inboxRead ? await this.#deps.store.inbox.read(state.id, state.inboxRead) : [];
     const last = state.legs.length - 1;
     const follow = () => readingOf(feed, last, { tail });
     const settings = { ...(keepsSettings && currentLeg(state).asked?.settings), ...settingsOf(request) };
@@ -113,6 +114,9 @@ export class Legs {
     const repeated = state.legs.findIndex((leg, at) => at > 0 && leg.asked?.hash === asked.hash);
     if (repeated > 0 && !(repeated === last && cameToNothing(feed)))
       return unattended ? this.#atEndOf(feed, repeated, (then) => readingOf(then, repeated)) : follow();
+    // Its first sending may have begun a leg that no node has got to yet.
+    const posted = unread.find((item) => item.type === 'request');
+    if (repeated < 0 && posted?.asked.hash === asked.hash) return readingOf(feed, last + 1, { tail, posted });
 
     const waiting = openCalls(state).filter(isWaiting).length;
     const answers = after && (after.leg !== last || tail.before.length > 0) ? [] : answersTo(state, tail, asking);

@@ -15,6 +15,7 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   file_pieces: { key: ['content_id', 'position'] },
   file_holds: { key: ['ticket', 'file_id'] },
   trash: { key: ['id'] },
+  recent_requests: { key: ['hash', 'id'] },
 };
 
 export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
@@ -164,6 +165,15 @@ export const MIGRATIONS = [
      kind TEXT NOT NULL,
      owner TEXT NOT NULL,
      due_at BIGINT NOT NULL
+   ) WITHOUT ROWID;
+   CREATE TABLE recent_requests (
+     hash TEXT NOT NULL,
+     id TEXT NOT NULL,
+     key TEXT NOT NULL,
+     node TEXT,
+     outcome TEXT NOT NULL,
+     closed_at BIGINT,
+     PRIMARY KEY (hash, id)
    ) WITHOUT ROWID;
    ALTER TABLE conversations ADD COLUMN stores_files INTEGER NOT NULL DEFAULT 0;
    ALTER TABLE runs ADD COLUMN crashes INTEGER NOT NULL DEFAULT 0;

@@ -8,6 +8,7 @@ import { ListingStore } from './listing-store.ts';
 import { closeDatabase, openDatabase } from './open.ts';
 import type { OpenOptions } from './opened.ts';
 import { ReadTokenStore } from './read-token-store.ts';
+import { RequestStore } from './request-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
 import { SizeStore } from './size-store.ts';
@@ -19,6 +20,7 @@ export interface Store {
   runs: RunStore;
   listings: ListingStore;
   inbox: InboxStore;
+  requests: RequestStore;
   leases: LeaseStore;
   sizes: SizeStore;
   conversations: ConversationStore;
@@ -50,6 +52,7 @@ export async function openStore(
     runs: new RunStore(database, transactions, signals),
     listings: new ListingStore(database),
     inbox: new InboxStore(database, transactions, signals),
+    requests: new RequestStore(database),
     leases: new LeaseStore(database, forLeases),
     sizes: new SizeStore(database),
     conversations: new ConversationStore(database, transactions),

@@ -6,6 +6,9 @@ import { repeat } from '../support/timers.ts';
 
 const REST_MS = 1000;
 const PRUNE_EVERY_MS = 3_600_000;
+/** Longer than any SDK waits between two tries. LangChain's longest wait is 64 s. */
+const RETRY_WINDOW_MS = 120_000;
+const FORGET_REQUESTS_EVERY_MS = 10_000;
 /** So that a backlog of old runs holds up neither the waits that expire nor a shutdown. */
 const MAX_DELETING_MS = 500;
 
@@ -33,11 +36,16 @@ export function startHousekeeping(
     if (!(error instanceof Refusal)) logger.warn({ err: error }, 'housekeeping failed');
   };
   let prunedAt = -Infinity;
+  let forgotAt = -Infinity;
   const tidy = async () => {
     for (const id of await store.runs.overdue()) await expire(id).catch(note);
     if (clock.monotonic() - prunedAt > PRUNE_EVERY_MS) {
       prunedAt = clock.monotonic();
       await store.usage.forgetPastDays();
+    }
+    if (clock.monotonic() - forgotAt > FORGET_REQUESTS_EVERY_MS) {
+      forgotAt = clock.monotonic();
+      await store.requests.forgetOlderThan(RETRY_WINDOW_MS);
     }
     await deleteOld(retention.runs, (before) => store.eraser.expireRuns(before));
     await deleteOld(retention.conversations, (before) => store.eraser.expireConversation(before));

@@ -78,6 +78,10 @@ export class Worker {
     feeds.onFollowed = (feed) => this.#relay?.watch(feed);
   }
 
+  get node(): string {
+    return this.#lease.node;
+  }
+
   get activeRuns(): number {
     return this.#active.size;
   }

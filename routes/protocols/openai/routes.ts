@@ -1,9 +1,10 @@
 import type { FastifyReply } from 'fastify';
-import { type App, header, type RouteContext } from '../../context.ts';
+import type { App, RouteContext } from '../../context.ts';
 import { cancelOnDisconnect, waitForEnding } from '../../deliver.ts';
 import { eventsOrJson, idempotencyKeyHeader, SCHEMAS } from '../../schemas.ts';
-import { type Reading, startOrContinue } from '../continuation.ts';
+import type { Reading } from '../continuation.ts';
 import { tags } from '../fields.ts';
+import { takeOnce } from '../retries.ts';
 import { streamRun } from '../stream.ts';
 import { CompletionChunks } from './chunks.ts';
 import { completionOf } from './completion.ts';
@@ -14,7 +15,6 @@ import { type CompletionRequest, completionRequestSchema, fieldNamesIn, requestO
 import { nameIgnoredSettings } from './settings.ts';
 
 export function openAiRoutes(app: App, context: RouteContext): void {
-  const { core } = context;
   modelRoutes(app, context);
 
   app.route({
@@ -30,9 +30,8 @@ export function openAiRoutes(app: App, context: RouteContext): void {
       response: { 200: eventsOrJson(SCHEMAS.ChatCompletionEvent, SCHEMAS.ChatCompletion) },
     },
     handler: async (request, reply) => {
-      const { caller, body } = request;
-      const idempotencyKey = header(request, 'Idempotency-Key');
-      const reading = await startOrContinue(core, caller, { ...requestOf(context, reply, body), idempotencyKey });
+      const { body } = request;
+      const reading = await takeOnce(context, reply, requestOf(context, reply, body));
       reply.header('x-run-id', reading.reader.runId);
       cancelOnDisconnect(context, reply, reading.reader);
       return body.stream ? streamCompletion(context, reply, reading, body) : sendCompletion(reply, reading, body);
