@@ -83,7 +83,7 @@ export class Retries {
       const twins = await this.#twinsOnceNodesAreKnown(own);
       const answered = twins.find(({ outcome }) => outcome === 'answered');
       const twin =
-        twins.find(isLost) ??
+        twins.find((each) => this.#isLost(each)) ??
         twins.find(({ outcome }) => outcome === 'abandoned' && isRetry !== 'no') ??
         // A proxy may have lost the answer, or not have told the server yet that the client has left.
         (isRetry === 'yes' ? (twins.find(({ node }) => node !== null) ?? answered) : undefined);
@@ -113,6 +113,11 @@ export class Retries {
     return twins;
   }
 
+  /** This node is alive even when it is late with its lease. */
+  #isLost({ outcome, node, leaseUntil }: Twin): boolean {
+    return outcome === 'unanswered' && leaseUntil === null && node !== this.#deps.worker.node;
+  }
+
   /** Whether the request is to be answered from this leg, or to start afresh. Throws if neither is safe. */
   async #joins(caller: Caller, feed: Feed, leg: number, sending: Sending, twin: Twin): Promise<boolean> {
     const { id } = feed.state;
@@ -122,7 +127,7 @@ export class Retries {
     if (fate === 'going') return true;
     // A leg that ended before its node died has most likely been heard.
     if (sending.isRetry === 'no' && !wasRecovered) return false;
-    if (fate === 'done') return hasActed || isLost(twin);
+    if (fate === 'done') return hasActed || this.#isLost(twin);
     if (!hasActed) return false;
     throw new Refusal(
       'not_repeated',
@@ -132,8 +137,6 @@ export class Retries {
     );
   }
 }
-
-const isLost = ({ outcome, leaseUntil }: Twin): boolean => outcome === 'unanswered' && leaseUntil === null;
 
 /** What has come of one leg of a run. */
 function fateOf({ state, status }: Feed, number: number) {

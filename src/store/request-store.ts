@@ -27,6 +27,9 @@ export interface Twin {
 
 const LEASE_OF_NODE = 'SELECT lease_until FROM nodes WHERE nodes.id = node AND lease_until > now_ms()';
 
+/** A node that has only stalled has its lease back by then, and still has its connections. */
+const DEAD_AFTER_MS = 30_000;
+
 /** Recent requests, each with the idempotency key that the server gave it. */
 export class RequestStore {
   readonly #database: Database;
@@ -88,7 +91,7 @@ export class RequestStore {
     await this.#database.run('DELETE FROM recent_requests WHERE closed_at < now_ms() - ?', ms);
     await this.#database.run(
       `UPDATE recent_requests SET node = NULL, closed_at = now_ms()
-       WHERE node IS NOT NULL AND NOT EXISTS (${LEASE_OF_NODE})`,
+       WHERE node IS NOT NULL AND NOT EXISTS (${LEASE_OF_NODE} - ${DEAD_AFTER_MS})`,
     );
   }
 }

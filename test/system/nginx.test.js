@@ -109,6 +109,13 @@ describe('the shipped config', () => {
     expect((await front.post('/conversations/c/compact')).status).toBe(502);
   });
 
+  test("lets an SDK's retry find the run of its first sending", async () => {
+    const front = await behindShippedNginx((await world([{ text: 'Endless', end: 'hang' }])).api);
+    const body = { model: 'chat/m', stream: true, messages: [{ role: 'user', content: 'Hello' }] };
+    const send = (count) => front.with({ 'x-stainless-retry-count': count }).stream('/v1/chat/completions', body);
+    expect((await send('0')).runId).toBe((await send('1')).runId);
+  });
+
   test("keeps the caller's own Idempotency-Key", async () => {
     const front = (await behindShippedNginx((await world()).api)).with({ 'idempotency-key': 'mine' });
     expect((await front.chat()).run_id).toBe((await front.chat()).run_id);

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
-import { type App, header, type RouteContext } from '../../context.ts';
+import type { App, RouteContext } from '../../context.ts';
 import { cancelOnDisconnect, cancelUnseen, waitForEnding } from '../../deliver.ts';
 import { byId, eventsOrJson, idempotencyKeyHeader, SCHEMAS } from '../../schemas.ts';
 import { sendJson } from '../../send-json.ts';
@@ -10,6 +10,7 @@ import { tags } from '../fields.ts';
 import { failureOfEnding, isAnswer, openAiRefusals, replyWithFailure } from '../openai/errors.ts';
 import { endingBeforeOutput } from '../openai/late-status.ts';
 import { nameIgnoredSettings } from '../openai/settings.ts';
+import { takeOnce } from '../retries.ts';
 import { compactedResponseOf } from './compacted-response.ts';
 import { ResponseEvents } from './events.ts';
 import { compactRequestSchema, requestOf, responseRequestSchema } from './request.ts';
@@ -44,10 +45,9 @@ export function responseRoutes(app: App, context: RouteContext): void {
       response: eventsOrResponse,
     },
     handler: async (request, reply) => {
-      const { caller, body } = request;
+      const { body } = request;
       const { asked, echo } = await requestOf(context, reply, body);
-      const idempotencyKey = header(request, 'Idempotency-Key');
-      const reading = await startOrContinue(core, caller, { ...asked, idempotencyKey });
+      const reading = await takeOnce(context, reply, asked);
       reply.header('x-run-id', reading.reader.runId);
       return (body.background ? leaveRunning : attend)(context, reply, reading, echo, body.stream);
     },
