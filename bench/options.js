@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { vendors } from './cache/vendors.js';
 import { contestants } from './contestants/index.js';
+import { protocols } from './contestants/protocols.js';
 import { stepstream } from './contestants/stepstream.js';
 import { fileKinds } from './files/kinds.js';
 import { scalingCases } from './scaling/index.js';
@@ -14,14 +15,15 @@ export const USAGE = `Usage: npm run bench -- [options]
 
   --workloads    all, or any of ${namesOf(workloads)}
   --contestants  all, or any of ${namesOf(contestants)}; ratios are of the first to the others
+  --protocols    all, or any of ${namesOf(protocols)}
   --scaling      all, or any of ${namesOf(scalingCases)}
   --files        all, or any of ${namesOf(fileKinds)}
   --cache        all, or any of ${namesOf(vendors)}
   --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS})
   --cpu-prof     write Stepstream's CPU profile to bench/profiles/NAME.cpuprofile
 
---workloads and --contestants select the comparison, --scaling the table of scaling, --files that of files,
-and --cache the simulated bills. With none, all four run.`;
+--workloads and --contestants select the comparison, --protocols the table of other protocols, --scaling that of
+scaling, --files that of files, and --cache the simulated bills. With none, all five run.`;
 
 export function parseOptions(args) {
   const { values } = parseArgs({
@@ -29,6 +31,7 @@ export function parseOptions(args) {
     options: {
       workloads: { type: 'string' },
       contestants: { type: 'string' },
+      protocols: { type: 'string' },
       scaling: { type: 'string' },
       files: { type: 'string' },
       cache: { type: 'string' },
@@ -41,12 +44,14 @@ export function parseOptions(args) {
     throw new Error(`Cannot run ${values.rounds} rounds`);
   }
   const compares = values.workloads !== undefined || values.contestants !== undefined;
+  const speaks = values.protocols !== undefined;
   const scales = values.scaling !== undefined;
   const bills = values.cache !== undefined;
   const attaches = values.files !== undefined;
-  const runsAll = !compares && !scales && !bills && !attaches;
+  const runsAll = !compares && !speaks && !scales && !bills && !attaches;
   return {
     workloads: compares || runsAll ? pick(workloads, values.workloads) : [],
+    protocols: speaks || runsAll ? pick(protocols, values.protocols) : [],
     scalingCases: scales || runsAll ? pick(scalingCases, values.scaling) : [],
     fileKinds: attaches || runsAll ? pick(fileKinds, values.files) : [],
     vendors: bills || runsAll ? pick(vendors, values.cache) : [],

@@ -2,12 +2,21 @@
 
 import { paces } from './cache/scenario.js';
 import { runCacheCase } from './cache/trial.js';
+import { stepstream } from './contestants/stepstream.js';
 import { runFilesCase } from './files/trial.js';
-import { describeMachine, formatBills, formatComparison, formatFiles, formatScaling } from './harness/report.js';
+import {
+  describeMachine,
+  formatBills,
+  formatComparison,
+  formatFiles,
+  formatProtocols,
+  formatScaling,
+} from './harness/report.js';
 import { runWorkload } from './harness/rounds.js';
 import { startServer } from './harness/server-process.js';
 import { parseOptions, USAGE } from './options.js';
 import { runScalingCase } from './scaling/trial.js';
+import { perDelta } from './workloads.js';
 
 let options;
 try {
@@ -26,11 +35,15 @@ for (const contestant of contestants) contestant.install?.();
 const provider = await startServer(new URL('./provider/server.js', import.meta.url));
 const setup = { ...options, contestants, providerUrl: provider.url };
 const results = [];
+const routes = [{ ...stepstream, title: '`/chat`' }, ...options.protocols];
+const protocolResults = [];
 const scalingRows = [];
 const fileCases = [];
 const bills = [];
 try {
   for (const workload of options.workloads) results.push({ workload, samples: await runWorkload(workload, setup) });
+  for (const workload of options.protocols.length > 0 ? perDelta : [])
+    protocolResults.push({ workload, samples: await runWorkload(workload, { ...setup, contestants: routes }) });
   for (const scalingCase of options.scalingCases) scalingRows.push(...(await runScalingCase(scalingCase, setup)));
   for (const kind of options.fileKinds) {
     const rounds = [];
@@ -42,6 +55,7 @@ try {
   await provider.stop();
   // What was measured before a failure is still worth seeing.
   if (results.some(({ samples }) => samples.length > 0)) console.log(`\n${formatComparison(results, contestants)}`);
+  if (protocolResults.length > 0) console.log(`\n${formatProtocols(protocolResults, routes)}`);
   if (scalingRows.length > 0) console.log(`\n${formatScaling(scalingRows)}`);
   if (fileCases.length > 0) console.log(`\n${formatFiles(fileCases)}`);
   if (bills.length > 0) console.log(`\n${formatBills(bills)}`);

@@ -65,3 +65,5 @@ export const workloads = [
     maxRounds: 1,
   },
 ];
+
+export const perDelta = workloads.filter(({ measure }) => measure === cpuPerDelta);

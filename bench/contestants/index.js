@@ -11,6 +11,7 @@ import { stepstreamOnPostgres } from './stepstream-postgres.js';
  * @property {string} name As on the command line.
  * @property {string} title As in the table.
  * @property {URL} entry The program to start.
+ * @property {string} [path] Where it is asked, if not there.
  * @property {Record<string, string>} [env] What it needs besides the port and the provider's address.
  * @property {() => Promise<Record<string, string>>} [freshEnv] What each of its processes needs anew.
  * @property {string} [unavailable] Why it cannot run on this machine.

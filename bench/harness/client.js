@@ -30,7 +30,7 @@ export async function chat({ url, contestant, agent }, { script, history = [], f
   const messages = [{ role: 'user', content: JSON.stringify(script) }, ...history];
   const body = JSON.stringify({ ...contestant.body(messages, toolNames), ...fields });
   const headers = { 'content-type': 'application/json', ...options?.headers };
-  const response = await send(`${url}/chat`, { ...options, method: 'POST', headers, agent }, body);
+  const response = await send(url + (contestant.path ?? '/chat'), { ...options, method: 'POST', headers, agent }, body);
 
   const answer = { text: '', finished: false };
   await readEvents(response, (event, data) => {

@@ -20,6 +20,20 @@ export function formatComparison(results, contestants) {
   return titles.length > 1 ? `${table}\n\nIn brackets: the figure of ${titles[0]}, divided by that one.` : table;
 }
 
+/** CPU per delta through each route, and as a multiple of that through the first. */
+export function formatProtocols(results, routes) {
+  const cell = ({ samples }, route) => {
+    const [first, own] = [routes[0], route].map((each) => medianOf(samples, each, samples[0].figure));
+    return route === routes[0] ? threeDigits.format(own) : `${threeDigits.format(own)} (${(own / first).toFixed(2)})`;
+  };
+  const table = markdownTable(
+    ['CPU per delta (µs)', ...routes.map(({ title }) => title)],
+    ['---', ...routes.map(() => '---:')],
+    results.map((result) => [result.workload.title, ...routes.map((route) => cell(result, route))]),
+  );
+  return `${table}\n\nIn brackets: that figure, divided by the one of ${routes[0].title}. The target is at most 1.2.`;
+}
+
 /** Stepstream's figures at two sizes, their ratio, and what that ratio should be. */
 export function formatScaling(rows) {
   return markdownTable(
