@@ -2,31 +2,11 @@ import * as ai7 from 'ai';
 import * as ai6 from 'ai-6';
 import { describe, expect, test } from 'vitest';
 import { gate } from '../helpers/tools.js';
+import { uiChat } from '../helpers/ui-chat.js';
 import { BROKEN, crash, lastRun, NOTES, toolLoop, twoCharges, untilEnded } from './front-ends.js';
 import { sharedServer } from './server.js';
 
 const scripted = sharedServer();
-
-/** What `useChat` is, without React. */
-function chatWith(ai, { url }, { body, messages = [], ...options } = {}) {
-  const state = {
-    status: 'ready',
-    messages,
-    snapshot: structuredClone,
-    pushMessage: (message) => state.replaceMessage(state.messages.length, message),
-    replaceMessage(at, message) {
-      state.messages = state.messages.toSpliced(at, 1, structuredClone(message));
-    },
-  };
-  return new ai.AbstractChat({
-    state,
-    transport: new ai.DefaultChatTransport({ api: `${url}/ai-sdk/chat`, body }),
-    sendAutomaticallyWhen: (chat) =>
-      ai.lastAssistantMessageIsCompleteWithToolCalls(chat) ||
-      ai.lastAssistantMessageIsCompleteWithApprovalResponses(chat),
-    ...options,
-  });
-}
 
 const partsOf = (chat, type) => chat.lastMessage.parts.filter((part) => part.type.startsWith(type));
 const textOf = (chat, type = 'text') =>
@@ -40,7 +20,7 @@ describe.each([
 ])('ai %i', (_, ai) => {
   test('goes through a tool loop with an approval and an attachment', async () => {
     const server = scripted(toolLoop());
-    const chat = chatWith(ai, server, {
+    const chat = uiChat(ai, server, {
       body: { tools: ['*', { type: 'function', function: { name: 'locate' } }] },
       onToolCall: ({ toolCall: { toolCallId } }) => void chat.addToolOutput({ toolCallId, output: 'Tartu' }),
     });
@@ -62,7 +42,7 @@ describe.each([
   test('reconnects to a run that goes on, and to one that ended while it was away', async () => {
     const { opened, open } = gate();
     const server = scripted([{ text: 'So far', hold: opened }]);
-    const chat = chatWith(ai, server);
+    const chat = uiChat(ai, server);
     for (const connect of [() => chat.sendMessage({ text: 'Hello' }), () => chat.resumeStream()]) {
       const reading = connect();
       await expect.poll(() => [chat.status, textOf(chat)]).toEqual(['streaming', 'So far']);
@@ -77,7 +57,7 @@ describe.each([
 
   test('resumes after a crash, and nothing is done twice', async () => {
     const server = scripted(twoCharges());
-    const chat = chatWith(ai, server);
+    const chat = uiChat(ai, server);
     const sent = chat.sendMessage({ text: 'Hello' });
     await crash(server, () => textOf(chat));
     await sent;
@@ -94,7 +74,7 @@ describe.each([
 test('ai 7 has a broken answer withdrawn and given again', async () => {
   const server = scripted(BROKEN);
   const notices = [];
-  const chat = chatWith(ai7, server, { body: { reset_step: true }, onData: ({ data }) => notices.push(data.code) });
+  const chat = uiChat(ai7, server, { body: { reset_step: true }, onData: ({ data }) => notices.push(data.code) });
   await chat.sendMessage({ text: 'Hello' });
   expect([chat.status, textOf(chat), textOf(chat, 'reasoning')]).toEqual(['ready', 'First.Whole.', 'Right']);
   expect([notices, partsOf(chat, 'tool-')[0].output, (await lastRun(server)).status]).toEqual([
@@ -106,7 +86,7 @@ test('ai 7 has a broken answer withdrawn and given again', async () => {
 
 test('a regenerate after a crash gets the recovered run, and only the next one a new run', async () => {
   const server = scripted(twoCharges());
-  const chat = chatWith(ai7, server);
+  const chat = uiChat(ai7, server);
   const sent = chat.sendMessage({ text: 'Hello' });
   await crash(server, () => textOf(chat));
   await sent;

@@ -1,39 +1,16 @@
-import {
-  AbstractChat,
-  DefaultChatTransport,
-  lastAssistantMessageIsCompleteWithApprovalResponses,
-  lastAssistantMessageIsCompleteWithToolCalls,
-} from 'ai';
+import * as ai from 'ai';
 import { describe, expect, test } from 'vitest';
 import { testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
 import { dataUrl } from '../../helpers/files.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
+import { uiChat } from '../../helpers/ui-chat.js';
 import { world } from '../../helpers/world.js';
 
 const parameters = { type: 'object', properties: { exact: { type: 'boolean' } } };
 const locate = { type: 'function', function: { name: 'locate', parameters } };
 
-/** What `useChat` is, without React. */
-function chatWith(api, { body, messages = [], ...options } = {}) {
-  const state = {
-    status: 'ready',
-    messages,
-    snapshot: structuredClone,
-    pushMessage: (message) => state.replaceMessage(state.messages.length, message),
-    replaceMessage(at, message) {
-      state.messages = state.messages.toSpliced(at, 1, structuredClone(message));
-    },
-  };
-  return new AbstractChat({
-    id: 'my chat/1',
-    state,
-    transport: new DefaultChatTransport({ api: `${api.url}/ai-sdk/chat`, headers: api.headers, body }),
-    sendAutomaticallyWhen: (chat) =>
-      lastAssistantMessageIsCompleteWithToolCalls(chat) || lastAssistantMessageIsCompleteWithApprovalResponses(chat),
-    ...options,
-  });
-}
+const chatWith = (api, options) => uiChat(ai, api, { id: 'my chat/1', ...options });
 
 const CHAT = '/ai-sdk/chat/my%20chat%2F1';
 const partsOf = (chat) => chat.lastMessage.parts.filter(({ type }) => type !== 'step-start');
@@ -109,7 +86,7 @@ test('an empty answer to a client tool is not asked for again and again', async 
   await chat.sendMessage({ text: 'Hello' });
   await chat.addToolOutput({ toolCallId: partsOf(chat)[0].toolCallId, state: 'output-error', errorText: 'No GPS' });
   await expect.poll(() => chat.lastMessage.metadata.stop_reason).toBe('empty');
-  expect(lastAssistantMessageIsCompleteWithToolCalls(chat)).toBe(false);
+  expect(ai.lastAssistantMessageIsCompleteWithToolCalls(chat)).toBe(false);
 });
 
 test('a reload replays the run in order, for its owner alone, and an idle chat has nothing', async () => {
