@@ -39,6 +39,7 @@ export class Feed {
   readonly #listeners = new Set<() => void>();
   readonly #keeper: FeedKeeper;
   #holders = 0;
+  #isReleased = false;
   #waking = false;
 
   constructor(id: string, start: Logged<RunStart>, memory: Memory, keeper: FeedKeeper) {
@@ -114,7 +115,8 @@ export class Feed {
 
   /** The state is about to take these entries in. */
   grow(entries: Entry | Entry[]): void {
-    this.size.resize(this.size.bytes + weightOf(entries));
+    // A read of the store may outlast the feed's last holder, and then nobody would give this back.
+    if (!this.#isReleased) this.size.resize(this.size.bytes + weightOf(entries));
   }
 
   weighDrafts(): void {
@@ -180,6 +182,7 @@ export class Feed {
 
   release(): void {
     if (--this.#holders > 0) return;
+    this.#isReleased = true;
     this.size.resize(0);
     this.draftSize.resize(0);
     this.#keeper.forget(this);
