@@ -13,7 +13,7 @@ import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
 import { fileRoutes } from './files.ts';
-import { countReplies, dropStalledCallers } from './memory.ts';
+import { closePipelinedReplies, countReplies, dropStalledCallers } from './memory.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
 import { pageRoutes } from './page.ts';
@@ -49,6 +49,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
   readBodiesAsJson(app, context.core.memory);
   countReplies(app, context.core.memory);
   dropStalledCallers(app, context.core.memory);
+  closePipelinedReplies(app);
   useZodSchemas(app);
 
   const routes: RouteOptions[] = [];

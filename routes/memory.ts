@@ -1,3 +1,4 @@
+import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { noRoom } from '../src/protocol/refusal.ts';
@@ -53,4 +54,19 @@ export function dropStalledCallers(app: FastifyInstance, memory: Memory): void {
   });
   timer.unref();
   app.addHook('onClose', async () => clock.cancel(timer));
+}
+
+/** Node never closes a response that still waits behind another when their connection ends, so it would keep all it holds. */
+export function closePipelinedReplies({ server }: FastifyInstance): void {
+  const waitingOn = new WeakMap<Socket, Set<ServerResponse>>();
+  server.on('request', ({ socket }, response) => {
+    if (response.socket) return;
+    const waiting = waitingOn.get(socket) ?? new Set();
+    if (!waitingOn.has(socket))
+      socket.once('close', () => {
+        for (const each of waiting) each.destroy().emit('close');
+      });
+    waitingOn.set(socket, waiting.add(response));
+    for (const event of ['socket', 'close']) response.once(event, () => waiting.delete(response));
+  });
 }

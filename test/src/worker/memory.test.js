@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { MEGABYTE } from '../../../src/support/memory.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
@@ -72,6 +73,18 @@ test('a body counts as it arrives, and not by the length that it announces', asy
   expect(codeOf(await large())).toBe('503 overloaded');
   for (const upload of uploads) upload.destroy();
   await expect.poll(() => usedBy(api)).toBe(0);
+});
+
+test('a request that waits behind another on its connection gives its memory back when the caller leaves', async () => {
+  const { api, model } = await world([HANGS], { env: SMALL });
+  const { hostname, port, host } = new URL(api.url);
+  const body = JSON.stringify({ message: text(20), on_disconnect: 'cancel' });
+  const socket = connect(port, hostname);
+  socket.write(`POST /chat HTTP/1.1\r\nHost: ${host}\r\nContent-Length: ${body.length}\r\n\r\n${body}`.repeat(3));
+  await until(() => model.requests.length === 3);
+  socket.destroy();
+  await expect.poll(() => usedBy(api)).toBe(0);
+  expect((await api.get('/runs?status=cancelled')).data).toHaveLength(3);
 });
 
 test("a conversation's history counts before its run is stored", async () => {
