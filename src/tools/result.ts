@@ -1,6 +1,7 @@
 import type { ResultCode } from '../protocol/events.ts';
 import type { Attachment } from '../protocol/messages.ts';
 import { messageOf } from '../support/errors.ts';
+import type { Redact } from '../support/redact.ts';
 import { head } from '../support/text.ts';
 import { ToolOutput } from './tool.ts';
 
@@ -37,14 +38,14 @@ export function failure(code: ResultCode, content: string, mayHaveRun = false): 
   return mayHaveRun ? { code, content: `${text} ${MAY_HAVE_RUN}`, mayHaveRun } : { code, content: text };
 }
 
-/** What a tool returned, as text. */
-export function resultOf(value: unknown): CallResult {
-  if (value instanceof ToolOutput) return withImages(resultOf(value.text), value.images);
+/** What a tool returned, as text. Secrets are blanked first, since the cut could leave half of one. */
+export function resultOf(value: unknown, redact: Redact = (text) => text): CallResult {
+  if (value instanceof ToolOutput) return withImages(resultOf(value.text, redact), value.images);
   if (isBinary(value))
     return failure('failed', `The tool ran, but returned ${value.byteLength} bytes of binary data instead of text.`);
   try {
     const text = typeof value === 'string' ? value : (JSON.stringify(value, readable) ?? '');
-    return { content: cut(text, MAX_STORED_CHARS) };
+    return { content: cut(redact(text), MAX_STORED_CHARS) };
   } catch (error) {
     return failure('failed', `The tool ran, but its result cannot be written as JSON: ${messageOf(error)}`);
   }

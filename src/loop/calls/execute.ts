@@ -56,12 +56,12 @@ export async function execute(
   };
   const trace = tool.isOperatorCode
     ? new Trace(logger.child({ run_id: run.state.id, tool: tool.name }), (error) =>
-        stop('failed', `The tool crashed (${messageOf(error)}).`),
+        stop('failed', `The tool crashed (${redact(messageOf(error))}).`),
       )
     : NO_TRACE;
   const timer = clock.after(timeoutMs, () => stop('timeout', `The tool did not finish within ${timeoutMs} ms.`));
   const stopListening = run.onInterrupt(() => stop('cancelled', 'The run was stopped while this tool ran.'));
-  trace.run(() => invoke(tool, args, context)).then(resolve);
+  trace.run(() => invoke(tool, args, context, redact)).then(resolve);
   const result = await ended;
   trace.close();
   clock.cancel(timer);
@@ -70,12 +70,12 @@ export async function execute(
   return { ...result, maxChars: tool.policy.maxResultChars, durationMs: Math.round(clock.monotonic() - startedAt) };
 }
 
-async function invoke(tool: Tool, args: unknown, context: ToolContext): Promise<CallResult> {
+async function invoke(tool: Tool, args: unknown, context: ToolContext, redact: Redact): Promise<CallResult> {
   try {
-    return resultOf(await tool.execute(args, context));
+    return resultOf(await tool.execute(args, context), redact);
   } catch (error) {
     const unknown = error instanceof OutcomeUnknown && !tool.policy.repeatable;
-    return failure(unknown ? 'outcome_unknown' : 'failed', messageOf(error), unknown);
+    return failure(unknown ? 'outcome_unknown' : 'failed', redact(messageOf(error)), unknown);
   }
 }
 

@@ -179,6 +179,19 @@ test("a secret is blanked in a tool's progress, also where the report is cut", a
   expect((await api.chat()).steps[0].progress.message).toBe(`${'.'.repeat(985)}[secret]`);
 });
 
+test.each([
+  ['returns', (text) => text],
+  ['throws', (text) => Promise.reject(new Error(text))],
+])('a secret is blanked where the text that a tool %s is cut', async (_, give) => {
+  const secret = 'secret-CANARY-0123456789';
+  const { tool } = spyTool('work', { behave: () => give(`${'.'.repeat(1_999_985)}${secret}${'.'.repeat(99)}`) });
+  const { api } = await world([{ calls: [call('work')] }, { text: 'ok' }], {
+    tools: [tool],
+    env: { A_SECRET: secret },
+  });
+  expect(resultsIn((await api.chat()).steps)[0].content.slice(1_999_985)).toMatch(/^\[secret\]\.{7}\n\[Cut: /);
+});
+
 test("a tool's progress shows on its call, and a flood of it is thinned", async () => {
   const behave = (_, { progress }) => {
     for (let done = 1; done <= 1000; done++) progress({ progress: done, total: 1000 });
