@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { parse } from 'dotenv';
+import { noteParsed } from '../src/support/as-delivered.ts';
 import { readTextFile } from '../src/support/decode.ts';
 import { ConfigError } from '../src/support/errors.ts';
 
@@ -17,6 +18,7 @@ export function loadDotEnv(): void {
   for (const [name, value] of Object.entries(parse(text))) {
     if (process.env[name] !== undefined) continue;
     process.env[name] = value;
+    noteParsed(value);
     if (value && READ_BY_NODE.test(name))
       console.error(`.env: ${name} has no effect here, because Node reads it first. Set it in the environment.`);
   }

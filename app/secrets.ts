@@ -49,7 +49,7 @@ function secretsIn(name: string, value: string): string[] {
 export function warningsAboutSecrets({ env, settings, config }: Setup): string[] {
   const warnings = Object.entries(env).flatMap(([name, value = '']) => {
     if (!SECRET_NAME.test(name) && !/^OTEL_.*_HEADERS$/.test(name)) return [];
-    const fault = deliveryFault(unquoted(value));
+    const fault = deliveryFault(value);
     if (fault) return `${name}: ${fault}`;
     const isQuoted = unquoted(value) !== value.trim();
     return isQuoted ? `${name} still has its quotes, and code that reads it from the environment gets them too.` : [];

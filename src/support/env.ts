@@ -7,10 +7,10 @@ export type Env = Record<string, string | undefined>;
 
 /** Every setting is read through this. A blank variable counts as unset. */
 export function textSetting(env: Env, name: string): string | undefined {
-  const text = unquoted(env[name] ?? '');
-  const fault = deliveryFault(text);
+  const delivered = env[name] ?? '';
+  const fault = deliveryFault(delivered);
   if (fault) throw new ConfigError(`${name}: ${fault}`);
-  return text || undefined;
+  return unquoted(delivered) || undefined;
 }
 
 export function wholeSetting(env: Env, name: string, min: number, max: number): number | undefined {

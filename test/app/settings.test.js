@@ -69,6 +69,13 @@ test.each([
   expect(() => readSettings(env)).toThrow(message);
 });
 
+test.each([
+  ['"correct horse # battery"', 'correct horse # battery'],
+  [`"'tis a secret"`, "'tis a secret"],
+])('inside its quotes, %s has no comment and no stray quote', (JWT_SECRET, expected) => {
+  expect(readSettings({ JWT_SECRET }).JWT_SECRET).toBe(expected);
+});
+
 test.each(['x$9(a)#b%c%d{e}', '$2b$10$N9qo8uLOickgx2ZMRZoMye', '#a$Bc$(x9!)"', "o'k$", '$aB3dE'])(
   'the password %s is taken as it is',
   (JWT_SECRET) => expect(readSettings({ JWT_SECRET }).JWT_SECRET).toBe(JWT_SECRET),

@@ -1,4 +1,4 @@
-import { generateKeyPair } from 'jose';
+import { generateKeyPair, SignJWT } from 'jose';
 import { expect, test } from 'vitest';
 import { bearing, JWT, sign } from '../helpers/credentials.js';
 import { installation, launch } from '../helpers/process.js';
@@ -53,4 +53,14 @@ test('a key set that cannot be fetched is logged with its cause, and not for eve
   for (const _ of [1, 2]) expect((await user.request('GET', '/runs')).status).toBe(503);
   await api.process.kill('SIGTERM');
   expect(api.process.output.match(/it answered 404.*JWT_JWKS_URL cannot be fetched/g)).toHaveLength(1);
+});
+
+test('a # that .env has in quotes is part of the secret', async () => {
+  const secret = 'correct horse # battery staple, and more';
+  const api = await launch(folder({ '.env': `JWT_SECRET="${secret}" # for the shop` })).listening();
+  const token = await new SignJWT({ sub: 'ann' })
+    .setProtectedHeader({ alg: 'HS256' })
+    .setExpirationTime('1h')
+    .sign(Buffer.from(secret));
+  expect((await fetch(`${api.url}/runs`, { headers: { authorization: `Bearer ${token}` } })).status).toBe(200);
 });
