@@ -39,8 +39,24 @@ function readAddress(env: Env, lowercase: string): string | undefined {
   const name = spellingOf(env, lowercase);
   const value = textSetting(env, name);
   if (!value) return undefined;
-  const address = value.includes('://') ? value : `http://${value}`;
-  // Names always go to a SOCKS proxy unresolved, which is what curl's `socks5h` asks for.
-  if (URL.canParse(address) && /^(https?|socks(5h?)?):/i.test(address)) return address.replace(/^socks5h/i, 'socks5');
+  const address = (value.includes('://') ? value : `http://${value}`)
+    // Names always go to a SOCKS proxy unresolved, which is what curl's `socks5h` asks for.
+    .replace(/^socks5h/i, 'socks5')
+    // As for curl, a % that starts no escape stands for itself.
+    .replace(/%(?![\da-f]{2})/gi, '%25');
+  if (/:\/\/.*[/?#].*@/.test(address) || !isDecodable(address))
+    throw new ConfigError(
+      `${name}: a %, /, ? or # in the user name or password must be written as %25, %2F, %3F or %23`,
+    );
+  if (URL.canParse(address) && /^(https?|socks5?):/i.test(address)) return address;
   throw new ConfigError(`${name}: must be the address of a proxy, such as http://proxy.example:3128`);
+}
+
+function isDecodable(text: string): boolean {
+  try {
+    decodeURIComponent(text);
+    return true;
+  } catch {
+    return false;
+  }
 }

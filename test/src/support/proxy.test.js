@@ -52,3 +52,17 @@ test.each([
 test('ALL_PROXY alone is not ignored in silence', () => {
   expect(read({ ALL_PROXY: PROXY }).warnings).toEqual([expect.stringContaining('ALL_PROXY is ignored')]);
 });
+
+test('a % that starts no escape is part of the password', () => {
+  const rule = readProxyRule({ HTTP_PROXY: 'http://me:50%off%21@proxy:3128' }, () => {});
+  expect(decodeURIComponent(new URL(rule(new URL('http://a.test'))).password)).toBe('50%off!');
+});
+
+test.each(['12/ab', '12#ab', 'a?b', '5%fee'])(
+  'the password %s, which would be misread, stops the start',
+  (password) => {
+    expect(() => readProxyRule({ HTTP_PROXY: `http://me:${password}@proxy:3128` }, () => {})).toThrow(
+      /^HTTP_PROXY: .*must be written as %25/,
+    );
+  },
+);
