@@ -1,10 +1,12 @@
 import type { FastifyReply } from 'fastify';
 import type { Delivery } from '../../src/protocol/chat-request.ts';
-import type { Done, RunEvent, Step } from '../../src/protocol/events.ts';
+import type { Done, RunEvent, Step, StepDelta } from '../../src/protocol/events.ts';
 import type { RouteContext } from '../context.ts';
 import { cancelOnDisconnect, cancelUnseen } from '../deliver.ts';
+import { isLarge } from '../json-pieces.ts';
 import { EventStream, type Frames, frame, joinFrames } from '../sse.ts';
 import type { Reading } from './continuation.ts';
+import { type DeltaFrame, deltaFrameOf } from './delta-frames.ts';
 import { type NoticeStep, type Piece, StepSplitter } from './pieces.ts';
 
 export interface Failure {
@@ -19,6 +21,7 @@ export interface Encoder {
   /** Steps that it does not send can be withdrawn freely. By default it sends all. */
   sends?(step: Step): boolean;
   open(): object[];
+  /** After a step's first delta, the events of the others may differ only in their text. */
   piece(piece: Piece): object[];
   /** For a protocol that has a place for notices. */
   notice?(step: NoticeStep): object[];
@@ -42,17 +45,31 @@ export function streamRun(
 ): void {
   const runId = reader.runId;
   const splitter = new StepSplitter();
+  const deltaFrames = new Map<number, DeltaFrame>();
   let opening = encoder.open();
 
   const eventsOf = ({ event, data }: RunEvent): object[] => {
     if (event === 'done') return encoder.finish(data);
     if (event === 'error') return encoder.fail({ code: data.code, message: data.content });
     const { step } = data;
-    if ('delta' in step) return splitter.append(step).flatMap((piece) => encoder.piece(piece));
+    if ('delta' in step) return eventsOfDelta(step);
+    deltaFrames.delete(step.index);
     if (splitter.withdraws(step)) return encoder.withdraw?.(step) ?? giveUp();
     if (!isNew(step) || encoder.sends?.(step) === false) return [];
     if (step.type === 'notice') return encoder.notice?.(step) ?? [];
     return splitter.replace(step).flatMap((piece) => encoder.piece(piece));
+  };
+
+  const eventsOfDelta = (delta: StepDelta): object[] => {
+    const pieces = splitter.append(delta);
+    const events = pieces.flatMap((piece) => encoder.piece(piece));
+    const last = pieces.at(-1);
+    if (last?.type === 'delta')
+      deltaFrames.set(
+        delta.index,
+        deltaFrameOf((text) => encoder.piece({ ...last, delta: text })),
+      );
+    return events;
   };
 
   // The run would answer again, and call tools, with nobody to see it.
@@ -63,6 +80,11 @@ export function streamRun(
   };
 
   const encode = (event: RunEvent): Frames => {
+    if (event.event === 'process_step' && 'delta' in event.data.step) {
+      const { step } = event.data;
+      const deltaFrame = deltaFrames.get(step.index);
+      if (deltaFrame && !isLarge(step.delta)) return splitter.append(step).length > 0 ? deltaFrame(step.delta) : '';
+    }
     const frames = [...opening, ...eventsOf(event)].map((data) => frame(data));
     opening = [];
     if (reader.finished && encoder.terminator) frames.push(`data: ${encoder.terminator}\n\n`);
