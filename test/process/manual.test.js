@@ -79,6 +79,18 @@ test("the rule for clients builds the server's steps", async () => {
   expect(steps).toEqual((await api.get(`/runs/${run_id}`)).steps);
 });
 
+test('the table of clients has the versions that are tested', () => {
+  const { packages } = JSON.parse(read('test/clients/package-lock.json'));
+  // These only come along with a client.
+  const companions = /^(react|zod$|@(langchain|assistant-ui)\/core$)/;
+  const tested = Object.keys(packages[''].dependencies)
+    .filter((alias) => !companions.test(alias))
+    .map((alias) => ({ name: alias, ...packages[`node_modules/${alias}`] }))
+    .map(({ name, version }) => `\`${name}\` ${version}`);
+  const listed = read('docs/guides/clients.md').match(/`[@\w/-]+` \d+\.\d+\.\d+/g);
+  expect(listed.sort()).toEqual(tested.sort());
+});
+
 test('every code is documented', () => {
   const codes = [
     ...Object.keys(REFUSAL_STATUS),
