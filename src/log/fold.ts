@@ -162,8 +162,12 @@ function noteProgress(state: RunState): void {
 }
 
 function addCompaction(state: RunState, { replacement, keeps, readAll }: LoggedAs<'history.compacted'>): void {
-  const from = messageCount(state) - keeps;
-  state.compactions.push({ replacement, from, readTo: readAll ? from + keeps : from });
+  const count = messageCount(state);
+  const before = state.compactions.at(-1);
+  const from = Math.max(count - keeps, before?.from ?? -Infinity);
+  // What it keeps may reach into a client's rewrite, whose messages are not the run's.
+  const rewritten = before?.replacement.slice(before.replacement.length - (from - (count - keeps))) ?? [];
+  state.compactions.push({ replacement: [...replacement, ...rewritten], from, readTo: readAll ? count : from });
   state.fit.summaryTried = true;
   state.fit.summaryFailed = false;
 }

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { callIdAt } from '../protocol/call-ids.ts';
 import { type Message, mapAttachments, textOf } from '../protocol/messages.ts';
 import { urlOf, withUrl } from './attachments.ts';
-import type { InternalMessage } from './entries.ts';
+import type { Asked, InternalMessage, LegRequest } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { historyOf, type Iteration, openCalls, type RunState } from './state.ts';
+import { currentLeg, historyOf, type Iteration, openCalls, type RunState } from './state.ts';
 
 // A history as a client of another protocol posts it, beside the run that it continues. The client has the last word
 // on what it can see. The run adds what it cannot: signed reasoning, hidden results, and calls that it was never shown.
@@ -15,7 +15,7 @@ const SAMPLE_CHARS = 4096;
 type Assistant = Extract<Message, { role: 'assistant' }>;
 type Result = Extract<Message, { role: 'tool' }>;
 
-/** The calls of the last assistant message, and what has come after it. */
+/** The calls of the last answer, and what has come after it. */
 export interface Tail {
   before: Message[];
   callIds: string[];
@@ -23,14 +23,19 @@ export interface Tail {
   others: Message[];
 }
 
-export function tailOf(messages: Message[]): Tail {
-  const at = messages.findLastIndex(({ role }) => role === 'assistant');
-  const [last, rest] = [messages[at], messages.slice(at + 1)];
+/** Some clients make a message of each call, and put its result straight after it. Only the run knows which were one answer. */
+export function tailOf(messages: Message[], state?: RunState): Tail {
+  const last = messages.findLastIndex(({ role }) => role === 'assistant');
+  const calls = state?.iterations[iterationOf(state, callIdsIn(messages[last]))]?.calls ?? [];
+  const together = new Set(state && calls.map(({ step }) => callIdAt(state.id, step)));
+  const first = messages.findIndex((message) => callIdsIn(message).some((id) => together.has(id)));
+  const at = first >= 0 ? first : last;
+  const rest = messages.slice(at + 1);
   return {
     before: messages.slice(0, Math.max(at, 0)),
-    callIds: last?.role === 'assistant' ? (last.tool_calls ?? []).map(({ id }) => id) : [],
+    callIds: at >= 0 ? messages.slice(at).flatMap(callIdsIn) : [],
     results: resultsIn(rest),
-    others: rest.filter(({ role }) => role !== 'tool'),
+    others: rest.filter((message) => !isOfRound(message)),
   };
 }
 
@@ -52,28 +57,30 @@ export function iterationOf({ id, iterations }: RunState, callIds: string[]): nu
   return iterations.findLastIndex(({ calls }) => calls.some(({ step }) => ids.has(callIdAt(id, step))));
 }
 
-/** The first of the iterations that a client sees as the one message of this iteration. */
-export function roundStart({ spec, legs }: RunState, iteration: number): number {
-  return spec.unattended ? (legs.findLast((leg) => leg.iterations <= iteration)?.iterations ?? 0) : iteration;
+/** What the model is to read before the calls that are being answered, if the client has changed it since its last request. */
+export function rewriteFor(state: RunState, posted: Message[], tail: Tail): LegRequest['rewrite'] {
+  const known = currentLeg(state).asked?.history;
+  // A conversation's history is the server's.
+  if (state.conversation || !known) return undefined;
+  if (beginsWith(posted, known) && tail.before.slice(known.length).every(isOfRound)) return undefined;
+  const first = state.iterations[roundStart(state, iterationOf(state, tail.callIds))];
+  return first && { replacement: withOwnMessages(state, tail.before), from: state.input.length + first.firstMessage };
 }
 
 /** The posted history, with the run's own messages in place of the client's copies of them. */
 export function withOwnMessages(state: RunState, posted: Message[]): InternalMessage[] {
-  const results = resultsIn(posted);
-  const iterations = new Map(
-    state.iterations.flatMap(({ calls }, at) => calls.map(({ step }) => [callIdAt(state.id, step), at] as const)),
-  );
-  const placed = new Set<number | undefined>();
-  return posted.flatMap((message) => {
-    if (message.role === 'tool') return placed.has(iterations.get(message.tool_call_id)) ? [] : message;
-    const calls = (message.role === 'assistant' && message.tool_calls) || [];
-    const at = calls.map(({ id }) => iterations.get(id)).find((found) => found !== undefined);
-    if (at === undefined) return message;
-    // Some clients make a message of each call.
-    if (placed.has(at)) return [];
-    placed.add(at);
-    return roundOf(state, at, message as Assistant, results);
-  });
+  const opening = state.legs[0].asked?.history;
+  // A run that has branched off from another has that one's own messages in its input.
+  return opening?.length && beginsWith(posted, opening)
+    ? [...state.input, ...withOwnRounds(state, posted.slice(opening.length))]
+    : withOwnRounds(state, posted);
+}
+
+/** A result among these messages that answers neither a call of the run's nor one that comes with it. */
+export function strayResultIn(state: RunState, added: Message[]): string | undefined {
+  const own = state.iterations.flatMap(({ calls }) => calls.map(({ step }) => callIdAt(state.id, step)));
+  const made = new Set([...own, ...added.flatMap(callIdsIn)]);
+  return [...resultsIn(added).keys()].find((id) => !made.has(id));
 }
 
 /** All that the model had read and written where the run stands, and then these messages. */
@@ -85,6 +92,32 @@ export function historyAfter(state: RunState, added: Message[]): InternalMessage
       ? { ...message, tool_call_id: ownIds.get(message.tool_call_id) ?? message.tool_call_id }
       : message;
   return [...historyOf(state, []), ...resultMessages(state, open), ...added.map(withOwnId)];
+}
+
+/** The first of the iterations that a client sees as the one message of this iteration. */
+function roundStart({ spec, iterations }: RunState, iteration: number): number {
+  let first = iteration;
+  while (spec.unattended && iterations[first - 1]?.calls.every(({ wait }) => !wait)) first--;
+  return first;
+}
+
+function withOwnRounds(state: RunState, posted: Message[]): InternalMessage[] {
+  const results = resultsIn(posted);
+  const iterations = new Map(
+    state.iterations.flatMap(({ calls }, at) => calls.map(({ step }) => [callIdAt(state.id, step), at] as const)),
+  );
+  const placed = new Set<number | undefined>();
+  return posted.flatMap((message) => {
+    if (message.role === 'tool') return placed.has(iterations.get(message.tool_call_id)) ? [] : message;
+    const at = callIdsIn(message)
+      .map((id) => iterations.get(id))
+      .find((found) => found !== undefined);
+    if (at === undefined) return message;
+    // Some clients make a message of each call.
+    if (placed.has(at)) return [];
+    placed.add(at);
+    return roundOf(state, at, message as Assistant, results);
+  });
 }
 
 function roundOf(state: RunState, last: number, posted: Assistant, results: Map<string, Result>): InternalMessage[] {
@@ -119,3 +152,11 @@ function resultsOf(state: RunState, { calls }: Iteration, posted: Map<string, Re
 
 const resultsIn = (messages: Message[]) =>
   new Map(messages.flatMap((message) => (message.role === 'tool' ? [[message.tool_call_id, message] as const] : [])));
+
+const callIdsIn = (message?: Message) =>
+  message?.role === 'assistant' ? (message.tool_calls ?? []).map(({ id }) => id) : [];
+
+const isOfRound = ({ role }: Message) => role === 'assistant' || role === 'tool';
+
+const beginsWith = (posted: Message[], { length, hash }: Asked['history']) =>
+  fingerprintOf(posted.slice(0, length)) === hash;

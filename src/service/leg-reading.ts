@@ -1,4 +1,5 @@
 import type { Feed } from '../live/feed.ts';
+import { type Feeds, noSuchRun } from '../live/feeds.ts';
 import { Reader } from '../live/reader.ts';
 import type { LegRequest } from '../log/entries.ts';
 import { iterationOf, type Tail } from '../log/posted-history.ts';
@@ -34,6 +35,22 @@ export function readingOf(
     isNew: tail && !state.spec.unattended ? newsSince(state, tail) : stepsOfLeg(state, leg),
   };
 }
+
+/** Lends out the run as it stood when this leg ended, or as it stands if the leg has not. */
+export async function atEndOf<T>(feeds: Feeds, feed: Feed, leg: number, work: (feed: Feed) => T): Promise<T> {
+  const { id, legs } = feed.state;
+  if (!legs[leg] && !isUnread(feed, leg)) throw noSuchRun(id);
+  const pausedAt = legs[leg]?.pausedAt;
+  return pausedAt === undefined ? work(feed) : feeds.useAsAt(feed, pausedAt, work);
+}
+
+export async function untilRead(feed: Feed, leg: number): Promise<void> {
+  if (!isUnread(feed, leg)) return;
+  for await (const _ of new Reader(feed, { after: feed.committed })) if (!isUnread(feed, leg)) return;
+}
+
+/** A leg's id is given out once its request is in the inbox, which may be before the run has read it. */
+const isUnread = ({ state, posted }: Feed, leg: number) => leg === state.legs.length && posted > state.inboxRead;
 
 /** Without the results that began it, which are its client's own. */
 function stepsOfLeg({ legs }: RunState, leg: number): Reading['isNew'] {

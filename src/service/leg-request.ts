@@ -36,16 +36,16 @@ export interface ProtocolRequest {
   onlyCompacts?: true;
 }
 
-export function askedOf(asking: ProtocolRequest, settings: RunSettings): Asked {
+export function askedOf(asking: ProtocolRequest, settings?: RunSettings): Asked {
   const { request, addedTools, preface, approvals = [], after, keepsSettings, echo } = asking;
   const { messages = [] } = request;
   const history = { length: messages.length, hash: fingerprintOf(messages) };
   // A forced call holds for one request.
-  const { tool_choice, ...lasting } = settings;
+  const { tool_choice, ...lasting } = settings ?? {};
   return {
     hash: hashOf([history, settingsOf(request), addedTools, preface, [...approvals], after, echo]),
     history,
-    settings: keepsSettings ? lasting : undefined,
+    settings: keepsSettings && settings ? lasting : undefined,
     echo,
   };
 }

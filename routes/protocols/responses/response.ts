@@ -18,6 +18,7 @@ export type Echo = Omit<z.output<typeof echoSchema>, 'tools'> & {
 
 export const FIELD_NAMES: FieldNames = {
   messages: 'input',
+  after: 'previous_response_id',
   system: 'instructions',
   max_tokens: 'max_output_tokens',
   thinking: 'reasoning.effort',

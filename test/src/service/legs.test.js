@@ -1,10 +1,12 @@
-import { describe, expect, test } from 'vitest';
+import { join } from 'node:path';
+import { describe, expect, inject, test } from 'vitest';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { as, KEYS } from '../../helpers/credentials.js';
+import { emptyDatabase } from '../../helpers/database.js';
 import { png } from '../../helpers/documents.js';
 import { dataUrl, picture } from '../../helpers/files.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
-import { MODELS, world } from '../../helpers/world.js';
+import { folder, MODELS, scriptedModel, serve, world } from '../../helpers/world.js';
 
 const hello = { role: 'user', content: 'Hello' };
 const toolNamed = (name) => ({ type: 'function', function: { name, parameters: { type: 'object' } } });
@@ -91,6 +93,17 @@ describe('each request of a tool loop', () => {
     if (name !== 'chat/m') expect(histories[3].match(/"(signature|encrypted_content)"/g)).toHaveLength(3);
   });
 
+  test('may have a message for each call, with its result straight after it', async () => {
+    const { model, ask } = await legWorld([
+      { calls: [call('locate'), call('locate', { again: true })] },
+      { text: 'ok' },
+    ]);
+    const answer = await ask([hello]);
+    const apart = answer.tool_calls.map((each) => ({ role: 'assistant', tool_calls: [each] }));
+    const next = await ask([hello, ...apart.flatMap((message, at) => [message, resultFor(message, `Result ${at}`)])]);
+    expect([next.content, model.sent(-1)]).toEqual(['ok', expect.stringMatching(/Result 0.*Result 1/)]);
+  });
+
   test("gives the model the images in a client's result, and stores them as files", async () => {
     const { api, model, ask } = await legWorld([locating, { text: 'ok' }]);
     const answer = await ask([hello]);
@@ -123,6 +136,12 @@ describe('a history that the client has rewritten', () => {
       /SECRET.*My note.*Result 2/,
       /PRIVATE/,
     ],
+    [
+      'adds a message',
+      (all) => all.toSpliced(-2, 0, { role: 'user', content: 'Also' }),
+      /SECRET.*Result 1.*Also.*Result 2/,
+      /Also.*Also/,
+    ],
     ['drops a round', (all) => all.toSpliced(3, 2), /SECRET.*Result 0.*Result 2/, /Result 1/],
     [
       'summarises',
@@ -139,6 +158,16 @@ describe('a history that the client has rewritten', () => {
       expect([model.sent(at), gone.test(model.sent(at))]).toEqual([expect.stringMatching(kept), false]);
     const { data } = await api.get('/runs');
     expect([data.length, JSON.stringify(await api.get(`/runs/${data[0].id}`)).includes('SECRET')]).toEqual([1, false]);
+  });
+
+  test('stays so when the server summarises a part of it', async () => {
+    const summarising = ({ body }) => (body.tools ? locating : { text: 'The gist' });
+    const { model, ask } = await legWorld(summarising, { agent: { compact_at_tokens: 3000 } });
+    const history = (said, content) => [hello, { role: 'assistant', content: said }, { role: 'user', content }];
+    const answer = await ask(history('Hi', 'My PRIVATE card'));
+    await ask([...history('word '.repeat(4000), 'My card'), answer, resultFor(answer)]);
+    expect(model.sent(-1)).toMatch(/The gist.*My card.*Tartu/);
+    expect(model.sent(-1)).not.toContain('PRIVATE');
   });
 
   test('cannot bring in roles that the agent refuses', async () => {
@@ -178,16 +207,39 @@ describe('a request that comes again', () => {
     expect(JSON.stringify(await api.get(`/runs/${data[0].id}`))).not.toContain('SECRET');
   });
 
-  test('after a failure is tried again, and the model knows what was done before', async () => {
+  test('at two nodes at once is one leg, even if the nodes resolve it differently', async () => {
+    const refund = spyTool('refund');
+    const model = await scriptedModel(({ body: { messages } }) =>
+      messages.at(-1).content === 'Tartu' ? { calls: [call('refund')] } : locating,
+    );
+    const env = { DATABASE_URL: inject('postgresUrl') ? await emptyDatabase() : `sqlite:${join(folder(), 'db')}` };
+    const nodes = [];
+    for (const system of ['Old', 'New'])
+      nodes.push(await serve(model, { env, tools: [refund.tool], agents: { helper: { system } } }));
+    const ask = async (node, messages) =>
+      (await node.post('/v1/chat/completions', { model: 'helper', tools: [toolNamed('locate')], messages })).body;
+    const { message } = (await ask(nodes[0], [hello])).choices[0];
+    const look = { role: 'user', content: [picture(png())] };
+    const answers = await Promise.all(nodes.map((node) => ask(node, [look, message, resultFor(message)])));
+    expect([answers[0].id, refund.calls.length]).toEqual([answers[1].id, 1]);
+  });
+
+  test('after each failure is tried again, and the model knows what was done before', async () => {
     const { post, ask, rounds, model } = await legWorld([
       { calls: [call('refund')] },
       locating,
       { status: 401 },
-      { text: 'ok' },
+      locating,
+      { status: 401 },
+      locating,
     ]);
     const messages = await rounds(1);
-    expect((await post(messages)).status).toBe(502);
-    expect([(await ask(messages)).content, model.sent(-1)]).toEqual(['ok', expect.stringMatching(/SECRET.*Result 0/)]);
+    for (const read of [/SECRET.*Result 0/, /SECRET.*Result 0.*Tartu/]) {
+      expect((await post(messages)).status).toBe(502);
+      const answer = await ask(messages);
+      expect(model.sent(-1)).toMatch(read);
+      messages.push(answer, resultFor(answer));
+    }
   });
 });
 
@@ -225,3 +277,28 @@ test.each([{}, { conversation_id: 'c' }])(
     expect(model.sent(2).match(/Page: \w+/g)).toEqual(['Page: Done']);
   },
 );
+
+describe('a run that another route has begun', () => {
+  const callIn = ({ run_id, pending }) => `call_${run_id}_${pending[0].step_id.split('-').at(-1)}`;
+
+  test('keeps its settings through every leg of a front end', async () => {
+    const { api, model } = await world([locating]);
+    let id = callIn(await api.chat({ system: 'Be brief', tools: [toolNamed('locate')] }));
+    const messages = [hello];
+    for (const runId of ['first', 'second']) {
+      const toolCalls = [{ id, function: { name: 'locate', arguments: '{}' } }];
+      messages.push({ role: 'assistant', toolCalls }, { role: 'tool', toolCallId: id, content: 'Tartu' });
+      const { body } = await api.post('/ag-ui', { threadId: 't', runId, messages });
+      expect(model.sent(-1)).toMatch(/Be brief.*Tartu/);
+      [id] = JSON.parse(body.trim().split('data: ').at(-1)).outcome.pendingToolCallIds;
+    }
+  });
+
+  test("is not taken out of its conversation, whose summaries are not the caller's to read", async () => {
+    const { api, ask } = await legWorld([locating, { text: 'ok' }]);
+    const paused = await api.chat({ agent: 'helper', conversation_id: 'c', tools: [toolNamed('locate')] });
+    const called = { id: callIn(paused), type: 'function', function: { name: 'locate', arguments: '{}' } };
+    const answer = { role: 'assistant', tool_calls: [called] };
+    expect((await ask([hello, answer, resultFor(answer)])).response.id).not.toContain(paused.run_id);
+  });
+});

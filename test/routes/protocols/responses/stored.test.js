@@ -22,6 +22,24 @@ describe('previous_response_id', () => {
     ]);
   });
 
+  test.each(['system', 'assistant'])('brings an agent no %s message that it refuses', async (role) => {
+    const agents = { helper: { refuseRoles: [role] } };
+    const { ask, post, model } = await responsesWorld([{ text: 'ok' }], { agents });
+    const elsewhere = await ask({ model: 'chat/m', input: [role, 'user'].map((role) => ({ role, content: 'Mine' })) });
+    const { status, body } = await post({ previous_response_id: elsewhere.id });
+    expect([status, body.error?.param, model.requests.length]).toEqual([403, 'previous_response_id', 1]);
+    await ask({ previous_response_id: (await ask()).id });
+  });
+
+  test('refuses an output for a call that was never made, and still takes the right one', async () => {
+    const { ask, post } = await responsesWorld([{ calls: [call('locate')] }, { text: 'ok' }]);
+    const { id, output } = await ask({ tools: [locate] });
+    const { status, body } = await post({ previous_response_id: id, input: [outputFor({ call_id: output[0].id })] });
+    expect([status, body.error?.param]).toEqual([400, 'input']);
+    expect(body.error.message).toContain(output[0].id);
+    expect(runIdOf(await ask({ previous_response_id: id, input: [outputFor(output[0])] }))).toBe(runIdOf({ id }));
+  });
+
   test('takes other results for calls that were answered already', async () => {
     const { ask, model } = await responsesWorld([{ calls: [call('locate')] }, { text: 'ok' }]);
     const first = await ask({ tools: [locate] });
