@@ -3,6 +3,7 @@ import { expect, inject, onTestFinished, test } from 'vitest';
 import { openStore } from '../../../src/store/store.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { emptyDatabase } from '../../helpers/database.js';
+import { png } from '../../helpers/documents.js';
 import { call, gate } from '../../helpers/tools.js';
 import { folder, scriptedModel, serve } from '../../helpers/world.js';
 
@@ -149,4 +150,25 @@ test('a retry after a hang-up before any tool starts afresh', async () => {
   await hangUpOnce(place.api, () => place.model.requests.length);
   await untilCancelled(place.api);
   expect([(await ask(place.api, RETRY)).status, place.charges]).toEqual([200, 1]);
+});
+
+test('the retry of a continuing request joins its leg, though no node has begun that yet', async () => {
+  const busy = gate();
+  const script = [{ calls: [call('confirm')] }, { hold: busy.opened, text: 'Other' }, { text: 'Done.' }];
+  const { api, model } = await shop({ script, env: { MAX_RUNS_PER_NODE: '1', HEARTBEAT_MS: '100' } });
+  const tools = [{ type: 'function', function: { name: 'confirm', parameters: { type: 'object' } } }];
+  const first = await ask(api, {}, { ...BODY, tools });
+  const { message } = first.body.choices[0];
+  const content = [{ type: 'image_url', image_url: { url: `data:image/png;base64,${png().toString('base64')}` } }];
+  const result = { role: 'tool', tool_call_id: message.tool_calls[0].id, content };
+  const next = { ...BODY, tools, stream: true, messages: [...BODY.messages, message, result] };
+  // This takes the node's only place.
+  await api.open();
+  await expect.poll(() => model.requests).toHaveLength(2);
+
+  const streams = [await api.stream(PATH, next), await api.with(RETRY).stream(PATH, next)];
+  expect(streams.map(({ runId }) => runId)).toEqual([runOf(first), runOf(first)]);
+  busy.open();
+  await expect.poll(async () => (await api.get(`/runs/${runOf(first)}`)).status).toBe('done');
+  expect(model.requests).toHaveLength(3);
 });
