@@ -86,6 +86,8 @@ export interface RunSpec
   references?: boolean;
   maxTotalTokens?: number;
   compactAtTokens?: number;
+  /** A history that does not fit is an error, and is never summarised. */
+  keepsWhole?: true;
   timeoutMs?: number;
   /** How the kind `compaction` is stored. Read it through `kindOf`. */
   onlyCompacts?: true;

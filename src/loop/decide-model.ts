@@ -38,9 +38,10 @@ export function decideAfterFailure(state: RunState, facts: Facts, { model, error
   const { code, message: why, retryable, retryAfterMs } = error;
   if (!attempt && state.kind === 'chat') return { type: 'skip_summary', why };
   const history = historyOf(state, facts.earlier);
-  const window = attempt && code === 'context_overflow' && smallerWindow(state, facts, model, error.contextWindow);
+  const mayShrink = code === 'context_overflow' && !state.spec.keepsWhole;
+  const window = attempt && mayShrink && smallerWindow(state, facts, model, error.contextWindow);
   if (attempt && window) return { type: 'shrink_prompt', window, attempt };
-  const mayBeAttachments = attempt && (code === 'provider_rejected' || code === 'context_overflow');
+  const mayBeAttachments = attempt && (code === 'provider_rejected' || mayShrink);
   const scope = mayBeAttachments ? nextDrop(history, state) : undefined;
   // Another model may take the newest attachments, which the question is likely to be about.
   const next = scope === 'older' ? undefined : bestOf(alternatives(state), state, facts);
@@ -82,7 +83,7 @@ function bestOf(ids: string[], { spec }: RunState, { models, health }: Facts): M
 /** At most one summary is tried between two answers, and one more after an overflow. */
 function dueCompaction(state: RunState, model: Model, facts: Facts): Plan | undefined {
   const { overflowed, summaryTried, summaryFailed } = state.fit;
-  if (summaryTried) return undefined;
+  if (summaryTried || state.spec.keepsWhole) return undefined;
   const budget = budgetFor(state, model);
   const isWanted = overflowed || (!summaryFailed && promptSize(state, model, facts) > budget.prompt);
   if (!isWanted) return undefined;

@@ -34,16 +34,18 @@ export interface ProtocolRequest {
   echo?: JsonObject;
   /** The run summarises the history, and does not answer it. */
   onlyCompacts?: true;
+  /** A history that does not fit is an error, and is never summarised. */
+  keepsWhole?: true;
 }
 
 export function askedOf(asking: ProtocolRequest, settings?: RunSettings): Asked {
-  const { request, addedTools, preface, approvals = [], after, keepsSettings, echo } = asking;
+  const { request, addedTools, preface, approvals = [], after, keepsSettings, keepsWhole, echo } = asking;
   const { messages = [] } = request;
   const history = { length: messages.length, hash: fingerprintOf(messages) };
   // A forced call holds for one request.
   const { tool_choice, ...lasting } = settings ?? {};
   return {
-    hash: hashOf([history, settingsOf(request), addedTools, preface, [...approvals], after, echo]),
+    hash: hashOf([history, settingsOf(request), addedTools, preface, [...approvals], after, keepsWhole, echo]),
     history,
     settings: keepsSettings && settings ? lasting : undefined,
     echo,

@@ -76,10 +76,8 @@ export class Legs {
   }
 
   async #start(caller: Caller, asking: ProtocolRequest, history?: InternalMessage[]): Promise<Reading> {
-    const { request, label, addedTools, unattended, preface, idempotencyKey, onlyCompacts } = asking;
-    const asked = askedOf(asking, settingsOf(request));
-    const options = { label, addedTools, unattended, preface, idempotencyKey, asked, history, onlyCompacts };
-
+    const { request } = asking;
+    const options = { ...asking, asked: askedOf(asking, settingsOf(request)), history };
     const runId = await this.#runs.start(caller, await withoutStored(this.#deps.store, caller, request), options);
     const reader = await this.#runs.followStarted(caller, runId, FROM_THE_START);
     return { reader, leg: 0, createdAt: reader.outline.createdAt, isNew: () => true };

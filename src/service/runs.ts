@@ -58,6 +58,7 @@ export interface StartOptions {
   preface?: string;
   asked?: Asked;
   onlyCompacts?: true;
+  keepsWhole?: true;
   /** In place of the request's messages, where the server knows more of the history than they say. */
   history?: InternalMessage[];
 }
@@ -113,12 +114,17 @@ export class Runs {
     request: RunSettings,
     stored: RunSettings = {},
     posted: Message[],
-    { addedTools, unattended, preface, onlyCompacts }: StartOptions,
+    { addedTools, unattended, preface, onlyCompacts, keepsWhole }: StartOptions,
   ): Promise<RunSpec> {
     const { agents, roles } = this.#deps;
     const allowed = roles.permissions(caller);
     const merged = agents.addTools(agents.merge(request, stored, posted, caller, allowed), addedTools);
-    return { ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed)), preface, onlyCompacts };
+    return {
+      ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed)),
+      preface,
+      onlyCompacts,
+      keepsWhole,
+    };
   }
 
   /** Starts a request that has been resolved already. */

@@ -28,7 +28,7 @@ const EMPTY: Failure = { code: 'empty_answer', message: 'The model gave no answe
 const STATUSES: Record<string, number> = { ...STATUS_OF_FAILURE, cancelled: 400, answer_withdrawn: 502 };
 
 /** The only status that OpenAI's SDKs, the AI SDK and LangChain all leave alone. The last two ignore `X-Should-Retry`. */
-const NEVER_RETRIED = 400;
+export const NEVER_RETRIED = 400;
 
 const ERROR_TYPES: Record<number, string> = {
   401: 'authentication_error',

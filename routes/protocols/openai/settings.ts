@@ -77,7 +77,7 @@ export function runRequestOf(
   const leavesOutTools = tools.length > 0 && locked.includes('tools') && !insists;
   if (leavesOutTools) ignored.push('tools');
   if (ignored.length > 0) {
-    reply.header(IGNORED_FIELDS, ignored.join(', '));
+    nameIgnored(reply, ignored);
     logger.info({ request_id: reply.request.id, model, fields: ignored }, 'fields ignored');
   }
 
@@ -103,8 +103,11 @@ export function nameIgnoredSettings(reply: FastifyReply, { reader }: Reading, na
     .flatMap((step) => (step.type === 'notice' && step.code === 'setting_ignored' ? step.content : []));
   const words = new Set(notices.join(' ').split(/\W+/));
   const ignored = MODEL_SETTINGS.filter((name) => words.has(name)).map((name) => names[name] ?? name);
-  if (ignored.length > 0)
-    reply.header(IGNORED_FIELDS, [reply.getHeader(IGNORED_FIELDS) ?? [], ignored].flat().join(', '));
+  if (ignored.length > 0) nameIgnored(reply, ignored);
+}
+
+export function nameIgnored(reply: FastifyReply, fields: string[]): void {
+  reply.header(IGNORED_FIELDS, [reply.getHeader(IGNORED_FIELDS) ?? [], fields].flat().join(', '));
 }
 
 const nameIn = (choice: RunSettings['tool_choice']) => (typeof choice === 'object' ? choice.name : undefined);

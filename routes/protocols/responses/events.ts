@@ -4,17 +4,24 @@ import type { Reading } from '../continuation.ts';
 import { errorOf, failureOf, failureOfEnding, type OpenAiFailure } from '../openai/errors.ts';
 import { type Piece, StepSplitter } from '../pieces.ts';
 import { WITHDRAWN } from '../stream.ts';
+import { finalForCodex } from './codex.ts';
 import { eventsOf } from './item-events.ts';
 import { isText, type OutputItem, type TextStep, textItemOf } from './output.ts';
-import { type Echo, FIELD_NAMES, failed, openedResponse, responseOf } from './response.ts';
+import { type Echo, FIELD_NAMES, failed, openedResponse, type Response, responseOf } from './response.ts';
 import { type ResponseEvent, type Resumption, Sequence } from './sequence.ts';
+
+/** The client that a response depends on, unless it is in the background. */
+interface Attendant {
+  isCodex: boolean;
+  onWithdrawn(): void;
+}
 
 /** A leg as the events of Open Responses. Text and thinking go as they come, and calls once the run waits for them. */
 export class ResponseEvents {
   readonly #reading: Reading;
   readonly #echo: Echo;
   readonly #sequence: Sequence;
-  readonly #onWithdrawn: () => void;
+  readonly #attendant: Attendant | undefined;
   readonly #splitter = new StepSplitter();
   /** An answer that must fit a schema is sent once it does. */
   readonly #holdsBack: boolean;
@@ -25,11 +32,11 @@ export class ResponseEvents {
   #open: TextStep | undefined;
   #frames: Frames[] = [];
 
-  constructor(reading: Reading, echo: Echo, resumption: Resumption, onWithdrawn = () => {}) {
+  constructor(reading: Reading, echo: Echo, resumption: Resumption, attendant?: Attendant) {
     this.#reading = reading;
     this.#echo = echo;
     this.#sequence = new Sequence(resumption);
-    this.#onWithdrawn = onWithdrawn;
+    this.#attendant = attendant;
     this.#holdsBack = reading.reader.outline.hasResponseSchema;
     const response = openedResponse(reading, echo);
     this.#send({ type: 'response.created', response }, { type: 'response.in_progress', response });
@@ -93,13 +100,14 @@ export class ResponseEvents {
   #end(ending: Ending): void {
     const failure = ending.event === 'error' && failureOfEnding(ending, this.#reading, FIELD_NAMES);
     // The response has not ended: only this connection has.
-    if (failure && ending.id === undefined) return void this.#frames.push(this.#sequence.aside(errorEvent(failure)));
+    if (failure && ending.id === undefined && !this.#final(failure))
+      return void this.#frames.push(this.#sequence.aside(errorEvent(failure)));
     this.#close();
     this.#sequence.skipTo(this.#blocks.size + 1);
     const response = responseOf(this.#reading, this.#echo, ending);
     for (const item of response.output.slice(this.#closed.length)) this.#sendWhole(item);
-    if (failure) this.#send(errorEvent(failure));
-    this.#send({ type: `response.${response.status === 'cancelled' ? 'incomplete' : response.status}`, response });
+    if (failure) this.#fail(response, failure);
+    else this.#send({ type: `response.${response.status === 'cancelled' ? 'incomplete' : response.status}`, response });
   }
 
   #sendWhole(item: OutputItem): void {
@@ -113,12 +121,20 @@ export class ResponseEvents {
   /** No event takes text back, so the stream fails. Its numbers stay in the withdrawn block: a reconnect fails too. */
   #withdraw(): void {
     this.#reading.reader.stop();
-    this.#onWithdrawn();
+    this.#attendant?.onWithdrawn();
     const failure = failureOf(WITHDRAWN, this.#reading);
     this.#sequence.skipWhatIsKnown();
     if (this.#open) this.#close({ ...this.#open, status: 'discarded', content: '' });
-    const response = failed({ ...openedResponse(this.#reading, this.#echo), output: this.#closed }, failure);
-    this.#send(errorEvent(failure), { type: 'response.failed', response });
+    this.#fail({ ...openedResponse(this.#reading, this.#echo), output: this.#closed }, failure);
+  }
+
+  #fail(response: Response, failure: OpenAiFailure): void {
+    const told = this.#final(failure) ?? failure;
+    this.#send(errorEvent(told), { type: 'response.failed', response: failed(response, told) });
+  }
+
+  #final(failure: OpenAiFailure): OpenAiFailure | undefined {
+    return this.#attendant?.isCodex ? finalForCodex(failure) : undefined;
   }
 
   #send(...events: ResponseEvent[]): void {

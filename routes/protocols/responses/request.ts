@@ -6,7 +6,14 @@ import { Refusal } from '../../../src/protocol/refusal.ts';
 import { anyOf } from '../../../src/support/text.ts';
 import type { RouteContext } from '../../context.ts';
 import type { ProtocolRequest } from '../continuation.ts';
-import { effortSchema, type OpenAiSettings, preferenceFields, runRequestOf, unsupported } from '../openai/settings.ts';
+import {
+  effortSchema,
+  nameIgnored,
+  type OpenAiSettings,
+  preferenceFields,
+  runRequestOf,
+  unsupported,
+} from '../openai/settings.ts';
 import { allowedAmong } from '../openai/tools.ts';
 import { historyOf, inputSchema, itemsOf, toolsIn } from './input.ts';
 import { withReferenced } from './references.ts';
@@ -71,7 +78,10 @@ export const responseRequestSchema = compactRequestSchema.extend({
   temperature: chatRequestSchema.shape.temperature,
   ...preferenceFields,
   max_output_tokens: z.int().positive().optional(),
-  truncation: z.enum(['auto', 'disabled']).optional().describe('A history that is too long is always summarised.'),
+  truncation: z
+    .enum(['auto', 'disabled'])
+    .optional()
+    .describe('With `auto`, a history that is too long is summarised.'),
   context_management: listOf(
     z.object({ type: z.literal('compaction'), compact_threshold: z.int().positive().nullish() }),
     1,
@@ -102,7 +112,8 @@ export async function requestOf(
   const messages = historyOf(items);
   if (messages.length === 0 && !previous) throw invalid('input', 'needs at least one message.');
 
-  const echo = echoOf(body, [...(previous?.echo.inputTools ?? []), ...toolsIn(items)]);
+  const truncation = truncationOf(context, reply, body);
+  const echo = echoOf({ ...body, truncation }, [...(previous?.echo.inputTools ?? []), ...toolsIn(items)]);
   const { tools, tool_choice } = toolsOf(echo, body.tool_choice);
   const { request, ...rest } = runRequestOf(context, reply, {
     ...body,
@@ -125,6 +136,7 @@ export async function requestOf(
         ...(threshold && { compact_at_tokens: threshold }),
         ...(searches && !request.agent && { tools: [WEB_SEARCH] }),
       },
+      keepsWhole: truncation === 'disabled' || undefined,
       after: previous?.name,
       echo: echo.store ? echo : undefined,
     },
@@ -133,6 +145,15 @@ export async function requestOf(
 }
 
 const invalid = (field: string, why: string) => new Refusal('invalid_request', `${field}: ${why}`, { field });
+
+/** `disabled` is OpenAI's default, so it gives way to a request for summaries, and to an agent's lock. */
+function truncationOf({ core }: RouteContext, reply: FastifyReply, body: ResponseRequest): Echo['truncation'] {
+  if (body.truncation !== 'disabled' || body.context_management?.length) return 'auto';
+  const agent = core.catalog.agents(reply.request.caller).find(({ name }) => name === body.model);
+  if (!agent?.locked?.includes('compact_at_tokens')) return 'disabled';
+  nameIgnored(reply, ['truncation']);
+  return 'auto';
+}
 
 function echoOf(body: ResponseRequest, inputTools: Tool[]): Echo {
   const { reasoning } = body;
@@ -152,6 +173,7 @@ function echoOf(body: ResponseRequest, inputTools: Tool[]): Echo {
     presence_penalty: numberOr(body.presence_penalty, 0),
     frequency_penalty: numberOr(body.frequency_penalty, 0),
     max_output_tokens: body.max_output_tokens ?? null,
+    truncation: body.truncation ?? 'auto',
     store: body.store ?? true,
     background: body.background ?? false,
     metadata: body.metadata ?? {},

@@ -49,7 +49,6 @@ export function openedResponse({ reader, leg, createdAt }: Reading, { inputTools
     output: [],
     usage: null,
     ...echoed,
-    truncation: 'auto',
     top_logprobs: 0,
     max_tool_calls: null,
     service_tier: 'default',

@@ -11,6 +11,7 @@ import { failureOfEnding, isAnswer, openAiRefusals, replyWithFailure } from '../
 import { endingBeforeOutput } from '../openai/late-status.ts';
 import { nameIgnoredSettings } from '../openai/settings.ts';
 import { takeOnce } from '../retries.ts';
+import { isCodex } from './codex.ts';
 import { compactedResponseOf } from './compacted-response.ts';
 import { ResponseEvents } from './events.ts';
 import { compactRequestSchema, requestOf, responseRequestSchema } from './request.ts';
@@ -144,7 +145,8 @@ function leaveRunning(context: RouteContext, reply: FastifyReply, reading: Readi
 async function attend(context: RouteContext, reply: FastifyReply, reading: Reading, echo: Echo, streams = false) {
   const { reader } = reading;
   cancelOnDisconnect(context, reply, reader);
-  const events = streams && new ResponseEvents(reading, echo, {}, () => cancelUnseen(context, reply, reader.runId));
+  const onWithdrawn = () => cancelUnseen(context, reply, reader.runId);
+  const events = streams && new ResponseEvents(reading, echo, {}, { isCodex: isCodex(reply.request), onWithdrawn });
   const ending = await (events
     ? endingBeforeOutput(context, reply, reading, events.sends)
     : waitForEnding(reply, reader));

@@ -155,6 +155,21 @@ describe('answers', () => {
     ]);
   });
 
+  test('truncation: "disabled" has nothing summarised, unless the agent has locked that', async () => {
+    const tooLong = { status: 400, body: { error: { code: 'context_length_exceeded', message: 'Too long.' } } };
+    const agents = { helper: { compact_at_tokens: 1000 }, strict: { compact_at_tokens: 1000, locked: true } };
+    const { ask, post, model } = await responsesWorld([{ text: 'ok' }, tooLong, { text: 'The gist' }], { agents });
+    const body = {
+      truncation: 'disabled',
+      input: [hello, { role: 'assistant', content: 'word '.repeat(4000) }, hello],
+    };
+    expect([(await ask(body)).truncation, model.requests.length]).toEqual(['disabled', 1]);
+    expect([(await post(body)).body.error.code, model.requests.length]).toEqual(['context_overflow', 2]);
+    const { body: response, headers } = await post({ ...body, model: 'strict' });
+    expect([response.truncation, headers.get('x-ignored-fields')]).toEqual(['auto', 'truncation']);
+    expect(model.sent(-1)).toContain('The gist');
+  });
+
   test('a structured answer is the only message, and a rejected one goes unseen', async () => {
     const script = [
       { text: 'Let me see.', calls: [call('current_time')] },

@@ -176,3 +176,16 @@ test('a disconnect cancels a response that is not in the background', async () =
   await until(async () => (await api.get(`/runs/${stream.runId}`)).status === 'cancelled');
   expect(textsOf(await api.get(`/v1/responses/${eventsIn(stream)[0].response.id}`))).toEqual(['Half']);
 });
+
+test.each([
+  ["after the agent's tool is final", { calls: [call('current_time')] }, 'invalid_prompt'],
+  ['with no tool before it may be retried', { end: 'eof' }, 'answer_withdrawn'],
+])('for Codex, a failure %s', async (_, first, code) => {
+  const { opened, open } = gate();
+  const { api } = await responsesWorld([{ text: 'Half', hold: opened, ...first }, { status: 401 }]);
+  const codex = api.with({ 'user-agent': 'codex_exec/0.1.0' });
+  const stream = await codex.stream('/v1/responses', { model: 'helper', input: 'Hello', stream: true });
+  await hasText(stream, 'Half');
+  open();
+  expect(checkStream(await allEventsOf(stream))).toMatchObject({ status: 'failed', error: { code } });
+});
