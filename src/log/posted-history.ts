@@ -91,7 +91,9 @@ export function historyAfter(state: RunState, added: Message[]): InternalMessage
     message.role === 'tool'
       ? { ...message, tool_call_id: ownIds.get(message.tool_call_id) ?? message.tool_call_id }
       : message;
-  return [...historyOf(state, []), ...resultMessages(state, open), ...added.map(withOwnId)];
+  // Some clients send the calls again with their results.
+  const fresh = added.filter((message) => !callIdsIn(message).some((id) => ownIds.has(id)));
+  return [...historyOf(state, []), ...resultMessages(state, open), ...fresh.map(withOwnId)];
 }
 
 /** The first of the iterations that a client sees as the one message of this iteration. */

@@ -132,7 +132,7 @@ export class Retries {
     throw new Refusal(
       'not_repeated',
       `This looks like a retry of the request that began run ${id}, which ${fate === 'failed' ? 'failed' : 'was cancelled'} after it had started a tool. ` +
-        'See what that run did. If you then send the request again, it starts a new run.',
+        `See what that run did. ${leg === 0 ? 'If you then send the request again, it starts' : 'Add a message to start'} a new run.`,
       { run_id: id },
     );
   }

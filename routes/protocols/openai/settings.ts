@@ -66,6 +66,7 @@ export function runRequestOf(
   { core, logger }: RouteContext,
   reply: FastifyReply,
   asked: OpenAiSettings,
+  names: FieldNames = {},
 ): Pick<ProtocolRequest, 'request' | 'addedTools' | 'unattended'> {
   const { model, tools = [], tool_choice, temperature, effort } = asked;
   const agent = core.catalog.agents(reply.request.caller).find(({ name }) => name === model);
@@ -77,7 +78,7 @@ export function runRequestOf(
   const leavesOutTools = tools.length > 0 && locked.includes('tools') && !insists;
   if (leavesOutTools) ignored.push('tools');
   if (ignored.length > 0) {
-    nameIgnored(reply, ignored);
+    nameIgnored(reply, ignored, names);
     logger.info({ request_id: reply.request.id, model, fields: ignored }, 'fields ignored');
   }
 
@@ -102,12 +103,13 @@ export function nameIgnoredSettings(reply: FastifyReply, { reader }: Reading, na
     .steps()
     .flatMap((step) => (step.type === 'notice' && step.code === 'setting_ignored' ? step.content : []));
   const words = new Set(notices.join(' ').split(/\W+/));
-  const ignored = MODEL_SETTINGS.filter((name) => words.has(name)).map((name) => names[name] ?? name);
-  if (ignored.length > 0) nameIgnored(reply, ignored);
+  const ignored = MODEL_SETTINGS.filter((name) => words.has(name));
+  if (ignored.length > 0) nameIgnored(reply, ignored, names);
 }
 
-export function nameIgnored(reply: FastifyReply, fields: string[]): void {
-  reply.header(IGNORED_FIELDS, [reply.getHeader(IGNORED_FIELDS) ?? [], fields].flat().join(', '));
+export function nameIgnored(reply: FastifyReply, fields: string[], names: FieldNames = {}): void {
+  const named = fields.map((field) => names[field] ?? field);
+  reply.header(IGNORED_FIELDS, [reply.getHeader(IGNORED_FIELDS) ?? [], named].flat().join(', '));
 }
 
 const nameIn = (choice: RunSettings['tool_choice']) => (typeof choice === 'object' ? choice.name : undefined);

@@ -17,7 +17,7 @@ import {
 import { allowedAmong } from '../openai/tools.ts';
 import { historyOf, inputSchema, itemsOf, toolsIn } from './input.ts';
 import { withReferenced } from './references.ts';
-import type { Echo } from './response.ts';
+import { type Echo, FIELD_NAMES } from './response.ts';
 import { previousResponse } from './stored.ts';
 import { callablesOf, clientToolOf, flatName, type Tool, toolsSchema } from './tools.ts';
 import { unsupportedType } from './unsupported-type.ts';
@@ -115,7 +115,7 @@ export async function requestOf(
   const truncation = truncationOf(context, reply, body);
   const echo = echoOf({ ...body, truncation }, [...(previous?.echo.inputTools ?? []), ...toolsIn(items)]);
   const { tools, tool_choice } = toolsOf(echo, body.tool_choice);
-  const { request, ...rest } = runRequestOf(context, reply, {
+  const settings: OpenAiSettings = {
     ...body,
     tools,
     tool_choice,
@@ -124,7 +124,8 @@ export async function requestOf(
     verbosity: body.text?.verbosity,
     response_schema: schemaOf(body.text?.format),
     system: body.instructions || undefined,
-  });
+  };
+  const { request, ...rest } = runRequestOf(context, reply, settings, FIELD_NAMES);
   const threshold = body.context_management?.[0]?.compact_threshold;
   const searches = searchesTheWeb(context, reply, echo.tools, request.agent);
   return {

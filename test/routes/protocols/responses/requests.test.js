@@ -165,8 +165,8 @@ describe('answers', () => {
     };
     expect([(await ask(body)).truncation, model.requests.length]).toEqual(['disabled', 1]);
     expect([(await post(body)).body.error.code, model.requests.length]).toEqual(['context_overflow', 2]);
-    const { body: response, headers } = await post({ ...body, model: 'strict' });
-    expect([response.truncation, headers.get('x-ignored-fields')]).toEqual(['auto', 'truncation']);
+    const { body: response, headers } = await post({ ...body, model: 'strict', text: { verbosity: 'low' } });
+    expect([response.truncation, headers.get('x-ignored-fields')]).toEqual(['auto', 'truncation, text.verbosity']);
     expect(model.sent(-1)).toContain('The gist');
   });
 

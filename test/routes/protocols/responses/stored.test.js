@@ -48,6 +48,8 @@ describe('previous_response_id', () => {
     const [one, other] = [await answer('Tartu'), await answer('Narva')];
     expect([one, other].map((each) => runIdOf(each) === runIdOf(first))).toEqual([true, false]);
     expect([model.sent(2).includes('Narva'), model.sent(2).includes('Tartu')]).toEqual([true, false]);
+    await ask({ previous_response_id: first.id, input: [first.output[0], outputFor(first.output[0], 'Pärnu')] });
+    expect(said(model.requests[3])).toEqual(['Hello', null, 'Pärnu']);
   });
 });
 
