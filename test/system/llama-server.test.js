@@ -1,8 +1,9 @@
 // Only the weights are made up here. Templating, tokens, grammars, parsing and errors are llama.cpp's own.
 
 import { expect, test } from 'vitest';
+import { png } from '../helpers/documents.js';
+import { picture } from '../helpers/files.js';
 import { runLlamaServer } from '../helpers/llama-server.js';
-import { IMAGE } from '../helpers/provider-calls.js';
 import { resultsIn, until, visible } from '../helpers/stream.js';
 import { tinyModel } from '../helpers/tiny-model.js';
 import { spyTool } from '../helpers/tools.js';
@@ -97,7 +98,7 @@ test('its model is listed, and an image that it cannot read is left out of every
   const { api } = await serveLlama();
   await until(async () => (await api.get('/models')).data.some(({ id }) => id.endsWith('.gguf')));
   const request = { tools: [], conversation_id: 'c' };
-  const first = await api.chat({ ...request, messages: [{ role: 'user', content: [IMAGE] }] });
+  const first = await api.chat({ ...request, messages: [{ role: 'user', content: [picture(png())] }] });
   const second = await api.chat({ ...request, stop: 'day' });
   expect([first.content, notices(first), second.content]).toEqual(['Good day.', ['setting_ignored'], 'Good ']);
 });

@@ -170,7 +170,8 @@ describe('while the database stays away', () => {
     const clock = testClock();
     const { api, link, effects, query, started } = await nodeBehindProxy();
     const openai = new OpenAI({ baseURL: `${api.url}/v1`, apiKey: 'none' });
-    link.loseReply(1, link.cut);
+    // The first commit only notes the request, for its retries.
+    link.loseReply(2, link.cut);
     const request = openai.chat.completions.create({ model: 'chat/m', messages: [{ role: 'user', content: 'Hello' }] });
     const { status, code, message, headers } = await outcomeOf(
       request.catch((error) => error),

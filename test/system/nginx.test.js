@@ -56,9 +56,10 @@ describe('the shipped config', () => {
 
   test('takes an upload of 50 MB, and refuses a larger one as the server would', async () => {
     const front = await behindShippedNginx((await world()).api);
-    const upload = (bytes) => front.post('/files?name=a.txt', Buffer.alloc(bytes, 'x'));
-    expect((await upload(50 * 2 ** 20)).body.size).toBe(50 * 2 ** 20);
-    expect((await upload(52 * 2 ** 20)).body.error).toMatchObject({
+    const send = (body) => front.nginx.fetch(`${front.url}/files?name=a.txt`, { method: 'POST', body });
+    const upload = async (bytes) => (await send(Buffer.alloc(bytes, 'x'))).json();
+    expect((await upload(50 * 2 ** 20)).size).toBe(50 * 2 ** 20);
+    expect((await upload(52 * 2 ** 20)).error).toMatchObject({
       code: 'body_too_large',
       message: expect.stringContaining('50 MB'),
     });
