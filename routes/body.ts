@@ -3,6 +3,7 @@ import { errorCodes, type FastifyInstance, type FastifyReply, type FastifyReques
 import { noRoom, Refusal, requestTooLarge } from '../src/protocol/refusal.ts';
 import { decodeText } from '../src/support/decode.ts';
 import { messageOf } from '../src/support/errors.ts';
+import { nextTurn } from '../src/support/event-loop.ts';
 import { MAX_JSON_DEPTH, measureJson } from '../src/support/json.ts';
 import { type Hold, MEGABYTE, type Memory, weightOf } from '../src/support/memory.ts';
 import { holdUntilClosed } from './memory.ts';
@@ -20,7 +21,7 @@ export function readBodiesAsJson(app: FastifyInstance, memory: Memory): void {
     if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
     // The request keeps its body for as long as its reply streams.
     const hold = holdUntilClosed(replies.get(request) as FastifyReply, memory);
-    const body = parseBody(await readBody(payload, hold, memory));
+    const body = await parseBody(await readBody(payload, hold, memory));
     // Escapes make the JSON, which is written again for the store and the model, larger than what it stands for.
     const bytes = Math.max(weightOf(body), hold.bytes);
     if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
@@ -68,8 +69,18 @@ function tryResize(hold: Hold, bytes: number, memory: Memory): boolean {
   return fits;
 }
 
-function parseBody(bytes: Buffer): unknown {
+/** Each pass over a large body takes some milliseconds, so streams go on between two. */
+async function parseBody(bytes: Buffer): Promise<unknown> {
+  const isLarge = bytes.length > MEGABYTE;
+  if (isLarge) await nextTurn();
   const text = decodeText(bytes);
+  if (isLarge) await nextTurn();
+  const body = parseText(text);
+  if (isLarge) await nextTurn();
+  return body;
+}
+
+function parseText(text: string | undefined): unknown {
   if (text === undefined)
     throw new Refusal('invalid_json', 'The body is not UTF-8 text. Send JSON as UTF-8, uncompressed.');
   if (!/\S/.test(text)) return undefined;

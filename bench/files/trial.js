@@ -58,10 +58,11 @@ async function measure(server, { make, inlineAs }) {
   };
 
   await ask('POST', '/chat', { ...turn('Warm up'), conversation_id: undefined });
+  // Before the stream begins, since it forces a collection.
+  const heapBefore = await server.watchHeap();
   const stream = await watchStream(server);
   const empty = bytesOnDisk(server);
   let stored;
-  const heapBefore = await server.watchHeap();
   const gaps = {};
   for (const [name, act] of Object.entries({ nothing: () => sleep(1000), ...actions })) {
     await act();
