@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Hooks, Observer } from './hooks/hooks.ts';
 import { HookRunner } from './hooks/runner.ts';
 import { Feeds } from './live/feeds.ts';
+import { HeldCalls } from './loop/calls/held-calls.ts';
 import type { DailyTokens, LoopLimits } from './loop/dependencies.ts';
 import type { Judge } from './loop/rules.ts';
 import type { ModelCatalog } from './model/catalog.ts';
@@ -76,7 +77,19 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const hooks = new HookRunner(options.hooks, options.observers, logger, (event) => files.inline(event));
   const dailyTokens = dailyTokensOf(store, quotas);
   const judge: Judge = (state) => rulingOn(state, agents, roles);
-  const loop = { models, tools, health: new ProviderHealth(), hooks, judge, dailyTokens, limits, redact, logger };
+  const heldCalls = new HeldCalls(store.inbox, logger);
+  const loop = {
+    models,
+    tools,
+    health: new ProviderHealth(),
+    hooks,
+    judge,
+    heldCalls,
+    dailyTokens,
+    limits,
+    redact,
+    logger,
+  };
   const memory = new Memory(node.maxBytes);
   const feeds = new Feeds(store, memory);
   const worker = new Worker({ store, feeds, memory, loop, ...node });

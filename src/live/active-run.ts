@@ -1,7 +1,7 @@
 import type { HookRunner } from '../hooks/runner.ts';
 import type { Entry, InternalMessage, Outcome, RunFailure, Settlement } from '../log/entries.ts';
 import { withoutRefused } from '../log/refused-messages.ts';
-import { openCalls, type RunState } from '../log/state.ts';
+import { isUnderWay, openCalls, type RunState } from '../log/state.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
 import type { FileStore } from '../store/file-store.ts';
 import type { Claim } from '../store/lease-store.ts';
@@ -224,7 +224,7 @@ export class ActiveRun {
   /** Gives the run up as soon as that costs nothing but a repeat: when no tool with a side effect is running. */
   handOver(): void {
     this.#leaving = true;
-    if (openCalls(this.state).some(({ started }) => started && !started.repeatable)) return;
+    if (openCalls(this.state).some((call) => isUnderWay(call) && !call.started?.repeatable)) return;
     const leave = () => this.abandon();
     this.commit().then(leave, leave);
   }

@@ -8,9 +8,10 @@ import type {
   TokenCounts,
 } from '../model/provider.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
-import type { Done, Pending, Progress, RunError, Source } from '../protocol/events.ts';
+import type { Done, Progress, RunError, Source } from '../protocol/events.ts';
 import type { Attachment, Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
+import type { Question } from '../tools/question.ts';
 import type { CallResult } from '../tools/result.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
@@ -221,6 +222,7 @@ export type Entry =
   | { type: 'call.rewritten'; step: number; arguments: string }
   | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
   | { type: 'call.started'; step: number; repeatable: boolean; inheritedKey?: string }
+  | ({ type: 'call.suspended'; step: number; wait: Wait } & Suspended)
   | { type: 'call.progressed'; step: number; progress: Progress }
   | { type: 'call.finished'; step: number; result: CallResult }
   | Settlement;
@@ -239,17 +241,30 @@ export type InboxItem =
   | LegRequest
   | { type: 'undo' };
 
-/** What a call needs from outside. */
-export interface Wait {
-  kind: Pending['kind'];
+/** What a call needs from outside: before its tool starts, or because the tool has asked. */
+export type Wait = ({ kind: 'approval' | 'client_tool' } | Question) & {
   expiresAt: number;
   /** Who may approve, if not the owner. */
   role?: string;
+};
+
+/** How a tool that has started was left when its call began to wait. */
+export interface Suspended {
+  /** What the tool gets back when it runs again. */
+  state?: unknown;
+  hearsRefusal?: boolean;
+  /** Its work is still open in the process that began it, and cannot go on anywhere else. */
+  isHeld?: true;
+  /** How long it has worked so far. */
+  durationMs: number;
 }
 
 /** How a wait ended. */
 export type Reply =
   | { type: 'approved'; arguments?: string }
-  | { type: 'denied'; reason?: string }
+  /** What is `dismissed` was closed without a choice. */
+  | { type: 'denied'; reason?: string; dismissed?: true }
   | { type: 'result'; result: unknown; success: boolean; attachments?: Attachment[] }
-  | { type: 'expired' };
+  | { type: 'expired' }
+  /** The tool has taken its question back. */
+  | { type: 'withdrawn' };

@@ -1,5 +1,5 @@
 import { stepId } from '../protocol/stream.ts';
-import type { InboxItem, LoggedAs } from './entries.ts';
+import type { InboxItem, LoggedAs, Wait } from './entries.ts';
 import { resultMessages } from './messages.ts';
 import { type Call, findCall, isWaiting, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
@@ -29,12 +29,24 @@ export function rewriteCall(state: RunState, { step, arguments: revised }: Logge
 
 export function awaitCaller(state: RunState, { step, wait, arguments: revised }: LoggedAs<'call.waiting'>): void {
   const call = callAt(state, step);
+  call.approval = undefined;
+  call.revised = revised;
+  beginWait(state, call, wait);
+}
+
+export function suspendCall(state: RunState, { type, at, step, ...suspension }: LoggedAs<'call.suspended'>): void {
+  const call = callAt(state, step);
+  if (call.started) call.started.isSuspended = true;
+  call.suspension = suspension;
+  beginWait(state, call, suspension.wait);
+}
+
+function beginWait(state: RunState, call: Call, wait: Wait): void {
   const again = call.wait && { answered_by: undefined };
   if (again) call.earlierWaits = (call.earlierWaits ?? 0) + 1;
   call.wait = wait;
   call.reply = undefined;
-  call.revised = revised;
-  changeStep(state, step, { status: 'waiting', arguments: shownArguments(call), ...again });
+  changeStep(state, call.step, { status: 'waiting', arguments: shownArguments(call), ...again });
 }
 
 export function receiveReply(state: RunState, { step, reply, by }: Extract<InboxItem, { type: 'answer' }>): void {
@@ -43,6 +55,9 @@ export function receiveReply(state: RunState, { step, reply, by }: Extract<Inbox
   if (!call || !isWaiting(call)) return;
   call.reply = reply;
   call.replied = { by, position: state.changes.length };
+  if (call.suspension && call.suspension.wait === call.wait) call.suspension.reply = reply;
+  else if (reply.type === 'approved')
+    call.approval = { role: call.wait?.role, isEdit: reply.arguments !== undefined, wait: call.earlierWaits ?? 0 };
   if (reply.type === 'approved' && reply.arguments !== undefined) {
     call.revised = reply.arguments;
     call.edited = true;

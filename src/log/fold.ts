@@ -14,8 +14,8 @@ import {
   rejectOutput,
   undoIteration,
 } from './fold-answer.ts';
-import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall } from './fold-calls.ts';
-import { currentLeg, hasOpenCalls, messageCount, openCalls, type RunState } from './state.ts';
+import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall, suspendCall } from './fold-calls.ts';
+import { currentLeg, hasOpenCalls, isUnderWay, messageCount, openCalls, type RunState } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
@@ -116,6 +116,9 @@ export function apply(state: RunState, entry: Logged): void {
     case 'call.started':
       callAt(state, entry.step).started = { repeatable: entry.repeatable, inheritedKey: entry.inheritedKey };
       break;
+    case 'call.suspended':
+      suspendCall(state, entry);
+      break;
     case 'call.progressed':
       changeStep(state, entry.step, { progress: entry.progress });
       break;
@@ -145,7 +148,7 @@ function keepTime(state: RunState, entry: Logged): void {
 
 function countCrash(state: RunState): void {
   state.crashes++;
-  const running = openCalls(state).flatMap(({ started, name }) => (started ? name : []));
+  const running = openCalls(state).flatMap((call) => (isUnderWay(call) ? call.name : []));
   state.suspectTools = [...new Set([...state.suspectTools, ...running])];
 }
 

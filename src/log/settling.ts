@@ -1,7 +1,7 @@
 import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
-import { awaitedRoles, messageCount, type RunState } from './state.ts';
+import { awaitedRoles, isHeld, messageCount, openCalls, type RunState } from './state.ts';
 import { listingOf, statusAfter } from './views.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
@@ -17,6 +17,8 @@ export interface Settling {
   roles?: string[];
   /** When a pause expires. */
   wakeAt?: number;
+  /** This node holds a tool's open work, so the run is to come back to it. */
+  returnsHere?: boolean;
   /** What a run that ends leaves to its conversation. */
   turn?: TurnEnd;
 }
@@ -41,7 +43,8 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
     tokensUsed: state.tokensUsed,
     roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
   };
-  if (settlement.type === 'run.paused') return { ...common, wakeAt: settlement.expiresAt };
+  if (settlement.type === 'run.paused')
+    return { ...common, wakeAt: settlement.expiresAt, returnsHere: openCalls(state).some(isHeld) };
   // If a summary did not cure an overflow, the history was not its cause, and should not pay for it.
   const inVain = 'failure' in settlement.outcome && settlement.outcome.failure.code === 'context_overflow';
   const last = inVain ? undefined : state.compactions.at(-1);
@@ -53,4 +56,4 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
 }
 
 const everWaitedForRole = ({ iterations, undone }: RunState) =>
-  [...iterations, ...undone].some(({ calls }) => calls.some(({ wait }) => wait?.role));
+  [...iterations, ...undone].some(({ calls }) => calls.some(({ wait, approval }) => wait?.role ?? approval?.role));

@@ -16,6 +16,7 @@ import {
   type RunKind,
   type RunSpec,
   type RunStart,
+  type Suspended,
   UnknownLog,
   type Wait,
 } from './entries.ts';
@@ -144,13 +145,17 @@ export interface Call {
   revised?: string;
   /** An approver has changed them. */
   edited?: true;
-  /** The latest wait and its reply. A call waits again if its approval no longer suffices. */
+  /** The latest wait and its reply. A call waits again if its approval no longer suffices, or its tool asks. */
   wait?: Wait;
   reply?: Reply;
   earlierWaits?: number;
+  /** It stands through the tool's questions. `wait` is how many waits came before it. */
+  approval?: { role: string | undefined; isEdit: boolean; wait: number };
+  /** The tool's latest question. It stands through a later wait for approval. */
+  suspension?: Suspended & { wait: Wait; reply?: Reply };
   /** Who replied, and at which event. */
   replied?: { by: string | undefined; position: number };
-  started?: { repeatable: boolean; inheritedKey?: string };
+  started?: { repeatable: boolean; inheritedKey?: string; isSuspended?: true };
   result?: CallResult;
 }
 
@@ -228,6 +233,14 @@ export function iterationsLeft(state: RunState): number {
 }
 
 export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== undefined && !reply && !result;
+
+export const isQuestion = (wait?: Wait): boolean => wait?.kind === 'input' || wait?.kind === 'sign_in';
+
+/** Of a call without a result: its tool is at work, or was when its driver died. */
+export const isUnderWay = ({ started }: Call): boolean => started !== undefined && !started.isSuspended;
+
+/** Of a call without a result: its tool waits for an answer in the memory of one node. */
+export const isHeld = ({ started, suspension }: Call): boolean => Boolean(started?.isSuspended && suspension?.isHeld);
 
 /** The calls that have no result yet. Only the last iteration can have any. */
 export function openCalls(state: RunState): Call[] {

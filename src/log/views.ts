@@ -5,7 +5,7 @@ import { stepId } from '../protocol/stream.ts';
 import type { Outcome } from './entries.ts';
 import { forCaller, messageId, resultMessages } from './messages.ts';
 import { parseOutput } from './output.ts';
-import { compacted, openCalls, type RunState } from './state.ts';
+import { compacted, isQuestion, openCalls, type RunState } from './state.ts';
 
 // What callers see of a run's state.
 
@@ -58,16 +58,18 @@ function factsOf(state: RunState): Omit<RunSummary, 'messages'> {
 }
 
 export function pendingOf(state: RunState): Pending[] {
-  return openCalls(state).flatMap(({ step, wait, reply }) =>
-    wait && !reply
-      ? {
-          step_id: stepId(step),
-          kind: wait.kind,
-          ...(wait.role && { role: wait.role }),
-          expires_at: new Date(wait.expiresAt).toISOString(),
-        }
-      : [],
-  );
+  return openCalls(state).flatMap(({ step, wait, reply, hidden, earlierWaits = 0 }) => {
+    if (!wait || reply) return [];
+    const { expiresAt, role, ...need } = wait;
+    return {
+      step_id: stepId(step),
+      // A tool's own words may repeat its arguments.
+      ...(hidden && 'message' in need ? { ...need, message: undefined } : need),
+      ...(isQuestion(wait) && { question: earlierWaits }),
+      ...(role && { role }),
+      expires_at: new Date(expiresAt).toISOString(),
+    };
+  });
 }
 
 /** The event with which a stream ends. Without an outcome, it is that of a pause. */

@@ -6,6 +6,7 @@ import type { Reservation, Spender } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
 import type { Semaphores } from '../support/semaphore.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
+import type { HeldCalls } from './calls/held-calls.ts';
 import type { Judge } from './rules.ts';
 
 export interface LoopLimits {
@@ -33,6 +34,7 @@ export interface LoopDependencies {
   health: ProviderHealth;
   hooks: HookRunner;
   judge: Judge;
+  heldCalls: HeldCalls;
   /** Absent where owners have no daily limit. */
   dailyTokens?: DailyTokens;
   /** Blanks out the server's own secrets. */

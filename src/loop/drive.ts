@@ -27,8 +27,12 @@ export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<voi
   const facts: Facts = { earlier: run.earlier, models, tools, health, crashes: run.claim.crashes };
   const timeout = startTimeout(run, deps);
   try {
-    while (!run.settled) await advance(run, facts, deps);
+    while (!run.settled) {
+      await advance(run, facts, deps);
+      deps.heldCalls.releaseEnded(run.state);
+    }
   } finally {
+    if (!run.settled) deps.heldCalls.releaseRun(run.state.id);
     clock.cancel(timeout);
     void run.holdFileText(0);
   }

@@ -111,7 +111,12 @@ const runSummary = z.object({
 
 const pendingSchema = z.object({
   step_id: z.string(),
-  kind: z.enum(['approval', 'client_tool']),
+  kind: z.enum(['approval', 'client_tool', 'input', 'sign_in']),
+  message: z.string().optional().describe('What the tool asks, or why it needs a visit to `url`.'),
+  schema: z.record(z.string(), z.unknown()).optional().describe('For `input`: the JSON Schema of the `result`.'),
+  url: z.string().optional().describe('For `sign_in`: the page that the owner must visit.'),
+  connection: z.string().optional().describe('For `sign_in`: signing in to this connection ends the wait.'),
+  question: z.int().optional().describe("Tells one of a call's questions from the next. An answer may repeat it."),
   role: z.string().optional(),
   expires_at: z.iso.datetime(),
 });

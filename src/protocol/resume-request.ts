@@ -17,17 +17,24 @@ const replySchema = z
     arguments: editedArguments.nullish(),
     result: z.unknown().optional(),
     success: z.boolean().nullish(),
+    cancel: z.literal(true).nullish().describe('Closes a question without answering or declining it.'),
+    question: z
+      .int()
+      .min(0)
+      .nullish()
+      .describe("From `pending`. The answer then never goes to the call's next question."),
   })
   .refine(
-    (answer) => (typeof answer.approve === 'boolean' ? answer.result == null : 'result' in answer),
+    (answer) => (typeof answer.approve === 'boolean' || answer.cancel ? answer.result == null : 'result' in answer),
     'give either approve or result',
   )
+  .refine((answer) => !(answer.approve && answer.cancel), 'give either approve or cancel')
   .refine((answer) => answer.approve || !isObject(answer.arguments), 'arguments go only with approve: true');
 
 export const resumeRequestSchema = z.strictObject({
   answers: listOf(replySchema, MAX_TOOLS)
     .optional()
-    .describe('For each waiting call, `approve`, or the `result` of a client tool.'),
+    .describe('For each waiting call, `approve`, or the `result` of a client tool or a question.'),
   message: userText.optional().describe('A user message to join the run.'),
   tool_choice: toolChoiceSchema.optional().describe('For the next model call.'),
   ...deliverySchema.shape,

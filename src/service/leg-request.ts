@@ -7,7 +7,7 @@ import { attachmentsOf, textOf } from '../protocol/messages.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
 import { hashOf, type JsonObject } from '../support/json.ts';
-import type { Answer } from './pauses.ts';
+import type { Answer } from './answers.ts';
 
 export type Approval = Pick<ReplyRequest, 'approve' | 'reason' | 'arguments'>;
 
@@ -66,7 +66,7 @@ export function answersTo(state: RunState, { results }: Tail, { approvals, faile
     .flatMap(({ step, wait }): Answer | [] => {
       const [id, step_id] = [callIdAt(state.id, step), stepId(step)];
       const [approval, result] = [approvals?.get(id), results.get(id)];
-      if (wait?.kind === 'approval') return approval ? { step_id, ...approval } : [];
+      if (wait?.kind !== 'client_tool') return approval ? { step_id, ...approval } : [];
       if (!result) return [];
       const attachments = attachmentsOf(result);
       const answer = { step_id, result: textOf(result.content), success: !failedCalls?.has(id) };

@@ -10,9 +10,10 @@ import { attachmentsOf, type Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { canonicalJson } from '../support/json.ts';
+import type { Answer } from './answers.ts';
 import { atEndOf, type Reading, readingOf } from './leg-reading.ts';
 import { answersTo, askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
-import type { Answer, Pauses } from './pauses.ts';
+import type { Pauses } from './pauses.ts';
 import type { Dependencies, Runs } from './runs.ts';
 
 /** Refusals of an answer that another request has just got ahead of. */

@@ -1,27 +1,22 @@
 import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import type { InboxItem, LegRequest, Reply } from '../log/entries.ts';
+import type { InboxItem, LegRequest } from '../log/entries.ts';
 import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
-import { validatedArguments } from '../loop/calls/arguments.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
 import { checkToolChoice } from '../policy/resolve.ts';
-import type { Attachment } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Effect } from '../protocol/resources.ts';
-import type { ReplyRequest, ResumeRequest } from '../protocol/resume-request.ts';
+import type { ResumeRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
-import { CANCEL, type Posting } from '../store/inbox-store.ts';
-import { clock } from '../support/clock.ts';
-import { messageOf } from '../support/errors.ts';
-import { canonicalJson, hashOf } from '../support/json.ts';
-import { quote } from '../support/text.ts';
+import { CANCEL, type Posting, replyPosting } from '../store/inbox-store.ts';
+import { hashOf } from '../support/json.ts';
+import { type Answer, isOverdue, postingFor } from './answers.ts';
 import { type Dependencies, useRun } from './runs.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };
 
-/** Other protocols' results may have files, which have been stored. */
-export type Answer = ReplyRequest & { attachments?: Attachment[] };
+const PAGE = 100;
 
 /** What can be said to a run that waits. Each is one more item in its inbox. */
 export class Pauses {
@@ -78,6 +73,29 @@ export class Pauses {
     });
   }
 
+  /** Lets every call of this owner's go on that waits for a sign-in to this connection. */
+  async signedIn(owner: string, connection: string): Promise<void> {
+    const { store, feeds } = this.#deps;
+    const isFor = ({ wait }: Call) => wait?.kind === 'sign_in' && wait.connection === connection;
+    const wake = (feed: Feed) => {
+      const calls = openCalls(feed.state).filter(isWaiting).filter(isFor);
+      return Promise.all(
+        calls.map((call) => feeds.post(feed, [replyPosting(call, { type: 'approved' }, owner)]).catch(unlessRefused)),
+      );
+    };
+    // A run that pauses meanwhile is found the second time.
+    for (const status of ['running', 'paused'] as const) {
+      for (let ids: string[] | undefined; !ids || ids.length === PAGE; ) {
+        ids = await store.runs.list({ owner, statuses: [status], before: ids?.at(-1), limit: PAGE });
+        for (const id of ids) {
+          const listed = await store.listings.read(id);
+          if (listed && !listed.pending?.some((waiting) => waiting.connection === connection)) continue;
+          await feeds.use(id, wake).catch(unlessRefused);
+        }
+      }
+    }
+  }
+
   /** `asked` is what an idempotency key stands for. A repeat posts nothing, and reads from where the first did. */
   async #postAndFollow(
     caller: Caller,
@@ -109,57 +127,18 @@ export class Pauses {
         field: 'tool_choice',
       });
     if (toolChoice) checkToolChoice(toolChoice, feed.state.spec.tools);
-    const postings = await Promise.all(answers.map((answer) => this.#postingFor(caller, feed.state, answer)));
+    const postings = await Promise.all(
+      answers.map((answer) => postingFor(caller, feed.state, answer, this.#deps.tools)),
+    );
     const item: InboxItem = { type: 'resume', message, toolChoice };
     if (answers.length === 0) return [forThisPause(feed, item)];
     return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;
   }
-
-  async #postingFor(caller: Caller, state: RunState, answer: Answer): Promise<Posting> {
-    const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
-    const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
-    if (!call?.wait) throw refuse('is not a call that waits for an answer.');
-    const { role } = call.wait;
-    if (role ? !caller.roles?.includes(role) : caller.owner !== state.owner) {
-      throw new Refusal(
-        'forbidden',
-        `${answer.step_id} waits for ${role ? `someone with the role ${quote(role)}` : "the run's owner"}.`,
-      );
-    }
-    if (!call.reply && (call.result || isOverdue(call))) {
-      throw new Refusal(
-        'already_answered',
-        `${answer.step_id} no longer waits: it has expired, or the run was stopped.`,
-      );
-    }
-    const { approve, reason, result, success, attachments } = answer;
-    if (approve === false) return replyPosting(call, { type: 'denied', reason: reason ?? undefined }, caller);
-    if (call.wait.kind === 'client_tool') {
-      if (approve) throw refuse('is a client tool, and needs a result.');
-      return replyPosting(call, { type: 'result', result, success: success ?? true, attachments }, caller);
-    }
-    if (!approve) throw refuse('waits for approval, and needs approve.');
-    const tool = this.#deps.tools.get(call.name);
-    if (answer.arguments && (call.hidden || tool?.policy.visibility === 'name'))
-      throw refuse('has hidden arguments, which cannot be edited.');
-    if (tool && answer.arguments) {
-      await validatedArguments(state, tool, answer.arguments).catch((error) =>
-        Promise.reject(refuse(`cannot run so. ${messageOf(error)}`)),
-      );
-    }
-    return replyPosting(
-      call,
-      { type: 'approved', arguments: answer.arguments ? canonicalJson(answer.arguments) : undefined },
-      caller,
-    );
-  }
 }
 
-const isOverdue = ({ wait }: Call) => wait !== undefined && wait.expiresAt <= clock.now();
-
-function replyPosting({ step, earlierWaits }: Call, reply: Reply, caller?: Caller): Posting {
-  const key = earlierWaits ? `answer:${step}:${earlierWaits}` : `answer:${step}`;
-  return { item: { type: 'answer', step, reply, by: caller?.owner }, key };
+/** The call has had another answer meanwhile, or its run is gone. */
+function unlessRefused(error: unknown): void {
+  if (!(error instanceof Refusal)) throw error;
 }
 
 /** The owner's token of today replaces the one that started the run, whose roles may since have been taken away. */

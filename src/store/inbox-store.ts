@@ -1,4 +1,5 @@
-import type { InboxItem } from '../log/entries.ts';
+import type { InboxItem, Reply } from '../log/entries.ts';
+import type { Call } from '../log/state.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson } from '../support/json.ts';
@@ -72,11 +73,24 @@ export class InboxStore {
 
 export const CANCEL: Posting = { item: { type: 'cancel' }, key: 'cancel' };
 
+/** Each of a call's waits takes one reply. */
+export function replyPosting(
+  { step, earlierWaits }: Pick<Call, 'step' | 'earlierWaits'>,
+  reply: Reply,
+  by?: string,
+): Posting {
+  const key = earlierWaits ? `answer:${step}:${earlierWaits}` : `answer:${step}`;
+  return { item: { type: 'answer', step, reply, by }, key };
+}
+
 export async function post(sql: Sql, runId: string, postings: Posting[]): Promise<Receipt> {
-  const [run] = await sql.all<{ status: RunStatus; node: string | null; inbox_count: number; ended_at: number | null }>(
-    `SELECT status, node, inbox_count, ended_at FROM runs WHERE id = ? ${sql.forUpdate}`,
-    runId,
-  );
+  const [run] = await sql.all<{
+    status: RunStatus;
+    node: string | null;
+    home: string | null;
+    inbox_count: number;
+    ended_at: number | null;
+  }>(`SELECT status, node, home, inbox_count, ended_at FROM runs WHERE id = ? ${sql.forUpdate}`, runId);
   if (!run) throw new Refusal('not_found', 'The run has been deleted.');
   const fresh: Posting[] = [];
   for (const posting of postings) {
@@ -91,7 +105,10 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
     fresh.push(posting);
   }
   let posted = run.inbox_count;
-  const signal: Signal = { type: run.node === null ? 'runnable' : 'posted', runId };
+  const signal: Signal =
+    run.node === null
+      ? { type: 'runnable', runId, ...(run.home !== null && { hasHome: true }) }
+      : { type: 'posted', runId };
   // A repeat signals too: the first may have lost the reply to its commit, and so have told nobody.
   if (fresh.length === 0) return { posted, signal: run.status === 'running' ? signal : undefined };
   for (const { item, key } of fresh) {

@@ -45,8 +45,13 @@ const IS_FRESH = 'lease_until > now_ms() + lease_ms / 2';
 const UNHELD = `status = 'running'
   AND NOT EXISTS (SELECT 1 FROM nodes WHERE nodes.id = runs.node AND lease_until > now_ms())`;
 
-/** A node may take another for dead only while its own lease, which is the parameter, is in order. */
-const OPEN_TO = `${UNHELD} AND (node IS NULL OR node = '${LEFT}' OR EXISTS (SELECT 1 FROM nodes WHERE id = ? AND ${IS_FRESH}))`;
+/** A run that has paused with a tool's work still open is left to the node that has the work, while that lives. */
+const HAS_OTHER_HOME = `node IS NULL
+  AND EXISTS (SELECT 1 FROM nodes WHERE nodes.id = runs.home AND nodes.id <> ? AND lease_until > now_ms())`;
+
+/** A node may take another for dead only while its own lease is in order. Both parameters are the node's id. */
+const OPEN_TO = `${UNHELD} AND NOT (${HAS_OTHER_HOME})
+  AND (node IS NULL OR node = '${LEFT}' OR EXISTS (SELECT 1 FROM nodes WHERE id = ? AND ${IS_FRESH}))`;
 
 const UNHELD_RUN = `id, owner, epoch, node, crashes, crashed_in_tool AS "crashedInTool", inbox_count AS posted,
   parent_id AS "parentMessageId", (SELECT COUNT(*) FROM inbox WHERE run_id = runs.id AND key = 'cancel') AS cancelled`;
@@ -96,7 +101,7 @@ export class LeaseStore {
   /** The runs that this node could claim, oldest first. */
   unheld(node: string, { after = '', limit }: { after?: string; limit: number }): Promise<UnheldRun[]> {
     // `|| ''` keeps the planner to the index of running runs, where the primary key would lead through all runs.
-    return this.#find(`${OPEN_TO} AND id || '' > ? ORDER BY id || '' LIMIT ?`, node, after, limit);
+    return this.#find(`${OPEN_TO} AND id || '' > ? ORDER BY id || '' LIMIT ?`, node, node, after, limit);
   }
 
   /** The run, if it has been made ready to go and nobody has claimed it yet. */
@@ -110,7 +115,7 @@ export class LeaseStore {
    */
   async claim(run: UnheldRun, node: string, { epoch, crashes }: Claim): Promise<boolean> {
     const statement = `UPDATE runs SET node = ?, epoch = ?, crashes = ? WHERE id = ? AND epoch = ? AND ${OPEN_TO}`;
-    return (await this.#database.run(statement, node, epoch, crashes, run.id, run.epoch, node)) > 0;
+    return (await this.#database.run(statement, node, epoch, crashes, run.id, run.epoch, node, node)) > 0;
   }
 
   /** Leaves a run as it was found. Only for a claim under which nothing has been written. */

@@ -180,4 +180,6 @@ export const MIGRATIONS = [
    ALTER TABLE runs ADD COLUMN crashed_in_tool INTEGER NOT NULL DEFAULT 0;
    ALTER TABLE runs ADD COLUMN listing TEXT;
    ALTER TABLE nodes ADD COLUMN lease_ms BIGINT`,
+
+  'ALTER TABLE runs ADD COLUMN home TEXT',
 ];

@@ -180,7 +180,7 @@ export class RunStore {
 
   async #settle(
     { runId, epoch, row, entries }: Append,
-    { owner, status, listing, inboxRead, tokensUsed, roles, wakeAt, turn }: Settling,
+    { owner, status, listing, inboxRead, tokensUsed, roles, wakeAt, returnsHere, turn }: Settling,
   ): Promise<AppendResult> {
     const json = JSON.stringify(entries);
     const { result, next } = await this.#transactions.attempt<Settled>({ owner }, async (sql) => {
@@ -196,7 +196,8 @@ export class RunStore {
         return { result: 'written', next: conversation?.active_run_id ?? undefined };
       if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
       await sql.run(
-        'UPDATE runs SET status = ?, node = NULL, epoch = epoch + 1, wake_at = ?, ended_at = ?, charged = ?, reserved = 0, listing = ? WHERE id = ?',
+        `UPDATE runs SET status = ?, home = ${returnsHere ? 'node' : 'NULL'}, node = NULL, epoch = epoch + 1,
+         wake_at = ?, ended_at = ?, charged = ?, reserved = 0, listing = ? WHERE id = ?`,
         status,
         wakeAt ?? null,
         status === 'paused' ? null : clock.now(),

@@ -1,7 +1,7 @@
 /** Word that something has happened. It only saves waiting: any signal may be lost, so nodes also look for themselves. */
 export type Signal =
   /** The run should be going, and nobody holds it. */
-  | { type: 'runnable'; runId: string }
+  | { type: 'runnable'; runId: string; hasHome?: true }
   /** Something is in the inbox of a run that is being driven. */
   | { type: 'posted'; runId: string }
   | { type: 'deleted'; runId: string }
@@ -25,10 +25,10 @@ export class Signals {
     this.#listeners.push(listener);
   }
 
-  /** To every node, except that a runnable run is left to the node that made it so. */
+  /** To every node, except that a runnable run is left to the node that made it so, unless it has a home. */
   send(signal: Signal): void {
     this.receive(signal);
-    if (signal.type !== 'runnable') this.bus?.publish(signal);
+    if (signal.type !== 'runnable' || signal.hasHome) this.bus?.publish(signal);
   }
 
   readonly receive = (signal: Signal): void => {

@@ -38,6 +38,16 @@ export async function checkAgainst(schema: JsonObject, value: unknown): Promise<
   return problems.length > 0 ? { valid: false, problems } : { valid: true, value };
 }
 
+/** A schema that cannot be compiled is left for its author to check. */
+export async function checkIfPossible(schema: JsonObject, value: unknown): Promise<Validation> {
+  try {
+    return await checkAgainst(schema, value);
+  } catch (error) {
+    if (await isUsable(schema)) throw error;
+    return { valid: true, value };
+  }
+}
+
 async function submit(job: SchemaJob): Promise<string[]> {
   if (job.schema.length > MAX_SCHEMA_CHARS) throw new Error(`it is longer than ${MAX_SCHEMA_CHARS} characters`);
   thread ??= startThread();

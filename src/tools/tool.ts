@@ -1,5 +1,6 @@
 import type { Progress } from '../protocol/events.ts';
 import type { JsonObject } from '../support/json.ts';
+import type { Answer, Question } from './question.ts';
 
 /** Something that a model can call, wherever it comes from. */
 export interface Tool {
@@ -19,7 +20,7 @@ export interface Tool {
   readonly isOperatorCode?: true;
   validate(args: JsonObject): Validation | Promise<Validation>;
   /** Gets the value that `validate` returned. Whatever it returns or throws becomes the call's result. */
-  execute(args: unknown, context: ToolContext): unknown;
+  execute(args: unknown, context: CallContext): unknown;
 }
 
 export type Validation = { valid: true; value: unknown } | { valid: false; problems: string[] };
@@ -105,6 +106,17 @@ export interface ToolContext {
   idempotencyKey: string;
   /** Shows on the call's step. */
   progress(report: string | Progress): void;
+}
+
+/** What the server's own kinds of tool can do besides. */
+export interface CallContext extends ToolContext {
+  /** Set where the tool runs again, after a `Suspension`. */
+  resumed?: { answer: Answer; state: unknown };
+  /**
+   * Asks without ending the tool's work, where that cannot be taken up again. The run pauses all the same, but only
+   * this process can go on with the call. `withdrawn` takes the question back.
+   */
+  ask(question: Question, withdrawn?: AbortSignal): Promise<Answer>;
 }
 
 export const DEFAULT_TOOL_TIMEOUT_MS = 60_000;

@@ -133,6 +133,7 @@ export class Worker {
     for (const { run } of this.#active.values()) run.handOver();
     await this.#untilIdle(graceMs);
     this.#stopped = true;
+    this.#options.loop.heldCalls.close();
     for (const { run } of this.#active.values()) run.abandon();
     const tasks = [
       ...this.#timers.map((timer) => timer.stop()),
@@ -187,6 +188,7 @@ export class Worker {
     if (type === 'posted') return active?.run.readInbox();
     if (type === 'deleted') {
       active?.run.abandon();
+      this.#options.loop.heldCalls.releaseRun(runId);
       return this.#options.feeds.peek(runId)?.markDeleted();
     }
     if (type !== 'runnable') return this.#relay?.onSignal(signal);

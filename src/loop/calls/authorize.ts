@@ -3,7 +3,7 @@ import { callOperator } from '../../hooks/runner.ts';
 import { CHECK_FAILED } from '../../hooks/table.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Wait } from '../../log/entries.ts';
-import type { Call, RunState } from '../../log/state.ts';
+import { type Call, isHeld, type RunState } from '../../log/state.ts';
 import { clock } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { integersAsStrings, stringifyExact } from '../../support/exact-json.ts';
@@ -42,7 +42,7 @@ export async function authorizeCall(run: ActiveRun, call: Call, tool: Tool, deps
     }
     const need = await needOf(state, tool, args);
     // An approval is given by one role, for the arguments that were shown or that the approver wrote.
-    const isApproved = call.reply && call.wait?.role === need?.role && (isEdit(call) || areSame(asked, args));
+    const isApproved = call.approval && call.approval.role === need?.role && (isEdit(call) || areSame(asked, args));
     if (!need || isApproved) return { type: 'run', args: args.validated, rewritten };
     if (need.kind === 'approval' && state.spec.unattended)
       return refuse(call, 'denied', "It needs a person's approval, which cannot be given in this chat.");
@@ -54,15 +54,16 @@ export async function authorizeCall(run: ActiveRun, call: Call, tool: Tool, deps
   }
 }
 
-const refuse = ({ started }: Call, code: 'denied' | 'invalid_arguments', why: string) => ({
+const refuse = (call: Call, code: 'denied' | 'invalid_arguments', why: string) => ({
   type: 'refuse' as const,
   result: failure(
     code,
-    `${started ? 'The tool was interrupted, and was not run again.' : 'The tool was not run.'} ${why}`,
+    `${call.started ? 'The tool was interrupted, and was not run again.' : 'The tool was not run.'} ${why}`,
+    isHeld(call) && !call.started?.repeatable,
   ),
 });
 
-const isEdit = ({ reply }: Call) => reply?.type === 'approved' && reply.arguments !== undefined;
+const isEdit = ({ approval }: Call) => approval?.isEdit === true;
 
 const areSame = (a: Arguments, b: Arguments) => isDeepStrictEqual(a.requested, b.requested);
 
@@ -82,8 +83,10 @@ function forOperator({ name }: Tool, { requested, validated }: Arguments) {
   return { name, args: args as JsonObject };
 }
 
+type Need = { kind: 'approval' | 'client_tool'; role?: string };
+
 /** What a call needs of someone outside, if anything. */
-async function needOf(state: RunState, tool: Tool, args: Arguments): Promise<Omit<Wait, 'expiresAt'> | undefined> {
+async function needOf(state: RunState, tool: Tool, args: Arguments): Promise<Need | undefined> {
   if (tool.runsOnClient) return { kind: 'client_tool' };
   const { approval } = tool.policy;
   const needed =

@@ -1,10 +1,9 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
-import type { JsonObject } from '../../support/json.ts';
-import { checkAgainst, isUsable } from '../../tools/caller-schema.ts';
+import { checkIfPossible } from '../../tools/caller-schema.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
-import type { Tool, Validation } from '../../tools/tool.ts';
+import type { Tool } from '../../tools/tool.ts';
 
 export type ToolLookup = Pick<ToolRegistry, 'get'>;
 
@@ -26,14 +25,4 @@ function clientTool(declared: ModelTool): Tool {
       throw new Error('Only the caller can run this tool.');
     },
   };
-}
-
-/** A schema that cannot be compiled is left for the client to check. */
-async function checkIfPossible(schema: JsonObject, value: unknown): Promise<Validation> {
-  try {
-    return await checkAgainst(schema, value);
-  } catch (error) {
-    if (await isUsable(schema)) throw error;
-    return { valid: true, value };
-  }
 }

@@ -1,82 +1,77 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import { inheritedKey, keyOf } from '../../log/call-keys.ts';
-import type { Call } from '../../log/state.ts';
+import { type Call, isHeld, type RunState } from '../../log/state.ts';
 import type { Progress } from '../../protocol/events.ts';
 import { clock, type Timer } from '../../support/clock.ts';
-import { messageOf } from '../../support/errors.ts';
 import type { Redact } from '../../support/redact.ts';
-import { Trace, untraced } from '../../support/stray-errors.ts';
+import { untraced } from '../../support/stray-errors.ts';
 import { head } from '../../support/text.ts';
-import { type CallResult, failure, resultOf } from '../../tools/result.ts';
-import { DEFAULT_TOOL_TIMEOUT_MS, OutcomeUnknown, type Tool, type ToolContext } from '../../tools/tool.ts';
+import { type CallResult, failure } from '../../tools/result.ts';
+import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
+import { type CallFacts, Execution } from './execution.ts';
+import { answerOf, suspend } from './suspend.ts';
 
 const PROGRESS_INTERVAL_MS = 100;
 const MAX_PROGRESS_CHARS = 1000;
 
-/** The server's own tools catch their errors, and spare it the cost of tracing. */
-const NO_TRACE: Pick<Trace, 'run' | 'close'> = { run: (work) => work(), close() {} };
-
-/** Runs one checked call. It ends on time whether or not the tool heeds its signal. */
+/** Runs one checked call, or goes on with it after an answer, until it has a result or waits. */
 export async function execute(
   run: ActiveRun,
   call: Call,
   tool: Tool,
   args: unknown,
-  { redact, logger }: LoopDependencies,
-): Promise<CallResult> {
+  deps: LoopDependencies,
+): Promise<CallResult | undefined> {
+  const { state } = run;
+  const { step, suspension } = call;
   const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
-  const inherited = call.started ? call.started.inheritedKey : inheritedKey(run.state, run.earlier, call);
+  const isLost = () => suspension?.isHeld && !repeatable && !deps.heldCalls.has(state.id, step);
+  const wasHeld = isHeld(call);
+  const inherited = call.started ? call.started.inheritedKey : inheritedKey(state, run.earlier, call);
   // Log first: after a crash, this entry is all that tells us the tool may have had its effect.
-  run.append({ type: 'call.started', step: call.step, repeatable, inheritedKey: inherited });
+  run.append({ type: 'call.started', step, repeatable, inheritedKey: inherited });
   await run.commit({ durable: !repeatable });
-  if (run.interrupted) return failure('cancelled', 'The tool was not run: the run was stopped.');
+  if (isLost())
+    return failure('outcome_unknown', 'The server was interrupted while this tool waited for an answer.', true);
+  if (run.interrupted)
+    return failure(
+      'cancelled',
+      `The tool ${suspension ? 'did not finish' : 'was not run'}: the run was stopped.`,
+      wasHeld && !repeatable,
+    );
 
-  const controller = new AbortController();
-  const progress = progressReporter(run, call, redact);
-  const context: ToolContext = {
-    get signal() {
-      return controller.signal;
-    },
-    owner: run.state.owner,
-    claims: run.state.claims,
-    agent: run.state.spec.agent,
-    context: run.state.spec.context ?? {},
-    idempotencyKey: keyOf(run.state, call),
-    progress: progress.report,
-  };
+  const held = deps.heldCalls.take(state.id, step);
+  const execution = held?.execution ?? new Execution(tool, deps.redact);
+  const progress = progressReporter(run, call, deps.redact);
   const startedAt = clock.monotonic();
-  let resolve = (_: CallResult) => {};
-  const ended = new Promise<CallResult>((settle) => {
-    resolve = settle;
-  });
-  const stop = (code: 'timeout' | 'cancelled' | 'failed', why: string) => {
-    resolve(failure(code, why, !repeatable));
-    trace.run(() => controller.abort(new DOMException(why, code === 'timeout' ? 'TimeoutError' : 'AbortError')));
-  };
-  const trace = tool.isOperatorCode
-    ? new Trace(logger.child({ run_id: run.state.id, tool: tool.name }), (error) =>
-        stop('failed', `The tool crashed (${redact(messageOf(error))}).`),
-      )
-    : NO_TRACE;
-  const timer = clock.after(timeoutMs, () => stop('timeout', `The tool did not finish within ${timeoutMs} ms.`));
-  const stopListening = run.onInterrupt(() => stop('cancelled', 'The run was stopped while this tool ran.'));
-  trace.run(() => invoke(tool, args, context, redact)).then(resolve);
-  const result = await ended;
-  trace.close();
+  const timer = clock.after(timeoutMs, () =>
+    execution.stop('timeout', `The tool did not finish within ${timeoutMs} ms.`),
+  );
+  const stopListening = run.onInterrupt(() => execution.stop('cancelled', 'The run was stopped while this tool ran.'));
+  execution.onProgress = progress.report;
+  if (held && suspension) held.asked.settle(answerOf(suspension));
+  else execution.start(args, factsOf(state, call), state.id, deps.logger);
+  const next = await execution.next();
+  execution.onProgress = undefined;
   clock.cancel(timer);
   stopListening();
   progress.close();
-  return { ...result, maxChars: tool.policy.maxResultChars, durationMs: Math.round(clock.monotonic() - startedAt) };
+  const durationMs = (suspension?.durationMs ?? 0) + Math.round(clock.monotonic() - startedAt);
+  const result = 'question' in next ? await suspend(run, call, execution, next, durationMs, deps) : next;
+  return result && { ...result, maxChars: tool.policy.maxResultChars, durationMs };
 }
 
-async function invoke(tool: Tool, args: unknown, context: ToolContext, redact: Redact): Promise<CallResult> {
-  try {
-    return resultOf(await tool.execute(args, context), redact);
-  } catch (error) {
-    const unknown = error instanceof OutcomeUnknown && !tool.policy.repeatable;
-    return failure(unknown ? 'outcome_unknown' : 'failed', redact(messageOf(error)), unknown);
-  }
+function factsOf(state: RunState, call: Call): CallFacts {
+  const { suspension } = call;
+  return {
+    owner: state.owner,
+    claims: state.claims,
+    agent: state.spec.agent,
+    context: state.spec.context ?? {},
+    idempotencyKey: keyOf(state, call),
+    ...(suspension && !suspension.isHeld && { resumed: { answer: answerOf(suspension), state: suspension.state } }),
+  };
 }
 
 /** Every report would be a write, so of those that come close together only the last is logged. */

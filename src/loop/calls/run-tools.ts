@@ -1,7 +1,7 @@
 import { Ticket } from '../../files/ticket.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
-import { type Call, isWaiting, openCalls } from '../../log/state.ts';
+import { type Call, isQuestion, isUnderWay, isWaiting, openCalls } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
@@ -12,6 +12,7 @@ import { authorizeCall } from './authorize.ts';
 import { type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
 import { repeatsOf } from './repeats.ts';
+import { resultOfQuestion, unfinished } from './suspend.ts';
 
 /** Leaves room for the note on a cut result, which would otherwise be cut off in its turn. */
 const CUT_NOTE_CHARS = 200;
@@ -19,6 +20,8 @@ const CUT_NOTE_CHARS = 200;
 /** Runs calls side by side until each has a result or waits for the caller. An answer may start one at any time. */
 export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<void> {
   const running = new Map<Call, Promise<void>>();
+  let queue: Call[] = [];
+  let queuedAt: number | undefined;
   const start = async (call: Call) => {
     try {
       const result = await runCall(run, call, deps);
@@ -28,9 +31,9 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
       run.abandon(error);
     }
     running.delete(call);
+    // Its answer may have come while it was still counted as running.
+    if (call.suspension?.reply && !call.result) queuedAt = undefined;
   };
-  let queue: Call[] = [];
-  let queuedAt: number | undefined;
   for (;;) {
     // Only word from outside makes another call ready.
     if (queuedAt !== run.state.inboxRead) {
@@ -86,7 +89,9 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
   const handedOut = isWaiting(call) && call.wait?.kind === 'client_tool';
   const skipped = handedOut
     ? failure(code, `No result came before ${why}.`, true)
-    : failure(code, `The tool was not run: ${why}.`);
+    : call.suspension
+      ? unfinished(call, code, `${why}.`)
+      : failure(code, `The tool was not run: ${why}.`);
   run.append({ type: 'call.finished', step: call.step, result: resultFromLog(call) ?? skipped });
 }
 
@@ -125,16 +130,19 @@ function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): Call
 }
 
 /** The result that the log already decides. */
-function resultFromLog({ started, reply, wait }: Call): CallResult | undefined {
-  // Only a crash leaves a call started and not finished.
-  if (started && !started.repeatable)
+function resultFromLog(call: Call): CallResult | undefined {
+  const { started, reply, wait } = call;
+  // Only a crash leaves a call under way.
+  if (isUnderWay(call) && !started?.repeatable)
     return failure('outcome_unknown', 'The server was interrupted while this tool ran.', true);
+  if (isQuestion(wait)) return resultOfQuestion(call);
   return reply && resultOfReply(reply, wait?.kind === 'client_tool');
 }
 
 function resultOfReply(reply: Reply, onClient: boolean): CallResult | undefined {
   switch (reply.type) {
     case 'approved':
+    case 'withdrawn':
       return undefined;
     case 'denied':
       return failure(

@@ -1,0 +1,115 @@
+import type { Logger } from 'pino';
+import type { Progress } from '../../protocol/events.ts';
+import { messageOf } from '../../support/errors.ts';
+import type { Redact } from '../../support/redact.ts';
+import { Trace } from '../../support/stray-errors.ts';
+import { type Answer, type Question, Suspension } from '../../tools/question.ts';
+import { type CallResult, failure, resultOf } from '../../tools/result.ts';
+import { type CallContext, OutcomeUnknown, type Tool } from '../../tools/tool.ts';
+
+/** The server's own tools catch their errors, and spare it the cost of tracing. */
+const NO_TRACE: Pick<Trace, 'run' | 'close'> = { run: (work) => work(), close() {} };
+
+export type CallFacts = Omit<CallContext, 'signal' | 'progress' | 'ask'>;
+
+/** A question from a tool that is still at work. */
+export interface OpenQuestion {
+  question: Question;
+  settle(answer: Answer): void;
+}
+
+/** A tool's code at work. It knows nothing of its run, so it can wait in memory while the run is paused. */
+export class Execution {
+  onProgress: ((report: string | Progress) => void) | undefined;
+  readonly #controller = new AbortController();
+  readonly #tool: Tool;
+  readonly #redact: Redact;
+  /** They are put to the caller one at a time. */
+  readonly #questions = new Set<OpenQuestion>();
+  #trace = NO_TRACE;
+  #end: CallResult | Suspension | undefined;
+  #onChange: (() => void) | undefined;
+
+  constructor(tool: Tool, redact: Redact) {
+    this.#tool = tool;
+    this.#redact = redact;
+  }
+
+  start(args: unknown, facts: CallFacts, runId: string, logger: Logger): void {
+    const controller = this.#controller;
+    const context: CallContext = {
+      get signal() {
+        return controller.signal;
+      },
+      ...facts,
+      progress: (report) => this.onProgress?.(report),
+      ask: (question, withdrawn) => this.#ask(question, withdrawn),
+    };
+    if (this.#tool.isOperatorCode)
+      this.#trace = new Trace(logger.child({ run_id: runId, tool: this.#tool.name }), (error) =>
+        this.stop('failed', `The tool crashed (${this.#redact(messageOf(error))}).`),
+      );
+    this.#trace.run(() => this.#invoke(args, context)).then((end) => this.#finish(end));
+  }
+
+  /** Resolves when the tool has ended, or has a question. */
+  next(): Promise<CallResult | Suspension | OpenQuestion> {
+    return new Promise((resolve) =>
+      this.watch(() => {
+        const news = this.#end ?? this.#questions.values().next().value;
+        if (news) resolve(news);
+      }),
+    );
+  }
+
+  /** Calls the listener now and at every change, in place of the one before. */
+  watch(listener: (() => void) | undefined): void {
+    this.#onChange = listener;
+    listener?.();
+  }
+
+  isAsking(question: OpenQuestion): boolean {
+    return this.#questions.has(question);
+  }
+
+  /** Ends it now, whether or not the tool heeds its signal. */
+  stop(code: 'timeout' | 'cancelled' | 'failed', why: string): void {
+    if (this.#end) return;
+    this.#finish(failure(code, why, !this.#tool.policy.repeatable));
+    const reason = new DOMException(why, code === 'timeout' ? 'TimeoutError' : 'AbortError');
+    this.#trace.run(() => this.#controller.abort(reason));
+  }
+
+  async #invoke(args: unknown, context: CallContext): Promise<CallResult | Suspension> {
+    try {
+      return resultOf(await this.#tool.execute(args, context), this.#redact);
+    } catch (error) {
+      if (error instanceof Suspension) return error;
+      const unknown = error instanceof OutcomeUnknown && !this.#tool.policy.repeatable;
+      return failure(unknown ? 'outcome_unknown' : 'failed', this.#redact(messageOf(error)), unknown);
+    }
+  }
+
+  #finish(end: CallResult | Suspension): void {
+    if (this.#end) return;
+    this.#end = end;
+    this.#trace.close();
+    for (const question of this.#questions) question.settle({ action: 'cancel' });
+    this.#onChange?.();
+  }
+
+  #ask(question: Question, withdrawn?: AbortSignal): Promise<Answer> {
+    if (this.#end || withdrawn?.aborted) return Promise.resolve({ action: 'cancel' });
+    return new Promise((resolve) => {
+      const settle = (answer: Answer) => {
+        this.#questions.delete(open);
+        resolve(answer);
+        this.#onChange?.();
+      };
+      const open = { question, settle };
+      withdrawn?.addEventListener('abort', () => settle({ action: 'cancel' }));
+      this.#questions.add(open);
+      this.#onChange?.();
+    });
+  }
+}
