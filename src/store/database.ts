@@ -30,6 +30,8 @@ export interface Database extends Sql {
   transaction<T>(work: (sql: Sql) => Promise<T>, limits?: { lockWaitMs?: number }): Promise<T>;
   /** Resolves when everything committed so far would outlast a power cut. */
   sync(): Promise<void>;
+  /** Catches up on large writes, which would otherwise pile up and stall a later commit. It never fails. */
+  checkpoint(): Promise<void>;
   /**
    * Removes what has been deleted from the database's own files too, as far as it can. It neither waits for other
    * programs nor fails: what cannot be done now is tried again until it has been.

@@ -14,6 +14,8 @@ export const PIECE_BYTES = 255 * 1024;
 /** The piece that holds the text which was taken from a document. */
 export const TEXT_PIECE = -1;
 
+const PIECES_PER_CHECKPOINT = 4;
+
 /** A content that is not complete by then has lost its writer. */
 const DRAFT_MS = 3_600_000;
 
@@ -71,6 +73,7 @@ export class FileStore {
   readonly #database: Database;
   readonly #transactions: Transactions;
   readonly #trash: Trash;
+  #piecesWritten = 0;
 
   constructor(database: Database, transactions: Transactions, trash: Trash) {
     this.#database = database;
@@ -131,8 +134,8 @@ export class FileStore {
     return { contentId: id, owner, size: 0 };
   }
 
-  writePiece({ contentId, owner }: Draft, position: number, bytes: Uint8Array): Promise<void> {
-    return this.#transactions.repeatable({ owner }, async (sql) => {
+  async writePiece({ contentId, owner }: Draft, position: number, bytes: Uint8Array): Promise<void> {
+    await this.#transactions.repeatable({ owner }, async (sql) => {
       await lockDraft(sql, contentId);
       await sql.run(
         'INSERT INTO file_pieces (content_id, position, bytes) VALUES (?, ?, ?) ON CONFLICT DO NOTHING',
@@ -141,6 +144,7 @@ export class FileStore {
         bytes,
       );
     });
+    if (++this.#piecesWritten % PIECES_PER_CHECKPOINT === 0) await this.#database.checkpoint();
   }
 
   /** Erases a draft that was not completed. */

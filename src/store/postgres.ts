@@ -105,6 +105,8 @@ export class PostgresDatabase implements Database {
   async sync(): Promise<void> {}
 
   /** Deleted rows leave the files when PostgreSQL next vacuums. */
+  async checkpoint(): Promise<void> {}
+
   async scrub(): Promise<void> {}
 
   close(): Promise<void> {

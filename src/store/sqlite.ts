@@ -104,6 +104,16 @@ export class SqliteDatabase implements Database {
     }
   }
 
+  /** Left to itself, SQLite copies and syncs 4 MB at a time on the main thread. */
+  async checkpoint(): Promise<void> {
+    try {
+      await this.sync();
+      await this.all('PRAGMA wal_checkpoint(PASSIVE)');
+    } catch {
+      // What is committed stays in the write-ahead log.
+    }
+  }
+
   scrub(): Promise<void> {
     return this.#scrubber.scrub();
   }

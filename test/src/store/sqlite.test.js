@@ -6,7 +6,7 @@ import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { connectToSqlite } from '../../../src/store/sqlite-driver.ts';
 import { testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
-import { asking, inline, noise, picture } from '../../helpers/files.js';
+import { asking, inline, noise, picture, upload } from '../../helpers/files.js';
 import { textIn } from '../../helpers/stream.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
 import { folder, scriptedModel, serve, world } from '../../helpers/world.js';
@@ -149,6 +149,14 @@ test("the files are their owner's alone, and shrink after a large delete", async
   await expect.poll(size).toBeLessThan(6 * MB);
   expect(await database.all('SELECT trim(entries) AS kept FROM log')).toEqual([{ kept: '19' }]);
   expect(store.stats().map(({ mode }) => mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
+});
+
+test('a large file leaves the write-ahead log a little at a time', async () => {
+  const store = fileStore();
+  const { api } = await world([], { env: store.env });
+  expect((await upload(api, 'noise', noise(6 * 2 ** 20))).body.size).toBe(6 * 2 ** 20);
+  const wal = `${store.env.DATABASE_URL.replace('sqlite:', '')}-wal`;
+  expect(statSync(wal).size).toBeLessThan(2 * 2 ** 20);
 });
 
 test('a database from a newer release is refused', async () => {
