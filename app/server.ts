@@ -2,10 +2,14 @@ import { setImmediate } from 'node:timers/promises';
 import { buildApp } from '../routes/app.ts';
 import { isLoopback } from '../routes/auth.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
+import { engineFor } from './engine/index.ts';
+import type { Engine } from './engine/types.ts';
 import { type Runtime, startRuntime } from './runtime.ts';
 import { type Options, type Setup, setupOf } from './setup.ts';
 
 export interface Server {
+  /** The same node, for the program's own calls. */
+  engine: Engine;
   /** Starts listening, on `HOST` and `PORT` unless told otherwise. Returns the server's address. */
   listen(address?: { host?: string; port?: number }): Promise<string>;
   /** Refuses new runs, gives the others `SHUTDOWN_GRACE_MS`, and leaves what is unfinished to another node or the next start. */
@@ -34,6 +38,7 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
     },
   });
   return {
+    engine: engineFor(runtime),
     async listen({ host = settings.HOST, port = settings.PORT } = {}) {
       if (!auth && !settings.ALLOW_UNAUTHENTICATED && !isLoopback(host)) {
         throw new ConfigError(

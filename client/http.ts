@@ -6,6 +6,8 @@ export interface ClientOptions {
   /** A key or a JWT. A function is asked before every request, so it can renew a token. */
   apiKey?: string | (() => string | undefined | Promise<string | undefined>);
   headers?: Record<string, string>;
+  /** `include` sends cookies to another origin. */
+  credentials?: 'omit' | 'same-origin' | 'include';
   fetch?: typeof fetch;
   /** A connection that is silent for this long is taken for dead. Keep it above the server's `HEARTBEAT_MS`. */
   idleTimeoutMs?: number;
@@ -28,13 +30,14 @@ export async function send(
   options: ClientOptions,
   { method, path, body, headers: extra, signal }: Call,
 ): Promise<Response> {
-  const { baseUrl = '', apiKey, fetch: fetcher = fetch } = options;
+  const { baseUrl = '', apiKey, credentials, fetch: fetcher = fetch } = options;
   const key = typeof apiKey === 'function' ? await apiKey() : apiKey;
-  const headers = new Headers({ ...options.headers, ...extra });
+  const headers = new Headers(options.headers);
+  for (const [name, value] of Object.entries(extra ?? {})) headers.set(name, value);
   if (key) headers.set('authorization', `Bearer ${key}`);
   const isFile = body instanceof Blob;
   if (body && !isFile) headers.set('content-type', 'application/json');
-  const init = { method, headers, signal, body: isFile ? body : JSON.stringify(body) };
+  const init = { method, headers, signal, credentials, body: isFile ? body : JSON.stringify(body) };
   const response = await fetcher(baseUrl.replace(/\/$/, '') + path, init).catch(() => Promise.reject(connectionLost()));
   if (response.ok) return response;
   // A proxy's error page is not our JSON.
@@ -59,7 +62,7 @@ export function pathOf(segments: string[], query: object = {}): string {
   return `/${segments.map(encodeURIComponent).join('/')}${search && `?${search}`}`;
 }
 
-/** `randomUUID` exists only on secure pages. */
-export const newIdempotencyKey = (): Record<string, string> => ({
-  'idempotency-key': crypto.getRandomValues(new Uint32Array(4)).join('-'),
+/** The caller's own key, or a new one. `randomUUID` exists only on secure pages. */
+export const withIdempotencyKey = (own?: string | null): Record<string, string> => ({
+  'idempotency-key': own || crypto.getRandomValues(new Uint32Array(4)).join('-'),
 });

@@ -13,7 +13,7 @@ import type {
   ToolListing,
   UsageReport,
 } from '../src/protocol/resources.ts';
-import { type ClientOptions, json, newIdempotencyKey, pathOf, send } from './http.ts';
+import { type ClientOptions, json, withIdempotencyKey, pathOf, send } from './http.ts';
 import { Run, type RunOptions } from './run.ts';
 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
@@ -46,8 +46,9 @@ export function createClient(options: ClientOptions = {}) {
 
   return {
     /** Starts a run at once. */
-    chat(request: Omit<ChatRequestInput, 'stream'>, run: RunOptions = {}): Run {
-      const call = { method: 'POST', path: '/chat', body: { ...request, stream: true }, headers: newIdempotencyKey() };
+    chat(request: Omit<ChatRequestInput, 'stream'>, run: RunOptions & { idempotencyKey?: string } = {}): Run {
+      const headers = withIdempotencyKey(run.idempotencyKey ?? new Headers(options.headers).get('idempotency-key'));
+      const call = { method: 'POST', path: '/chat', body: { ...request, stream: true }, headers };
       return new Run(options, call, { stream_mode: request.stream_mode }, run);
     },
     /** Joins a run, from its start. With `wait` it stays through pauses, so there is none at which to run client tools. */
@@ -62,6 +63,8 @@ export function createClient(options: ClientOptions = {}) {
         get<Page<RunListing>>(['runs'], query),
       get: (id: string, query?: WithFiles) => get<RunRecord>(['runs', id], query),
       delete: (id: string) => act<void>('DELETE', ['runs', id]),
+      /** A token with which an `EventSource` can follow the run. */
+      token: (id: string) => act<{ token: string; expires_at: string }>('POST', ['runs', id, 'token']),
     },
     conversations: {
       list: (query?: Paging) => get<Page<Conversation>>(['conversations'], query),
@@ -91,5 +94,7 @@ export function createClient(options: ClientOptions = {}) {
     models: () => all<ModelListing>('models'),
     agents: () => all<AgentListing>('agents'),
     usage: () => get<UsageReport>(['usage']),
+    /** Cancels and deletes all of the caller's runs, conversations and files. */
+    deleteOwner: () => act<void>('DELETE', ['owner']),
   };
 }

@@ -1,13 +1,10 @@
-import { z } from 'zod';
-import { fileFormSchema } from '../src/protocol/files.ts';
-import { pageQuery } from '../src/protocol/pages.ts';
+import { branchRunsQuery, conversationsQuery, messagesQuery } from '../src/protocol/queries.ts';
 import type { App, RouteContext } from './context.ts';
 import { deliver } from './deliver.ts';
 import { byId, noContent, SCHEMAS } from './schemas.ts';
 import { sendJson } from './send-json.ts';
 
 const tags = ['Conversations'];
-const leaf = z.string().optional().describe('The id of a message, to choose its branch.');
 
 export function conversationRoutes(app: App, context: RouteContext): void {
   const { conversations, runs } = context.core;
@@ -19,7 +16,7 @@ export function conversationRoutes(app: App, context: RouteContext): void {
       operationId: 'listConversations',
       tags,
       summary: 'List conversations',
-      querystring: pageQuery(50, 200),
+      querystring: conversationsQuery,
       response: { 200: SCHEMAS.ConversationList },
     },
     handler: ({ caller, query }) => conversations.list(caller, query),
@@ -76,7 +73,7 @@ export function conversationRoutes(app: App, context: RouteContext): void {
       tags,
       summary: 'List the messages of a branch',
       params: byId,
-      querystring: pageQuery(200, 1000).extend({ leaf, files: fileFormSchema }),
+      querystring: messagesQuery,
       response: { 200: SCHEMAS.MessageList },
     },
     handler: async ({ caller, params, query }, reply) => {
@@ -93,7 +90,7 @@ export function conversationRoutes(app: App, context: RouteContext): void {
       tags,
       summary: 'List the runs of a branch, with their steps',
       params: byId,
-      querystring: pageQuery(20, 100).extend({ leaf, files: fileFormSchema }),
+      querystring: branchRunsQuery,
       response: { 200: SCHEMAS.BranchRunList },
     },
     handler: async ({ caller, params, query }, reply) => {

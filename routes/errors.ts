@@ -11,7 +11,7 @@ type BodyOf = (refusal: Refusal, reply: FastifyReply) => unknown;
 
 export function errorHandler({ logger, metrics }: RouteContext, bodyOf: BodyOf = ownBodyOf) {
   return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    const refusal = asRefusal(error);
+    const refusal = knownRefusal(error) ?? refusalOfFault(error);
     const { status, code, details } = refusal;
     metrics.refusals.inc({ code });
     if (status >= 500 && !(error instanceof Refusal))
@@ -38,10 +38,14 @@ function ownBodyOf({ code, message, details }: Refusal): object {
   return { error: { code, message, details, ...(code === 'conversation_busy' && details) } };
 }
 
-function asRefusal(error: unknown): Refusal {
+/** What a caller is told of an error that the services throw on purpose. */
+export function knownRefusal(error: unknown): Refusal | undefined {
   if (error instanceof Refusal) return error;
   if (error instanceof CommitInDoubt) return new Refusal('outcome_unknown', error.message, { run_id: error.runId });
-  if (error instanceof StoreError) return new Refusal('store_unavailable', `${error.message} Try again.`);
+  return error instanceof StoreError ? new Refusal('store_unavailable', `${error.message} Try again.`) : undefined;
+}
+
+function refusalOfFault(error: unknown): Refusal {
   const status = isObject(error) ? Number(error.statusCode) : 500;
   if (status === 413) return new Refusal('body_too_large', `The body is larger than ${MAX_BODY_BYTES / 2 ** 20} MB.`);
   if (status < 500) return new Refusal('invalid_request', messageOf(error));

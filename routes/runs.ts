@@ -1,9 +1,8 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { deliverySchema } from '../src/protocol/chat-request.ts';
-import { runStatusSchema } from '../src/protocol/events.ts';
 import { fileFormSchema } from '../src/protocol/files.ts';
-import { pageQuery } from '../src/protocol/pages.ts';
+import { runQuery, runsQuery } from '../src/protocol/queries.ts';
 import { parseEventId } from '../src/protocol/stream.ts';
 import { type App, header, type RouteContext } from './context.ts';
 import { deliver, waitForEnding } from './deliver.ts';
@@ -11,11 +10,6 @@ import { byId, DELIVERS_RUN, events, idempotencyKeyHeader, lastEventIdHeader, no
 import { sendJson } from './send-json.ts';
 
 const tags = ['Runs'];
-
-const runsQuery = pageQuery(20, 100).extend({
-  status: runStatusSchema.optional(),
-  conversation_id: z.string().optional(),
-});
 
 const eventsQuery = z.object({
   stream_mode: deliverySchema.shape.stream_mode,
@@ -49,7 +43,7 @@ export function runRoutes(app: App, context: RouteContext): void {
       tags,
       summary: 'Read a run',
       params: byId,
-      querystring: z.object({ files: fileFormSchema }),
+      querystring: runQuery,
       response: { 200: SCHEMAS.Run },
     },
     handler: async ({ caller, params, query }, reply) =>

@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 const MAY_IMPORT = {
-  app: ['routes', 'providers', 'tools', 'src'],
+  app: ['client', 'routes', 'providers', 'tools', 'src'],
   routes: ['src'],
   providers: ['src'],
   tools: ['src'],

@@ -53,7 +53,7 @@ export function describeParameters(
   given: ToolDefinition<unknown>['parameters'],
 ): Pick<Tool, 'parameters' | 'validate'> {
   try {
-    const described = given && 'safeParseAsync' in given ? fromZod(given) : fromJsonSchema(given);
+    const described = isZodLike(given) ? fromZod(given) : fromJsonSchema(given as JsonObject | undefined);
     const { type = 'object' } = described.parameters;
     if (type !== 'object') throw new Error(`they must describe an object, not ${JSON.stringify(type)}`);
     return described;
@@ -66,12 +66,18 @@ function fromJsonSchema(parameters: JsonObject = { type: 'object', properties: {
   return { parameters, validate: compileSchema(parameters) };
 }
 
-function fromZod(given: object): Pick<Tool, 'parameters' | 'validate'> {
-  if (!('_zod' in given)) throw new Error('this is a zod 3 schema; use zod 4, or a JSON Schema');
-  const schema = given as z.ZodType;
-  const { $schema, ...parameters } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+export const isZodLike = (value: unknown): value is z.ZodType => isObject(value) && 'safeParseAsync' in value;
+
+/** What a model must write for the schema to accept it. */
+export function jsonSchemaOf(schema: z.ZodType): JsonObject {
+  if (!('_zod' in schema)) throw new Error('this is a zod 3 schema; use zod 4, or a JSON Schema');
+  const { $schema, ...described } = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+  return described;
+}
+
+function fromZod(schema: z.ZodType): Pick<Tool, 'parameters' | 'validate'> {
   return {
-    parameters,
+    parameters: jsonSchemaOf(schema),
     async validate(args) {
       const result = await schema.safeParseAsync(args);
       const problems = result.success ? roundedStrings(args, result.data) : describeIssues(result.error.issues);

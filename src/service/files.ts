@@ -73,8 +73,8 @@ export class Files {
   }
 
   /** The same, with the files in memory. */
-  inline<Value>(value: Value): Promise<Value> {
-    return withFiles(this.#store, value);
+  inline<Value>(value: Value, form?: FileForm): Promise<Value> {
+    return withFiles(this.#store, value, form);
   }
 
   async #find({ owner }: Caller, id: string): Promise<StoredFile> {

@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { Refusal } from '../protocol/refusal.ts';
 import { messageOf } from '../support/errors.ts';
-import type { JsonObject } from '../support/json.ts';
+import { type JsonObject, valueAt } from '../support/json.ts';
 import type { SchemaJob, SchemaReport } from './caller-schema-worker.ts';
 import type { Validation } from './tool.ts';
 
@@ -20,11 +20,16 @@ let thread: Thread | undefined;
 /** Refuses a schema that cannot be used. `field` is where the request has it. */
 export async function checkSchema(schema: JsonObject, field: string, subject = field): Promise<void> {
   try {
+    if (isStringifiedZod(schema)) throw new Error('it is a zod schema. Send z.toJSONSchema(schema) in its place.');
     await submit({ schema: JSON.stringify(schema) });
   } catch (error) {
     throw new Refusal('invalid_request', `${subject} is not a usable JSON Schema: ${messageOf(error)}`, { field });
   }
 }
+
+/** As JSON Schema, zod's own fields would be unknown keywords, and any value would fit. */
+const isStringifiedZod = (schema: JsonObject) =>
+  Boolean(valueAt(schema, ['def', 'type']) ?? valueAt(schema, ['_def', 'typeName']));
 
 export const isUsable = (schema: JsonObject): Promise<boolean> =>
   submit({ schema: JSON.stringify(schema) }).then(

@@ -178,3 +178,20 @@ test('after giving up, it can still start the run, once', async () => {
   run.reconnect();
   expect([(await run.result()).content, (await api.get('/runs')).data.length]).toEqual(['ok', 1]);
 });
+
+test.each([
+  ['an option', {}, { idempotencyKey: 'order-7' }],
+  ['a header', { 'Idempotency-Key': 'order-7' }],
+  ['a header in small letters', { 'idempotency-key': 'order-7' }],
+])("the caller's own idempotency key, as %s, starts one run, which can still be resumed", async (_, headers, run) => {
+  const { api } = await world([{ calls: [call('pay')] }, { text: 'Paid.' }], {
+    tools: [spyTool('pay', { approval: true }).tool],
+  });
+  const client = createClient({ baseUrl: api.url, headers });
+  const { run_id } = await client.chat({ message }, run).result();
+  const again = client.chat({ message }, run);
+  const paused = await again.result();
+  expect(paused.run_id).toBe(run_id);
+  expect((await again.resume({ answers: [{ step_id: paused.pending[0].step_id, approve: true }] })).content).toBe('Paid.');
+  expect((await api.with({ 'idempotency-key': 'order-7' }).post('/chat', { message: 'Other' })).status).toBe(409);
+});

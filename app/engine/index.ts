@@ -1,0 +1,131 @@
+import { Readable } from 'node:stream';
+import type { z } from 'zod';
+import { chatRequestSchema } from '../../src/protocol/chat-request.ts';
+import { type FileForm, filesQuery } from '../../src/protocol/files.ts';
+import { parseRequest } from '../../src/protocol/problems.ts';
+import {
+  branchRunsQuery,
+  conversationsQuery,
+  messagesQuery,
+  runQuery,
+  runsQuery,
+} from '../../src/protocol/queries.ts';
+import { Refusal } from '../../src/protocol/refusal.ts';
+import { conversationPatchSchema } from '../../src/protocol/resources.ts';
+import { resumeRequestSchema } from '../../src/protocol/resume-request.ts';
+import { parseEventId } from '../../src/protocol/stream.ts';
+import { messageOf } from '../../src/support/errors.ts';
+import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
+import { type Runtime, startRuntime } from '../runtime.ts';
+import { type Options, setupOf } from '../setup.ts';
+import { asSent, callAs, queryOf } from './calls.ts';
+import { endingOf, streamOf } from './run-stream.ts';
+import type { Engine } from './types.ts';
+
+/** What differs from a server, unless the settings say otherwise. */
+export const ENGINE_DEFAULTS = { LOG_LEVEL: 'warn', RATE_LIMIT_PER_MINUTE: '0' };
+
+/** The loop, without an HTTP server. */
+export async function createEngine(options: Options = {}): Promise<Engine> {
+  const setup = setupOf({ ...options, env: { ...ENGINE_DEFAULTS, ...(options.env ?? process.env) } });
+  return engineFor(await startRuntime(setup));
+}
+
+export function engineFor({ core, logger, close }: Runtime): Engine {
+  const { runs, pauses, conversations, files, accounts, catalog } = core;
+  /** A copy, because the program may change what it is given. */
+  const shown = async <Value>(value: Value, form?: FileForm) => structuredClone(await files.inline(value, form));
+
+  return {
+    chat: (request, options = {}) =>
+      callAs(options, async (caller) => {
+        const { signal, idempotencyKey } = options;
+        const outputSchema = isZodLike(request?.response_schema) ? request.response_schema : undefined;
+        const sent = outputSchema ? { ...request, response_schema: responseSchemaOf(outputSchema) } : request;
+        const body = parseRequest(chatRequestSchema, asSent(sent));
+        const { stream_mode, on_disconnect } = body;
+        const runId = await runs.start(caller, body, { idempotencyKey });
+        const reader = await runs.followStarted(caller, runId, { mode: stream_mode });
+        return streamOf(core, logger, reader, { caller, signal, outputSchema, stream_mode, on_disconnect });
+      }),
+    resume: (runId, request = {}, options = {}) =>
+      callAs(options, async (caller) => {
+        const { signal, idempotencyKey } = options;
+        const body = parseRequest(resumeRequestSchema, asSent(request));
+        const reader = await pauses.resume(caller, runId, body, { mode: body.stream_mode, idempotencyKey });
+        return streamOf(core, logger, reader, { ...body, caller, signal });
+      }),
+    follow: (runId, options = {}) =>
+      callAs(options, async (caller) => {
+        const { lastEventId, wait, signal } = options;
+        const after = lastEventId ? parseEventId(lastEventId, runId).position : 0;
+        return streamOf(core, logger, await runs.follow(caller, runId, { after, wait }), { caller, signal, wait });
+      }),
+    cancel: (runId, options) => callAs(options, async (caller) => void (await runs.cancel(caller, runId))),
+    undo: (runId, options) =>
+      callAs(options, async (caller) => {
+        const { reader, effects } = await pauses.undo(caller, runId, { idempotencyKey: options?.idempotencyKey });
+        await endingOf(reader);
+        return effects();
+      }),
+    runs: {
+      list: (options) => callAs(options, async (caller) => shown(await runs.list(caller, queryOf(runsQuery, options)))),
+      get: (id, options) =>
+        callAs(options, async (caller) => shown(await runs.read(caller, id), queryOf(runQuery, options).files)),
+      delete: (id, options) => callAs(options, (caller) => runs.delete(caller, id)),
+      token: (id, options) => callAs(options, (caller) => accounts.issueReadToken(caller, id)),
+    },
+    conversations: {
+      list: (options) => callAs(options, (caller) => conversations.list(caller, queryOf(conversationsQuery, options))),
+      get: (id, options) => callAs(options, (caller) => conversations.read(caller, id)),
+      update: (id, patch, options) =>
+        callAs(options, (caller) =>
+          conversations.update(caller, id, parseRequest(conversationPatchSchema, asSent(patch))),
+        ),
+      delete: (id, options) => callAs(options, (caller) => conversations.delete(caller, id)),
+      messages: (id, options) =>
+        callAs(options, async (caller) => {
+          const query = queryOf(messagesQuery, options);
+          const branch = await conversations.branch(caller, id, query.leaf);
+          return shown(await branch.messages(query), query.files);
+        }),
+      runs: (id, options) =>
+        callAs(options, async (caller) => {
+          const query = queryOf(branchRunsQuery, options);
+          const branch = await conversations.branch(caller, id, query.leaf);
+          return shown(await branch.runs(query), query.files);
+        }),
+      cancel: (id, options) => callAs(options, async (caller) => ({ run_ids: await conversations.cancel(caller, id) })),
+      compact: (id, options) =>
+        callAs(options, async (caller) => {
+          const reader = await runs.followStarted(caller, await conversations.compact(caller, id), {});
+          return streamOf(core, logger, reader, { caller, signal: options?.signal }).result();
+        }),
+    },
+    files: {
+      upload: (data, options) =>
+        callAs(options, (caller) => {
+          const bytes = data instanceof Uint8Array ? Readable.from([data]) : data;
+          return files.upload(caller, { name: options.name, signal: options.signal, bytes });
+        }),
+      list: (options) => callAs(options, (caller) => files.list(caller, queryOf(filesQuery, options))),
+      get: (id, options) => callAs(options, (caller) => files.read(caller, id)),
+      content: (id, options) => callAs(options, async (caller) => (await files.content(caller, id)).bytes),
+      delete: (id, options) => callAs(options, (caller) => files.delete(caller, id)),
+    },
+    tools: (options) => callAs(options, (caller) => structuredClone(catalog.tools(caller))),
+    models: (options) => callAs(options, (caller) => catalog.models(caller)),
+    agents: (options) => callAs(options, (caller) => catalog.agents(caller)),
+    usage: (options) => callAs(options, (caller) => accounts.usage(caller)),
+    deleteOwner: (options) => callAs(options, (caller) => accounts.deleteAll(caller)),
+    close,
+  };
+}
+
+function responseSchemaOf(schema: z.ZodType) {
+  try {
+    return jsonSchemaOf(schema);
+  } catch (error) {
+    throw new Refusal('invalid_request', `response_schema: ${messageOf(error)}`, { field: 'response_schema' });
+  }
+}

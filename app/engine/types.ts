@@ -1,0 +1,81 @@
+import type { ChatRequestInput } from '../../src/protocol/chat-request.ts';
+import type { Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
+import type { FileForm, FileInfo } from '../../src/protocol/files.ts';
+import type { Page } from '../../src/protocol/pages.ts';
+import type {
+  AgentListing,
+  Conversation,
+  ConversationPatch,
+  Effect,
+  ModelListing,
+  RunListing,
+  RunRecord,
+  StoredMessage,
+  ToolListing,
+  UsageReport,
+} from '../../src/protocol/resources.ts';
+import type { ResumeRequestInput } from '../../src/protocol/resume-request.ts';
+import type { ZodLike } from '../../tools/function-tool.ts';
+import type { CallOptions } from './calls.ts';
+
+/** The data of `done`. A run that has paused, or was stopped, has no `output`. */
+export type Result<Output> = Omit<Done, 'output'> & { output?: Output };
+
+type EventOf<Output> = Exclude<RunEvent, { event: 'done' }> | { event: 'done'; id?: string; data: Result<Output> };
+
+/** A run's events, as the SSE stream has them. Leaving the loop early is a disconnect. */
+export interface RunStream<Output = unknown> extends AsyncIterable<EventOf<Output>> {
+  runId: string;
+  /** The run's ending or next pause. Rejects with a `StepstreamError` if the run fails. */
+  result(): Promise<Result<Output>>;
+}
+
+export type EngineRequest<Output> = Omit<ChatRequestInput, 'response_schema'> & {
+  /** A zod schema, which also types `output`, or a JSON Schema. */
+  response_schema?: ZodLike<Output> | ChatRequestInput['response_schema'];
+};
+
+type Paging = CallOptions & { limit?: number; cursor?: string | null };
+type WithFiles = CallOptions & { files?: FileForm };
+type OnBranch = Paging & WithFiles & { leaf?: string };
+
+/** The routes, as methods. What a route would refuse, its method throws as a `StepstreamError` with the same `code`. */
+export interface Engine {
+  chat<Output = unknown>(request: EngineRequest<Output>, options?: CallOptions): Promise<RunStream<Output>>;
+  resume(runId: string, request?: ResumeRequestInput, options?: CallOptions): Promise<RunStream>;
+  follow(runId: string, options?: CallOptions & { lastEventId?: string; wait?: boolean }): Promise<RunStream>;
+  cancel(runId: string, options?: CallOptions): Promise<void>;
+  /** Withdraws the last iteration of a paused run. Returns the calls that had already run. */
+  undo(runId: string, options?: CallOptions): Promise<Effect[]>;
+  runs: {
+    list(options?: Paging & { status?: RunStatus; conversation_id?: string }): Promise<Page<RunListing>>;
+    get(id: string, options?: WithFiles): Promise<RunRecord>;
+    delete(id: string, options?: CallOptions): Promise<void>;
+    /** A token with which a browser's `EventSource` can follow the run. */
+    token(id: string, options?: CallOptions): Promise<{ token: string; expires_at: string }>;
+  };
+  conversations: {
+    list(options?: Paging): Promise<Page<Conversation>>;
+    get(id: string, options?: CallOptions): Promise<Conversation>;
+    update(id: string, patch: ConversationPatch, options?: CallOptions): Promise<Conversation>;
+    delete(id: string, options?: CallOptions): Promise<void>;
+    messages(id: string, options?: OnBranch): Promise<Page<StoredMessage>>;
+    runs(id: string, options?: OnBranch): Promise<Page<RunRecord>>;
+    cancel(id: string, options?: CallOptions): Promise<{ run_ids: string[] }>;
+    compact(id: string, options?: CallOptions): Promise<Done>;
+  };
+  files: {
+    upload(data: Uint8Array | AsyncIterable<Uint8Array>, options: CallOptions & { name: string }): Promise<FileInfo>;
+    list(options?: Paging): Promise<Page<FileInfo>>;
+    get(id: string, options?: CallOptions): Promise<FileInfo>;
+    content(id: string, options?: CallOptions): Promise<AsyncIterable<Uint8Array>>;
+    delete(id: string, options?: CallOptions): Promise<void>;
+  };
+  tools(options?: CallOptions): Promise<ToolListing[]>;
+  models(options?: CallOptions): Promise<ModelListing[]>;
+  agents(options?: CallOptions): Promise<AgentListing[]>;
+  usage(options?: CallOptions): Promise<UsageReport>;
+  /** Cancels and deletes all of an owner's runs, conversations and files. */
+  deleteOwner(options?: CallOptions): Promise<void>;
+  close(): Promise<void>;
+}
