@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
+import type { Authenticate, SignIn } from '../routes/sign-in.ts';
 import type { Hooks } from '../src/hooks/hooks.ts';
 import { HOOKS } from '../src/hooks/table.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
@@ -16,7 +17,7 @@ import { type McpServerConfig, mcpServersSchema } from '../tools/mcp/index.ts';
 import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
 
 /** What the config file exports. */
-export interface Config {
+export interface Config extends SignIn {
   providers?: Record<string, ProviderConfig>;
   tools?: (ToolDefinition | ToolDefinition<unknown>)[];
   httpTools?: HttpToolDefinition[];
@@ -68,6 +69,7 @@ const configSchema = z.strictObject({
   models: z.record(z.string(), modelFactsSchema).default({}),
   agents: z.record(z.string(), agentSchema).default({}),
   roles: z.record(z.string(), roleSchema).default({}),
+  authenticate: functionSchema<Authenticate>().optional(),
   hooks: hooksSchema.default({}),
 });
 

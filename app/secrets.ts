@@ -60,7 +60,8 @@ export function warningsAboutSecrets({ env, settings, config }: Setup): string[]
   }
   // This is what Compose and the shell make of a reference to a variable that is not set.
   const blank = ['API_KEYS', 'JWT_SECRET', 'JWT_JWKS_URL'].find((name) => env[name] !== undefined);
-  if (blank && !settings.auth) warnings.push(`${blank} is blank, so no auth is set up.`);
+  if (blank && !settings.auth && !config.authenticate) warnings.push(`${blank} is blank, so no auth is set up.`);
+  if (config.authenticate && env.API_KEYS) warnings.push('API_KEYS is ignored, because the config has authenticate.');
   if (settings.JWT_SECRET && settings.JWT_SECRET.length < 32)
     warnings.push('JWT_SECRET is under 32 characters: it can be guessed from any token');
   return warnings;

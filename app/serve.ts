@@ -15,7 +15,7 @@ export async function serve(setup: Setup): Promise<void> {
   // Whoever writes there, a full disk or a closed pipe must not end everyone's runs.
   for (const output of [process.stdout, process.stderr]) output.on('error', () => {});
   const runtime = await startRuntime(setup);
-  const server = serverFor(runtime, setup);
+  const server = await serverFor(runtime, setup);
   const url = await server.listen().catch(async (error) => {
     await server.close();
     throw error;
@@ -44,6 +44,6 @@ export async function serve(setup: Setup): Promise<void> {
   // Standard output is kept for the log's JSON lines.
   console.error(`Stepstream is listening on ${url}, with ${model ?? 'no default model'}. Try:
 
-  curl -N ${url}/chat ${setup.settings.auth ? `-H 'Authorization: Bearer KEY' ` : ''}-d '{"message": "What is 17 * 23, and what time is it?"}'
+  curl -N ${url}/chat ${setup.settings.auth && !setup.config.authenticate ? `-H 'Authorization: Bearer KEY' ` : ''}-d '{"message": "What is 17 * 23, and what time is it?"}'
 ${model === 'demo/echo' ? `\n${DEMO_HINT}` : ''}`);
 }

@@ -1,15 +1,19 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
 import { buildApp } from '../routes/app.ts';
 import { isLoopback } from '../routes/auth.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { engineFor } from './engine/index.ts';
 import type { Engine } from './engine/types.ts';
+import { mounts, pathsOf } from './mounts.ts';
 import { type Runtime, startRuntime } from './runtime.ts';
-import { type Options, type Setup, setupOf } from './setup.ts';
+import { hasAuth, type Options, type Setup, setupOf } from './setup.ts';
 
 export interface Server {
   /** The same node, for the program's own calls. */
   engine: Engine;
+  /** A request listener, for a server of your own. With `next`, as in Express, what is no route of ours is passed on. */
+  handler: (request: IncomingMessage, response: ServerResponse, next?: () => void) => void;
   /** Starts listening, on `HOST` and `PORT` unless told otherwise. Returns the server's address. */
   listen(address?: { host?: string; port?: number }): Promise<string>;
   /** Refuses new runs, gives the others `SHUTDOWN_GRACE_MS`, and leaves what is unfinished to another node or the next start. */
@@ -21,15 +25,16 @@ export async function createServer(options: Options = {}): Promise<Server> {
   return serverFor(await startRuntime(setup), setup);
 }
 
-export function serverFor(runtime: Runtime, { settings }: Setup): Server {
-  const { auth } = settings;
-  const app = buildApp({
+export async function serverFor(runtime: Runtime, setup: Setup): Promise<Server> {
+  const { settings, config } = setup;
+  const { app, guest, routes } = buildApp({
     core: runtime.core,
     logger: runtime.logger,
     dispatcher: runtime.network.dispatcher,
     metrics: runtime.metrics,
     settings: {
-      auth,
+      auth: settings.auth,
+      authenticate: config.authenticate,
       allowUnauthenticated: settings.ALLOW_UNAUTHENTICATED,
       chatPage: settings.CHAT_PAGE,
       corsOrigins: settings.CORS_ORIGINS,
@@ -37,12 +42,21 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
       streamMode: settings.STREAM_MODE,
     },
   });
-  return {
-    engine: engineFor(runtime),
+  await app.ready();
+
+  let closed: Promise<void> | undefined;
+  const close = () => {
+    // Readers have been let go, and get a moment to write their last bytes.
+    closed ??= guest.leave(runtime.close().then(() => setImmediate())).then(() => app.close());
+    return closed;
+  };
+  const server: Server = {
+    engine: engineFor({ ...runtime, close }),
+    handler: (request, response, next) => (next && !guest.serves(request) ? next() : guest.serve(request, response)),
     async listen({ host = settings.HOST, port = settings.PORT } = {}) {
-      if (!auth && !settings.ALLOW_UNAUTHENTICATED && !isLoopback(host)) {
+      if (!hasAuth(setup) && !settings.ALLOW_UNAUTHENTICATED && !isLoopback(host)) {
         throw new ConfigError(
-          `HOST: with no auth set up, anyone who can reach ${host} could use your models and tools. Set API_KEYS or a JWT setting, or else ALLOW_UNAUTHENTICATED=true.`,
+          `HOST: with no auth set up, anyone who can reach ${host} could use your models and tools. Set API_KEYS, a JWT setting or authenticate, or else ALLOW_UNAUTHENTICATED=true.`,
         );
       }
       try {
@@ -51,11 +65,8 @@ export function serverFor(runtime: Runtime, { settings }: Setup): Server {
         throw new ConfigError(`HOST and PORT: cannot listen on ${host}:${port}: ${messageOf(error)}`, { cause: error });
       }
     },
-    async close() {
-      await runtime.close();
-      // Readers have been let go, and get a moment to write their last bytes.
-      await setImmediate();
-      await app.close();
-    },
+    close,
   };
+  mounts.set(server, { guest, paths: pathsOf(routes) });
+  return server;
 }

@@ -30,9 +30,16 @@ export interface Options extends Config {
   env?: Env;
 }
 
-export function setupOf({ env = process.env, ...config }: Options): Setup {
-  return { env, settings: readSettings(env), config: checkConfig(config, 'options'), baseDir: process.cwd() };
+const KEY_SETTINGS = /^(API_KEYS|JWT_(SECRET|JWKS_URL|ISSUER|AUDIENCE|AUDIENCE_CLAIM))$/;
+
+export function setupOf({ env = process.env, ...given }: Options): Setup {
+  const config = checkConfig(given, 'options');
+  // A host with a sign-in of its own may well use these names for it.
+  const ours = Object.entries(env).filter(([name]) => !(config.authenticate && KEY_SETTINGS.test(name)));
+  return { env, settings: readSettings(Object.fromEntries(ours)), config, baseDir: process.cwd() };
 }
+
+export const hasAuth = ({ settings, config }: Setup): boolean => Boolean(settings.auth ?? config.authenticate);
 
 export function agentsOf({ settings, config }: Setup): Agents {
   if (settings.AGENTS_ONLY && Object.keys(config.agents).length === 0)

@@ -35,7 +35,7 @@ export async function send(
   const headers = new Headers(options.headers);
   for (const [name, value] of Object.entries(extra ?? {})) headers.set(name, value);
   if (key) headers.set('authorization', `Bearer ${key}`);
-  const isFile = body instanceof Blob;
+  const isFile = body instanceof FormData;
   if (body && !isFile) headers.set('content-type', 'application/json');
   const init = { method, headers, signal, credentials, body: isFile ? body : JSON.stringify(body) };
   const response = await fetcher(baseUrl.replace(/\/$/, '') + path, init).catch(() => Promise.reject(connectionLost()));

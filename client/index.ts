@@ -80,10 +80,12 @@ export function createClient(options: ClientOptions = {}) {
     },
     files: {
       /** Takes a `File`, or a `Blob` with a name. It lasts as long as the network makes it, so it has no timeout. */
-      upload: (
-        file: Blob & { name?: string },
-        { name = file.name, signal }: { name?: string; signal?: AbortSignal } = {},
-      ) => json<FileInfo>(options, { method: 'POST', path: pathOf(['files'], { name }), body: file, signal }),
+      upload(file: Blob & { name?: string }, { name = file.name, signal }: { name?: string; signal?: AbortSignal } = {}) {
+        // In a form, a JSON file gets past the body parsers of a server that ours is mounted in.
+        const body = new FormData();
+        body.set('file', file);
+        return json<FileInfo>(options, { method: 'POST', path: pathOf(['files'], { name }), body, signal });
+      },
       list: (query?: Paging) => get<Page<FileInfo>>(['files'], query),
       get: (id: string) => get<FileInfo>(['files', id]),
       /** Read it with `blob()`, `text()` or `body`. */

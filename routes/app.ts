@@ -13,6 +13,7 @@ import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
 import { fileRoutes } from './files.ts';
+import { Guest } from './guest.ts';
 import { closePipelinedReplies, countReplies, dropStalledCallers } from './memory.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
@@ -23,8 +24,8 @@ import { openAiRoutes } from './protocols/openai/routes.ts';
 import { responseRoutes } from './protocols/responses/routes.ts';
 import { runRoutes } from './runs.ts';
 
-/** The HTTP server, not yet listening. */
-export function buildApp(context: RouteContext): FastifyInstance {
+/** The HTTP server, not yet listening; the way into it from another's; and its routes, once it is ready. */
+export function buildApp(context: RouteContext): { app: FastifyInstance; guest: Guest; routes: RouteOptions[] } {
   const sendError = errorHandler(context);
   const app = Fastify({
     bodyLimit: MAX_BODY_BYTES,
@@ -35,6 +36,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
     requestTimeout: 120_000,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2048 },
   });
+  const guest = new Guest(app);
   app.setErrorHandler(sendError);
   app.setNotFoundHandler(({ method, url }) => {
     throw new Refusal('not_found', `There is no route ${quote(`${method} ${url.split('?')[0]}`)}.`);
@@ -43,12 +45,12 @@ export function buildApp(context: RouteContext): FastifyInstance {
     reply.header('x-request-id', request.id);
     done();
   });
-  guardOrigins(app, context.settings.corsOrigins);
+  guardOrigins(app, context.settings);
   // After the CORS plugin, so that a preflight needs no key and a browser can read a 401.
   app.after(() => identifyCallers(app, context));
   readBodiesAsJson(app, context.core.memory);
   countReplies(app, context.core.memory);
-  dropStalledCallers(app, context.core.memory);
+  dropStalledCallers(app, guest, context.core.memory);
   closePipelinedReplies(app);
   useZodSchemas(app);
 
@@ -68,7 +70,7 @@ export function buildApp(context: RouteContext): FastifyInstance {
     declare(app, context);
   operationRoutes(app, context, routes);
   pageRoutes(app, context);
-  return app;
+  return { app, guest, routes };
 }
 
 /** Bodies and queries are parsed by their routes' schemas. The other schemas only describe. */

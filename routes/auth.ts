@@ -6,6 +6,8 @@ import { valueAt } from '../src/support/json.ts';
 import { quote } from '../src/support/text.ts';
 import { header, type RouteContext } from './context.ts';
 import { createIdentifier, type Identity } from './credentials.ts';
+import { hosted } from './host.ts';
+import { signedIn } from './sign-in.ts';
 
 const OPERATOR_ROLE = 'operator';
 
@@ -17,7 +19,6 @@ export function isLoopback(host: string): boolean {
 /** Gives every request its `caller`, or refuses it, before its body is read. */
 export function identifyCallers(app: FastifyInstance, context: RouteContext): void {
   app.decorateRequest('caller');
-  const { auth, allowUnauthenticated } = context.settings;
   const callerOf = (request: FastifyRequest, { roles, ...who }: Omit<Identity, 'isService'>): Caller => ({
     owner: who.owner,
     claims: who.claims,
@@ -27,22 +28,16 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
     origin: { requestId: request.id, traceparent: /^[\da-f-]{55}$/.exec(`${request.headers.traceparent}`)?.[0] },
   });
 
-  if (!auth) {
+  const identify = identifierOf(context);
+  if (!identify) {
     app.addHook('onRequest', (request, _, done) => {
-      // Another name is how a web page reaches a local server by rebinding its own DNS.
-      if (!allowUnauthenticated && request.hostname && !isLoopback(request.hostname)) {
-        throw new Refusal(
-          'host_not_allowed',
-          `With no auth set up, this server does not answer to ${quote(request.hostname)}. Set API_KEYS or a JWT setting.`,
-        );
-      }
+      if (!context.settings.allowUnauthenticated) refuseStrangers(request);
       request.caller = callerOf(request, { owner: LOCAL_OWNER, roles: [] });
       done();
     });
     return;
   }
 
-  const identify = createIdentifier(auth, context);
   app.addHook('onRequest', async (request) => {
     const { access } = request.routeOptions.config;
     if (access === 'public') return;
@@ -50,12 +45,42 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
     const identity =
       typeof readToken === 'string'
         ? await bearerOfReadToken(request, readToken, context)
-        : await identify(bearerToken(request), onBehalfOf(request));
+        : await identify(request);
     request.caller = callerOf(request, identity);
     if (access === 'operator' && !identity.isService && !request.caller.roles?.includes(OPERATOR_ROLE)) {
       throw new Refusal('forbidden', `This needs an API key, or the role "${OPERATOR_ROLE}".`);
     }
   });
+}
+
+/** Nothing, where no auth is set up. */
+function identifierOf(context: RouteContext): ((request: FastifyRequest) => Promise<Identity>) | undefined {
+  const { auth, authenticate } = context.settings;
+  if (authenticate) {
+    return async (request) => {
+      const who = await signedIn(authenticate, hosted.get(request.raw)?.request ?? request.raw, context.logger);
+      if (onBehalfOf(request) !== undefined) throw new Refusal('forbidden', 'Only an API key may send X-On-Behalf-Of.');
+      return { ...who, isService: false };
+    };
+  }
+  const identify = auth && createIdentifier(auth, context);
+  return identify && ((request) => identify(bearerToken(request), onBehalfOf(request)));
+}
+
+/** With no auth set up, only this machine is served. */
+function refuseStrangers({ raw, headers, hostname }: FastifyRequest): void {
+  const refuse = (whom: string) =>
+    new Refusal(
+      'host_not_allowed',
+      `With no auth set up, this server does not answer to ${whom}. Set API_KEYS, a JWT setting or authenticate.`,
+    );
+  // Another name is how a web page reaches a local server by rebinding its own DNS.
+  if (hostname && !isLoopback(hostname)) throw refuse(quote(hostname));
+  // Our own listener is on loopback. A host's may be anywhere, and a caller can write what it likes in Host.
+  if (!hosted.has(raw)) return;
+  const forwardedFor = headers['x-forwarded-for']?.toString().split(',') ?? [];
+  if (![raw.socket.remoteAddress ?? '', ...forwardedFor].every((address) => isLoopback(address.trim())))
+    throw refuse('other machines');
 }
 
 function bearerToken({ headers }: FastifyRequest): string {

@@ -6,6 +6,7 @@ import { messageOf } from '../src/support/errors.ts';
 import { nextTurn } from '../src/support/event-loop.ts';
 import { MAX_JSON_DEPTH, measureJson } from '../src/support/json.ts';
 import { type Hold, MEGABYTE, type Memory, weightOf } from '../src/support/memory.ts';
+import { payloadOf } from './host.ts';
 import { holdUntilClosed } from './memory.ts';
 
 export const MAX_BODY_BYTES = 20 * MEGABYTE;
@@ -17,11 +18,11 @@ const ALWAYS_READ_BYTES = 4096;
 export function readBodiesAsJson(app: FastifyInstance, memory: Memory): void {
   const replies = new WeakMap<FastifyRequest, FastifyReply>();
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('application/json', async (request: FastifyRequest, payload: Readable) => {
+  app.addContentTypeParser('application/json', async (request: FastifyRequest) => {
     if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
     // The request keeps its body for as long as its reply streams.
     const hold = holdUntilClosed(replies.get(request) as FastifyReply, memory);
-    const body = await parseBody(await readBody(payload, hold, memory));
+    const body = await parseBody(await readBody(payloadOf(request.raw, 'json'), hold, memory));
     // Escapes make the JSON, which is written again for the store and the model, larger than what it stands for.
     const bytes = Math.max(weightOf(body), hold.bytes);
     if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
@@ -59,6 +60,7 @@ function readBody(payload: Readable, hold: Hold, memory: Memory): Promise<Buffer
     payload.on('error', (error) =>
       reject(new Refusal('invalid_request', `The body was cut off: ${messageOf(error)}.`)),
     );
+    payload.resume();
   });
 }
 

@@ -9,10 +9,12 @@ import type { Caller } from '../src/policy/caller.ts';
 import type { StreamMode } from '../src/protocol/chat-request.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
 import type { AuthSettings } from './credentials.ts';
+import type { Authenticate } from './sign-in.ts';
 
 export interface HttpSettings {
-  /** Absent where no auth is set up. */
+  /** With neither of these, no auth is set up. */
   auth: AuthSettings | undefined;
+  authenticate: Authenticate | undefined;
   allowUnauthenticated: boolean;
   chatPage: boolean;
   corsOrigins: string[];

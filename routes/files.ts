@@ -5,6 +5,7 @@ import { Refusal } from '../src/protocol/refusal.ts';
 import type { Files } from '../src/service/files.ts';
 import type { App, RouteContext } from './context.ts';
 import { onDisconnect } from './deliver.ts';
+import { payloadOf } from './host.ts';
 import { byId, file, noContent, SCHEMAS } from './schemas.ts';
 import { dropBrokenType, FORM_BYTES, isForm, uploadOf } from './upload.ts';
 
@@ -105,14 +106,15 @@ function uploadRoute(app: App, files: Files): void {
       response: { 200: SCHEMAS.File },
     },
     handler: async ({ caller, raw, query }, reply) => {
+      const payload = payloadOf(raw, 'file');
       const hangUp = new AbortController();
       onDisconnect(reply, () => hangUp.abort(new Refusal('invalid_request', 'The caller has hung up.')));
       try {
         files.checkSize(Number(raw.headers['content-length'] ?? 0) - (isForm(raw) ? FORM_BYTES : 0));
-        return await files.upload(caller, { ...(await uploadOf(raw, query.name)), signal: hangUp.signal });
+        return await files.upload(caller, { ...(await uploadOf(raw, payload, query.name)), signal: hangUp.signal });
       } finally {
         // Most clients read a refusal only once they have sent everything.
-        raw.unpipe().resume();
+        payload.unpipe().resume();
       }
     },
   });

@@ -52,7 +52,9 @@ function serve(app: App, { url, name, type, operationId, summary }: (typeof FILE
       summary,
       response: { 200: file(type), 304: noContent('It has not changed.') },
     },
-    handler: async ({ headers }, reply) => {
+    handler: async ({ headers, raw }, reply) => {
+      const folder = url === '/' && folderFor(raw);
+      if (folder) return reply.redirect(folder);
       loaded ??= await load(name);
       reply.headers({ ...HEADERS, etag: loaded.etag }).type(`${type}; charset=utf-8`);
       if (headers['if-none-match'] === loaded.etag) return reply.code(304).send();
@@ -60,6 +62,13 @@ function serve(app: App, { url, name, type, operationId, summary }: (typeof FILE
       return reply.header('content-encoding', 'gzip').send(loaded.zipped);
     },
   });
+}
+
+/** The page's links are relative, so under a prefix `/ai` has to become `/ai/`. Express has the prefix in `originalUrl`. */
+function folderFor({ url = '', originalUrl = url }: { url?: string; originalUrl?: string }): string | undefined {
+  const [path = ''] = originalUrl.split('?', 1);
+  const last = path.split('/').at(-1);
+  return last && `./${last}/${originalUrl.slice(path.length)}`;
 }
 
 async function load(name: string) {

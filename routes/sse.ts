@@ -1,4 +1,4 @@
-import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { type OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { hasFiles } from '../src/files/outgoing.ts';
 import type { ReadEvent, Reader } from '../src/live/reader.ts';
@@ -174,7 +174,9 @@ export class EventStream {
   #write(text: string): void {
     this.#sendHeaders();
     // Node sends a chunk as four pieces, a tick later. Framed here, it is one write of one string.
-    const socket = this.#response.chunkedEncoding ? this.#response.socket : null;
+    // A host's middleware that has replaced `write` must see it all, though.
+    const isPlain = this.#response.chunkedEncoding && this.#response.write === ServerResponse.prototype.write;
+    const socket = isPlain ? this.#response.socket : null;
     const hasRoom = socket
       ? socket.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`)
       : this.#response.write(text);

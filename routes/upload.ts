@@ -17,18 +17,18 @@ export function dropBrokenType({ headers }: IncomingMessage): void {
 }
 
 /** The file of a request, whose bytes are still to come. They end with a `Refusal` if the request turns out wrong. */
-export async function uploadOf(request: IncomingMessage, name: string | undefined): Promise<Upload> {
+export async function uploadOf(request: IncomingMessage, payload: Readable, name: string | undefined): Promise<Upload> {
   const encoding = request.headers['content-encoding'];
   if (encoding && encoding !== 'identity') throw invalid('Send the file as it is, without Content-Encoding.');
   if (isForm(request)) {
-    const upload = await fromForm(request);
+    const upload = await fromForm(request, payload);
     return { ...upload, name: name ?? upload.name };
   }
   if (!name) throw invalid(`The file has no name. ${HOW}`);
-  return { name, type: request.headers['content-type'], bytes: bytesOf(request) };
+  return { name, type: request.headers['content-type'], bytes: bytesOf(payload) };
 }
 
-async function fromForm(request: IncomingMessage): Promise<Upload> {
+async function fromForm(request: IncomingMessage, payload: Readable): Promise<Upload> {
   const { Busboy } = await import('@fastify/busboy');
   const contentType = request.headers['content-type'] ?? '';
   if (!/boundary=\S/i.test(contentType)) throw invalid('Content-Type has no boundary. Let your HTTP client set it.');
@@ -38,7 +38,7 @@ async function fromForm(request: IncomingMessage): Promise<Upload> {
     // The file is whole only once the form is: what follows it may be a second file, or nothing at all.
     const ended = new Promise<void>((finish, fail) => {
       const cutOff = () => fail(invalid(CUT_OFF));
-      request.on('error', cutOff);
+      payload.on('error', cutOff);
       form.on('finish', finish).on('error', cutOff);
       form.on('file', (field, stream, name, _, type) => {
         stream.on('error', cutOff);
@@ -55,7 +55,7 @@ async function fromForm(request: IncomingMessage): Promise<Upload> {
         file?.destroy(error);
       },
     );
-    request.pipe(form);
+    payload.pipe(form);
   });
 }
 

@@ -26,9 +26,13 @@ export const problem = new Store<{ text: string; retry?: () => void }>({ text: '
 
 export const clearProblem = () => problem.set({ text: '', retry: undefined });
 
+/** Any other 401 comes from the sign-in of the site that the page is part of. */
+const needsKey = ({ code, details }: StepstreamError) => code === 'unauthorized' && !('sign_in' in details);
+
 export function explain(error: unknown): string {
   if (!(error instanceof StepstreamError)) return error instanceof Error ? error.message : String(error);
-  if (error.status === 401) return access.value.key ? 'The server refused this key.' : 'This server needs a key.';
+  if (needsKey(error)) return access.value.key ? 'The server refused this key.' : 'This server needs a key.';
+  if (error.status === 401) return 'You are not signed in. Sign in to this site, and try again.';
   if (error.code === 'connection_lost') return 'The server cannot be reached. Check that it is running.';
   if (error.code === 'conversation_busy') return 'This conversation is busy with another answer.';
   return error.message;
@@ -37,5 +41,5 @@ export function explain(error: unknown): string {
 export function report(error: unknown, retry?: () => void): void {
   const text = explain(error);
   problem.set({ text, retry });
-  if (error instanceof StepstreamError && error.status === 401) access.set({ isAsking: true, refusal: text });
+  if (error instanceof StepstreamError && needsKey(error)) access.set({ isAsking: true, refusal: text });
 }
