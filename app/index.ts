@@ -1,11 +1,11 @@
+export { StepstreamError } from '../client/errors.ts';
 export { type ModelRequest, type ModelSink, type Provider, ProviderError } from '../src/model/provider.ts';
 export type { RunEvent, Step } from '../src/protocol/events.ts';
 export type { ToolContext } from '../src/tools/tool.ts';
 export { defineTool, type ToolDefinition } from '../tools/function-tool.ts';
 export { type Config, defineConfig } from './config.ts';
-export { createEngine } from './engine/index.ts';
 export type { CallOptions } from './engine/calls.ts';
+export { createEngine } from './engine/index.ts';
 export type { Engine, RunStream } from './engine/types.ts';
-export { StepstreamError } from '../client/errors.ts';
 export { createServer, type Server } from './server.ts';
 export type { Options } from './setup.ts';

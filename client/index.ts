@@ -13,7 +13,7 @@ import type {
   ToolListing,
   UsageReport,
 } from '../src/protocol/resources.ts';
-import { type ClientOptions, json, withIdempotencyKey, pathOf, send } from './http.ts';
+import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './http.ts';
 import { Run, type RunOptions } from './run.ts';
 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
@@ -80,7 +80,10 @@ export function createClient(options: ClientOptions = {}) {
     },
     files: {
       /** Takes a `File`, or a `Blob` with a name. It lasts as long as the network makes it, so it has no timeout. */
-      upload(file: Blob & { name?: string }, { name = file.name, signal }: { name?: string; signal?: AbortSignal } = {}) {
+      upload(
+        file: Blob & { name?: string },
+        { name = file.name, signal }: { name?: string; signal?: AbortSignal } = {},
+      ) {
         // In a form, a JSON file gets past the body parsers of a server that ours is mounted in.
         const body = new FormData();
         body.set('file', file);

@@ -4,7 +4,7 @@ import type { ResumeRequestInput } from '../src/protocol/resume-request.ts';
 import { type ClientTools, runClientTools, type ToolAnswers } from './client-tools.ts';
 import { connect } from './connection.ts';
 import { StepstreamError } from './errors.ts';
-import { type Call, type ClientOptions, json, withIdempotencyKey, pathOf } from './http.ts';
+import { type Call, type ClientOptions, json, pathOf, withIdempotencyKey } from './http.ts';
 import { persist } from './retry.ts';
 
 /** What a page draws. It is replaced on every change, and a step that has not changed stays the same object. */

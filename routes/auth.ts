@@ -43,9 +43,7 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
     if (access === 'public') return;
     const readToken = access === 'token' ? valueAt(request.query, ['token']) : undefined;
     const identity =
-      typeof readToken === 'string'
-        ? await bearerOfReadToken(request, readToken, context)
-        : await identify(request);
+      typeof readToken === 'string' ? await bearerOfReadToken(request, readToken, context) : await identify(request);
     request.caller = callerOf(request, identity);
     if (access === 'operator' && !identity.isService && !request.caller.roles?.includes(OPERATOR_ROLE)) {
       throw new Refusal('forbidden', `This needs an API key, or the role "${OPERATOR_ROLE}".`);

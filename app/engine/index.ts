@@ -3,13 +3,7 @@ import type { z } from 'zod';
 import { chatRequestSchema } from '../../src/protocol/chat-request.ts';
 import { type FileForm, filesQuery } from '../../src/protocol/files.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
-import {
-  branchRunsQuery,
-  conversationsQuery,
-  messagesQuery,
-  runQuery,
-  runsQuery,
-} from '../../src/protocol/queries.ts';
+import { branchRunsQuery, conversationsQuery, messagesQuery, runQuery, runsQuery } from '../../src/protocol/queries.ts';
 import { Refusal } from '../../src/protocol/refusal.ts';
 import { conversationPatchSchema } from '../../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../../src/protocol/resume-request.ts';

@@ -129,7 +129,9 @@ test('the engine reads, changes and refuses as the client does', async () => {
   const { engine, client } = await node(() => ({ text: 'Hi' }), { agents: { helper: {} } });
   const file = await engine.files.upload(Buffer.from('Notes'), { name: 'a.txt' });
   const content = [{ type: 'file', file: { file_id: file.id } }];
-  const { run_id } = await (await engine.chat({ messages: [{ role: 'user', content }], conversation_id: 'c' })).result();
+  const { run_id } = await (
+    await engine.chat({ messages: [{ role: 'user', content }], conversation_id: 'c' })
+  ).result();
   expect((await engine.conversations.update('c', { title: 'Mine' })).title).toBe('Mine');
   const calls = [
     ...['runs.list', 'conversations.list', 'files.list', 'tools', 'models', 'agents', 'usage'].map((name) => [name]),
@@ -149,7 +151,10 @@ test('the engine reads, changes and refuses as the client does', async () => {
   const outcome = (way, [name, ...args]) =>
     name
       .split('.')
-      .reduce((part, key) => part[key], way)(...args)
+      .reduce(
+        (part, key) => part[key],
+        way,
+      )(...args)
       .catch((error) => [error instanceof StepstreamError, error.status, error.code, error.message]);
   for (const each of calls) expect(await outcome(engine, each), each[0]).toEqual(await outcome(client, each));
 

@@ -192,6 +192,8 @@ test.each([
   const again = client.chat({ message }, run);
   const paused = await again.result();
   expect(paused.run_id).toBe(run_id);
-  expect((await again.resume({ answers: [{ step_id: paused.pending[0].step_id, approve: true }] })).content).toBe('Paid.');
+  expect((await again.resume({ answers: [{ step_id: paused.pending[0].step_id, approve: true }] })).content).toBe(
+    'Paid.',
+  );
   expect((await api.with({ 'idempotency-key': 'order-7' }).post('/chat', { message: 'Other' })).status).toBe(409);
 });

@@ -94,7 +94,14 @@ test('the command serves, with a TypeScript config that imports the package, and
 test('the package exports only what users need', async () => {
   await write('exports.js', "console.log(JSON.stringify(Object.keys(await import('stepstream'))));");
   const { stdout } = await run('node', ['exports.js']);
-  expect(JSON.parse(stdout)).toEqual(['ProviderError', 'StepstreamError', 'createEngine', 'createServer', 'defineConfig', 'defineTool']);
+  expect(JSON.parse(stdout)).toEqual([
+    'ProviderError',
+    'StepstreamError',
+    'createEngine',
+    'createServer',
+    'defineConfig',
+    'defineTool',
+  ]);
 });
 
 test('its inner modules cannot be imported', async () => {
