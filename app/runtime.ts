@@ -3,9 +3,11 @@ import { createProviders } from '../providers/index.ts';
 import type { Metrics } from '../routes/context.ts';
 import { type Core, startCore } from '../src/core.ts';
 import type { ModelCatalog } from '../src/model/catalog.ts';
+import type { Provider } from '../src/model/provider.ts';
 import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
-import { sleep } from '../src/support/timers.ts';
+import { clock } from '../src/support/clock.ts';
+import { MAX_TIMER_MS, sleep } from '../src/support/timers.ts';
 import { type Network, openNetwork } from './network.ts';
 import { redactorFor, warningsAboutSecrets } from './secrets.ts';
 import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
@@ -22,8 +24,19 @@ export interface Runtime {
   close(): Promise<void>;
 }
 
+/** What a test has otherwise. */
+interface Substitutes {
+  /** In place of the providers that the setup names. */
+  standIns?: Provider[];
+  /** Whether the process stays, to take over runs, until the node is closed. */
+  holdsProcess?: boolean;
+}
+
 /** Wires providers, tools and the store into a running node. */
-export async function startRuntime(setup: Setup): Promise<Runtime> {
+export async function startRuntime(
+  setup: Setup,
+  { standIns, holdsProcess = true }: Substitutes = {},
+): Promise<Runtime> {
   const { env, settings, config } = setup;
   const redact = redactorFor(setup);
   const log = new Log(settings.LOG_LEVEL, redact);
@@ -40,10 +53,11 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
       await part.close().catch((error) => logger.warn({ err: error }, 'closing failed'));
   };
   try {
+    if (holdsProcess) keep(holdProcess());
     const network = keep(openNetwork(env, warn));
     const { providers, addresses } = createProviders(env, config.providers, network.modelDispatcher, warn);
     const tools = keep(createRegistry(setup, logger, network));
-    const models = modelsOf(providers, setup);
+    const models = modelsOf(standIns ?? providers, setup);
     const { observers, metrics } = keep(
       await startTelemetry(env, { log, models, tools, addresses, proxyFor: network.proxyFor }),
     );
@@ -87,6 +101,11 @@ export async function startRuntime(setup: Setup): Promise<Runtime> {
     await close();
     throw error;
   }
+}
+
+function holdProcess() {
+  const timer = clock.every(MAX_TIMER_MS, () => {});
+  return { close: async () => clock.cancel(timer) };
 }
 
 /** The start waits for the lists, and only briefly, if the default model has to come from one. */

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { describeIssues } from '../src/protocol/problems.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
-import { isObject, type JsonObject } from '../src/support/json.ts';
+import { isObject, type JsonObject, type Parsed } from '../src/support/json.ts';
 import { compileSchema } from '../src/tools/json-schema.ts';
 import { refusingLongIntegers, roundedStrings } from '../src/tools/long-integers.ts';
-import type { Tool, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
+import type { Tool, ToolArguments, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, toolNameSchema } from './config.ts';
 
 /** What is needed of a zod schema, so that one made with the operator's own copy of zod fits too. */
@@ -14,7 +14,7 @@ export interface ZodLike<Args> {
   ): Promise<{ success: true; data: Args } | { success: false; error: { issues: unknown } }>;
 }
 
-export interface ToolDefinition<Args = JsonObject> extends ToolPolicy {
+export interface ToolDefinition<Args = ToolArguments> extends ToolPolicy<Args> {
   name: string;
   description?: string;
   /** A zod schema, or a JSON Schema. Without it the tool takes no arguments. */
@@ -23,7 +23,7 @@ export interface ToolDefinition<Args = JsonObject> extends ToolPolicy {
 }
 
 /** Returns its argument. It exists to infer the type of `args` from a zod schema. */
-export function defineTool<Args = JsonObject>(definition: ToolDefinition<Args>): ToolDefinition<Args> {
+export function defineTool<Args = ToolArguments>(definition: ToolDefinition<Args>): ToolDefinition<Args> {
   return definition;
 }
 
@@ -37,13 +37,8 @@ export const toolDefinitionSchema = z.strictObject({
   ...policySchema.shape,
 });
 
-export function functionTool<Args>({
-  name,
-  description = '',
-  parameters,
-  execute,
-  ...policy
-}: ToolDefinition<Args>): Tool {
+export function functionTool<Args>(definition: ToolDefinition<Args>): Tool {
+  const { name, description = '', parameters, execute, ...policy }: ToolDefinition<Parsed> = definition;
   const described = describeParameters(name, parameters);
   return { name, description, policy, execute, ...described, validate: refusingLongIntegers(described.validate) };
 }

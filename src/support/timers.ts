@@ -46,7 +46,7 @@ export function abortAfter(ms: number): AbortSignal {
 /** The wait before a retry, counted from 0. It doubles each time. */
 export const backoff = (retry: number, firstMs: number, maxMs: number): number => Math.min(firstMs * 2 ** retry, maxMs);
 
-/** Runs a task now and then again and again, with a rest in between. The task must not reject. */
+/** Runs a task now and then again and again, with a rest in between that keeps no process alive. The task must not reject. */
 export function repeat(task: () => Promise<void>, restMs: number): { stop(): Promise<void> } {
   let timer: Timer | undefined;
   let stopped = false;
@@ -56,6 +56,7 @@ export function repeat(task: () => Promise<void>, restMs: number): { stop(): Pro
     timer = clock.after(restMs, () => {
       current = go();
     });
+    timer.unref();
   };
   let current = go();
   return {

@@ -1,5 +1,5 @@
 import type { Progress } from '../protocol/events.ts';
-import type { JsonObject } from '../support/json.ts';
+import type { JsonObject, Parsed } from '../support/json.ts';
 import type { Answer, Question } from './question.ts';
 
 /** Something that a model can call, wherever it comes from. */
@@ -43,14 +43,17 @@ export interface RunInfo {
   metadata?: JsonObject;
 }
 
+/** A call's arguments, where no zod schema gives their types. */
+export type ToolArguments = Record<string, Parsed>;
+
 /** A call that is about to run. `args` has the bound arguments too. */
-export interface CallInfo extends RunInfo {
+export interface CallInfo<Args = ToolArguments> extends RunInfo {
   name: string;
-  args: JsonObject;
+  args: Args;
 }
 
-export interface ToolPolicy {
-  approval?: Approval | ((call: CallInfo) => Approval | Promise<Approval>);
+export interface ToolPolicy<Args = ToolArguments> {
+  approval?: Approval | ((call: CallInfo<Args>) => Approval | Promise<Approval>);
   /** Safe to run again after a crash. */
   repeatable?: boolean;
   timeoutMs?: number;
