@@ -1,7 +1,21 @@
 export { StepstreamError } from '../client/errors.ts';
-export { type ModelRequest, type ModelSink, type Provider, ProviderError } from '../src/model/provider.ts';
-export type { RunEvent, Step } from '../src/protocol/events.ts';
-export type { ToolContext } from '../src/tools/tool.ts';
+export type { SignedIn } from '../routes/sign-in.ts';
+export type { Hooks } from '../src/hooks/hooks.ts';
+export {
+  type ModelOutcome,
+  type ModelRequest,
+  type ModelSink,
+  type Provider,
+  ProviderError,
+} from '../src/model/provider.ts';
+export type { AgentConfig } from '../src/policy/agents.ts';
+export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
+export type { Done, Pending, RunEvent, Source, Step, Usage } from '../src/protocol/events.ts';
+export type { FileInfo } from '../src/protocol/files.ts';
+export type { Message } from '../src/protocol/messages.ts';
+export type { Conversation, RunListing, RunRecord, StoredMessage } from '../src/protocol/resources.ts';
+export { ConfigError } from '../src/support/errors.ts';
+export type { CallInfo, RunInfo, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
 export { defineTool, type ToolDefinition } from '../tools/function-tool.ts';
 export { type Config, defineConfig } from './config.ts';
 export type { CallOptions } from './engine/calls.ts';

@@ -95,6 +95,7 @@ test('the package exports only what users need', async () => {
   await write('exports.js', "console.log(JSON.stringify(Object.keys(await import('stepstream'))));");
   const { stdout } = await run('node', ['exports.js']);
   expect(JSON.parse(stdout)).toEqual([
+    'ConfigError',
     'ProviderError',
     'StepstreamError',
     'createEngine',
