@@ -28,6 +28,7 @@ export const policySchema = z
       z.string().regex(/^(owner|(context|claims)\..+)$/, 'must be owner, context.NAME or claims.NAME'),
     ),
     visibility: z.enum(['full', 'name']),
+    deferred: z.boolean(),
   })
   .partial();
 

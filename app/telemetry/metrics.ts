@@ -4,6 +4,7 @@ import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
 import { clock } from '../../src/support/clock.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
+import { SEARCH_TOOLS } from '../../src/tools/search/search-tools.ts';
 import { BoundedLabel } from './labels.ts';
 import type { Log } from './logger.ts';
 
@@ -48,7 +49,7 @@ export function createMetrics(
   measureProcess(registry);
 
   const modelLabel = new BoundedLabel(models.list());
-  const toolLabel = new BoundedLabel();
+  const toolLabel = new BoundedLabel(Object.values(SEARCH_TOOLS));
   return {
     observer: {
       onModelCall({ model: name, usage, durationMs, firstTokenMs, error }) {

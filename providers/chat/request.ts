@@ -60,8 +60,9 @@ function toolFields(request: ModelRequest, quirks: Quirks, ignore: Ignore): Json
   }
   const toolChoice = typeof choice === 'object' ? { type: 'function', function: { name: choice.name } } : choice;
   const functions = tools.map((tool) => {
-    const schema = parametersFor(tool, quirks, ignore);
-    // Gateways pass the schema on to Anthropic as it is.
+    // Gateways pass the schema on to Google and Anthropic as it is.
+    const own = (request.model.includes('gemini') && tool.closedParameters) || tool.parameters;
+    const schema = parametersFor({ ...tool, parameters: own }, quirks, ignore);
     const parameters = request.model.includes('claude') ? withKeysForClaude(schema) : schema;
     const strict = (quirks.responseFormat === 'openai' && tool.strict && fitsStrictMode(schema)) || undefined;
     return { type: 'function', function: { name: tool.name, description: tool.description, parameters, strict } };

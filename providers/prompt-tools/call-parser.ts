@@ -136,7 +136,7 @@ export class CallParser {
       this.#unsent += typeof value === 'string' ? value : this.#token;
       this.#arguments = 'read';
     } else if (key === 'name') {
-      if (typeof value !== 'string' || !/^[\w.-]{1,128}$/.test(value) || this.#handle !== undefined) return false;
+      if (typeof value !== 'string' || !/^[\w./-]{1,256}$/.test(value) || this.#handle !== undefined) return false;
       this.#handle = this.#sink.openCall('', value);
     } else if (!HARMLESS_KEYS.includes(key)) this.#hasStrayKey = true;
     return true;

@@ -27,7 +27,7 @@ export function formOf({ plainSchemas, dropsReferences }: Quirks): SchemaForm {
  * It may allow more than the original, against which the loop still checks every call.
  */
 export function parametersFor(tool: ModelTool, quirks: Quirks, ignore: Ignore): JsonObject {
-  const adapted = adaptSchema(tool.parameters, formOf(quirks));
+  const adapted = adaptSchema((quirks.plainSchemas && tool.closedParameters) || tool.parameters, formOf(quirks));
   if (adapted.loss) ignore(`tools.${tool.name}`, `The schema of tool ${tool.name} ${adapted.loss}.`);
   return adapted.schema;
 }

@@ -1,4 +1,4 @@
-import { type InternalMessage, LOG_FORMAT, type Logged } from '../log/entries.ts';
+import { FORMATS, type InternalMessage, type Logged } from '../log/entries.ts';
 import type { StoredConversation } from '../store/conversation-store.ts';
 import { StoreError } from '../store/database.ts';
 import type { InlineRow } from '../store/inline-store.ts';
@@ -47,7 +47,7 @@ const CONVERTERS = {
     for (const entry of entries) {
       if (entry.type === 'run.started') {
         entry.input = await ticket.store(entry.input);
-        if (ticket.id) entry.format = LOG_FORMAT;
+        if (ticket.id) entry.format = Math.max(entry.format, FORMATS.privateInput);
       } else if (entry.type === 'history.compacted') entry.replacement = await ticket.store(entry.replacement);
       else if (entry.type === 'inbox.read' && entry.item.type === 'steer')
         entry.item.messages = await ticket.store(entry.item.messages);

@@ -13,11 +13,21 @@ import type { Attachment, Message, ProviderState } from '../protocol/messages.ts
 import type { JsonObject } from '../support/json.ts';
 import type { Question } from '../tools/question.ts';
 import type { CallResult } from '../tools/result.ts';
+import type { ToolSearch } from '../tools/search/search-tools.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
-// Format 2 has a preface, or stored files or the server's own messages among a run's input. Any other run is written
-// as 1, so that older nodes can drive it.
-export const LOG_FORMAT = 2;
+// A run is written in the lowest format that has what it needs, so that older nodes can drive it.
+export const FORMATS = {
+  plain: 1,
+  /** A preface, or stored files or the server's own messages among a run's input. */
+  privateInput: 2,
+  toolSearch: 3,
+};
+export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
+
+/** What a node must know in order to drive a run with this spec rightly. */
+export const formatOf = ({ search, preface }: RunSpec): number =>
+  search ? FORMATS.toolSearch : preface ? FORMATS.privateInput : FORMATS.plain;
 
 /** Which attachments are kept from a model that refused them: images and PDFs before the newest question, all of those, or any file. */
 export type DropScope = 'older' | 'media' | 'all';
@@ -39,6 +49,8 @@ export type InternalMessage = Message & {
   private?: {
     /** Ids of the calls whose arguments, or result, callers may not see. */
     hidden?: string[];
+    /** By the id of a call of `use_tool`, the tool that it names. */
+    used?: Record<string, string>;
     /** A result before it was cut, for references to it. */
     whole?: string;
     trace?: KeyTrace;
@@ -73,8 +85,9 @@ export interface RunSpec
   locksToolChoice?: boolean;
   model: string;
   fallbackModels?: string[];
-  /** The names of all the run's tools, the caller's own included. */
+  /** The names of the tools in the run's prompt, the caller's own and the two of `search` included. */
   tools: string[];
+  search?: ToolSearch;
   clientTools?: ModelTool[];
   stepMode?: boolean;
   /** Its caller can give results, but cannot approve a call, take a step or come back to see how it went. */
@@ -195,6 +208,7 @@ export type Entry =
   | { type: 'text.opened'; kind: 'thinking' | 'text' }
   | { type: 'text.closed'; step: number; content: string }
   | { type: 'call.opened'; id: string; name: string; hidden?: true }
+  | { type: 'call.unwrapped'; step: number; name: string; arguments: string }
   | { type: 'text.mended'; step: number; content: string }
   | { type: 'text.cited'; step: number; sources: Source[] }
   | { type: 'hosted.opened'; id: string; name: string }
@@ -218,6 +232,7 @@ export type Entry =
   | { type: 'output.accepted' }
   | { type: 'output.rejected'; problems: string }
   | { type: 'tools.withdrawn'; names: string[] }
+  | { type: 'search.narrowed'; patterns: string[] }
   | { type: 'call.hidden'; step: number }
   | { type: 'call.rewritten'; step: number; arguments: string }
   | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
@@ -239,6 +254,8 @@ export type InboxItem =
   | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice']; roles?: string[] }
   | { type: 'steer'; messages: Message[] }
   | LegRequest
+  /** Comes before a request whose spec needs a later format than the run has had. */
+  | { type: 'format'; format: number }
   | { type: 'undo' };
 
 /** What a call needs from outside: before its tool starts, or because the tool has asked. */

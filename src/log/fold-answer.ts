@@ -24,6 +24,11 @@ export function openCall(state: RunState, { id, name, hidden, at }: LoggedAs<'ca
   state.answer.calls.push({ step, id, name, hidden, arguments: '' });
 }
 
+export function noteWrapper(state: RunState, { step, name, arguments: json }: LoggedAs<'call.unwrapped'>): void {
+  const call = findCall(state.answer, step);
+  if (call) call.wrapper = { name, arguments: json };
+}
+
 /** A hosted call is part of the answer, and no `Call`: there is nothing for the loop to run. */
 export function openHostedCall(state: RunState, { id, name, at }: LoggedAs<'hosted.opened'>): void {
   const fields = { tool_call_id: id, id_ref: id, name, arguments: '', hosted: true } as const;

@@ -1,5 +1,13 @@
 import { textOf } from '../protocol/messages.ts';
-import { type InboxItem, type LegRequest, type Logged, type LoggedAs, unknownKind } from './entries.ts';
+import {
+  type InboxItem,
+  type LegRequest,
+  LOG_FORMAT,
+  type Logged,
+  type LoggedAs,
+  UnknownLog,
+  unknownKind,
+} from './entries.ts';
 import {
   acceptOutput,
   addAttempt,
@@ -8,6 +16,7 @@ import {
   finishHostedCall,
   keepAnswer,
   lostAttempt,
+  noteWrapper,
   openCall,
   openHostedCall,
   openText,
@@ -50,6 +59,9 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'call.opened':
       openCall(state, entry);
+      break;
+    case 'call.unwrapped':
+      noteWrapper(state, entry);
       break;
     case 'text.mended':
       changeStep(state, entry.step, { content: entry.content });
@@ -103,6 +115,9 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'tools.withdrawn':
       state.spec = { ...state.spec, tools: state.spec.tools.filter((name) => !entry.names.includes(name)) };
+      break;
+    case 'search.narrowed':
+      narrowSearch(state, entry.patterns);
       break;
     case 'call.hidden':
       hideCall(state, entry);
@@ -175,6 +190,11 @@ function addCompaction(state: RunState, { replacement, keeps, readAll }: LoggedA
   state.fit.summaryFailed = false;
 }
 
+function narrowSearch(state: RunState, patterns: string[]): void {
+  const { search } = state.spec;
+  if (search) state.spec = { ...state.spec, search: { ...search, scope: [...search.scope, patterns] } };
+}
+
 function receive(state: RunState, item: InboxItem): void {
   if ('roles' in item && item.roles) state.roles = item.roles;
   switch (item.type) {
@@ -196,6 +216,9 @@ function receive(state: RunState, item: InboxItem): void {
       break;
     case 'request':
       beginLeg(state, item);
+      break;
+    case 'format':
+      if (item.format > LOG_FORMAT) throw new UnknownLog();
       break;
     case 'undo':
       undoIteration(state);

@@ -23,15 +23,16 @@ export function assistantMessage(
   const message: InternalMessage = { role: 'assistant', content: text };
   if (calls.length > 0) {
     message.content = text || null;
-    message.tool_calls = calls.map(({ id, name, arguments: json }) => ({
-      id,
-      type: 'function',
-      function: { name, arguments: objectJson(json) },
-    }));
+    message.tool_calls = calls.map((call) => {
+      const { name, arguments: json } = call.wrapper ?? call;
+      return { id: call.id, type: 'function', function: { name, arguments: objectJson(json) } };
+    });
   }
   if (state) message.provider_state = state;
   const hidden = calls.filter((call) => call.hidden).map(({ id }) => id);
   if (hidden.length > 0 || size) message.private = { hidden: hidden.length > 0 ? hidden : undefined, size };
+  const used = calls.flatMap(({ id, name, wrapper }) => (wrapper ? [[id, name] as const] : []));
+  if (used.length > 0) message.private = { ...message.private, used: Object.fromEntries(used) };
   return message;
 }
 
@@ -72,11 +73,13 @@ function contentOf(call: Call, { content, code, images, attachments, repeats }: 
 /** Every message that leaves the server for a caller goes through here. */
 export function forCaller(kept: InternalMessage): Message {
   if (!kept.private) return kept;
-  const { private: { hidden = [] } = {}, ...message } = kept;
+  const { private: { hidden = [], used } = {}, ...message } = kept;
   if (message.role === 'tool' && hidden.length > 0) return { ...message, content: HIDDEN_RESULT };
   if (message.role !== 'assistant' || hidden.length === 0) return message;
+  const blank = (id: string) =>
+    JSON.stringify(used && Object.hasOwn(used, id) ? { name: used[id], arguments: {} } : {});
   const calls = message.tool_calls?.map((call) =>
-    hidden.includes(call.id) ? { ...call, function: { ...call.function, arguments: '{}' } } : call,
+    hidden.includes(call.id) ? { ...call, function: { ...call.function, arguments: blank(call.id) } } : call,
   );
   return { ...message, tool_calls: calls };
 }

@@ -141,6 +141,8 @@ export interface Call {
   hidden?: true;
   /** As the model wrote them. Its history keeps these, because signed thinking is bound to them. */
   arguments: string;
+  /** The call of `use_tool` that the model wrote, which its history keeps instead. `arguments` are those inside it. */
+  wrapper?: { name: string; arguments: string };
   /** As they were put to the caller, or edited. If there are any, these are what runs. */
   revised?: string;
   /** An approver has changed them. */

@@ -1,13 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
 import { openCalls, type RunState } from '../log/state.ts';
-import { type ToolLookup, toolOf } from './calls/client-tool.ts';
+import { inScope, type ToolScope } from '../tools/tool-set.ts';
+import { deferredOf, type ToolLookup, toolOf } from './calls/client-tool.ts';
+
+const MAX_NAMED = 20;
 
 /** What the roles and agents in force say of a run. */
 export interface Ruling {
   /** Why it may not go on at all. */
   forbidden: string | undefined;
-  /** Asked of the server's own tools. */
-  allowsTool(name: string): boolean;
+  /** Which of the server's own tools it may use. */
+  tools: ToolScope;
 }
 
 export type Judge = (state: RunState) => Ruling;
@@ -20,14 +24,46 @@ export function applyRules(run: ActiveRun, { judge, tools }: { judge: Judge; too
     if (!hidden && toolOf(spec, tools, name)?.policy.visibility === 'name') run.append({ type: 'call.hidden', step });
   }
   if (run.interrupted) return;
-  const { forbidden, allowsTool } = judge(state);
+  const { forbidden, tools: allowed } = judge(state);
   if (forbidden) {
     run.fail({ code: 'forbidden', message: forbidden, retryable: false });
     return;
   }
-  const names = spec.tools.filter((name) => !allowsTool(name) && !toolOf(spec, tools, name)?.runsOnClient);
+  // First, or a tool that has left the prompt would count as a deferred one.
+  narrowSearch(run, allowed, tools);
+  withdrawListed(run, allowed);
+}
+
+function withdrawListed(run: ActiveRun, allowed: ToolScope): void {
+  const { tools, search, clientTools } = run.state.spec;
+  const allows = inScope(allowed);
+  const isExempt = (name: string) =>
+    name === search?.find || name === search?.use || clientTools?.some((tool) => tool.name === name);
+  const names = tools.filter((name) => !allows(name) && !isExempt(name));
   if (names.length === 0) return;
   // Out of the prompt too: a hosted tool is run by the provider that it is offered to.
   run.append({ type: 'tools.withdrawn', names });
-  run.notice('tool_unavailable', `This run is no longer allowed to use ${names.join(', ')}.`);
+  reportLost(run, names);
+}
+
+/** It compares patterns, and looks at names only where a rule has changed. */
+function narrowSearch(run: ActiveRun, allowed: ToolScope, registry: ToolLookup): void {
+  const { spec } = run.state;
+  const scope = spec.search?.scope;
+  const added = allowed.filter((list) => !list.includes('*') && scope?.every((had) => !isDeepStrictEqual(had, list)));
+  if (added.length === 0) return;
+  const allows = inScope(added);
+  const lost = deferredOf(spec, registry)
+    ?.names()
+    .filter((name) => !allows(name));
+  for (const patterns of added) run.append({ type: 'search.narrowed', patterns });
+  if (lost?.length) reportLost(run, lost);
+}
+
+function reportLost(run: ActiveRun, names: string[]): void {
+  const others = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  run.notice(
+    'tool_unavailable',
+    `This run is no longer allowed to use ${names.slice(0, MAX_NAMED).join(', ')}${others}.`,
+  );
 }

@@ -83,6 +83,8 @@ export interface ModelTool {
   description: string;
   /** The tool's own JSON Schema: the same object on every call, so adaptations can be cached by identity. */
   parameters: JsonObject;
+  /** In their place, for an API that takes no free-form object. */
+  closedParameters?: JsonObject;
   /** The caller asks for the API's strict mode. The loop checks the arguments in any case. */
   strict?: true;
 }

@@ -4,7 +4,7 @@ import { type ClientTool, type RunSettings, runSettingsSchema } from '../protoco
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson } from '../support/json.ts';
-import { anyOf, quote, suggestion } from '../support/text.ts';
+import { quote, suggestion } from '../support/text.ts';
 import type { Permissions } from './roles.ts';
 import { fillTemplate, type Identity } from './template.ts';
 
@@ -121,8 +121,7 @@ export const patternsOf = (tools: RunSettings['tools']): string[] | undefined =>
   tools?.filter((entry) => typeof entry === 'string');
 
 /** The server's tools that a run of this agent may have. Without an agent, that is all of them. */
-export const toolsOfAgent = (agent: Agent | undefined): ((name: string) => boolean) =>
-  anyOf(patternsOf(agent?.tools) ?? ['*']);
+export const toolsOfAgent = (agent: Agent | undefined): string[] => patternsOf(agent?.tools) ?? ['*'];
 
 function lockedBy(agent: string | undefined, field: Field): Refusal {
   return new Refusal('field_locked', `${field} cannot be set: the agent ${quote(agent ?? '')} has locked it.`, {

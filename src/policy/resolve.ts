@@ -1,14 +1,15 @@
 import type { RunSpec } from '../log/entries.ts';
+import { deferredOf, type RunTools, type ToolLookup } from '../loop/calls/client-tool.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
-import type { ModelTool } from '../model/provider.ts';
-import { type ChatRequest, type ClientTool, MAX_TOOLS, ROOT } from '../protocol/chat-request.ts';
+import { type ChatRequest, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
 import { quote } from '../support/text.ts';
 import { checkSchema } from '../tools/caller-schema.ts';
-import type { Selection, ToolRegistry } from '../tools/registry.ts';
-import { type Agents, type Merged, patternsOf, toolsOfAgent } from './agents.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+import type { Agents, Merged } from './agents.ts';
+import { resolveTools } from './resolve-tools.ts';
 import { type Permissions, Roles } from './roles.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
@@ -46,33 +47,20 @@ export async function resolveSpec(
 ): Promise<RunSpec> {
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
-  const { names, unavailable } = selectTools(merged, registry, allowed);
-  const clientTools = await clientToolsOf(merged, names);
-  // Sorted, so that neither a request's order nor a server's changes the start of the prompt.
-  const tools = [...new Set([...names, ...clientTools.map(({ name }) => name)])].sort();
-  const maxTools = model.provider.maxTools ?? MAX_TOOLS;
-  if (tools.length > maxTools) {
-    throw new Refusal(
-      'invalid_request',
-      `${tools.length} tools are selected, and ${model.id} takes at most ${maxTools}. Name fewer in tools.`,
-      { field: 'tools' },
-    );
-  }
+  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed);
   if (settings.response_schema) await checkSchema(settings.response_schema, 'response_schema');
   const toolChoice = settings.tool_choice ?? 'auto';
   // A source that is down is no fault of the request's.
-  if (unavailable.length === 0) checkToolChoice(toolChoice, tools);
+  if (!chosen.unavailable) checkToolChoice(toolChoice, chosen, registry);
   return {
     agent: settings.agent,
     refusedRoles: merged.refusedRoles,
     locksToolChoice: merged.locksToolChoice,
     model: model.id,
     fallbackModels: fallbacks.length > 0 ? fallbacks.map(({ id }) => id) : undefined,
-    tools,
-    clientTools: clientTools.length > 0 ? clientTools : undefined,
+    ...chosen,
     stepMode: merged.unattended ? undefined : settings.step_mode,
     unattended: merged.unattended || undefined,
-    unavailable: unavailable.length > 0 ? unavailable : undefined,
     context: settings.context,
     references: settings.references,
     toolChoice,
@@ -111,51 +99,17 @@ function resolveModels({ settings, agent }: Merged, models: ModelCatalog, allowe
   return [resolve(settings.model), ...(settings.fallback_models ?? []).map(resolve)];
 }
 
-/** A request that names a tool which it may not use is refused. An agent simply comes without that tool. */
-function selectTools({ settings, agent }: Merged, registry: ToolRegistry, allowed: Permissions): Selection {
-  if (settings.tools === agent?.tools) {
-    const { names, unavailable } = registry.select(patternsOf(settings.tools));
-    return { names: names.filter(allowed.tools), unavailable };
-  }
-  const belowCeiling = toolsOfAgent(agent);
-  return registry.select(patternsOf(settings.tools), (name) => belowCeiling(name) && allowed.tools(name));
-}
-
-/**
- * Another protocol's client cannot see the agent's tools, and often has not written its own. So one of its tools takes
- * the place of any with the same name, and a schema that cannot be compiled is left for the client to check.
- */
-async function clientToolsOf({ settings, addedTools = [] }: Merged, serverTools: string[]): Promise<ModelTool[]> {
-  const added = modelToolsOf(addedTools, []);
-  const declared = modelToolsOf(settings.tools ?? [], serverTools);
-  for (const { name, parameters } of declared)
-    await checkSchema(parameters, 'tools', `tools: the parameters of ${quote(name)}`);
-  return [...declared.filter(({ name }) => !added.some((tool) => tool.name === name)), ...added];
-}
-
-function modelToolsOf(entries: (string | ClientTool)[], serverTools: string[]): ModelTool[] {
-  const declared = entries.flatMap((entry) => (typeof entry === 'string' ? [] : entry.function));
-  const taken = new Set(declared.length > 0 ? serverTools : []);
-  return declared.map(({ name, description, parameters, strict }) => {
-    if (taken.has(name))
-      throw new Refusal('invalid_request', `tools: two of them are named ${quote(name)}.`, { field: 'tools' });
-    taken.add(name);
-    return {
-      name,
-      description: description?.toWellFormed() ?? '',
-      parameters: parameters ?? { type: 'object', properties: {} },
-      ...(strict && { strict }),
-    };
-  });
-}
-
-export function checkToolChoice(choice: RunSpec['toolChoice'], tools: string[]): void {
-  if (choice === 'required' && tools.length === 0) {
+export function checkToolChoice(choice: RunSpec['toolChoice'], spec: RunTools, registry: ToolLookup): void {
+  if (choice === 'required' && spec.tools.length === 0) {
     throw new Refusal('invalid_request', 'tool_choice is "required", but no tool is selected.', {
       field: 'tool_choice',
     });
   }
-  if (typeof choice === 'object' && !tools.includes(choice.name)) {
+  if (
+    typeof choice === 'object' &&
+    !spec.tools.includes(choice.name) &&
+    !deferredOf(spec, registry)?.get(choice.name)
+  ) {
     throw new Refusal(
       'unknown_tool',
       `tool_choice names ${quote(choice.name)}, which is not among the selected tools.`,

@@ -15,7 +15,12 @@ export type RoleConfig = z.output<typeof roleSchema>;
 /** Everyone has this one. */
 const DEFAULT_ROLE = 'default';
 
-export type Permissions = Record<'tools' | 'models' | 'agents', (name: string) => boolean>;
+type Kind = 'tools' | 'models' | 'agents';
+
+export interface Permissions extends Record<Kind, (name: string) => boolean> {
+  /** What `tools` goes by. */
+  toolPatterns: string[];
+}
 
 /** Roles only ever add: a kind of thing is open to all until some role lists it, and then only to those who are given it. */
 export class Roles {
@@ -46,13 +51,19 @@ export class Roles {
 
   /** A caller without a list of roles is the operator's own program, and may use everything. */
   permissions({ roles: held }: { roles?: string[] }): Permissions {
-    const allowed = (kind: keyof Permissions) => {
-      if (!held || !this.#roles.some(([, role]) => role[kind])) return () => true;
-      return anyOf(
-        this.#roles.flatMap(([name, role]) => (name === DEFAULT_ROLE || held.includes(name) ? (role[kind] ?? []) : [])),
-      );
+    const patternsOf = (kind: Kind) =>
+      held && this.#roles.some(([, role]) => role[kind])
+        ? this.#roles.flatMap(([name, role]) =>
+            name === DEFAULT_ROLE || held.includes(name) ? (role[kind] ?? []) : [],
+          )
+        : ['*'];
+    const toolPatterns = patternsOf('tools');
+    return {
+      toolPatterns,
+      tools: anyOf(toolPatterns),
+      models: anyOf(patternsOf('models')),
+      agents: anyOf(patternsOf('agents')),
     };
-    return { tools: allowed('tools'), models: allowed('models'), agents: allowed('agents') };
   }
 }
 

@@ -9,11 +9,10 @@ import type { Permissions, Roles } from './roles.ts';
 export function rulingOn(state: RunState, agents: Agents, roles: Roles): Ruling {
   const { spec, kind } = state;
   const allowed = roles.permissions({ roles: roles.ofRun(state) });
-  const agentHas = toolsOfAgent(agents.get(spec.agent));
   return {
     // A compaction is asked for by itself, and needs nothing of the agent whose turn it follows.
     forbidden: kind === 'chat' ? whyForbidden(spec, agents, allowed) : undefined,
-    allowsTool: (name) => allowed.tools(name) && agentHas(name),
+    tools: [toolsOfAgent(agents.get(spec.agent)), allowed.toolPatterns],
   };
 }
 

@@ -59,6 +59,7 @@ export const toolListingSchema = z.object({
   parameters: object,
   repeatable: z.boolean(),
   approval: z.boolean(),
+  deferred: z.boolean(),
 });
 
 export const modelListingSchema = z.object({ id: z.string(), provider: z.string(), default: z.boolean() });

@@ -3,6 +3,7 @@ import { variablesIn } from '../policy/template.ts';
 import type { AgentListing, ModelListing, ToolListing } from '../protocol/resources.ts';
 import { valueAt } from '../support/json.ts';
 import { anyOf } from '../support/text.ts';
+import { isDeferred } from '../tools/selection.ts';
 import type { Dependencies } from './runs.ts';
 
 /** What a caller may use. */
@@ -20,12 +21,13 @@ export class Catalog {
     return tools
       .list()
       .filter(({ name }) => allowed(name) && reachable(name))
-      .map(({ name, description, parameters, policy }) => ({
-        name,
-        description,
-        parameters,
-        repeatable: policy.repeatable ?? false,
-        approval: Boolean(policy.approval),
+      .map((tool) => ({
+        name: tool.name,
+        description: tool.description,
+        parameters: tool.parameters,
+        repeatable: tool.policy.repeatable ?? false,
+        approval: Boolean(tool.policy.approval),
+        deferred: isDeferred(tool),
       }));
   }
 

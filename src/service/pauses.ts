@@ -1,6 +1,6 @@
 import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import type { InboxItem, LegRequest } from '../log/entries.ts';
+import { FORMATS, formatOf, type InboxItem, type LegRequest } from '../log/entries.ts';
 import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
@@ -38,7 +38,13 @@ export class Pauses {
   /** Resumes a run of the caller's own as a new leg. Of two different requests for one leg, the second is refused. */
   async beginLeg(caller: Caller, feed: Feed, item: LegRequest, answers: Answer[], leg: number): Promise<void> {
     const postings = withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, { answers }));
-    await this.#deps.feeds.post(feed, [{ item, key: `leg:${leg}` }, ...postings]);
+    const format = formatOf(item.spec ?? feed.state.spec);
+    // Every node that knows of legs knows the second format.
+    const needs: Posting[] =
+      format > Math.max(FORMATS.privateInput, formatOf(feed.state.spec))
+        ? [{ item: { type: 'format', format }, key: `format:${leg}` }]
+        : [];
+    await this.#deps.feeds.post(feed, [...needs, { item, key: `leg:${leg}` }, ...postings]);
   }
 
   /** The reader ends with the new pause. */
@@ -126,7 +132,7 @@ export class Pauses {
       throw new Refusal('field_locked', "tool_choice cannot be set: the run's agent has locked it.", {
         field: 'tool_choice',
       });
-    if (toolChoice) checkToolChoice(toolChoice, feed.state.spec.tools);
+    if (toolChoice) checkToolChoice(toolChoice, feed.state.spec, this.#deps.tools);
     const postings = await Promise.all(
       answers.map((answer) => postingFor(caller, feed.state, answer, this.#deps.tools)),
     );

@@ -3,7 +3,7 @@ import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import { type Feeds, noSuchRun } from '../live/feeds.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import { type Asked, type InternalMessage, LOG_FORMAT, type RunSpec, type RunStart } from '../log/entries.ts';
+import { type Asked, FORMATS, formatOf, type InternalMessage, type RunSpec, type RunStart } from '../log/entries.ts';
 import type { RunState } from '../log/state.ts';
 import { titleOf } from '../log/title.ts';
 import { listingOf } from '../log/views.ts';
@@ -132,12 +132,13 @@ export class Runs {
     const { worker, quotas } = this.#deps;
     const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
     const { spec, input, conversation } = request;
+    const hasPrivateInput = ticket || input.some((message) => message.private);
     const { runId, replaced = [] } = await worker.admit(
       {
         id: newId(),
         start: {
           type: 'run.started',
-          format: ticket || spec.preface || input.some((message) => message.private) ? LOG_FORMAT : 1,
+          format: Math.max(formatOf(spec), hasPrivateInput ? FORMATS.privateInput : FORMATS.plain),
           owner,
           claims,
           roles,

@@ -1,32 +1,23 @@
-import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { ConfigError } from '../support/errors.ts';
 import { type Permit, Semaphore } from '../support/semaphore.ts';
-import { matcher, quote, suggestion } from '../support/text.ts';
+import { matcher, quote } from '../support/text.ts';
 import { withPolicy } from './policy.ts';
+import type { Selection } from './selection.ts';
 import type { Tool, ToolPolicy, ToolSource } from './tool.ts';
+import { prefixOf, type ToolGroup, type ToolScope, ToolSet } from './tool-set.ts';
 
 // A server that is slower than this does not hold up the start: its tools come when it is ready.
 const START_WAIT_MS = 5000;
-
-export interface Selection {
-  names: string[];
-  /** Sources that were asked for, and are down. */
-  unavailable: string[];
-}
-
-interface ToolGroup {
-  source?: ToolSource;
-  tools: Map<string, Tool>;
-}
 
 /** Every tool of this server, with the operator's policy applied. */
 export class ToolRegistry {
   readonly sources: readonly ToolSource[];
   readonly #semaphores = new Map<string, Semaphore>();
   readonly #policies: { pattern: string; matches(name: string): boolean; policy: ToolPolicy }[];
-  /** By the part of a name before its first dot, so that `shop.*` looks at one group however many tools there are. */
   readonly #groups = new Map<string, ToolGroup>();
+  /** Replaced whenever a source's tools change. */
+  #current: ToolSet;
 
   constructor(tools: Tool[], sources: ToolSource[], policies: Record<string, ToolPolicy>) {
     this.sources = sources;
@@ -37,24 +28,27 @@ export class ToolRegistry {
     }));
     for (const source of sources) {
       if (this.#groups.has(source.name)) throw new ConfigError(`Two tool sources are named ${quote(source.name)}.`);
-      this.#groups.set(source.name, { source, tools: new Map() });
+      this.#groups.set(source.name, this.#groupOf(source, []));
     }
+    const own = new Map<string, Map<string, Tool>>();
     for (const tool of tools) {
-      const group: ToolGroup = this.#groups.get(prefixOf(tool.name)) ?? { tools: new Map() };
-      if (group.source)
-        throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(group.source.name)}.`);
-      if (group.tools.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
-      group.tools.set(tool.name, this.#governed(tool));
-      this.#groups.set(prefixOf(tool.name), group);
+      const prefix = prefixOf(tool.name);
+      if (this.#groups.get(prefix)?.source)
+        throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(prefix)}.`);
+      const group = own.get(prefix) ?? new Map<string, Tool>();
+      if (group.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
+      own.set(prefix, group.set(tool.name, this.#governed(tool)));
+      this.#groups.set(prefix, { tools: group });
     }
+    this.#current = new ToolSet(new Map(this.#groups));
   }
 
   /** Resolves when every source has had its first try, or the wait is over. */
   async start(waitMs = START_WAIT_MS): Promise<void> {
     const started = this.sources.map(async (source) => {
       const refresh = () => {
-        const tools = new Map(source.tools.map((tool) => [tool.name, this.#governed(tool)]));
-        this.#groups.set(source.name, { source, tools });
+        this.#groups.set(source.name, this.#groupOf(source, source.tools));
+        this.#current = new ToolSet(new Map(this.#groups));
       };
       await source.start(refresh);
       refresh();
@@ -73,7 +67,7 @@ export class ToolRegistry {
 
   /** Also while its source is down: a run's tools stay the same, and a call may find the source back. */
   get(name: string): Tool | undefined {
-    return this.#groups.get(prefixOf(name))?.tools.get(name);
+    return this.#current.get(name);
   }
 
   /** A place among the calls of a tool that has a `concurrency`. */
@@ -85,7 +79,7 @@ export class ToolRegistry {
   }
 
   list(): Tool[] {
-    return [...this.#groups.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
+    return this.#current.list();
   }
 
   /** The policy patterns that match no tool. */
@@ -96,39 +90,16 @@ export class ToolRegistry {
       .map(({ pattern }) => pattern);
   }
 
-  /** What a request's `tools` stand for. A tool that is not allowed does not exist. */
-  select(patterns: readonly string[] = ['*'], allows: (name: string) => boolean = () => true): Selection {
-    const names = new Set<string>();
-    const unavailable = new Set<string>();
-    for (const pattern of patterns) {
-      const matches = matcher(pattern);
-      let known = pattern === '*';
-      for (const { source, tools } of this.#groupsFor(pattern)) {
-        const found = (tools.has(pattern) ? [pattern] : [...tools.keys()].filter(matches)).filter(allows);
-        // A source that has never been up may have any tool under its name.
-        known ||= found.length > 0 || (source !== undefined && tools.size === 0);
-        // The tools of a source that is down stay on offer: without them, the prompt would start differently.
-        for (const name of found) names.add(name);
-        if (source?.problem && (found.length > 0 || tools.size === 0)) unavailable.add(source.name);
-      }
-      if (!known) {
-        const nearest = suggestion(
-          pattern,
-          this.list()
-            .map(({ name }) => name)
-            .filter(allows),
-        );
-        throw new Refusal('unknown_tool', `Unknown tool ${quote(pattern)}.${nearest}`);
-      }
-    }
-    return { names: [...names], unavailable: [...unavailable] };
+  select(scope: ToolScope): Selection {
+    return this.#current.select(scope);
   }
 
-  #groupsFor(pattern: string): ToolGroup[] {
-    const prefix = prefixOf(pattern);
-    const star = prefix.indexOf('*');
-    if (star === -1) return [this.#groups.get(prefix) ?? []].flat();
-    return [...this.#groups].flatMap(([name, group]) => (name.startsWith(prefix.slice(0, star)) ? group : []));
+  /** What a source has listed, under the operator's policy. */
+  #groupOf(source: ToolSource, tools: readonly Tool[]): ToolGroup {
+    const deferred = this.#policies.findLast(
+      ({ matches, policy }) => policy.deferred !== undefined && matches(`${source.name}.*`),
+    )?.policy.deferred;
+    return { source, tools: new Map(tools.map((tool) => [tool.name, this.#governed(tool)])), defersAll: deferred };
   }
 
   #governed(tool: Tool): Tool {
@@ -146,5 +117,3 @@ export class ToolRegistry {
     return governed;
   }
 }
-
-const prefixOf = (name: string) => name.split('.', 1)[0] ?? name;

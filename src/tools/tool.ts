@@ -8,6 +8,8 @@ export interface Tool {
   readonly description: string;
   /** A JSON Schema for the arguments. */
   readonly parameters: JsonObject;
+  /** In their place, for an API that takes no free-form object. */
+  readonly closedParameters?: JsonObject;
   readonly strict?: true;
   readonly policy: ToolPolicy;
   /** Arguments that a policy binds, and that are therefore never taken from a model or a caller. */
@@ -65,6 +67,8 @@ export interface ToolPolicy<Args = ToolArguments> {
   bind?: Record<string, string>;
   /** With `name`, callers see that the tool was called, but neither its arguments nor its result. */
   visibility?: 'full' | 'name';
+  /** `true`: kept out of the prompt until the model finds it. `false`: in the prompt even where there are too many tools. */
+  deferred?: boolean;
 }
 
 /** Tools that come and go, such as an MCP server's. Each is named `NAME.something`. */

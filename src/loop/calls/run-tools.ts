@@ -9,7 +9,7 @@ import { type CallResult, cut, failure, MAX_RESULT_CHARS, resultOf } from '../..
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
-import { type ToolLookup, toolOf } from './client-tool.ts';
+import { deferredOf, type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
 import { repeatsOf } from './repeats.ts';
 import { resultOfQuestion, unfinished } from './suspend.ts';
@@ -125,8 +125,10 @@ function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): Call
   // The model knows the tools by their aliases.
   const aliases = new ToolAliases(spec.tools);
   const offered = spec.tools.filter((name) => toolOf(spec, registry, name)).map((name) => aliases.aliasOf(name));
-  const nearest = suggestion(mendToolName(written, offered) ?? written, offered);
-  return failure('unknown_tool', `There is no tool named ${quote(written)}.${nearest} Use only the tools on offer.`);
+  const known = [...offered, ...(deferredOf(spec, registry)?.names() ?? [])];
+  const nearest = suggestion(mendToolName(written, known) ?? written, known);
+  const advice = `Use only the tools on offer${spec.search ? `, and those that ${spec.search.find} gives` : ''}.`;
+  return failure('unknown_tool', `There is no tool named ${quote(written)}.${nearest} ${advice}`);
 }
 
 /** The result that the log already decides. */

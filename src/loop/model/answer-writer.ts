@@ -5,6 +5,7 @@ import type { Source, Step } from '../../protocol/events.ts';
 import { streamedText } from '../../protocol/stream.ts';
 import { cut, MAX_RESULT_CHARS } from '../../tools/result.ts';
 import { AttemptSink } from './attempt-sink.ts';
+import { CallUnwrapper } from './call-unwrapper.ts';
 import { placeCitations } from './citations.ts';
 import type { Prompt } from './prompt.ts';
 import { StopTexts } from './stop-texts.ts';
@@ -12,6 +13,9 @@ import { readStrayMarkup } from './stray-markup.ts';
 
 /** The handle of a call that there was no room for. */
 const NO_STEP = -1;
+
+/** A call that goes through the unwrapper may have no step yet, so its handle is below `NO_STEP`. This converts both ways. */
+const handleOf = (number: number) => NO_STEP - 1 - number;
 
 /**
  * Turns one attempt's deltas into steps. This is the token path: a delta is pushed onto its step's draft,
@@ -25,6 +29,7 @@ export class AnswerWriter extends AttemptSink {
   readonly #callable: readonly ModelTool[];
   readonly #wantsJson: boolean;
   readonly #stop: StopTexts | undefined;
+  readonly #unwrapper: CallUnwrapper | undefined;
   /** The step of each hosted call that is still open. */
   #hostedCalls: Map<string, number> | undefined;
   #citations: Source[] | undefined;
@@ -37,6 +42,12 @@ export class AnswerWriter extends AttemptSink {
     this.#callable = request.toolChoice === 'none' ? [] : request.tools;
     this.#wantsJson = request.responseSchema !== undefined;
     this.#stop = request.stop && new StopTexts(request.stop);
+    this.#unwrapper =
+      prompt.wrapper &&
+      new CallUnwrapper(prompt.wrapper, {
+        open: (id, name) => this.#openCall(id, name),
+        write: (step, text) => this.#writeArguments(step, text),
+      });
   }
 
   /** What the log must keep of the prompt, which is not itself kept while the answer streams. */
@@ -62,20 +73,16 @@ export class AnswerWriter extends AttemptSink {
   openCall(id: string, alias: string): number {
     if (!this.#goesOn() || !this.admitItem(id + alias)) return NO_STEP;
     this.#closeText();
-    const { toolMeantBy, usedCallIds, isHidden } = this.#prompt;
-    const name = toolMeantBy(alias);
-    const hidden = isHidden(name) || undefined;
-    const step = this.#run.state.steps.length;
-    this.#run.append({ type: 'call.opened', id: unusedId(id, usedCallIds), name, hidden });
-    this.#startDraft(step, hidden);
-    return step;
+    const name = this.#prompt.toolMeantBy(alias);
+    this.noteFirstToken();
+    return this.#unwrapper ? handleOf(this.#unwrapper.open(id, name)) : this.#openCall(id, name);
   }
 
   callArguments(call: number, delta: string): void {
     if (!delta) return;
     if (call === NO_STEP) this.alive();
-    this.#drafts.get(call)?.push(this.admit(delta));
-    this.#run.feed.wake();
+    else if (call < NO_STEP) this.#unwrapper?.write(handleOf(call), this.admit(delta));
+    else if (this.#drafts.has(call)) this.#writeArguments(call, this.admit(delta));
   }
 
   openHostedCall(id: string, name: string): number {
@@ -109,6 +116,7 @@ export class AnswerWriter extends AttemptSink {
 
   complete({ finish }: ModelOutcome): void {
     this.#releaseText();
+    this.#unwrapper?.complete();
     if (this.#citations) this.#logCitations(this.#citations);
     else this.#mendText(finish === 'stop');
   }
@@ -118,10 +126,27 @@ export class AnswerWriter extends AttemptSink {
   }
 
   protected finish() {
+    for (const call of this.#unwrapper?.unwrapped() ?? []) this.#run.append({ type: 'call.unwrapped', ...call });
     const open = [...this.#drafts].map(([step, draft]) => ({ step, content: draft.join('') }));
     const closed = this.#stepsOfAnswer().map(streamedText);
     for (const { step } of open) this.#run.feed.closeDraft(step);
-    return { open, written: [...closed, ...open.map(({ content }) => content)] };
+    return { open, written: [...closed, ...open.map(({ content }) => content), ...(this.#unwrapper?.held() ?? [])] };
+  }
+
+  #openCall(id: string, name: string): number {
+    this.#closeText();
+    const { usedCallIds, isHidden } = this.#prompt;
+    const hidden = isHidden(name) || undefined;
+    const step = this.#run.state.steps.length;
+    this.#run.append({ type: 'call.opened', id: unusedId(id, usedCallIds), name, hidden });
+    this.#startDraft(step, hidden);
+    return step;
+  }
+
+  #writeArguments(step: number, text: string): void {
+    if (!text) return;
+    this.#drafts.get(step)?.push(text);
+    this.#run.feed.wake();
   }
 
   /** Something other than text has come. Says whether it is still part of the answer. */
@@ -154,13 +179,14 @@ export class AnswerWriter extends AttemptSink {
     if (!step || others.length > 0) return;
     const written = this.#drafts.get(step.index)?.join('') ?? streamedText(step);
     const hasCalls = steps.some(({ type }) => type === 'tool_call');
-    const stray = readStrayMarkup(written, isWhole && !hasCalls ? this.#callable : []);
+    const stray = readStrayMarkup(written, isWhole && !hasCalls ? this.#callable : [], this.#prompt.deferredNames);
     // A model whose reasoning came apart from its text was only talking about the tag.
     if (!stray || (stray.thinking && steps.some(({ type }) => type === 'thinking'))) return;
     this.#closeText();
     if (stray.text !== written) this.#run.append({ type: 'text.mended', step: step.index, content: stray.text });
     this.thinking(stray.thinking ?? '');
     for (const call of stray.calls) this.callArguments(this.openCall('', call.name), call.arguments);
+    this.#unwrapper?.complete();
     if (stray.unreadCall && !this.#wantsJson)
       this.#run.notice(
         'unread_call',

@@ -13,7 +13,7 @@ interface Read {
   end: number;
 }
 
-const NAME = String.raw`[\w.:-]{1,128}`;
+const NAME = String.raw`[\w.:/-]{1,128}`;
 const CALL_TAG = '(?:(?:seed:|minimax:|longcat_)?tool_calls?|(?:｜DSML｜)?function_calls?|TOOLCALL)';
 const CALL_TOKEN = '<[|｜](?:tool[_▁]calls?(?:[_▁]section)?(?:[_▁](?:begin|start))?|python_(?:tag|start))[|｜]?>';
 

@@ -95,6 +95,7 @@ function reportMissingTools(run: ActiveRun, model: Model, { tools }: LoopDepende
   const { spec } = run.state;
   const report = (content: string) => run.noticeOnce('tool_unavailable', content);
   for (const source of spec.unavailable ?? []) report(`The tools of ${source} cannot be reached just now.`);
+  if (spec.search?.notice) run.noticeOnce('tools_deferred', spec.search.notice);
   for (const name of spec.tools) {
     const tool = toolOf(spec, tools, name);
     if (!tool) report(`The tool ${name} is no longer there.`);

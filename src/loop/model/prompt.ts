@@ -9,12 +9,15 @@ import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { type Message, textOf } from '../../protocol/messages.ts';
 import { head } from '../../support/text.ts';
+import type { DeferredTools } from '../../tools/search/search-tools.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { type ToolLookup, toolOf } from '../calls/client-tool.ts';
+import { deferredOf, type ToolLookup, toolOf } from '../calls/client-tool.ts';
 import { withReferenceLabel } from '../calls/references.ts';
 import { budgetFor, fitToBudget } from '../compaction/budget.ts';
 import { hasAttachments, type Presented, presentFiles } from '../files/present.ts';
+import type { Wrapper } from './call-unwrapper.ts';
 import { ANSWER_NOW, dueNotes, standingInstructions, withNotes } from './instructions.ts';
+import { forcedTool, searchNotes, standingOverview, withCallsWrapped } from './tool-search.ts';
 
 /** What a prompt is made from, beside the run's own state. */
 export interface PromptSources {
@@ -29,6 +32,9 @@ export interface Prompt {
   request: ModelRequest;
   /** The tool's own name, for the one that a model has written. */
   toolMeantBy(written: string): string;
+  /** Present where the run has tool search. */
+  wrapper?: Wrapper;
+  deferredNames?(): string[];
   /** A new call must not take the id of an earlier one. */
   usedCallIds: Set<string>;
   /** Whether callers may see only the name of a call to this tool. */
@@ -59,11 +65,19 @@ export function buildPrompt(
   const tools = selected.filter(({ hosted }) => !hosted);
   const hostedTools = hostedToolsFor(model, selected);
   const aliases = new ToolAliases(spec.tools);
-  const history = presented?.history ?? fitToBudget(historyOf(state, earlier), budgetFor(state, model));
-  const toolChoice = toolChoiceFor(state, [...tools, ...hostedTools], aliases);
+  const deferred = deferredOf(spec, registry);
+  const fitted = presented?.history ?? fitToBudget(historyOf(state, earlier), budgetFor(state, model));
+  const history = spec.search && deferred ? withCallsWrapped(fitted, spec.search, deferred) : fitted;
+  const forced = mustAnswer(state) ? undefined : forcedTool(state, deferred);
+  const toolChoice =
+    spec.search && forced ? { name: spec.search.use } : toolChoiceFor(state, [...tools, ...hostedTools], aliases);
   const pleadsForAnswer =
     !insists && toolChoice === 'none' && state.toolChoice === 'auto' && losesCacheToChoice(model, history);
-  const notes = [...dueNotes(state, history), ...(pleadsForAnswer ? [ANSWER_NOW] : [])];
+  const notes = [
+    ...dueNotes(state, history),
+    ...searchNotes(state, history, forced),
+    ...(pleadsForAnswer ? [ANSWER_NOW] : []),
+  ];
   const { system, messages } = modelView(
     [
       ...instructionsOf(state),
@@ -78,10 +92,11 @@ export function buildPrompt(
     model: model.name,
     system,
     messages,
-    tools: tools.map(({ name, description, parameters, strict }) => ({
+    tools: tools.map(({ name, description, parameters, closedParameters, strict }) => ({
       name: aliases.aliasOf(name),
       description,
       parameters,
+      ...(closedParameters && { closedParameters }),
       ...(strict && { strict }),
     })),
     hostedTools,
@@ -98,15 +113,25 @@ export function buildPrompt(
     thinking: spec.thinking,
     responseSchema: spec.responseSchema,
     options: model.options,
-    cache: cacheHintsFor(state, model, tools),
+    cache: cacheHintsFor(state, model, tools, registry),
     ...(presented?.files && { files: presented.files }),
   };
   const calls = wholeHistory(state, earlier).flatMap(
     (message) => (message.role === 'assistant' && message.tool_calls) || [],
   );
   const usedCallIds = new Set(calls.map(({ id }) => id));
-  const toolMeantBy = namesIn(request.tools, aliases, registry);
-  return { request, toolMeantBy, usedCallIds, isHidden: hiddenIn(state, registry), notes, pleadsForAnswer };
+  const toolMeantBy = namesIn(request.tools, aliases, registry, deferred);
+  const wrapper = spec.search && wrapperFor(spec.search.use, toolMeantBy, forced);
+  return {
+    request,
+    toolMeantBy,
+    wrapper,
+    deferredNames: deferred?.names.bind(deferred),
+    usedCallIds,
+    isHidden: hiddenIn(state, registry),
+    notes,
+    pleadsForAnswer,
+  };
 }
 
 /** What the provider last counted, plus an estimate of what has come since. */
@@ -132,7 +157,9 @@ const hostedToolsFor = ({ provider }: Model, tools: Tool[]): HostedTool[] =>
   });
 
 const instructionsOf = (state: RunState): Message[] => [
-  ...standingInstructions(state).map((content): Message => ({ role: 'system', content })),
+  ...[...standingInstructions(state), ...standingOverview(state)].map(
+    (content): Message => ({ role: 'system', content }),
+  ),
   // It is the caller's word, so it has a user's weight, also with an agent that takes no system messages.
   ...(state.spec.preface ? [{ role: 'user' as const, content: state.spec.preface }] : []),
 ];
@@ -144,9 +171,12 @@ function cacheHintsFor(
   { owner, spec, conversation, input }: RunState,
   model: Model,
   tools: Tool[],
+  registry: ToolLookup,
 ): CacheHints | undefined {
   if (model.cache === 'off') return undefined;
-  const mayWait = !spec.unattended && tools.some(({ policy }) => policy.approval);
+  const mayWait =
+    !spec.unattended &&
+    (tools.some(({ policy }) => policy.approval) || (spec.search && registry.select(spec.search.scope).hasApprovals));
   const usual = mayWait ? 'mixed' : 'short';
   // A caller that keeps its own history sends the same opening every time.
   const thread = conversation?.id ?? head(textOf(input.find(({ role }) => role === 'user')?.content), 200);
@@ -169,23 +199,32 @@ function correctionOf({ correction }: RunState): Message[] {
   ];
 }
 
-const namesIn = (offered: ModelRequest['tools'], aliases: ToolAliases, registry: ToolLookup) => (written: string) => {
-  const name = aliases.originalOf(written);
-  // The exact name of a tool that is not on offer is no misspelling of one that is.
-  if (name !== written || registry.get(name)) return name;
-  return aliases.originalOf(
-    mendToolName(
-      written,
-      offered.map((tool) => tool.name),
-    ) ?? written,
-  );
-};
+const namesIn =
+  (offered: ModelRequest['tools'], aliases: ToolAliases, registry: ToolLookup, deferred?: DeferredTools) =>
+  (written: string) => {
+    const name = aliases.originalOf(written);
+    const listed = offered.map((tool) => tool.name);
+    // The exact name of a tool that is not on offer is no misspelling of one that is.
+    if (name !== written || listed.includes(name) || registry.get(name)) return name;
+    return aliases.originalOf(mendToolName(written, [...listed, ...(deferred?.names() ?? [])]) ?? written);
+  };
 
-// A call to a hidden tool is hidden even where the run was not given that tool.
+const wrapperFor = (use: string, toolMeantBy: Prompt['toolMeantBy'], forced?: Tool): Wrapper => ({
+  name: use,
+  toolMeantBy(written) {
+    const name = toolMeantBy(written);
+    // The vendor holds the model only to `use_tool`, and not to the name inside.
+    return name === use || (forced && name !== forced.name) ? undefined : name;
+  },
+});
+
+// A call to a hidden tool is hidden even where the run was not given that tool. One that is left as `use_tool` may be meant for one.
 const hiddenIn =
   ({ spec }: RunState, registry: ToolLookup) =>
   (name: string) =>
-    (toolOf(spec, registry, name) ?? registry.get(name))?.policy.visibility === 'name';
+    name === spec.search?.use
+      ? registry.select(spec.search.scope).hasHidden
+      : (toolOf(spec, registry, name) ?? registry.get(name))?.policy.visibility === 'name';
 
 /** Whether the next model call is the last, and is to be made with tools switched off. */
 const mustAnswer = (state: RunState): boolean => state.spec.onMaxIterations === 'answer' && iterationsLeft(state) <= 1;

@@ -25,11 +25,18 @@ const INTENDS =
 const SHOWS = /\b(?:show|print|repeat|copy|paste|echo|demonstrate|explain|how|says?|said|contains?)\b/i;
 
 /** Takes apart a finished answer that holds what the model's server should have. `undefined` for an ordinary one. */
-export function readStrayMarkup(text: string, tools: readonly ModelTool[]): StrayMarkup | undefined {
+export function readStrayMarkup(
+  text: string,
+  tools: readonly ModelTool[],
+  deferred?: () => string[],
+): StrayMarkup | undefined {
   const at = endOfThinking(text);
-  if (at === undefined) return strayCalls(text, tools);
+  if (at === undefined) return strayCalls(text, tools, deferred);
   const answer = text.slice(at + END_OF_THINKING.length).trimStart();
-  return { thinking: text.slice(0, at).trim(), ...(strayCalls(answer, tools) ?? { text: answer, calls: [] }) };
+  return {
+    thinking: text.slice(0, at).trim(),
+    ...(strayCalls(answer, tools, deferred) ?? { text: answer, calls: [] }),
+  };
 }
 
 /** Where reasoning ends whose opening tag was in the prompt. */
@@ -50,9 +57,9 @@ function endsThinking(before: string, after: string): boolean {
   return !sentenceLeadsToIt && !sentenceGoesOn && !before.includes('<think>') && !endsInQuotation(before);
 }
 
-function strayCalls(text: string, tools: readonly ModelTool[]): StrayMarkup | undefined {
+function strayCalls(text: string, tools: readonly ModelTool[], deferred?: () => string[]): StrayMarkup | undefined {
   if (tools.length === 0 || !MAY_HAVE_CALL.test(text)) return undefined;
-  const offered = tools.map(({ name }) => name);
+  const offered = [...tools.map(({ name }) => name), ...(deferred?.() ?? [])];
   const unread: StrayMarkup = { text, calls: [], unreadCall: true };
   const starts = [...text.matchAll(CALL_START)].map(({ index }) => index);
   // JSON with no markup at all may be just what the user asked for.

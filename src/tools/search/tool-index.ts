@@ -1,0 +1,22 @@
+import type { Tool } from '../tool.ts';
+import type { Described, Ranking } from './ranking.ts';
+
+/** Finds tools by their words. It costs nothing until tools are added, which the first search does. */
+export class ToolIndex {
+  #ranking: Promise<Ranking> | undefined;
+  /** Sets that share the index have their own objects for what is the same tool. */
+  readonly #known = new Set<string>();
+
+  /** Resolves once these tools can be found. */
+  async add(tools: Tool[]): Promise<Ranking> {
+    const added: Described[] = [];
+    for (const { name, description } of tools) {
+      const key = `${name}\n${description}`;
+      if (!this.#known.has(key)) added.push({ name, description });
+      this.#known.add(key);
+    }
+    const before = this.#ranking ?? import('./ranking.ts').then(({ Ranking }) => new Ranking());
+    this.#ranking = before.then((ranking) => ranking.add(added).then(() => ranking));
+    return this.#ranking;
+  }
+}

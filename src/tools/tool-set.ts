@@ -1,0 +1,105 @@
+import { anyOf, matcher } from '../support/text.ts';
+import type { Ranking } from './search/ranking.ts';
+import { ToolIndex } from './search/tool-index.ts';
+import { Selection } from './selection.ts';
+import type { Tool, ToolSource } from './tool.ts';
+
+const MAX_KEPT_SELECTIONS = 100;
+
+/** Lists of patterns, such as a request's, its agent's and its roles'. A tool is in scope if it matches one of each list. */
+export type ToolScope = string[][];
+
+export function inScope(scope: ToolScope): (name: string) => boolean {
+  const lists = scope.map(anyOf);
+  return (name) => lists.every((matches) => matches(name));
+}
+
+/** The tools whose names are the same up to the first dot. */
+export interface ToolGroup {
+  source?: ToolSource;
+  tools: ReadonlyMap<string, Tool>;
+  /** A policy defers whatever its source may come to list. */
+  defersAll?: boolean;
+}
+
+export const prefixOf = (name: string): string => name.split('.', 1)[0] ?? name;
+
+/** The tools as they are at one moment. It never changes, so a selection is worked out once, however many tools it has. */
+export class ToolSet {
+  /** By prefix, so that `shop.*` looks at one group however many tools there are. */
+  readonly #groups: ReadonlyMap<string, ToolGroup>;
+  readonly #index: ToolIndex;
+  /** The least recently used comes first. */
+  readonly #selections = new Map<string, Selection>();
+  #indexed: Promise<Ranking> | undefined;
+
+  /** Sets that have most of their tools in common can share an index. */
+  constructor(groups: ReadonlyMap<string, ToolGroup>, index = new ToolIndex()) {
+    this.#groups = groups;
+    this.#index = index;
+  }
+
+  get(name: string): Tool | undefined {
+    return this.#groups.get(prefixOf(name))?.tools.get(name);
+  }
+
+  /** Without the tools of sources that are down. */
+  list(): Tool[] {
+    return [...this.#groups.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
+  }
+
+  select(scope: ToolScope): Selection {
+    const key = JSON.stringify(scope);
+    const selection = this.#selections.get(key) ?? this.#select(scope);
+    this.#selections.delete(key);
+    this.#selections.set(key, selection);
+    const [oldest = key] = this.#selections.keys();
+    if (this.#selections.size > MAX_KEPT_SELECTIONS) this.#selections.delete(oldest);
+    return selection;
+  }
+
+  #select([patterns = ['*'], ...limits]: ToolScope): Selection {
+    const allows = inScope(limits);
+    const selected = new Map<string, Tool>();
+    const groups = new Set<ToolGroup>();
+    let unknown: string | undefined;
+    for (const pattern of patterns) {
+      const matches = matcher(pattern);
+      let known = pattern === '*';
+      for (const group of this.#groupsFor(pattern)) {
+        const { source, tools } = group;
+        const exact = tools.get(pattern);
+        // The tools of a source that is down stay on offer: without them, the prompt would start differently.
+        const found = (exact ? [exact] : [...tools.values()]).filter(({ name }) => matches(name) && allows(name));
+        // A source that has never been up may have any tool under its name.
+        if (found.length === 0 && !(source && tools.size === 0)) continue;
+        known = true;
+        if (source) groups.add(group);
+        for (const tool of found) selected.set(tool.name, tool);
+      }
+      if (!known) unknown ??= pattern;
+    }
+    return new Selection({
+      tools: selected,
+      sources: [...groups].flatMap(({ source }) => source ?? []),
+      awaitsDeferred: [...groups].some(
+        ({ source, tools, defersAll }) => defersAll && tools.size === 0 && allows(`${source?.name}.*`),
+      ),
+      unknown,
+      ranking: () => this.#indexAll(),
+    });
+  }
+
+  /** All of them, so that a ranking does not depend on who has searched before. */
+  #indexAll(): Promise<Ranking> {
+    this.#indexed ??= this.#index.add([...this.#groups.values()].flatMap(({ tools }) => [...tools.values()]));
+    return this.#indexed;
+  }
+
+  #groupsFor(pattern: string): ToolGroup[] {
+    const prefix = prefixOf(pattern);
+    const star = prefix.indexOf('*');
+    if (star === -1) return [this.#groups.get(prefix) ?? []].flat();
+    return [...this.#groups].flatMap(([name, group]) => (name.startsWith(prefix.slice(0, star)) ? group : []));
+  }
+}
