@@ -8,6 +8,7 @@ import type { Setup } from './setup.ts';
 
 const USAGE = `Usage:
   stepstream          serves on HOST and PORT
+  stepstream dev      serves with a readable log, and restarts when the config, its imports or .env change
   stepstream check    loads the config, connects every tool source, and says what works
   stepstream migrate  creates or updates the tables in DATABASE_URL, and exits
   stepstream backup FILE
@@ -41,6 +42,7 @@ async function main([command, ...args]: string[]): Promise<void> {
     const setup = await readSetup();
     return (await import('./serve.ts')).serve(setup);
   }
+  if (command === 'dev') return (await import('./dev/index.ts')).dev();
   if (command === 'check') {
     const setup = await readSetup();
     process.exit((await (await import('./check.ts')).check(setup)) ? 0 : 1);

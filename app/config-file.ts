@@ -1,12 +1,13 @@
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { spawnSync } from 'node:child_process';
+import { existsSync, realpathSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parse as parseJsonc, printParseErrorCode, visit } from 'jsonc-parser';
 import { unquoted } from '../src/support/as-delivered.ts';
 import { readTextFile } from '../src/support/decode.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 
-const CONFIG_FILES = ['mjs', 'js', 'ts', 'json'].map((extension) => `stepstream.config.${extension}`);
+export const CONFIG_FILES = ['mjs', 'js', 'ts', 'json'].map((extension) => `stepstream.config.${extension}`);
 
 export function findConfigFile(setting = ''): string | undefined {
   const named = unquoted(setting);
@@ -26,8 +27,27 @@ export async function readConfigFile(path: string): Promise<unknown> {
     const exported = await importModule(resolve(path));
     return exported.default ?? { ...exported };
   } catch (error) {
-    throw new ConfigError(`${path} cannot be loaded: ${messageOf(error)}`, { cause: error });
+    const place = await placeOf(error, resolve(path));
+    throw new ConfigError(`${path} cannot be loaded: ${messageOf(error)}${place}`, { cause: error });
   }
+}
+
+/** The lines of the user's own files that led to an error, or nothing if those are not known. */
+async function placeOf(error: unknown, config: string): Promise<string> {
+  const { Imports } = await import('./imports.ts');
+  const files = [...new Imports().versionsFrom(realpathSync(config)).keys()];
+  const placesIn = (text = '') =>
+    text.split('\n').flatMap((line) => {
+      const file = files.find((each) => line.includes(`${each}:`) || line.includes(`${pathToFileURL(each)}:`));
+      const number = /:(\d+)(:\d+)?\)?\s*$/.exec(line)?.[1];
+      return file && number ? `\n    at ${relative('.', file)}:${number}` : [];
+    });
+  const places = placesIn(error instanceof Error ? error.stack : '');
+  // Node tells where a module's syntax is wrong only as it exits.
+  if (places.length === 0 && error instanceof SyntaxError)
+    for (const file of files.filter((each) => /\.m?js$/.test(each)))
+      places.push(...placesIn(spawnSync(process.execPath, ['--check', file], { encoding: 'utf8' }).stderr));
+  return [...new Set(places)].join('');
 }
 
 async function importModule(path: string): Promise<{ default?: unknown }> {

@@ -24,6 +24,15 @@ export function loadDotEnv(): void {
   }
 }
 
+/** What `.env` says, unchecked. */
+export function peekDotEnv(): Record<string, string> {
+  try {
+    return parse(readTextFile('.env'));
+  } catch {
+    return {};
+  }
+}
+
 /** dotenv ignores what it cannot read, and a key that is lost or cut in silence is hard to find. */
 function checkLines(text: string): void {
   const uncommented = text.replace(/^\s*?#.*$/gm, (comment) => comment.replace(/.+/g, ''));
