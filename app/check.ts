@@ -5,6 +5,7 @@ import { openNetwork } from './network.ts';
 import { redactorFor, warningsAboutSecrets } from './secrets.ts';
 import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
 import { Log } from './telemetry/logger.ts';
+import { otherTypos, typosInToolPolicy } from './typos.ts';
 
 const CONNECT_WAIT_MS = 60_000;
 
@@ -25,7 +26,8 @@ export async function check(setup: Setup): Promise<boolean> {
   const registry = createRegistry(setup, new Log('warn', redact, process.stderr).logger, network);
   try {
     await registry.start(CONNECT_WAIT_MS);
-    const works = reportTools(registry, report);
+    const works = reportTools(setup, registry, report);
+    for (const typo of otherTypos(setup.config, registry)) warn(typo);
     await checkAgents({ agents: agentsOf(setup), models, tools: registry });
     return works;
   } finally {
@@ -34,15 +36,14 @@ export async function check(setup: Setup): Promise<boolean> {
   }
 }
 
-function reportTools(registry: ToolRegistry, report: Report): boolean {
+function reportTools({ config }: Setup, registry: ToolRegistry, report: Report): boolean {
   const names = registry.list().map(({ name }) => name);
   const own = names.filter((name) => !registry.sources.some((source) => name.startsWith(`${source.name}.`)));
   report(true, `tools: ${own.join(', ') || 'none'}`);
   for (const { name, tools, problem } of registry.sources) {
     report(!problem, `${name}: ${problem ?? (tools.map((tool) => tool.name).join(', ') || 'no tools')}`);
   }
-  // A mistyped pattern would leave a tool without the approval or the binding that was meant for it.
-  const idle = registry.idlePolicies();
-  for (const pattern of idle) report(false, `toolPolicy: "${pattern}" matches no tool`);
+  const idle = typosInToolPolicy(config, registry);
+  for (const typo of idle) report(false, typo);
   return idle.length === 0 && registry.sources.every(({ problem }) => !problem);
 }

@@ -132,6 +132,8 @@ function startTimeout(run: ActiveRun, { limits }: LoopDependencies): Timer | und
   const activeMs = run.state.activeMs - currentLeg(run.state).activeMs;
   const limit = Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
   if (limit === Infinity) return undefined;
+  if (spec.timeoutMs && spec.timeoutMs > limit)
+    run.noticeOnce('setting_ignored', `timeout_ms is cut to ${limit}, which is this server's RUN_TIMEOUT_MS.`);
   const message = `The run did not finish within ${limit} ms.`;
   return clock.after(Math.max(0, limit - activeMs), () => run.fail({ code: 'timeout', message, retryable: false }));
 }

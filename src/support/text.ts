@@ -28,16 +28,28 @@ export function matcher(pattern: string): (name: string) => boolean {
   };
 }
 
-/** A sentence that offers the known name nearest to a mistyped one; empty when there are none. */
+/** A sentence that offers the known name nearest to a mistyped name or pattern; empty when none is near. */
 export function suggestion(typed: string, known: Iterable<string>): string {
   const bare = (name: string) => name.slice(0, 64).toLowerCase().replace(/[_-]/g, '');
+  const [start = '', ...later] = bare(typed).split('*');
+  const end = later.at(-1);
+  const written = start + (end ?? '');
   let nearest: string | undefined;
   let least = Infinity;
   for (const name of known) {
-    const edits = distance(bare(typed), bare(name));
-    if (edits < least) [nearest, least] = [name, edits];
+    const whole = bare(name);
+    const compared = end === undefined ? whole : whole.slice(0, start.length) + whole.slice(whole.length - end.length);
+    const edits = distance(written, compared);
+    if (edits < least && isNear(written, compared, edits)) [nearest, least] = [name, edits];
   }
   return nearest === undefined ? '' : ` The nearest is ${quote(nearest)}.`;
+}
+
+/** A slip in about a third of the letters, or a word too many or too few, as in `refund` for `orders.refund`. */
+function isNear(a: string, b: string, edits: number): boolean {
+  const [short, long] = a.length < b.length ? [a, b] : [b, a];
+  if (short.length >= 4 && (long.startsWith(short) || long.endsWith(short))) return true;
+  return edits < short.length && edits <= Math.ceil(short.length / 3);
 }
 
 export function anyOf(patterns: readonly string[]): (name: string) => boolean {

@@ -91,3 +91,39 @@ test('stepstream check says what works and what does not', async () => {
   );
   expect(await launch(folder(), { args: ['check'] }).exited).toBe(0);
 });
+
+test.each([
+  ['mjs', 'throws', { 'lib.mjs': '\nexport const tools = null.all;' }, /null.*\n +at lib\.mjs:2\n/],
+  ['mjs', 'has bad syntax', { 'lib.mjs': '\n\nexport const tools = [,;' }, /token.*\n +at lib\.mjs:3\n/],
+  ['mjs', 'lacks the export', { 'lib.mjs': '' }, /export named 'tools'\n +at stepstream\.config\.mjs:1\n/],
+  ['ts', 'throws', { 'lib.ts': 'type A = 1;\n\nexport const tools: A = JSON.parse("{");' }, /JSON.*\n +at lib\.ts:3\n/],
+  ['ts', 'has bad syntax', { 'lib.ts': '\n\nexport const tools = [,;' }, /lib\.ts:3/],
+])('a .%s config whose import %s is refused with the place', async (extension, _, files, message) => {
+  const config = `import { tools } from './lib.${extension}';\nexport default { tools };`;
+  const launched = launch(folder({ [`stepstream.config.${extension}`]: config, ...files }));
+  expect(await launched.exited).toBe(1);
+  expect(launched.output).toMatch(message);
+  expect(launched.output).not.toMatch(/node:internal|jiti/);
+});
+
+test('names in the config that match nothing are warned of, and the server starts', async () => {
+  const config = `export default {
+    tools: [{ name: 'orders.refund', parameters: { properties: { customer: {} } }, execute() {} }],
+    mcpServers: { down: { command: 'no-such-program' } },
+    toolPolicy: { 'order.refund': { approval: true }, 'orders.*': { bind: { custmer: 'owner' } }, 'down.*': {}, '*': {} },
+    agents: { support: { providerOptions: { antropic: {}, openai: {} } } },
+    roles: { staff: { tools: ['ordrs.*', 'down.x'], agents: ['suport', '*'], models: ['*', 'open*', 'demo/echo'] } },
+    models: { 'opnai/*': {}, '*/small': {} },
+  };`;
+  const { process: server } = await launch(folder({ 'stepstream.config.mjs': config })).listening();
+  await server.kill('SIGTERM');
+  const warnings = server.output.match(/^\{.*matches no.*/gm).map((line) => JSON.parse(line).msg);
+  expect(warnings).toEqual([
+    'toolPolicy: "order.refund" matches no tool. The nearest is "orders.refund".',
+    'toolPolicy.orders.*.bind: "custmer" matches no argument. The nearest is "customer".',
+    'models: "opnai" matches no provider. The nearest is "openai".',
+    'agents.support.providerOptions: "antropic" matches no provider. The nearest is "anthropic".',
+    'roles.staff.tools: "ordrs.*" matches no tool. The nearest is "orders.refund".',
+    'roles.staff.agents: "suport" matches no agent. The nearest is "support".',
+  ]);
+});

@@ -41,3 +41,10 @@ test('a pause does not count toward the time', async () => {
   clock.advance(3 * MINUTE);
   expect((await api.resume(run_id)).content).toBe('ok');
 });
+
+test('a timeout_ms above the ceiling is cut, with a notice', async () => {
+  const { api } = await world(() => ({ text: 'Hi' }), { env: { RUN_TIMEOUT_MS: '60000' } });
+  const notices = async (timeout_ms) => (await api.chat({ timeout_ms })).steps.filter(({ type }) => type === 'notice');
+  expect(await notices(60_001)).toMatchObject([{ code: 'setting_ignored', content: expect.stringContaining('60000') }]);
+  expect(await notices(60_000)).toEqual([]);
+});

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { pointerPath } from '../../../src/support/json.ts';
 import { Semaphore } from '../../../src/support/semaphore.ts';
+import { suggestion } from '../../../src/support/text.ts';
 import { backoff } from '../../../src/support/timers.ts';
 
 test('a semaphore grants in order, and one who gives up waiting frees no place', async () => {
@@ -30,4 +31,20 @@ test.each([
   ['/a~1b/~0/~01', ['a/b', '~', '~1']],
 ])('the JSON Pointer %o', (pointer, path) => {
   expect(pointerPath(pointer)).toEqual(path);
+});
+
+test.each([
+  ['modle', 'model'],
+  ['maxTokens', 'max_tokens'],
+  ['system_prompt', 'system'],
+  ['refund', 'orders.refund'],
+  ['order.*', 'orders.refund'],
+  ['*.refnud', 'orders.refund'],
+  ['seed', undefined],
+  ['n', undefined],
+  ['weather.*', undefined],
+  ['', undefined],
+])('the name nearest to %o is %s', (typed, nearest) => {
+  const known = ['id', 'model', 'system', 'max_tokens', 'orders.refund'];
+  expect(suggestion(typed, known)).toBe(nearest ? ` The nearest is "${nearest}".` : '');
 });
