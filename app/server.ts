@@ -25,6 +25,7 @@ export async function createServer(options: Options = {}): Promise<Server> {
   return serverFor(await startRuntime(setup), setup);
 }
 
+/** @internal Its types would bring our additions to Fastify's into a user's program. */
 export async function serverFor(runtime: Runtime, setup: Setup): Promise<Server> {
   const { settings, config } = setup;
   const { app, guest, routes } = buildApp({

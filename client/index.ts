@@ -17,7 +17,7 @@ import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './ht
 import { Run, type RunOptions } from './run.ts';
 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
-export type { Done, Pending, RunEvent, Source, Step, Usage } from '../src/protocol/events.ts';
+export type { Done, Pending, RunEvent, Source, Step, StepDelta, Usage } from '../src/protocol/events.ts';
 export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';
 export type {

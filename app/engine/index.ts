@@ -25,6 +25,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
   return engineFor(await startRuntime(setup));
 }
 
+/** @internal Its types would bring our additions to Fastify's into a user's program. */
 export function engineFor({ core, logger, close }: Runtime): Engine {
   const { runs, pauses, conversations, files, accounts, catalog } = core;
   /** A copy, because the program may change what it is given. */

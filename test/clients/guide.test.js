@@ -7,10 +7,10 @@ import { sharedServer } from './server.js';
 const demo = sharedServer({ env: { DEFAULT_MODEL: 'demo/echo' } });
 
 const guide = readFileSync(new URL('../../docs/guides/clients.md', import.meta.url), 'utf8');
-const programs = [...guide.matchAll(/^```js\n(import .*?from '(.*?)'.*?)^```/gms)].map(([, code, name]) => [
-  name,
-  code,
-]);
+const programs = [...guide.matchAll(/^```js\n(import .*?from '(.*?)'.*?)^```/gms)]
+  .map(([, code, name]) => [name, code])
+  // The others are React hooks.
+  .filter(([, code]) => code.includes('console.log'));
 
 test.each(programs)("the guide's program for %s gets an answer", async (_, code) => {
   const args = ['--input-type=module', '--eval', code.replace('http://localhost:3000', demo().url)];

@@ -1,30 +1,18 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { transformSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import { checkConfig } from '../../app/config.ts';
 import { readConfigFile } from '../../app/config-file.ts';
 import { doneSchema, runErrorSchema } from '../../src/protocol/events.ts';
 import { REFUSAL_STATUS } from '../../src/protocol/refusal.ts';
+import { BLOCKS, PAGES, project, ROOT, read } from '../helpers/manual.js';
 import { folder, serve, world } from '../helpers/world.js';
 
-const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const PAGES = [
-  'README.md',
-  'CONTRIBUTING.md',
-  ...readdirSync(join(ROOT, 'docs'), { recursive: true })
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-];
-const read = (page) => readFileSync(join(ROOT, page), 'utf8');
-
-const blocks = PAGES.flatMap((page) =>
-  [...read(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].map(([, language, code]) => ({ page, language, code })),
-);
 const examples = (language, pattern) =>
-  blocks.filter((block) => block.language === language && pattern.test(block.code));
+  BLOCKS.filter((block) => block.language === language && pattern.test(block.code));
 
 const run = (program, args, options) => promisify(execFile)(program, args, options);
 const at = (code, { url }) => code.replace(/(http:\/\/)?localhost:3000/g, url);
@@ -54,24 +42,23 @@ test.each([...examples('js', /^export default/m), ...examples('json', /"mcpServe
   'a config in $page is valid',
   async ({ code, language, page }) => {
     const name = `config.${language === 'js' ? 'mjs' : 'json'}`;
-    const path = join(folder({ [name]: code.replace(/process\.env\.\w+/g, "'set'") }), name);
+    const path = join(project({ [name]: code.replace(/process\.env\.\w+/g, "'set'") }), name);
     expect(checkConfig(await readConfigFile(path), page)).toHaveProperty('tools');
   },
 );
 
-test.each(examples('js', /from '(stepstream|openai)/))('a program in $page runs', async ({ code }) => {
-  const cwd = folder({ 'main.mjs': at(code, await demo()) });
-  mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(ROOT, join(cwd, 'node_modules/stepstream'), 'junction');
-  for (const name of ['zod', 'openai'])
-    symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name), 'junction');
+// Each must end by itself. A config is no program, and one that serves for ever is written in TypeScript.
+const programs = examples('js', /from '(stepstream|openai)/).filter(({ code }) => !/^export default/m.test(code));
+
+test.each(programs)('a program in $page runs', async ({ code }) => {
+  const cwd = project({ 'main.mjs': at(code, await demo()) });
   const { stdout } = await run(process.execPath, ['main.mjs'], { cwd, env: { PORT: '0' } });
-  expect(stdout).toMatch(/391|Tartu|http:\/\/127/);
+  expect(stdout).toMatch(/391|Tartu|http:\/\/127|pass [1-9]/);
 });
 
 test("the rule for clients builds the server's steps", async () => {
-  const [{ code }] = examples('js', /^function apply/);
-  const apply = new Function(`return ${code}`)();
+  const [{ code }] = examples('ts', /^function apply/m);
+  const apply = new Function(`${transformSync(code, { loader: 'ts' }).code}; return apply`)();
   const api = await demo();
   const { events, run_id } = await api.chat({ message: 'What is 2 + 2?' });
   const steps = [];
