@@ -48,7 +48,7 @@ export function suggestion(typed: string, known: Iterable<string>): string {
 /** A slip in about a third of the letters, or a word too many or too few, as in `refund` for `orders.refund`. */
 function isNear(a: string, b: string, edits: number): boolean {
   const [short, long] = a.length < b.length ? [a, b] : [b, a];
-  if (short.length >= 4 && (long.startsWith(short) || long.endsWith(short))) return true;
+  if ((short.length >= 2 && long.startsWith(short)) || (short.length >= 4 && long.endsWith(short))) return true;
   return edits < short.length && edits <= Math.ceil(short.length / 3);
 }
 
