@@ -7,14 +7,14 @@ import type { ModelFacts } from '../src/model/catalog.ts';
 import { type AgentConfig, agentSchema } from '../src/policy/agents.ts';
 import { type RoleConfig, roleSchema } from '../src/policy/roles.ts';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
-import { ConfigError } from '../src/support/errors.ts';
+import { ConfigError, messageOf } from '../src/support/errors.ts';
 import type { Parsed } from '../src/support/json.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, sourceNameSchema } from '../tools/config.ts';
 import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
 import { type HostedToolsConfig, hostedToolsSchema } from '../tools/hosted.ts';
 import { type HttpToolDefinition, httpToolSchema } from '../tools/http/index.ts';
-import { type McpServerConfig, mcpServersSchema } from '../tools/mcp/index.ts';
+import { type McpServerConfig, mcpServersSchema, withPastedServers } from '../tools/mcp/index.ts';
 import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
 
 /** What the config file exports. */
@@ -78,7 +78,13 @@ export type CheckedConfig = z.output<typeof configSchema>;
 
 /** `source` is what to call the config in an error. */
 export function checkConfig(config: unknown, source: string): CheckedConfig {
-  const result = configSchema.safeParse(config, { error: explainIssue });
+  let respelled: unknown;
+  try {
+    respelled = withPastedServers(config, Object.keys(configSchema.shape));
+  } catch (error) {
+    throw new ConfigError(`${source}: ${messageOf(error)}`);
+  }
+  const result = configSchema.safeParse(respelled, { error: explainIssue });
   if (result.success) return result.data;
   throw new ConfigError(
     describeIssues(result.error.issues)

@@ -20,6 +20,7 @@ export function withPolicy(tool: Tool, matched: MatchedPolicy[]): Tool {
   return {
     name: tool.name,
     description: tool.description,
+    instructions: tool.instructions,
     parameters: bindings.length > 0 ? without(tool.parameters, reserved) : tool.parameters,
     policy: Object.assign({}, ...all.map(({ policy }) => policy), { bind: Object.fromEntries(bindings) }),
     reserved,

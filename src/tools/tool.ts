@@ -11,6 +11,8 @@ export interface Tool {
   /** In their place, for an API that takes no free-form object. */
   readonly closedParameters?: JsonObject;
   readonly strict?: true;
+  /** What its source says about all of its tools. A model that has any of them reads this once. */
+  readonly instructions?: string;
   readonly policy: ToolPolicy;
   /** Arguments that a policy binds, and that are therefore never taken from a model or a caller. */
   readonly reserved?: string[];

@@ -1,6 +1,7 @@
 import type { FetchLike } from '@modelcontextprotocol/client';
 import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
+import { annotating, CALL_TAG } from './incoming.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
 
 const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
@@ -9,7 +10,14 @@ const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
 export function boundedFetch(dispatcher: Dispatcher, onTooLarge: (requestBody: unknown) => void): FetchLike {
   return async (url, init) => {
     const sent = typeof init?.body === 'string' ? { ...init, body: unmarkIntegers(init.body) } : init;
-    const { body, status, statusText, headers } = await fetch(url, { ...(sent as UndiciInit), dispatcher });
+    const sentHeaders = new Headers(init?.headers);
+    const tag = sentHeaders.get(CALL_TAG) ?? undefined;
+    sentHeaders.delete(CALL_TAG);
+    const { body, status, statusText, headers } = await fetch(url, {
+      ...(sent as UndiciInit),
+      headers: [...sentHeaders],
+      dispatcher,
+    });
     // The SDK reads an error's body whole, whatever its type.
     const inEvents = status === 200 && /^text\/event-stream\s*(;|$)/i.test(headers.get('content-type') ?? '');
     let size = 0;
@@ -29,6 +37,10 @@ export function boundedFetch(dispatcher: Dispatcher, onTooLarge: (requestBody: u
         stream.enqueue(chunk);
       },
     });
-    return new Response(body?.pipeThrough(bound), { status, statusText, headers: [...headers] });
+    return new Response(body?.pipeThrough(bound).pipeThrough(annotating(inEvents, tag)), {
+      status,
+      statusText,
+      headers: [...headers],
+    });
   };
 }

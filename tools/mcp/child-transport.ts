@@ -1,11 +1,12 @@
 import { type ChildProcess, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { type JSONRPCMessage, ReadBuffer, type Transport } from '@modelcontextprotocol/client';
+import { deserializeMessage, type JSONRPCMessage, type Transport } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import spawn from 'cross-spawn';
 import type { Logger } from 'pino';
 import { clock } from '../../src/support/clock.ts';
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
+import { annotated } from './incoming.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
 import { StderrLog } from './stderr.ts';
 import type { ChildTarget } from './target.ts';
@@ -29,7 +30,7 @@ export class ChildTransport implements Transport {
 
   readonly #target: ChildTarget;
   readonly #logger: Logger;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  #line = { pieces: [] as Buffer[], bytes: 0 };
   #child: ChildProcess | undefined;
   #closed: Promise<void> | undefined;
 
@@ -51,7 +52,7 @@ export class ChildTransport implements Transport {
     this.#child = child;
     running.add(child);
     child.on('error', (error: NodeJS.ErrnoException) => {
-      this.ending ??= error.code === 'ENOENT' ? `the command ${command} was not found` : error.message;
+      this.ending ??= error.code === 'ENOENT' ? notFound(command) : error.message;
     });
     // A write to a dead process fails, and its exit says why.
     child.stdin?.on('error', () => {});
@@ -91,25 +92,40 @@ export class ChildTransport implements Transport {
   }
 
   #read(chunk: Buffer): void {
-    try {
-      this.#buffer.append(chunk);
-    } catch {
-      this.ending ??= TOO_LARGE;
-      this.#child?.stdout?.destroy();
-      if (this.#child) signalTree(this.#child, 'SIGKILL');
-      return;
-    }
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
-      } catch {
-        this.#logger.debug('skipped a line of output that is no MCP message');
+    for (let from = 0; from < chunk.length; ) {
+      const end = chunk.indexOf('\n', from);
+      const piece = chunk.subarray(from, end === -1 ? undefined : end);
+      from += piece.length + 1;
+      this.#line.pieces.push(piece);
+      this.#line.bytes += piece.length;
+      if (this.#line.bytes > MAX_MESSAGE_BYTES) {
+        this.#overflow();
+        return;
       }
+      if (end !== -1) this.#deliverLine();
     }
   }
+
+  #deliverLine(): void {
+    const line = Buffer.concat(this.#line.pieces).toString();
+    this.#line = { pieces: [], bytes: 0 };
+    try {
+      this.onmessage?.(deserializeMessage(annotated(line)));
+    } catch {
+      this.#logger.debug('skipped a line of output that is no MCP message');
+    }
+  }
+
+  #overflow(): void {
+    this.ending ??= TOO_LARGE;
+    this.#line.pieces = [];
+    this.#child?.stdout?.destroy();
+    if (this.#child) signalTree(this.#child, 'SIGKILL');
+  }
 }
+
+const notFound = (command: string) =>
+  `the command ${command} was not found${command.includes(' ') ? '. No shell is used: put only the program in command, and the rest in args' : ''}`;
 
 function signalTree({ pid }: ChildProcess, signal: NodeJS.Signals): void {
   if (pid === undefined) return;

@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { quote } from '../../src/support/text.ts';
+import { anyOf, quote } from '../../src/support/text.ts';
 import { sourceNameSchema } from '../config.ts';
 import { type HeadersConfig, headersSchema } from '../headers.ts';
+import { inOurSpelling } from './other-hosts.ts';
 
 /** One entry of `mcpServers`, as Claude Desktop, Cursor and other hosts write it. */
 export interface McpServerConfig {
@@ -17,6 +18,9 @@ export interface McpServerConfig {
   serverUrl?: string;
   httpUrl?: string;
   headers?: HeadersConfig;
+  /** Only these of its tools are offered. `*` stands for any text. */
+  includeTools?: string[];
+  excludeTools?: string[];
   disabled?: boolean;
   enabled?: boolean;
   /** Keys that mean something only to another host are ignored. */
@@ -35,6 +39,24 @@ const transportNamed = (spelling: string) => TRANSPORTS.get(spelling.toLowerCase
 export const transportOf = ({ type, transport }: McpServerConfig) => transportNamed(type ?? transport ?? '');
 
 export const urlOf = ({ url, serverUrl, httpUrl }: McpServerConfig) => url ?? serverUrl ?? httpUrl;
+
+/** Under each host's name for them. */
+const INCLUDING = ['includeTools', 'tools', 'enabledTools', 'enabled_tools', 'allowedTools'];
+const EXCLUDING = ['excludeTools', 'disabledTools', 'disabled_tools'];
+
+/** Whether the entry lets the server's tool of this name be offered. */
+export function offeredBy(config: McpServerConfig): (name: string) => boolean {
+  const isNames = (list: unknown): list is string[] =>
+    Array.isArray(list) && list.every((name) => typeof name === 'string');
+  const matchers = (keys: string[]) =>
+    keys
+      .map((key) => config[key])
+      .filter(isNames)
+      .filter(({ length }) => length > 0)
+      .map(anyOf);
+  const [including, excluding] = [matchers(INCLUDING), matchers(EXCLUDING)];
+  return (name) => including.every((has) => has(name)) && !excluding.some((has) => has(name));
+}
 
 /** A dot would end the prefix of the server's tools. */
 export const sourceNameOf = (key: string) => key.replaceAll('.', '_');
@@ -55,6 +77,8 @@ const serverSchema = z
     serverUrl: z.string(),
     httpUrl: z.string(),
     headers: headersSchema,
+    includeTools: z.array(z.string()),
+    excludeTools: z.array(z.string()),
     disabled: z.boolean(),
     enabled: z.boolean(),
   })
@@ -75,8 +99,10 @@ function contradictionIn(server: McpServerConfig): string | undefined {
   return undefined;
 }
 
-export const mcpServersSchema = z.record(z.string(), serverSchema).superRefine((servers, context) => {
-  for (const key of Object.keys(servers))
-    if (!sourceNameSchema.safeParse(sourceNameOf(key)).success)
-      context.addIssue({ code: 'custom', message: `the name ${quote(key)} must be 1 to 100 characters, without *` });
-});
+export const mcpServersSchema = z
+  .record(z.string(), z.preprocess(inOurSpelling, serverSchema))
+  .superRefine((servers, context) => {
+    for (const key of Object.keys(servers))
+      if (!sourceNameSchema.safeParse(sourceNameOf(key)).success)
+        context.addIssue({ code: 'custom', message: `the name ${quote(key)} must be 1 to 100 characters, without *` });
+  });

@@ -1,18 +1,29 @@
-import { type CallToolResult, type Client, ProtocolError, type Tool } from '@modelcontextprotocol/client';
+import {
+  type CallToolResult,
+  type Client,
+  ProtocolError,
+  type Tool,
+  UrlElicitationRequiredError,
+} from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { clock } from '../../src/support/clock.ts';
 import { markIntegers } from '../../src/support/exact-json.ts';
-import type { JsonObject } from '../../src/support/json.ts';
+import { isObject, type JsonObject } from '../../src/support/json.ts';
 import { sleep } from '../../src/support/timers.ts';
-import { OutcomeUnknown, type ToolContext } from '../../src/tools/tool.ts';
+import { type CallContext, OutcomeUnknown, ToolOutput } from '../../src/tools/tool.ts';
 import { ChildTransport } from './child-transport.ts';
 import { dial } from './dial.ts';
 import { neverConnected, reasonOf, redact, SessionGone, statusOf } from './failures.ts';
 import { HttpTransport, NO_ANSWER } from './http-transport.ts';
-import { ANSWER_TIMEOUT_MS, MAX_LIST_PAGES, MAX_RETRY_MS, MAX_TOOLS } from './limits.ts';
+import { CALL_TAG } from './incoming.ts';
+import { ANSWER_TIMEOUT_MS, MAX_EXTRA_CONNECTIONS, MAX_LIST_PAGES, MAX_RETRY_MS, MAX_TOOLS } from './limits.ts';
+import { OpenCalls, UNTIED_NOTE } from './open-calls.ts';
 import { outputOf } from './output.ts';
+import { withAnswers } from './questions.ts';
+import type { AddedTool, Session } from './session.ts';
 import type { Target } from './target.ts';
+import { addedToolsFor, type Listing } from './tool-list.ts';
 
 /** The engine times a call by its policy, so the SDK's timer is set as late as Node allows. */
 const NEVER_MS = 2 ** 31 - 1;
@@ -35,6 +46,11 @@ export class Connection {
   readonly #closing = new AbortController();
   readonly #calls = new Set<Promise<unknown>>();
   readonly #opening: Promise<Client>;
+  readonly #offers: Target['offers'];
+  readonly #another: () => Connection;
+  /** Each has one call, whose questions could not be told from those of the calls here. */
+  readonly #extras = new Set<Connection>();
+  #openCalls = new OpenCalls();
   #client: Client | undefined;
   #lost: string | undefined;
   #closed: Promise<void> | undefined;
@@ -42,6 +58,8 @@ export class Connection {
   constructor(target: Target, headers: Headers, logger: Logger, events: ConnectionEvents) {
     this.#headers = headers;
     this.#events = events;
+    this.#offers = target.offers;
+    this.#another = () => new Connection(target, headers, logger, { onLost() {} });
     const onBroken = (reason: string) => this.#client && this.lose(reason);
     const options = { headers, logger, signal: this.#closing.signal, onBroken, onToolsChanged: events.onDoubt };
     this.#opening = dial(target, options).then(
@@ -60,49 +78,85 @@ export class Connection {
   }
 
   /** Also the test of whether a server is alive, since the newer era has no ping. `undefined` if it is only busy. */
-  async listTools(): Promise<unknown[] | undefined> {
+  async listTools(): Promise<Listing | undefined> {
     const client = await this.#opening;
-    if (!client.getServerCapabilities()?.tools) return [];
+    const capabilities = client.getServerCapabilities() ?? {};
     const earlierCalls = [...this.#calls];
-    const tools: unknown[] = [];
-    let cursor: string | null | undefined;
     try {
-      for (let pages = 0; pages < MAX_LIST_PAGES && tools.length <= MAX_TOOLS; pages++) {
-        const request = { method: 'tools/list', params: cursor ? { cursor } : {} };
-        const page = await client.request(request, pageSchema, { timeout: ANSWER_TIMEOUT_MS });
-        tools.push(...page.tools.slice(0, MAX_TOOLS + 1));
-        cursor = page.nextCursor;
-        if (!cursor && tools.length <= MAX_TOOLS) return tools;
-      }
+      const tools = capabilities.tools ? await toolsOf(client) : new Map<unknown, unknown>();
+      return {
+        tools: [...tools].flatMap(([name, tool]) => (this.#offers(String(name)) ? [tool] : [])),
+        added: addedToolsFor(capabilities).filter((name) => !tools.has(name) && this.#offers(name)),
+        instructions: client.getInstructions(),
+        sendsHeaders: client.getProtocolEra() === 'modern' && client.transport instanceof HttpTransport,
+      };
     } catch (error) {
       // A server that does one thing at a time cannot answer during a long call.
       const busy = /timed out/i.test(String(error)) && earlierCalls.some((call) => this.#calls.has(call));
       if (busy) return undefined;
       throw new Error(this.#lost ?? reasonOf(error, this.#headers));
     }
-    throw new Error(`it lists more than ${MAX_TOOLS} tools, or more than ${MAX_LIST_PAGES} pages of them`);
   }
 
-  async call(tool: Tool, args: JsonObject, { signal, progress }: ToolContext): Promise<unknown> {
+  async call(tool: Tool | AddedTool, args: JsonObject, context: CallContext): Promise<unknown> {
+    const call = this.#callSomewhere(tool, args, context);
+    this.#calls.add(call);
+    return call.finally(() => this.#calls.delete(call));
+  }
+
+  async #callSomewhere(tool: Tool | AddedTool, args: JsonObject, context: CallContext): Promise<unknown> {
+    const { floor, habits } = this.#openCalls;
+    if (floor) await floor;
+    if (!this.#openCalls.needsOwnConnection(tool.name) || this.#extras.size >= MAX_EXTRA_CONNECTIONS)
+      return this.#callHere(tool, args, context);
+    const extra = this.#another();
+    extra.#openCalls = new OpenCalls(habits);
+    this.#extras.add(extra);
+    try {
+      // Some servers cannot run twice.
+      const connection = await extra.opened().catch(() => this);
+      return await connection.#callHere(tool, args, context);
+    } finally {
+      void extra.close().then(() => this.#extras.delete(extra));
+    }
+  }
+
+  async #callHere(tool: Tool | AddedTool, args: JsonObject, context: CallContext): Promise<ToolOutput> {
     const client = this.#client;
     if (!client || this.#lost) throw new SessionGone(`The MCP server is gone: ${this.#lost}`);
-    const call = client.callTool(
-      // The SDK cannot write a bigint. Each transport takes the marks off what it sends.
-      { name: tool.name, arguments: markIntegers(args) as JsonObject },
-      { signal, onprogress: progress, timeout: NEVER_MS, toolDefinition: tool },
-    );
-    this.#calls.add(call);
+    const { signal, progress } = context;
+    signal.throwIfAborted();
+    const open = client.getProtocolEra() === 'modern' ? undefined : this.#openCalls.open(tool.name, context);
+    const headers = open && client.transport instanceof HttpTransport ? { [CALL_TAG]: open.tag } : undefined;
+    const options = { signal, onprogress: progress, timeout: NEVER_MS, allowInputRequired: true, headers };
+    const sent = <T>(request: Promise<T>) =>
+      request.catch((error) => Promise.reject(signal.aborted ? signal.reason : this.#failureOf(error, client)));
+    const session: Session = {
+      request: (method, params, schema) => sent(client.request({ method, params }, schema, options)),
+      read: (uri) =>
+        withAnswers(context, (retry) =>
+          sent(client.request({ method: 'resources/read', params: { uri, ...retry } }, options)),
+        ).then(({ contents }) => contents),
+    };
+    // The SDK cannot write a bigint. Each transport takes the marks off what it sends.
+    const params = { name: tool.name, arguments: markIntegers(args) as JsonObject };
     let result: CallToolResult;
     try {
-      result = await call;
+      result = await ('run' in tool
+        ? tool.run(session, args)
+        : withAnswers(context, (retry) =>
+            sent(client.callTool({ ...params, ...retry }, { ...options, toolDefinition: tool })),
+          ));
     } catch (error) {
-      throw signal.aborted ? signal.reason : this.#failureOf(error, client);
+      if (open?.missedQuestion && error instanceof Error && !signal.aborted) error.message += `\n${UNTIED_NOTE}`;
+      throw error;
     } finally {
-      this.#calls.delete(call);
+      if (open) this.#openCalls.close(open);
     }
-    const output = outputOf(result);
-    if (result.isError) throw new Error(redact(output.text, this.#headers) || 'The tool failed, and did not say why.');
-    return output;
+    const { text, images } = outputOf(result);
+    const noted = open?.missedQuestion ? `${text}\n${UNTIED_NOTE}` : text;
+    if (result.isError) throw new Error(redact(noted, this.#headers) || 'The tool failed, and did not say why.');
+    return new ToolOutput(noted, images);
   }
 
   /** Over HTTP each call has a request of its own, which may yet be answered. */
@@ -122,13 +176,19 @@ export class Connection {
   close(): Promise<void> {
     this.#lost ??= 'the connection was closed';
     this.#closing.abort();
-    this.#closed ??= this.#opening.then(hangUp).catch(() => {});
+    this.#closed ??= Promise.allSettled([
+      this.#opening.then(hangUp),
+      ...[...this.#extras].map((extra) => extra.close()),
+    ]).then(() => {});
     return this.#closed;
   }
 
   #watch(client: Client): Client {
     const { transport } = client;
     this.#client = client;
+    client.setRequestHandler('elicitation/create', (request, { mcpReq }) =>
+      this.#openCalls.ask(request, mcpReq.signal),
+    );
     client.onclose = () => this.lose((transport instanceof ChildTransport && transport.ending) || 'it hung up');
     client.onerror = () => transport instanceof HttpTransport && this.#events.onDoubt?.();
     // A new connection subscribes to changes anew. Where subscriptions never last, the regular check has to do.
@@ -142,6 +202,7 @@ export class Connection {
 
   /** Only what proves that the server did not run the call is a plain failure. */
   #failureOf(error: unknown, client: Client): Error {
+    if (error instanceof UrlElicitationRequiredError) return error;
     const reason = reasonOf(error, this.#headers);
     if (error instanceof ProtocolError && error.code !== NO_ANSWER) return new Error(reason);
     const status = statusOf(error);
@@ -156,6 +217,22 @@ export class Connection {
     const cause = error instanceof ProtocolError || status ? reason : (this.#lost ?? reason);
     return new OutcomeUnknown(`The MCP server gave no usable answer: ${cause}.`);
   }
+}
+
+/** By name. An empty cursor is a cursor, but some servers end with one, and then refuse it or start again. */
+async function toolsOf(client: Client): Promise<Map<unknown, unknown>> {
+  const tools = new Map<unknown, unknown>();
+  const cursors = new Set<string | undefined>([undefined]);
+  for (const cursor of cursors) {
+    const page = await client
+      .request({ method: 'tools/list', params: { cursor } }, pageSchema, { timeout: ANSWER_TIMEOUT_MS })
+      .catch((error) => (cursor === '' && error instanceof ProtocolError ? undefined : Promise.reject(error)));
+    for (const tool of page?.tools.slice(0, MAX_TOOLS + 1) ?? []) tools.set(isObject(tool) ? tool.name : tool, tool);
+    cursors.add(page?.nextCursor ?? undefined);
+    if (tools.size > MAX_TOOLS || cursors.size > MAX_LIST_PAGES)
+      throw new Error(`it lists more than ${MAX_TOOLS} tools, or more than ${MAX_LIST_PAGES} pages of them`);
+  }
+  return tools;
 }
 
 async function hangUp(client: Client): Promise<void> {

@@ -78,6 +78,7 @@ async function shakeHands(transport: Transport, mode: Era, timeout: number, opti
     { name: 'stepstream', version: '1' },
     {
       versionNegotiation: { mode },
+      capabilities: { elicitation: { form: {}, url: {} } },
       listChanged: onToolsChanged && { tools: { autoRefresh: false, debounceMs: 0, onChanged: onToolsChanged } },
     },
   );

@@ -37,7 +37,8 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       const { requestId } = message.params;
       return super.send(message, options).finally(() => this.#hangUp(requestId));
     }
-    if (!isJSONRPCRequest(message) || !message.method.startsWith('tools/')) return super.send(message, options);
+    if (!isJSONRPCRequest(message) || !/^(tools|resources|skills)\//.test(message.method))
+      return super.send(message, options);
 
     const { id } = message;
     const call = new AbortController();

@@ -5,6 +5,7 @@ import { McpSource } from './source.ts';
 import { targetOf } from './target.ts';
 
 export { type McpServerConfig, mcpServersSchema } from './config.ts';
+export { withPastedServers } from './other-hosts.ts';
 
 export function mcpSources(servers: Record<string, McpServerConfig>, environment: ToolEnvironment): ToolSource[] {
   return Object.entries(servers)

@@ -16,3 +16,7 @@ export const MAX_RETRY_MS = 30_000;
 
 export const OWNER_IDLE_MS = 300_000;
 export const MAX_OWNER_CONNECTIONS = 100;
+
+/** Of each server, for calls that ask questions while others are under way. */
+export const MAX_EXTRA_CONNECTIONS = 20;
+export const MAX_INSTRUCTION_CHARS = 8000;

@@ -1,6 +1,7 @@
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
 import { decodeText } from '../../src/support/decode.ts';
-import { canonicalJson, tryParseJson } from '../../src/support/json.ts';
+import { markIntegers, tryParseExact, unmarkIntegers } from '../../src/support/exact-json.ts';
+import { canonicalJson } from '../../src/support/json.ts';
 import { ToolOutput } from '../../src/tools/tool.ts';
 
 const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)\b/;
@@ -33,7 +34,7 @@ export function outputOf({ content = [], structuredContent }: CallToolResult): T
   };
   const texts = content.map(describe);
   if (structuredContent !== undefined && !repeats(structuredContent, content, texts))
-    texts.push(JSON.stringify(structuredContent));
+    texts.push(unmarkIntegers(JSON.stringify(structuredContent)));
   return new ToolOutput(texts.join('\n'), images);
 }
 
@@ -41,5 +42,8 @@ export function outputOf({ content = [], structuredContent }: CallToolResult): T
 function repeats(structured: unknown, content: ContentBlock[], texts: string[]): boolean {
   const values = Object.values(Object(structured));
   const forms = new Set([structured, ...(values.length === 1 ? values : [])].map(canonicalJson));
-  return [content, ...texts, ...texts.map(tryParseJson)].some((said) => forms.has(canonicalJson(said)));
+  return [content, ...texts, ...texts.map(parseMarked)].some((said) => forms.has(canonicalJson(said)));
 }
+
+/** With long integers as structured content has them. */
+const parseMarked = (text: string): unknown => JSON.parse(JSON.stringify(markIntegers(tryParseExact(text) ?? null)));

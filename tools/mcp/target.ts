@@ -8,10 +8,10 @@ import { readTextFile } from '../../src/support/decode.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import type { HeadersConfig } from '../headers.ts';
-import { type McpServerConfig, transportOf, urlOf } from './config.ts';
+import { type McpServerConfig, offeredBy, transportOf, urlOf } from './config.ts';
 
 /** Where a server is, with every variable filled in. */
-export type Target = ChildTarget | RemoteTarget;
+export type Target = (ChildTarget | RemoteTarget) & { offers(tool: string): boolean };
 
 export interface ChildTarget {
   transport: 'stdio';
@@ -28,15 +28,23 @@ export interface RemoteTarget {
   dispatcher: Dispatcher;
 }
 
-const VARIABLE = /\$\{(?:(env|input):)?([A-Za-z_][\w-]*?|\/)(?::-([^}]*))?\}/g;
+const VARIABLE = /\$\{(?:(env|input):)?([A-Za-z_][\w-]*?|(?<=input:)[^}]+|\/)(?::-([^}]*))?\}/g;
 
 /** Only as a whole value, or after a scheme such as `Bearer`: elsewhere a `$` may be part of a password. */
 const BARE_VARIABLE = /^(\w+ )?\$([A-Z_][A-Z\d_]*)$/;
 
+/** OpenCode's spelling. */
+const BRACED_VARIABLE = /(?<!\$)\{env:(\w+)\}/g;
+
+const PLACEHOLDER = /<your[\w -]*>|\byour[_-][\w-]*(?:key|token|here)\b|\/path\/to\/|\/Users\/username\b/gi;
+
 export function targetOf(key: string, config: McpServerConfig, environment: ToolEnvironment): Target {
   try {
     const url = urlOf(config);
-    return url ? remoteTarget(url, config, environment) : childTarget(config, environment);
+    const place = url ? remoteTarget(url, config, environment) : childTarget(config, environment);
+    for (const placeholder of new Set(JSON.stringify(config).match(PLACEHOLDER)))
+      environment.logger.warn({ source: key, placeholder }, 'MCP entry still has a placeholder from its README');
+    return { ...place, offers: offeredBy(config) };
   } catch (error) {
     throw new ConfigError(`mcpServers.${key}: ${messageOf(error)}`);
   }
@@ -48,11 +56,14 @@ function childTarget(config: McpServerConfig, environment: ToolEnvironment): Chi
   const cwd = path(config.cwd ?? '.');
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`cwd: there is no folder ${cwd}.`);
   const fromFile = config.envFile ? parseDotEnv(readTextFile(path(config.envFile))) : {};
+  const env = { ...fromFile, ...expandValues(config.env, environment) };
+  // As mcp-remote's README has it, an argument may name one of the entry's own variables.
+  const withOwn = { ...environment, env: { ...env, ...environment.env } };
   return {
     transport: 'stdio',
     command: fill(config.command),
-    args: (config.args ?? []).map(fill),
-    env: { ...fromFile, ...expandValues(config.env, environment) },
+    args: (config.args ?? []).map((arg) => expand(String(arg), withOwn)),
+    env,
     cwd,
   };
 }
@@ -88,11 +99,18 @@ function expand(text: string, { env, baseDir }: ToolEnvironment): string {
     ['pathSeparator', sep],
     ['/', sep],
   ]);
-  return text.replace(VARIABLE, (whole, scope: string | undefined, name: string, fallback: string | undefined) => {
-    if (scope === 'input') throw new Error(`${whole} is a prompt in an editor. Use an environment variable.`);
-    const value = editorVariables.get(name) ?? (env[name] && unquoted(env[name]));
-    if (fallback !== undefined) return value || fallback;
-    if (value === undefined) throw new Error(`the environment variable ${name} is not set.`);
-    return value;
-  });
+  return text
+    .replace(BRACED_VARIABLE, '$$$&')
+    .replace(VARIABLE, (whole, scope: string | undefined, name: string, fallback: string | undefined) => {
+      if (scope === 'input') {
+        const variable = name.toUpperCase().replace(/\W/g, '_');
+        throw new Error(
+          `${whole} is a prompt in an editor. Write $\{${variable}} in its place, and set that environment variable.`,
+        );
+      }
+      const value = editorVariables.get(name) ?? (env[name] && unquoted(env[name]));
+      if (fallback !== undefined) return value || fallback;
+      if (value === undefined) throw new Error(`the environment variable ${name} is not set.`);
+      return value;
+    });
 }

@@ -1,15 +1,38 @@
-import type { Tool as McpTool } from '@modelcontextprotocol/client';
+import type { Tool as McpTool, ServerCapabilities } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../../src/protocol/problems.ts';
 import { messageOf } from '../../src/support/errors.ts';
-import { isObject, type JsonObject, nestsTooDeep } from '../../src/support/json.ts';
+import { isObject, type JsonObject, nestsTooDeep, valueAt } from '../../src/support/json.ts';
 import { compileSchema } from '../../src/tools/json-schema.ts';
 import { keepingLongIntegers } from '../../src/tools/long-integers.ts';
-import type { Tool, ToolContext, Validation } from '../../src/tools/tool.ts';
+import { cut } from '../../src/tools/result.ts';
+import type { CallContext, Tool, Validation } from '../../src/tools/tool.ts';
 import { toolNameSchema } from '../config.ts';
+import { problemWithHeaderMarks } from './header-marks.ts';
+import { MAX_INSTRUCTION_CHARS } from './limits.ts';
+import { RESOURCE_TOOLS } from './resources.ts';
+import type { AddedTool } from './session.ts';
+import { SKILL_TOOLS, SKILLS_EXTENSION } from './skills.ts';
 
-export type CallTool = (tool: McpTool, args: JsonObject, context: ToolContext) => Promise<unknown>;
+export type CallTool = (tool: McpTool | AddedTool, args: JsonObject, context: CallContext) => Promise<unknown>;
+
+/** What a server offers. It is plain JSON. */
+export interface Listing {
+  tools: unknown[];
+  /** The names of the tools that we add to them. */
+  added: string[];
+  instructions?: string;
+  /** The arguments that a schema marks are sent as HTTP headers too. */
+  sendsHeaders: boolean;
+}
+
+const ADDED_TOOLS = [...RESOURCE_TOOLS, ...SKILL_TOOLS];
+
+export const addedToolsFor = ({ resources, extensions }: ServerCapabilities): string[] =>
+  [...(resources ? RESOURCE_TOOLS : []), ...(extensions?.[SKILLS_EXTENSION] ? SKILL_TOOLS : [])].map(
+    ({ name }) => name,
+  );
 
 // Annotations are the server's word only, so none is read. Nor is `outputSchema`: by then the tool has had its effect.
 const listedSchema = z.object({
@@ -26,6 +49,7 @@ const listedSchema = z.object({
 export class ToolList {
   tools: readonly Tool[] = [];
   #byListing = new Map<string, Tool | undefined>();
+  #instructions: string | undefined;
   readonly #prefix: string;
   readonly #call: CallTool;
   readonly #logger: Logger;
@@ -37,11 +61,15 @@ export class ToolList {
   }
 
   /** Says whether anything changed. */
-  update(listed: unknown[]): boolean {
-    const known = this.#byListing;
-    const entries = listed.map((listing) => {
+  update({ tools: listed, added, instructions, sendsHeaders }: Listing): boolean {
+    const worded = instructions?.trim()
+      ? `The MCP server "${this.#prefix}" says this about its tools:\n${cut(instructions.trim(), MAX_INSTRUCTION_CHARS)}`
+      : undefined;
+    const known = worded === this.#instructions ? this.#byListing : new Map<string, undefined>();
+    this.#instructions = worded;
+    const entries = [...listed, ...ADDED_TOOLS.filter(({ name }) => added.includes(name))].map((listing) => {
       const json = JSON.stringify(listing);
-      return [json, known.has(json) ? known.get(json) : this.#toolOf(listing, json)] as const;
+      return [json, known.has(json) ? known.get(json) : this.#toolOf(listing, json, sendsHeaders)] as const;
     });
     this.#byListing = new Map(entries);
     const tools = [...this.#byListing.values()].filter((tool) => tool !== undefined);
@@ -50,26 +78,29 @@ export class ToolList {
     return changed;
   }
 
-  #toolOf(listing: unknown, json: string): Tool | undefined {
+  #toolOf(listing: unknown, json: string, sendsHeaders: boolean): Tool | undefined {
+    if (isForAppsOnly(listing)) return undefined;
     const name = `${this.#prefix}.${isObject(listing) ? listing.name : '?'}`;
     const { data, error } = listedSchema.safeParse(listing);
-    if (!data || nestsTooDeep(json)) {
-      const problem = error ? describeIssues(error.issues).join('; ') : 'its schema nests too deep';
+    const problem = error ? describeIssues(error.issues).join('; ') : problemWith(data.inputSchema, json, sendsHeaders);
+    if (!data || problem) {
       this.#logger.warn({ tool: name, problem }, 'MCP tool left out');
       return undefined;
     }
     const { inputSchema } = data;
+    const added = ADDED_TOOLS.find((tool) => tool === listing);
     let check: ((args: unknown) => Validation) | undefined;
     return {
       name,
       description: data.description ?? '',
       parameters: inputSchema,
-      policy: {},
+      instructions: this.#instructions,
+      policy: added ? { repeatable: true } : {},
       validate: keepingLongIntegers((args) => {
         check ??= this.#compile(name, inputSchema);
         return check(args);
       }),
-      execute: (args, context) => this.#call({ name: data.name, inputSchema }, args as JsonObject, context),
+      execute: (args, context) => this.#call(added ?? { name: data.name, inputSchema }, args as JsonObject, context),
     };
   }
 
@@ -82,4 +113,15 @@ export class ToolList {
       return () => ({ valid: false, problems: [`no arguments can pass, as the tool's schema is broken: ${problem}`] });
     }
   }
+}
+
+function problemWith(schema: JsonObject, json: string, sendsHeaders: boolean): string | undefined {
+  if (nestsTooDeep(json)) return 'its schema nests too deep';
+  return sendsHeaders ? problemWithHeaderMarks(schema) : undefined;
+}
+
+/** Such a tool is for the buttons of an MCP App's page. */
+function isForAppsOnly(listing: unknown): boolean {
+  const visibility = valueAt(listing, ['_meta', 'ui', 'visibility']);
+  return Array.isArray(visibility) && !visibility.includes('model');
 }

@@ -2,7 +2,10 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { listing, note, reply, text } from './handler.js';
 
-const send = (message) => message && process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+const EXACT = '{"id":12345678901234567891,"word":"één"}';
+
+const send = (message) =>
+  message && process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message }).replace('"EXACT"', EXACT)}\n`);
 
 const behaviours = {
   pid: () => text(`${process.pid}`),

@@ -1,30 +1,13 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
-import { createMcpHandler } from '@modelcontextprotocol/server';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../helpers/free-port.js';
-import { listenAsMcp } from '../../helpers/mcp/http-server.js';
 import { mcpWorld, node, pathOf, realServer } from '../../helpers/mcp/index.js';
 import { modernServer } from '../../helpers/mcp/modern-server.js';
+import { everythingOn, serveWithSdk } from '../../helpers/mcp/real-servers.js';
 import { resultsIn, until } from '../../helpers/stream.js';
 import { gate, never } from '../../helpers/tools.js';
 import { folder, MODELS } from '../../helpers/world.js';
-
-async function everythingOn(port, transport) {
-  const child = spawn(process.execPath, [realServer('everything'), transport], {
-    env: { PORT: port },
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  const exited = once(child, 'exit');
-  const kill = () => child.kill('SIGKILL') && exited;
-  onTestFinished(kill);
-  await new Promise((resolve) => child.stderr.on('data', (chunk) => /on port/.test(chunk) && resolve()));
-  return kill;
-}
 
 describe('server-everything', () => {
   test('over stdio: text, structure, resources and progress, with every dialect', async () => {
@@ -119,16 +102,7 @@ describe('the 2026 era', () => {
         return never();
       },
     };
-    const handler = createMcpHandler(() => modernServer(tools), { legacy: 'reject' });
-    const { url } = await listenAsMcp(async (request, response) => {
-      const gone = new AbortController();
-      response.on('close', () => gone.abort());
-      const { method, headers } = request;
-      const body = method === 'POST' ? await buffer(request) : undefined;
-      const answer = await handler.fetch(new Request(url, { method, headers, body, signal: gone.signal }));
-      response.writeHead(answer.status, Object.fromEntries(answer.headers));
-      Readable.from(answer.body ?? []).pipe(response);
-    });
+    const { url, handler } = await serveWithSdk(() => modernServer(tools));
     const { api, use, open, untilListed } = await mcpWorld({ new: { url } });
     expect(await use('new.double', { n: 4 })).toMatchObject({ content: '{"doubled":8}' });
 

@@ -1,0 +1,35 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { createMcpHandler } from '@modelcontextprotocol/server';
+import { onTestFinished } from 'vitest';
+import { listenAsMcp } from './http-server.js';
+import { realServer } from './index.js';
+
+export async function everythingOn(port, transport) {
+  const child = spawn(process.execPath, [realServer('everything'), transport], {
+    env: { PORT: port },
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const exited = once(child, 'exit');
+  const kill = () => child.kill('SIGKILL') && exited;
+  onTestFinished(kill);
+  await new Promise((resolve) => child.stderr.on('data', (chunk) => /on port/.test(chunk) && resolve()));
+  return kill;
+}
+
+/** Serves what `make` returns over HTTP, in the 2026 era alone. */
+export async function serveWithSdk(make) {
+  const handler = createMcpHandler(make, { legacy: 'reject' });
+  const { url } = await listenAsMcp(async (request, response) => {
+    const gone = new AbortController();
+    response.on('close', () => gone.abort());
+    const { method, headers } = request;
+    const body = method === 'POST' ? await buffer(request) : undefined;
+    const answer = await handler.fetch(new Request(url, { method, headers, body, signal: gone.signal }));
+    response.writeHead(answer.status, Object.fromEntries(answer.headers));
+    Readable.from(answer.body ?? []).pipe(response);
+  });
+  return { url, handler };
+}
