@@ -5,5 +5,8 @@ import { needsClients, ROOT, typeErrorsInExamples, USERS_CODE } from '../helpers
 test("the manual's examples for other clients compile under strict, with those clients", async () => {
   const examples = USERS_CODE.filter(needsClients);
   expect(examples.length).toBeGreaterThan(5);
-  expect(await typeErrorsInExamples(examples, join(ROOT, 'test/clients'))).toBe('');
+  const installed = join(ROOT, 'test/clients');
+  // CopilotKit has brought a second copy, which the guide says to avoid.
+  const paths = { '@ag-ui/client': [join(installed, 'node_modules/@ag-ui/client/dist/index.d.mts')] };
+  expect(await typeErrorsInExamples(examples, { installed, paths })).toBe('');
 });

@@ -53,7 +53,7 @@ export function project(files, installed = ROOT) {
 }
 
 /** What the compiler says of these files, under `strict`. */
-export function typeErrorsIn(files, installed) {
+export function typeErrorsIn(files, { installed, paths } = {}) {
   const compilerOptions = {
     strict: true,
     noEmit: true,
@@ -61,6 +61,7 @@ export function typeErrorsIn(files, installed) {
     skipLibCheck: true,
     module: 'nodenext',
     jsx: 'preserve',
+    paths,
     types: ['node'],
     typeRoots: [join(ROOT, 'node_modules/@types')],
   };
@@ -78,7 +79,7 @@ const READERS_OWN = `
 `;
 
 /** Each example as a file, whose lines are those of its page. What a config file exports has to be a `Config`. */
-export function typeErrorsInExamples(examples, installed) {
+export function typeErrorsInExamples(examples, options) {
   const files = examples.map(({ page, line, language, code }) => {
     const isTyped = language.startsWith('t');
     const config = "import('stepstream').Config";
@@ -91,5 +92,5 @@ export function typeErrorsInExamples(examples, installed) {
       '\n'.repeat(line) + checked,
     ];
   });
-  return typeErrorsIn({ ...Object.fromEntries(files), 'readers-own.d.ts': READERS_OWN }, installed);
+  return typeErrorsIn({ ...Object.fromEntries(files), 'readers-own.d.ts': READERS_OWN }, options);
 }

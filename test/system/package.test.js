@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -125,6 +125,33 @@ test('it reads every format of document with what it installed', async () => {
 
 test('its types accept a correct config', async () => {
   expect(await typeErrorsIn(TYPED_CONFIG)).toBe('');
+});
+
+test('so do those of its other entries, with nothing else installed', async () => {
+  const source = `
+    import Fastify from 'fastify';
+    import { createClient } from 'stepstream/client';
+    import stepstream from 'stepstream/fastify';
+    import { scriptedModel, testEngine } from 'stepstream/testing';
+
+    Fastify().register(stepstream, { prefix: '/ai', authenticate: ({ hostname }) => ({ owner: hostname }) });
+    await testEngine({ model: scriptedModel([]) });
+    await createClient().runs.list();`;
+  expect(await typeErrorsIn(source)).toBe('');
+});
+
+test('a test on its kit ends by itself, with no socket and no file', async () => {
+  await write(
+    'kit.js',
+    `import { scriptedModel, testEngine } from 'stepstream/testing';
+    const model = scriptedModel([{ calls: [{ name: 'calculator', arguments: { expression: '6*7' } }] }, { text: '{}' }]);
+    const engine = await testEngine({ model });
+    await (await engine.chat({ message: 'Hi', response_schema: { type: 'object' } })).result();
+    console.log(model.requests[1].messages.at(-1).text, process.getActiveResourcesInfo().some((kind) => /TCP/.test(kind)));`,
+  );
+  const before = await readdir(folder, { recursive: true });
+  expect((await run('node', ['kit.js'])).stdout).toBe('42 false\n');
+  expect(await readdir(folder, { recursive: true })).toEqual(before);
 });
 
 test("its types know a tool's arguments from its schema", async () => {
