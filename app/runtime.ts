@@ -13,7 +13,7 @@ import { redactorFor, warningsAboutSecrets } from './secrets.ts';
 import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
 import { Log } from './telemetry/logger.ts';
-import { otherTypos, typosInToolPolicy } from './typos.ts';
+import { warnOfTypos } from './typos.ts';
 
 const MODEL_LIST_WAIT_MS = 2000;
 
@@ -63,7 +63,7 @@ export async function startRuntime(
       await startTelemetry(env, { log, models, tools, addresses, proxyFor: network.proxyFor }),
     );
     await Promise.all([tools.start(), discoverModels(models)]);
-    for (const typo of [...typosInToolPolicy(config, tools), ...otherTypos(config, tools)]) warn(typo);
+    warnOfTypos(config, tools, warn);
     const core = await startCore({
       models,
       tools,

@@ -5,6 +5,17 @@ import type { CheckedConfig } from './config.ts';
 
 // A name in the config that matches nothing takes its approval, its binding or its price with it.
 
+/** Now, and whenever a source brings other tools. */
+export function warnOfTypos(config: CheckedConfig, registry: ToolRegistry, warn: (message: string) => void): void {
+  let told: string[] = [];
+  registry.onChange = () => {
+    const typos = [...typosInToolPolicy(config, registry), ...otherTypos(config, registry)];
+    for (const typo of typos) if (!told.includes(typo)) warn(typo);
+    told = typos;
+  };
+  registry.onChange();
+}
+
 /** What in `toolPolicy` applies to no tool. A pattern is not judged while a source that could match it has not listed its tools. */
 export function typosInToolPolicy({ toolPolicy }: CheckedConfig, registry: ToolRegistry): string[] {
   const names = toolNames(registry);

@@ -37,7 +37,7 @@ export class Guest {
     response.once('close', () => {
       this.#open.delete(response);
       // The host may have closed its idle connections already, and would wait for this one to time out.
-      if (this.#isLeaving && httpVersionMajor === 1) socket.end?.();
+      if (this.#isLeaving && httpVersionMajor === 1) socket.destroySoon?.();
     });
     raw.url = withSlash(path);
     this.#app.server.emit('request', raw, response);

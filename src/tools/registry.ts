@@ -13,6 +13,8 @@ const START_WAIT_MS = 5000;
 /** Every tool of this server, with the operator's policy applied. */
 export class ToolRegistry {
   readonly sources: readonly ToolSource[];
+  /** Called when a source has listed its tools. */
+  onChange = () => {};
   readonly #semaphores = new Map<string, Semaphore>();
   readonly #policies: { pattern: string; matches(name: string): boolean; policy: ToolPolicy }[];
   readonly #groups = new Map<string, ToolGroup>();
@@ -49,6 +51,7 @@ export class ToolRegistry {
       const refresh = () => {
         this.#groups.set(source.name, this.#groupOf(source, source.tools));
         this.#current = new ToolSet(new Map(this.#groups));
+        this.onChange();
       };
       await source.start(refresh);
       refresh();
@@ -80,14 +83,6 @@ export class ToolRegistry {
 
   list(): Tool[] {
     return this.#current.list();
-  }
-
-  /** The policy patterns that match no tool. */
-  idlePolicies(): string[] {
-    const tools = this.list();
-    return this.#policies
-      .filter(({ matches }) => !tools.some(({ name }) => matches(name)))
-      .map(({ pattern }) => pattern);
   }
 
   select(scope: ToolScope): Selection {

@@ -1,4 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
+import { node, pathOf } from '../helpers/mcp/index.js';
 import { installation, launch } from '../helpers/process.js';
 import { resultsIn } from '../helpers/stream.js';
 import { folder, scriptedModel } from '../helpers/world.js';
@@ -126,4 +130,16 @@ test('names in the config that match nothing are warned of, and the server start
     'roles.staff.tools: "ordrs.*" matches no tool. The nearest is "orders.refund".',
     'roles.staff.agents: "suport" matches no agent. The nearest is "support".',
   ]);
+});
+
+test("a pattern for a source's tools is judged once that source has connected", async () => {
+  const config = { mcpServers: { late: node('late.mjs') }, toolPolicy: { 'late.crsh': {}, 'late.pid': {} } };
+  const path = folder({ 'stepstream.config.json': JSON.stringify(config) });
+  const { process: server } = await launch(path).listening();
+  expect(server.output).not.toContain('matches no');
+  writeFileSync(join(path, 'late.mjs'), `import '${pathToFileURL(pathOf('stdio-server.js'))}';`);
+  await expect
+    .poll(() => server.output.match(/toolPolicy.*/g))
+    .toEqual([expect.stringMatching(/late\.crsh.*matches no tool.*late\.crash/)]);
+  await server.kill('SIGTERM');
 });
