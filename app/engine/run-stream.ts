@@ -31,12 +31,14 @@ export function streamOf<Output>(
   if (signal?.aborted) cancel();
   signal?.addEventListener('abort', cancel);
 
-  // A reader keeps its run in memory, so one that nobody has taken up by the run's end is let go.
-  const ended = endingOf(first.fork()).finally(() => {
-    signal?.removeEventListener('abort', cancel);
+  // A reader keeps its run in memory, so one that nobody has taken up when the run ends or pauses is let go.
+  const settled = endingOf(first.fork({ wait: false })).finally(() => {
+    // One who waits through pauses may still want to cancel.
+    if (!wait) signal?.removeEventListener('abort', cancel);
     nextTurn().then(() => take()?.close());
   });
-  ended.catch(() => {});
+  settled.catch(() => {});
+  const followAgain = () => runs.follow(caller, runId, { after, mode, wait });
 
   function take(): Reader | undefined {
     const reader = unread;
@@ -53,7 +55,7 @@ export function streamOf<Output>(
   async function* events(): AsyncGenerator<RunEvent> {
     let reader: Reader | undefined;
     try {
-      reader = take() ?? (await runs.follow(caller, runId, { after, mode, wait }));
+      reader = take() ?? (await followAgain());
       for await (const event of reader) {
         yield await shown(event);
         if (event.event !== 'process_step') return;
@@ -67,6 +69,7 @@ export function streamOf<Output>(
   }
 
   async function result(): Promise<Result<Output>> {
+    const ended = wait ? followAgain().then(endingOf) : settled;
     const { event, data } = (await ended.then(shown).catch((error) => Promise.reject(forProgram(error)))) as Ending;
     if (event === 'error') throw new StepstreamError(data.code, data.content, undefined, data);
     return data as Result<Output>;

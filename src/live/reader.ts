@@ -136,8 +136,8 @@ export class Reader {
   }
 
   /** Another reader, from where this one began. It lets a route look ahead. */
-  fork(): Reader {
-    return new Reader(this.#feed, this.#options);
+  fork(changes?: ReadOptions): Reader {
+    return new Reader(this.#feed, { ...this.#options, ...changes });
   }
 
   /** Gives no more events, whatever the run goes on to do. */

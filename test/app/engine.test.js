@@ -196,6 +196,16 @@ test('a run that nobody reads is not kept in memory, and can still be read later
   expect((await all(stream)).map(({ event }) => event)).toEqual(['process_step', 'done']);
 });
 
+test('a stream that waits through pauses holds nothing while unread, and its result is the last ending', async () => {
+  const { engine, api } = await node([{ calls: [call('current_time')] }, { text: 'Noon' }]);
+  const { run_id } = await (await engine.chat({ message: 'Hi', step_mode: true })).result();
+  const waiting = await engine.follow(run_id, { wait: true });
+  await expect.poll(() => api.get('/metrics')).toMatch(/^stepstream_held_bytes 0$/m);
+  const endings = [waiting.result(), all(waiting).then((events) => events.at(-1).data)];
+  await engine.resume(run_id);
+  expect(await Promise.all(endings)).toMatchObject([{ content: 'Noon' }, { content: 'Noon' }]);
+});
+
 const Order = z.object({
   id: z.string().refine((id) => id.startsWith('A'), 'must start with A'),
   total: z.number(),
