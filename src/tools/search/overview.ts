@@ -1,5 +1,5 @@
 import { head } from '../../support/text.ts';
-import { wordsIn } from './words.ts';
+import { isFiller, wordsIn } from './words.ts';
 
 const MAX_FAMILIES = 40;
 /** Shared among the families. */
@@ -25,7 +25,7 @@ export function overviewOf(families: ReadonlyMap<string, string[]>): string {
 function commonestWords(names: string[], count: number): string[] {
   const uses = new Map<string, number>();
   for (const word of names.flatMap((name) => [...new Set(wordsIn(name))])) {
-    if (!COMMON.has(word) && !/\d/.test(word)) uses.set(word, (uses.get(word) ?? 0) + 1);
+    if (!COMMON.has(word) && !isFiller(word) && !/\d/.test(word)) uses.set(word, (uses.get(word) ?? 0) + 1);
   }
   const commonest = [...uses].sort(([, a], [, b]) => b - a).slice(0, count);
   return commonest.map(([word]) => head(word, MAX_WORD_CHARS)).sort();

@@ -1,5 +1,5 @@
 import type { Tool } from '../tool.ts';
-import type { Described, Ranking } from './ranking.ts';
+import type { Ranking } from './ranking.ts';
 
 /** Finds tools by their words. It costs nothing until tools are added, which the first search does. */
 export class ToolIndex {
@@ -9,12 +9,10 @@ export class ToolIndex {
 
   /** Resolves once these tools can be found. */
   async add(tools: Tool[]): Promise<Ranking> {
-    const added: Described[] = [];
-    for (const { name, description } of tools) {
+    const added = tools.filter(({ name, description }) => {
       const key = `${name}\n${description}`;
-      if (!this.#known.has(key)) added.push({ name, description });
-      this.#known.add(key);
-    }
+      return !this.#known.has(key) && this.#known.add(key);
+    });
     const before = this.#ranking ?? import('./ranking.ts').then(({ Ranking }) => new Ranking());
     this.#ranking = before.then((ranking) => ranking.add(added).then(() => ranking));
     return this.#ranking;

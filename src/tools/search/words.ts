@@ -9,10 +9,12 @@ const FILLERS = new Set(
   you your`.split(/\s+/),
 );
 
-/** The words of a name or a sentence, in lower case, without those that say nothing. */
+export const isFiller = (word: string): boolean => FILLERS.has(word);
+
+/** The words of a name or a sentence, in lower case. */
 export function wordsIn(text: string): string[] {
   const runs = text.normalize('NFKC').replace(CAMEL_HUMP, ' ').toLowerCase().match(WORD) ?? [];
-  return runs.flatMap((run) => (UNSPACED.test(run) ? segmented(run) : run)).filter((word) => !FILLERS.has(word));
+  return runs.flatMap((run) => (UNSPACED.test(run) ? segmented(run) : run));
 }
 
 let segmenter: Intl.Segmenter | undefined;

@@ -257,7 +257,7 @@ test('hosted and client tools stay in the prompt, and GET /tools says which are 
   expect(namesIn(model.requests[0])).toEqual(['web_search', 'find_tools', 'mine', 'use_tool']);
   expect([foundIn(resultsIn(run.steps)[0]), run.pending[0].kind]).toEqual([[], 'client_tool']);
   const listed = await api.get('/tools');
-  expect(listed.filter(({ deferred }) => !deferred).map(({ name }) => name)).toEqual(['web']);
+  expect(listed.data.filter(({ deferred }) => !deferred).map(({ name }) => name)).toEqual(['web']);
 });
 
 describe('too many tools', () => {
