@@ -23,12 +23,13 @@ export async function check(setup: Setup): Promise<boolean> {
   report(true, `providers: ${providers.map(({ name }) => name).join(', ')} (not called)`);
   report(true, `default model: ${models.defaultModel ?? 'none, so each request must name one'}`);
 
-  const registry = createRegistry(setup, new Log('warn', redact, process.stderr).logger, network);
+  const { logger } = new Log('warn', redact, process.stderr);
+  const registry = createRegistry(setup, logger, network);
   try {
     await registry.start(CONNECT_WAIT_MS);
     const works = reportTools(setup, registry, report);
     for (const typo of otherTypos(setup.config, registry)) warn(typo);
-    await checkAgents({ agents: agentsOf(setup), models, tools: registry });
+    await checkAgents({ agents: agentsOf(setup), models, tools: registry, logger });
     return works;
   } finally {
     await registry.close();

@@ -72,7 +72,7 @@ export function createRegistry(
   const environment = { env, baseDir, logger, network };
   const tools = [
     ...builtinTools(settings.BUILTIN_TOOLS, environment),
-    ...config.tools.map((definition) => ({ ...functionTool(definition), isOperatorCode: true as const })),
+    ...config.tools.map((definition) => ({ ...functionTool(definition, logger), isOperatorCode: true as const })),
     ...config.httpTools.map((definition) => httpTool(definition, environment)),
     ...Object.entries(config.hostedTools).map(([name, definitions]) => hostedTool(name, definitions)),
   ];

@@ -71,7 +71,7 @@ export interface Core {
 
 export async function startCore(options: CoreOptions): Promise<Core> {
   const { store, models, tools, agents, roles, quotas, limits, node, redact, logger } = options;
-  await checkAgents({ agents, models, tools });
+  await checkAgents({ agents, models, tools, logger });
 
   const files = new Files(store.files, options.maxFileBytes);
   const hooks = new HookRunner(options.hooks, options.observers, logger, (event) => files.inline(event));
@@ -93,7 +93,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const memory = new Memory(node.maxBytes);
   const feeds = new Feeds(store, memory);
   const worker = new Worker({ store, feeds, memory, loop, ...node });
-  const deps = { store, feeds, worker, quotas, roles, agents, models, tools };
+  const deps = { store, feeds, worker, quotas, roles, agents, models, tools, logger };
   const runs = new Runs(deps);
   const pauses = new Pauses(deps);
   const legs = new Legs(deps, runs, pauses);

@@ -1,9 +1,12 @@
+import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../src/protocol/problems.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { isObject, type JsonObject, type Parsed } from '../src/support/json.ts';
-import { compileSchema } from '../src/tools/json-schema.ts';
 import { refusingLongIntegers, roundedStrings } from '../src/tools/long-integers.ts';
+import { guardedCheck } from '../src/tools/schema/check.ts';
+import { logUnchecked } from '../src/tools/schema/log.ts';
+import { mendParameters } from '../src/tools/schema/parameters.ts';
 import type { Tool, ToolArguments, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, toolNameSchema } from './config.ts';
 
@@ -37,18 +40,19 @@ export const toolDefinitionSchema = z.strictObject({
   ...policySchema.shape,
 });
 
-export function functionTool<Args>(definition: ToolDefinition<Args>): Tool {
+export function functionTool<Args>(definition: ToolDefinition<Args>, logger?: Logger): Tool {
   const { name, description = '', parameters, execute, ...policy }: ToolDefinition<Parsed> = definition;
-  const described = describeParameters(name, parameters);
+  const described = describeParameters(name, parameters, logger);
   return { name, description, policy, execute, ...described, validate: refusingLongIntegers(described.validate) };
 }
 
 export function describeParameters(
   name: string,
   given: ToolDefinition<unknown>['parameters'],
+  logger?: Logger,
 ): Pick<Tool, 'parameters' | 'validate'> {
   try {
-    const described = isZodLike(given) ? fromZod(given) : fromJsonSchema(given as JsonObject | undefined);
+    const described = isZodLike(given) ? fromZod(given) : fromJsonSchema(name, given as JsonObject | undefined, logger);
     const { type = 'object' } = described.parameters;
     if (type !== 'object') throw new Error(`they must describe an object, not ${JSON.stringify(type)}`);
     return described;
@@ -57,8 +61,12 @@ export function describeParameters(
   }
 }
 
-function fromJsonSchema(parameters: JsonObject = { type: 'object', properties: {} }) {
-  return { parameters, validate: compileSchema(parameters) };
+function fromJsonSchema(name: string, given: JsonObject = { type: 'object', properties: {} }, logger?: Logger) {
+  const { schema, dropped, faults, uncallable } = mendParameters(given);
+  // The operator wrote it, and can correct it.
+  if (faults.length > 0 || uncallable) throw new Error(faults.join('; ') || uncallable);
+  if (logger) logUnchecked(logger, name, dropped);
+  return { parameters: schema, validate: guardedCheck(schema) };
 }
 
 export const isZodLike = (value: unknown): value is z.ZodType => isObject(value) && 'safeParseAsync' in value;

@@ -1,10 +1,11 @@
+import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
 import type { Model } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';
 import { type ClientTool, MAX_TOOLS } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote, suggestion } from '../support/text.ts';
-import { checkSchema } from '../tools/caller-schema.ts';
+import { declaredParameters, passedOnParameters } from '../tools/caller-schema.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import { SEARCH_TOOLS } from '../tools/search/search-tools.ts';
 import type { Selection } from '../tools/selection.ts';
@@ -22,10 +23,11 @@ export async function resolveTools(
   models: [Model, ...Model[]],
   registry: ToolRegistry,
   allowed: Permissions,
+  logger: Logger,
 ): Promise<Pick<RunSpec, 'tools' | 'search' | 'clientTools' | 'unavailable'>> {
   const scope = scopeOf(merged, registry, allowed);
   const selection = registry.select(scope);
-  const clientTools = await clientToolsOf(merged, selection.tools);
+  const clientTools = await clientToolsOf(merged, selection.tools, logger);
   const clientNames = clientTools.map(({ name }) => name);
   const isTaken = (name: string) => clientNames.includes(name) || selection.tools.has(name);
   const fitFor = (model: Model) => {
@@ -88,13 +90,23 @@ function scopeOf({ settings, agent }: Merged, registry: ToolRegistry, allowed: P
 
 /**
  * Another protocol's client cannot see the agent's tools, and often has not written its own. So one of its tools takes
- * the place of any with the same name, and a schema that cannot be compiled is left for the client to check.
+ * the place of any with the same name, and what is wrong in its schema is left for the client to check.
  */
-async function clientToolsOf({ settings, addedTools = [] }: Merged, serverTools: ServerTools): Promise<ModelTool[]> {
-  const added = modelToolsOf(addedTools);
-  const declared = modelToolsOf(settings.tools ?? [], serverTools);
-  for (const { name, parameters } of declared)
-    await checkSchema(parameters, 'tools', `tools: the parameters of ${quote(name)}`);
+async function clientToolsOf(
+  { settings, addedTools = [] }: Merged,
+  serverTools: ServerTools,
+  logger: Logger,
+): Promise<ModelTool[]> {
+  const mended = async (tools: ModelTool[], mend: typeof declaredParameters) => {
+    const callable: ModelTool[] = [];
+    for (const tool of tools) {
+      const parameters = await mend(tool.name, tool.parameters, logger);
+      if (parameters) callable.push({ ...tool, parameters });
+    }
+    return callable;
+  };
+  const added = await mended(modelToolsOf(addedTools), passedOnParameters);
+  const declared = await mended(modelToolsOf(settings.tools ?? [], serverTools), declaredParameters);
   return [...declared.filter(({ name }) => !added.some((tool) => tool.name === name)), ...added];
 }
 

@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
 import { deferredOf, type RunTools, type ToolLookup } from '../loop/calls/client-tool.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
@@ -6,7 +7,7 @@ import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
 import { quote } from '../support/text.ts';
-import { checkSchema } from '../tools/caller-schema.ts';
+import { answerSchema } from '../tools/caller-schema.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Agents, Merged } from './agents.ts';
 import { resolveTools } from './resolve-tools.ts';
@@ -18,6 +19,7 @@ const DEFAULT_MAX_ITERATIONS = 10;
 interface Offer {
   models: ModelCatalog;
   tools: ToolRegistry;
+  logger: Logger;
 }
 
 export function resolveInput({
@@ -42,13 +44,13 @@ export function resolveInput({
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export async function resolveSpec(
   merged: Merged,
-  { models, tools: registry }: Offer,
+  { models, tools: registry, logger }: Offer,
   allowed: Permissions,
 ): Promise<RunSpec> {
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
-  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed);
-  if (settings.response_schema) await checkSchema(settings.response_schema, 'response_schema');
+  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed, logger);
+  const responseSchema = settings.response_schema && (await answerSchema(settings.response_schema, logger));
   const toolChoice = settings.tool_choice ?? 'auto';
   // A source that is down is no fault of the request's.
   if (!chosen.unavailable) checkToolChoice(toolChoice, chosen, registry);
@@ -75,7 +77,7 @@ export async function resolveSpec(
     verbosity: settings.verbosity,
     maxTokens: settings.max_tokens,
     thinking: settings.thinking,
-    responseSchema: settings.response_schema,
+    responseSchema,
     maxTotalTokens: settings.max_total_tokens,
     compactAtTokens: settings.compact_at_tokens,
     timeoutMs: settings.timeout_ms,

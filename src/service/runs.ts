@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import { convertAttachments } from '../files/convert.ts';
 import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
@@ -46,6 +47,7 @@ export interface Dependencies {
   agents: Agents;
   models: ModelCatalog;
   tools: ToolRegistry;
+  logger: Logger;
 }
 
 export interface StartOptions {

@@ -52,6 +52,14 @@ function isNear(a: string, b: string, edits: number): boolean {
   return edits < short.length && edits <= Math.ceil(short.length / 3);
 }
 
+/** `wanted`, or `wanted_2` and so on where that is taken. It is taken from then on. */
+export function claimName(wanted: string, taken: Set<string>): string {
+  let name = wanted;
+  for (let count = 2; taken.has(name); count++) name = `${wanted}_${count}`;
+  taken.add(name);
+  return name;
+}
+
 export function anyOf(patterns: readonly string[]): (name: string) => boolean {
   const matchers = patterns.map(matcher);
   return (name) => matchers.some((matches) => matches(name));

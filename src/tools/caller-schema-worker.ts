@@ -1,27 +1,38 @@
-import { createContext, Script } from 'node:vm';
 import { parentPort } from 'node:worker_threads';
-import { isObject } from '../support/json.ts';
-import { compileSchema, resetCompilers } from './json-schema.ts';
+import { messageOf } from '../support/errors.ts';
+import { compileSchema, resetCompiler } from './json-schema.ts';
+import { mendSchema } from './schema/mend.ts';
+import { type MendedParameters, mendParameters } from './schema/parameters.ts';
+import { TooSlow, withTimeLimit } from './schema/time-limit.ts';
 
 const TIME_LIMIT_MS = 1000;
 const MAX_CACHED = 256;
+const MAX_FAULTS = 5;
+/** Mending copies what references point into, and a schema can be built to multiply by that. */
+const MAX_MENDED_CHARS = 1_000_000;
 
-/** Without a value, the schema is only compiled. */
-export interface SchemaJob {
+interface CheckJob {
   schema: string;
-  value?: unknown;
+  value: unknown;
 }
 
-export type SchemaReport = { problems: string[] } | { error: string };
+interface MendJob {
+  schema: string;
+  isTool: boolean;
+  /** A schema that is plainly wrong is an error. */
+  isStrict: boolean;
+}
+
+export type SchemaJob = CheckJob | MendJob;
+
+/** The answer to a check is its problems. */
+export type SchemaReport = { answer: MendedParameters | string[] } | { error: string };
 
 const compiled = new Map<string, ReturnType<typeof compileSchema>>();
-// A script's timeout is the only thing that can stop a regular expression, short of ending the thread.
-const limited = new Script('work()');
-const context = createContext({ work: () => {} });
 
 function forgetAll(): void {
   compiled.clear();
-  resetCompilers();
+  resetCompiler();
   warmUp();
 }
 
@@ -30,24 +41,35 @@ function warmUp(): void {
   compileSchema({ type: 'object' });
 }
 
-function problemsOf(job: SchemaJob): string[] {
-  const validate = compiled.get(job.schema) ?? compileSchema(JSON.parse(job.schema));
-  compiled.set(job.schema, validate);
-  const checked = 'value' in job ? validate(job.value) : undefined;
-  return checked?.valid === false ? checked.problems : [];
+function checkFor(schema: string) {
+  // A run that an earlier release stored has its schemas as they were sent.
+  const check = compiled.get(schema) ?? compileSchema(mendSchema(JSON.parse(schema)).schema);
+  compiled.set(schema, check);
+  return check;
+}
+
+function problemsOf({ schema, value }: CheckJob): string[] {
+  const checked = checkFor(schema)(value);
+  return checked.valid ? [] : checked.problems;
+}
+
+function mend({ schema, isTool, isStrict }: MendJob): MendedParameters {
+  const mended = (isTool ? mendParameters : mendSchema)(JSON.parse(schema));
+  if (isStrict && mended.faults.length > 0) throw new Error(mended.faults.slice(0, MAX_FAULTS).join('; '));
+  const text = JSON.stringify(mended.schema);
+  if (text.length > MAX_MENDED_CHARS) throw new Error(`its references grow it past ${MAX_MENDED_CHARS} characters`);
+  if (isStrict) checkFor(text);
+  return mended;
 }
 
 function report(job: SchemaJob): SchemaReport {
   if (compiled.size >= MAX_CACHED) forgetAll();
   try {
-    context.work = () => problemsOf(job);
-    return { problems: limited.runInContext(context, { timeout: TIME_LIMIT_MS }) };
+    return { answer: withTimeLimit(TIME_LIMIT_MS, () => ('value' in job ? problemsOf(job) : mend(job))) };
   } catch (error) {
-    if (!isObject(error) || error.code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT')
-      return { error: String(isObject(error) ? error.message : error) };
     // A compiler that was stopped half-way cannot be trusted.
-    forgetAll();
-    return { error: `checking against the schema took longer than ${TIME_LIMIT_MS} ms` };
+    if (error instanceof TooSlow) forgetAll();
+    return { error: messageOf(error) };
   }
 }
 

@@ -1,13 +1,18 @@
 import { Worker } from 'node:worker_threads';
+import type { Logger } from 'pino';
 import { Refusal } from '../protocol/refusal.ts';
 import { messageOf } from '../support/errors.ts';
 import { type JsonObject, valueAt } from '../support/json.ts';
+import { quote } from '../support/text.ts';
 import type { SchemaJob, SchemaReport } from './caller-schema-worker.ts';
+import { logLeftOut, logUnchecked } from './schema/log.ts';
+import type { MendedParameters } from './schema/parameters.ts';
 import type { Validation } from './tool.ts';
 
-// A caller's schema can hold a pattern that backtracks for years, so it is compiled and run on another thread.
+// A caller's schema can hold a pattern that backtracks for years, so it is mended, compiled and run on another thread.
 
 const MAX_SCHEMA_CHARS = 200_000;
+const MAX_KNOWN_CHARS = 4_000_000;
 
 interface Thread {
   worker: Worker;
@@ -17,29 +22,74 @@ interface Thread {
 
 let thread: Thread | undefined;
 
-/** Refuses a schema that cannot be used. `field` is where the request has it. */
-export async function checkSchema(schema: JsonObject, field: string, subject = field): Promise<void> {
-  try {
-    if (isStringifiedZod(schema)) throw new Error('it is a zod schema. Send z.toJSONSchema(schema) in its place.');
-    await submit({ schema: JSON.stringify(schema) });
-  } catch (error) {
-    throw new Refusal('invalid_request', `${subject} is not a usable JSON Schema: ${messageOf(error)}`, { field });
+/** Callers send the same schemas with every request. */
+const known = new Map<string, MendedParameters>();
+let knownChars = 0;
+
+/** Mends a `response_schema`, and refuses one that is plainly wrong. */
+export function answerSchema(schema: JsonObject, logger: Logger): Promise<JsonObject> {
+  const subject = 'response_schema';
+  return read({ schema, isTool: false, isStrict: true }, subject, logger).then(
+    (mended) => mended.schema,
+    refuse(subject, subject),
+  );
+}
+
+/** Mends a client tool's schema, and refuses one that is plainly wrong. `undefined` if the tool can never be called. */
+export function declaredParameters(name: string, schema: JsonObject, logger: Logger): Promise<JsonObject | undefined> {
+  return read({ schema, isTool: true, isStrict: true }, name, logger).then(
+    ifCallable,
+    refuse(`tools: the parameters of ${quote(name)}`, 'tools'),
+  );
+}
+
+/** The same for a tool that the caller only passes on, and cannot correct. Nothing is refused. */
+export function passedOnParameters(name: string, schema: JsonObject, logger: Logger): Promise<JsonObject | undefined> {
+  return read({ schema, isTool: true, isStrict: false }, name, logger).then(ifCallable, () => schema);
+}
+
+const ifCallable = ({ schema, uncallable }: MendedParameters) => (uncallable ? undefined : schema);
+
+const refuse = (subject: string, field: string) => (error: unknown) => {
+  throw new Refusal('invalid_request', `${subject} is not a usable JSON Schema: ${messageOf(error)}`, { field });
+};
+
+async function read(
+  { schema, ...how }: { schema: JsonObject; isTool: boolean; isStrict: boolean },
+  subject: string,
+  logger: Logger,
+): Promise<MendedParameters> {
+  if (isStringifiedZod(schema)) throw new Error('it is a zod schema. Send z.toJSONSchema(schema) in its place.');
+  const text = JSON.stringify(schema);
+  if (text.length > MAX_SCHEMA_CHARS) throw new Error(`it is longer than ${MAX_SCHEMA_CHARS} characters`);
+  const key = `${how.isTool} ${how.isStrict} ${text}`;
+  const seen = known.get(key);
+  if (seen) return seen;
+  const mended = await submit<MendedParameters>({ schema: text, ...how });
+  if (mended.uncallable) logLeftOut(logger, subject, mended.uncallable);
+  else logUnchecked(logger, subject, mended.dropped);
+  knownChars += key.length + JSON.stringify(mended).length;
+  if (knownChars > MAX_KNOWN_CHARS) {
+    known.clear();
+    knownChars = 0;
   }
+  known.set(key, mended);
+  return mended;
 }
 
 /** As JSON Schema, zod's own fields would be unknown keywords, and any value would fit. */
 const isStringifiedZod = (schema: JsonObject) =>
   Boolean(valueAt(schema, ['def', 'type']) ?? valueAt(schema, ['_def', 'typeName']));
 
-export const isUsable = (schema: JsonObject): Promise<boolean> =>
-  submit({ schema: JSON.stringify(schema) }).then(
+const isUsable = (schema: JsonObject): Promise<boolean> =>
+  checkAgainst(schema, null).then(
     () => true,
     () => false,
   );
 
 /** Rejects if the check takes too long. */
 export async function checkAgainst(schema: JsonObject, value: unknown): Promise<Validation> {
-  const problems = await submit({ schema: JSON.stringify(schema), value });
+  const problems = await submit<string[]>({ schema: JSON.stringify(schema), value });
   return problems.length > 0 ? { valid: false, problems } : { valid: true, value };
 }
 
@@ -53,15 +103,14 @@ export async function checkIfPossible(schema: JsonObject, value: unknown): Promi
   }
 }
 
-async function submit(job: SchemaJob): Promise<string[]> {
-  if (job.schema.length > MAX_SCHEMA_CHARS) throw new Error(`it is longer than ${MAX_SCHEMA_CHARS} characters`);
+async function submit<Answer extends MendedParameters | string[]>(job: SchemaJob): Promise<Answer> {
   thread ??= startThread();
   const { worker, waiting } = thread;
   worker.postMessage(job);
   worker.ref();
   const report = await new Promise<SchemaReport>((resolve) => waiting.push(resolve));
   if ('error' in report) throw new Error(report.error);
-  return report.problems;
+  return report.answer as Answer;
 }
 
 function startThread(): Thread {

@@ -1,4 +1,4 @@
-import { Ajv, type ErrorObject, type Options } from 'ajv';
+import type { ErrorObject, Options } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
 import type { JsonObject } from '../support/json.ts';
@@ -13,6 +13,12 @@ const OPTIONS: Options = {
   logger: false,
   addUsedSchema: false,
   ownProperties: true,
+  // Mending has done this, and the meta-schema takes long to compile.
+  meta: false,
+  validateSchema: false,
+  inlineRefs: false,
+  // In floating point, 19.99 is no multiple of 0.01.
+  multipleOfPrecision: 6,
   code: { regExp: lenientRegExp },
 };
 
@@ -25,26 +31,18 @@ function lenientRegExp(pattern: string, flags: string): RegExp {
 }
 lenientRegExp.code = 'lenientRegExp';
 
-let draft7: Ajv | undefined;
-let draft2020: Ajv2020 | undefined;
+let compiler: Ajv2020 | undefined;
 
-/** Frees all that the compilers have made. */
-export function resetCompilers(): void {
-  draft7 = draft2020 = undefined;
+/** Frees all that the compiler has made. */
+export function resetCompiler(): void {
+  compiler = undefined;
 }
 
-function compilerFor(dialect: unknown): Ajv | Ajv2020 {
-  if (/draft-0|2019/.test(String(dialect))) {
-    draft7 ??= formats.default(new Ajv(OPTIONS)) as Ajv;
-    return draft7;
-  }
-  draft2020 ??= formats.default(new Ajv2020(OPTIONS)) as Ajv2020;
-  return draft2020;
-}
-
-/** Throws where the schema itself is wrong. Nothing is fetched: a `$ref` must point into the schema. */
-export function compileSchema({ $schema, $async, ...schema }: JsonObject): (value: unknown) => Validation {
-  const compiler = compilerFor($schema);
+/** Takes a mended schema. */
+export function compileSchema(mended: JsonObject): (value: unknown) => Validation {
+  // Without an id, Ajv cannot find what `#` refers to.
+  const schema = { ...mended, $id: 'schema://root' };
+  compiler ??= formats.default(new Ajv2020(OPTIONS)) as Ajv2020;
   try {
     const check = compiler.compile(schema);
     return (value) =>

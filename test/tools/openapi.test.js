@@ -22,15 +22,16 @@ const withBody = (schema, type = 'application/json', more = {}) => ({
 const ref = (name) => ({ $ref: `#/components/schemas/${name}` });
 
 async function load(config, files = {}, onChange = () => {}) {
+  const log = [];
   const source = openApiSource('s', config, {
     env: {},
     baseDir: folder(files),
-    logger: pino({ level: 'silent' }),
+    logger: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
     network: networkFor(),
   });
   onTestFinished(() => source.close());
   await source.start(onChange);
-  return source;
+  return Object.assign(source, { log });
 }
 
 const loadText = (text, config) => load({ spec: 'api.yaml', ...config }, { 'api.yaml': text });
@@ -125,6 +126,9 @@ describe('schemas', () => {
   const schemas = {
     Id: { type: 'string', readOnly: true },
     Base: { properties: { id: ref('Id'), name: { type: 'string' } } },
+    Colour: { enum: ['red'] },
+    Pet: { oneOf: [ref('Cat')], discriminator: { propertyName: 'kind' } },
+    Cat: { allOf: [ref('Pet'), { properties: { lives: { type: 'integer' } } }] },
     Tree: { type: 'object', properties: { children: { type: 'array', items: ref('Tree') } } },
   };
   test.each([
@@ -136,11 +140,37 @@ describe('schemas', () => {
     ['recursion', ref('Tree'), { children: [{ children: [] }] }, { children: [{ children: [1] }] }],
     ['properties named like keywords', { properties: { nullable: { type: 'string' } } }, {}, { nullable: 1 }],
     ['a foreign pattern', { type: 'string', pattern: '(?i)^a++$' }, 'A', 1],
+    ['objects that overlap', { oneOf: [ref('Tree'), ref('Base')] }, { name: 'a' }, { name: 1, children: 1 }],
+    ['properties by reference', { properties: ref('Base/properties'), required: ['id'] }, { name: 'a' }, { name: 1 }],
+    ['values by reference', { enum: ref('Colour/enum') }, 'red', 'blue'],
+    ['a child that inherits from its union', ref('Pet'), { lives: 9 }, { lives: 'nine' }],
     ['a discriminator', { oneOf: [ref('Tree'), { type: 'object' }], discriminator: { propertyName: 'k' } }, {}, 1],
   ])('%s', async (_, schema, good, bad) => {
     const { tools } = await loadText(specOf(withBody(schema), { components: { schemas } }));
     expect(await tools[0].validate({ body: good })).toMatchObject({ valid: true });
     expect(await tools[0].validate({ body: bad })).toMatchObject({ valid: false });
+  });
+
+  test.each([
+    [ref('Gone'), /api\.yaml: .*properties\.odd: the \$ref ".*Gone" points to nothing/],
+    [{ $ref: 'gone.yaml' }, /gone\.yaml cannot be read/],
+    [ref('Circle'), /circle/],
+    [{ type: 'text' }, /op\/properties\/body\/properties\/odd: "text" is not a type/],
+    [{ minLength: 'two' }, /minLength must be a count/],
+  ])('%j is left to the API, and the rest is checked', async (odd, note) => {
+    const paths = withBody({ properties: { odd, count: { type: 'integer' } } });
+    const { tools, log } = await loadText(specOf(paths, { components: { schemas: { Circle: ref('Circle') } } }));
+    expect(await tools[0].validate({ body: { odd: 'a' } })).toMatchObject({ valid: true });
+    expect(await tools[0].validate({ body: { count: 'a' } })).toMatchObject({ valid: false });
+    expect(log).toMatchObject([{ tool: 's', unchecked: expect.arrayContaining([expect.stringMatching(note)]) }]);
+  });
+
+  test('a schema that contains itself by a YAML alias is left to the API', async () => {
+    const { tools, log } = await loadText(
+      'openapi: 3.0\nservers: [url: "http://a"]\npaths: {/x: {get: {parameters: [{name: a, in: query, schema: &s {not: *s}}]}}}',
+    );
+    expect(tools[0].parameters.properties).toEqual({ a: {} });
+    expect(log[0].unchecked[0]).toContain('too deeply');
   });
 
   test('a chain of references too long to compile leaves the tool usable', async () => {
@@ -179,6 +209,23 @@ describe('operations', () => {
     expect(source.tools.map(({ policy }) => policy.repeatable)).toEqual([true, false, false, false]);
   });
 
+  test('one that cannot be called is left out, and spoils no other', async () => {
+    const source = await loadText(
+      specOf({
+        '/gone': { $ref: 'gone.yaml' },
+        '/air': { get: { parameters: [{ name: 'a', in: 'air' }] } },
+        ...withBody({ type: 'object', properties: { a: { not: {} } }, required: ['a'] }),
+        good: { get: { parameters: [{ name: 'a', in: 'query', required: 'true', description: 7 }] } },
+      }),
+    );
+    expect(source.tools).toMatchObject([{ name: 's.get_good', parameters: { required: ['a'] } }]);
+    expect(source.log.map(({ msg }) => msg)).toEqual([
+      expect.stringMatching(/left out: .*gone\.yaml cannot be read/),
+      expect.stringMatching(/s\.get_air is left out: .*parameters\.0: in/),
+      expect.stringMatching(/s\.op is left out: .*no value fits \/body\/a/),
+    ]);
+  });
+
   test('include picks by pattern, and refuses what it cannot give', async () => {
     expect(namesIn(await loadText(spec, { include: ['get*', 'save'] }))).toEqual(['s.get_orders_id', 's.save']);
     await expect(loadText(spec, { include: ['sav'] })).rejects.toThrow(/matches "sav".*nearest is "save"/);
@@ -190,20 +237,11 @@ test.each([
   ['openapi: 3.0.0\npaths:\n  a: 1\n  a: 2\n', /api\.yaml: .*unique at line 4/],
   ['{"openapi": "3.0.0",\n "paths": {]}', /api\.yaml: .*line 2/],
   ['', /not an OpenAPI document/],
-  ['swagger: "2.0"', /Swagger 2\.0/],
+  ['swagger: "1.2"', /version "1\.2"/],
   ['openapi: 4.0.0', /version "4\.0\.0"/],
   [specOf({ '/x': { get: {} } }, { servers: [] }), /servers: .*"baseUrl"/],
-  [specOf({ '/x': { get: { parameters: [{ name: 'a', in: 'body' }] } } }), /paths\.\/x\.get\.parameters\.0: in: /],
-  [specOf(withBody(ref('Gone'))), /json\.schema: the \$ref ".*Gone" points to nothing/],
-  [specOf(withBody({ $ref: 'gone.yaml' })), /json\.schema: .*gone\.yaml cannot be read/],
-  [specOf(withBody(ref('A')), { components: { schemas: { A: ref('A') } } }), /circle/],
-  [specOf(withBody({ properties: { a: { type: 'text' } } })), /properties\.a: "text" is not a type/],
-  [specOf(withBody({ minLength: 'two' })), /paths\.\/x\.post: .*minLength must be integer/],
-  [
-    'openapi: 3.0\nservers: [url: "http://a"]\npaths: {/x: {get: {parameters: [{name: a, in: query, schema: &s {not: *s}}]}}}',
-    /too deeply/,
-  ],
-])('a faulty local spec stops the start (%#)', async (text, message) => {
+  [specOf({ '/x': { get: { parameters: [{ name: 'a', in: 'air' }] } } }), /paths\.\/x\.get\.parameters\.0: in: /],
+])('a local spec with no usable operation stops the start (%#)', async (text, message) => {
   const error = await loadText(text).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(ConfigError);
   expect(error.message).toMatch(message);
@@ -248,7 +286,78 @@ describe('a spec at an address', () => {
     const $ref = pathToFileURL(join(folder({ 'local.json': '{}' }), 'local.json')).href;
     const host = await upstream((_, response) => response.end(specOf(withBody({ $ref }))));
     const source = await load({ spec: host.url });
-    expect(source).toMatchObject({ tools: [], problem: expect.stringContaining("outside the document's own origin") });
+    expect(source.tools[0].parameters.properties).toEqual({ body: {} });
+    expect(source.log[0].unchecked).toEqual([expect.stringContaining("outside the document's own origin")]);
+  });
+
+  test('does without a file that is down, and takes it in when it is back', async () => {
+    let up = false;
+    const host = await upstream((_, response) => response.writeHead(up ? 200 : 503).end('{"type": "integer"}'));
+    const source = await loadText(specOf(withBody({ $ref: `${host.url}/count.json` })));
+    expect([source.problem, source.tools[0].parameters.properties]).toEqual([undefined, { body: {} }]);
+    up = true;
+    await until(() => source.tools[0].parameters.properties.body.type === 'integer');
+  });
+});
+
+describe('Swagger 2.0', () => {
+  const list = (name, at, collectionFormat) => ({ name, in: at, type: 'array', items: {}, collectionFormat });
+
+  async function callSwagger(post, args, more) {
+    const shop = await upstream();
+    const paths = { '/x': { post: { operationId: 'op', ...post } } };
+    const swagger = {
+      swagger: '2.0',
+      host: new URL(shop.url).host,
+      basePath: '/v2',
+      schemes: ['http'],
+      paths,
+      ...more,
+    };
+    const spec = join(folder({ 'api.json': JSON.stringify(swagger) }), 'api.json');
+    const { results } = await runCalls(
+      { openapi: { s: { spec } } },
+      args.map((one) => call('s__op', one)),
+    );
+    return { codes: results.map(({ code }) => code), request: shop.requests[0] };
+  }
+
+  test('parameters have their own types, and their own ways to write lists', async () => {
+    const formats = [undefined, 'ssv', 'tsv', 'pipes', 'multi'];
+    const parameters = [
+      ...formats.map((format) => list(format ?? 'csv', 'query', format)),
+      list('tags', 'header', 'pipes'),
+      { name: 'page', in: 'query', type: 'integer', minimum: 0, exclusiveMinimum: true },
+      { name: 'X-Key', in: 'header', type: 'string', required: true },
+    ];
+    const args = Object.fromEntries(parameters.slice(0, 6).map(({ name }) => [name, [1, 2]]));
+    const securityDefinitions = { key: { type: 'apiKey', in: 'header', name: 'X-Key' } };
+    expect(await callSwagger({ parameters }, [args, { page: 0 }], { securityDefinitions })).toMatchObject({
+      codes: [undefined, 'invalid_arguments'],
+      request: { url: '/v2/x?csv=1,2&ssv=1%202&tsv=1%092&pipes=1%7C2&multi=1&multi=2', headers: { tags: '1|2' } },
+    });
+  });
+
+  test('a shared body parameter is the body, in the type that fits its schema', async () => {
+    const post = {
+      consumes: ['application/json-patch+json', 'application/merge-patch+json'],
+      parameters: [{ $ref: '#/parameters/pet' }],
+    };
+    const shared = {
+      parameters: { pet: { name: 'pet', in: 'body', required: true, schema: { $ref: '#/definitions/Pet' } } },
+      definitions: { Pet: { properties: { name: { type: 'string', 'x-nullable': true } }, required: ['name'] } },
+    };
+    expect(await callSwagger(post, [{ body: { name: null } }, { body: {} }], shared)).toMatchObject({
+      codes: [undefined, 'invalid_arguments'],
+      request: { headers: { 'content-type': 'application/merge-patch+json' }, body: '{"name":null}' },
+    });
+  });
+
+  test.each([
+    [list('a', 'formData'), [1, 2], /^a=1,2$/],
+    [{ name: 'a', in: 'formData', type: 'file' }, 'x,y', /name="a"; filename="a".*x,y/s],
+  ])('the field %j makes a form', async (field, a, body) => {
+    expect((await callSwagger({ parameters: [field] }, [{ body: { a } }])).request.body).toMatch(body);
   });
 });
 
@@ -256,6 +365,7 @@ describe('real documents', () => {
   test.each([
     ['3.0/json/star-trek.json', 120],
     ['3.1/yaml/readme.yaml', 54],
+    ['2.0/json/petstore.json', 20],
   ])('every schema of %s compiles', async (name, count) => {
     const { tools } = await load({ spec: shipped(name) });
     const checks = await Promise.all(tools.map((tool) => tool.validate({ unheardOf: 1 })));

@@ -44,7 +44,7 @@ export function httpTool(definition: HttpToolDefinition, environment: ToolEnviro
   const { name, description = '', parameters: given, method = 'GET', url, headers, sendAs, ...policy } = definition;
   const template = parseTemplate(url);
   if (!template) throw new ConfigError(`The url of the tool ${quote(name)} ${URL_RULE}.`);
-  const described = describeParameters(name, given ?? stringsNamed(template.placeholders));
+  const described = describeParameters(name, given ?? stringsNamed(template.placeholders), environment.logger);
   const declared = declaredIn(described.parameters)?.concat(Object.keys(policy.bind ?? {}));
   const missing = declared && template.placeholders.find((placeholder) => !declared.includes(placeholder));
   if (missing)

@@ -2,12 +2,13 @@ import type { Tool as McpTool, ServerCapabilities } from '@modelcontextprotocol/
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../../src/protocol/problems.ts';
-import { messageOf } from '../../src/support/errors.ts';
 import { isObject, type JsonObject, nestsTooDeep, valueAt } from '../../src/support/json.ts';
-import { compileSchema } from '../../src/tools/json-schema.ts';
 import { keepingLongIntegers } from '../../src/tools/long-integers.ts';
 import { cut } from '../../src/tools/result.ts';
-import type { CallContext, Tool, Validation } from '../../src/tools/tool.ts';
+import { lenientCheck } from '../../src/tools/schema/check.ts';
+import { logUnchecked } from '../../src/tools/schema/log.ts';
+import { mendParameters } from '../../src/tools/schema/parameters.ts';
+import type { CallContext, Tool } from '../../src/tools/tool.ts';
 import { toolNameSchema } from '../config.ts';
 import { problemWithHeaderMarks } from './header-marks.ts';
 import { MAX_INSTRUCTION_CHARS } from './limits.ts';
@@ -38,7 +39,7 @@ export const addedToolsFor = ({ resources, extensions }: ServerCapabilities): st
 const listedSchema = z.object({
   name: toolNameSchema,
   description: z.string().nullish(),
-  inputSchema: z.looseObject({ type: z.literal('object').default('object') }).prefault({}),
+  inputSchema: z.preprocess((schema) => schema ?? {}, z.looseObject({ type: z.unknown().default('object') })),
   execution: z
     .object({ taskSupport: z.unknown().optional() })
     .refine(({ taskSupport }) => taskSupport !== 'required', 'it runs only as an MCP task')
@@ -87,31 +88,23 @@ export class ToolList {
       this.#logger.warn({ tool: name, problem }, 'MCP tool left out');
       return undefined;
     }
-    const { inputSchema } = data;
+    const { schema, dropped, uncallable } = mendParameters(data.inputSchema);
+    if (uncallable) {
+      this.#logger.warn({ tool: name, problem: uncallable }, 'MCP tool left out');
+      return undefined;
+    }
+    logUnchecked(this.#logger, name, dropped);
+    const inputSchema = { ...data.inputSchema, type: 'object' as const };
     const added = ADDED_TOOLS.find((tool) => tool === listing);
-    let check: ((args: unknown) => Validation) | undefined;
     return {
       name,
       description: data.description ?? '',
-      parameters: inputSchema,
+      parameters: schema,
       instructions: this.#instructions,
       policy: added ? { repeatable: true } : {},
-      validate: keepingLongIntegers((args) => {
-        check ??= this.#compile(name, inputSchema);
-        return check(args);
-      }),
+      validate: keepingLongIntegers(lenientCheck(name, schema, this.#logger)),
       execute: (args, context) => this.#call(added ?? { name: data.name, inputSchema }, args as JsonObject, context),
     };
-  }
-
-  #compile(tool: string, schema: JsonObject): (args: unknown) => Validation {
-    try {
-      return compileSchema(schema);
-    } catch (error) {
-      const problem = messageOf(error);
-      this.#logger.warn({ tool, problem }, 'MCP tool has a broken schema');
-      return () => ({ valid: false, problems: [`no arguments can pass, as the tool's schema is broken: ${problem}`] });
-    }
   }
 }
 

@@ -52,20 +52,29 @@ export type Download = (url: URL) => Promise<{ url: URL; text: string }>;
 /** A spec and the files that it refers to, each read once, when first needed. */
 export class Documents {
   readonly #download: Download;
-  readonly #opened = new Map<string, Place>();
+  /** The files that were referred to, and could not be fetched. */
+  readonly missed: URL[] = [];
+  readonly #opened = new Map<string, Promise<Place>>();
 
   constructor(download: Download) {
     this.#download = download;
   }
 
-  async open(address: URL): Promise<Place> {
-    const known = this.#opened.get(address.href);
-    if (known) return known;
+  open(address: URL): Promise<Place> {
+    const opened = this.#opened.get(address.href) ?? this.#read(address);
+    this.#opened.set(address.href, opened);
+    return opened;
+  }
+
+  async #read(address: URL): Promise<Place> {
     const { url, text } = isWebUrl(address)
-      ? await this.#download(address)
+      ? await this.#download(address).catch((error: unknown) => {
+          this.missed.push(address);
+          throw error;
+        })
       : { url: address, text: readTextFile(fileURLToPath(address)) };
     const root = new Place(url, [], await parse(text, url));
-    this.#opened.set(address.href, root).set(url.href, root);
+    this.#opened.set(url.href, Promise.resolve(root));
     return root;
   }
 
@@ -83,7 +92,7 @@ export class Documents {
     if (/^[^/]/.test(pointer))
       throw holder.fault(`the $ref ${quote(ref)} must be a JSON Pointer, such as #/components/schemas/Name`);
     const root = await this.open(url).catch((error: unknown) => {
-      throw error instanceof ConfigError ? holder.fault(error.message) : error;
+      throw holder.fault(messageOf(error));
     });
     const target = root.at(...pointerPath(pointer));
     if (target.value === undefined) throw holder.fault(`the $ref ${quote(ref)} points to nothing`);

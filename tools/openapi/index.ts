@@ -7,7 +7,7 @@ import type { Tool, ToolSource } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { isWebUrl } from '../http/send.ts';
 import { isAddress, type OpenApiConfig } from './config.ts';
-import { Documents } from './documents.ts';
+import { Documents, type Download } from './documents.ts';
 import { downloader } from './download.ts';
 import { toolsOf } from './tools.ts';
 
@@ -20,7 +20,7 @@ export function openApiSource(name: string, config: OpenApiConfig, environment: 
   return new OpenApiSource(name, config, environment);
 }
 
-/** Loads its spec once. One that has to be fetched is tried until it loads. */
+/** Loads its spec once. Whatever has to be fetched for that is tried until it comes. */
 class OpenApiSource implements ToolSource {
   readonly name: string;
   tools: readonly Tool[] = [];
@@ -29,6 +29,8 @@ class OpenApiSource implements ToolSource {
   readonly #environment: ToolEnvironment;
   readonly #url: URL;
   readonly #closed = new AbortController();
+  /** The parts of the spec that the tools have had to do without. */
+  #missed: URL[] = [];
   #retry: Timer | undefined;
 
   constructor(name: string, config: OpenApiConfig, environment: ToolEnvironment) {
@@ -45,9 +47,10 @@ class OpenApiSource implements ToolSource {
       await this.#load();
     } catch (error) {
       // A local file will not mend itself. Whatever a server sent, it may send something better later.
-      if (error instanceof ConfigError && !isWebUrl(this.#url)) throw error;
-      this.#tryAgain(error, 0, onToolsChanged);
+      if (error instanceof ConfigError && !isWebUrl(this.#url) && this.#missed.length === 0) throw error;
+      this.#fail(error);
     }
+    this.#tryAgain(0, onToolsChanged);
   }
 
   async close(): Promise<void> {
@@ -55,10 +58,13 @@ class OpenApiSource implements ToolSource {
     this.#closed.abort();
   }
 
+  #downloader(): Download {
+    return downloader(this.#config, this.#environment.network.dispatcher, this.#closed.signal);
+  }
+
   async #load(): Promise<void> {
-    const documents = new Documents(
-      downloader(this.#config, this.#environment.network.dispatcher, this.#closed.signal),
-    );
+    const documents = new Documents(this.#downloader());
+    this.#missed = documents.missed;
     this.tools = await toolsOf(
       this.name,
       this.#config,
@@ -68,15 +74,26 @@ class OpenApiSource implements ToolSource {
     this.problem = undefined;
   }
 
-  #tryAgain(error: unknown, retry: number, onLoaded: () => void): void {
-    if (this.#closed.signal.aborted) return;
+  #fail(error: unknown): void {
     const problem = messageOf(error);
-    if (problem !== this.problem)
+    if (problem !== this.problem && !this.#closed.signal.aborted)
       this.#environment.logger.warn(`The tools of ${this.name} are unavailable: ${problem}`);
     this.problem = problem;
-    const failed = (next: unknown) => this.#tryAgain(next, retry + 1, onLoaded);
-    this.#retry = clock
-      .after(backoff(retry, FIRST_RETRY_MS, MAX_RETRY_MS), () => this.#load().then(onLoaded).catch(failed))
-      .unref();
+  }
+
+  #tryAgain(retry: number, onLoaded: () => void): void {
+    if (this.#closed.signal.aborted || (!this.problem && this.#missed.length === 0)) return;
+    const attempt = async () => {
+      if (this.problem || (await this.#isAnyMissedBack()))
+        await this.#load()
+          .then(onLoaded)
+          .catch((error: unknown) => this.#fail(error));
+      this.#tryAgain(retry + 1, onLoaded);
+    };
+    this.#retry = clock.after(backoff(retry, FIRST_RETRY_MS, MAX_RETRY_MS), attempt).unref();
+  }
+
+  #isAnyMissedBack(): Promise<boolean> {
+    return Promise.any(this.#missed.map(this.#downloader())).then(Boolean, () => false);
   }
 }

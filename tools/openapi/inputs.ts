@@ -1,24 +1,28 @@
 import { z } from 'zod';
+import { claimName } from '../../src/support/text.ts';
 import { isTextType } from '../http/read-body.ts';
 import { placeholdersIn } from '../http/url.ts';
 import type { Documents, Place } from './documents.ts';
-import { claimName } from './names.ts';
 import type { Operation } from './operations.ts';
 import { type Style, styleSchema } from './styles.ts';
+import { bodyOfParameters, collectionStyleOf, isInBody, schemaOfParameter } from './swagger.ts';
 
 // These say who is calling, or how the request travels. Neither is the model's to say.
 const RESERVED_HEADER =
   /^(accept(-encoding)?|authorization|cookie|host|content-(type|length|encoding)|transfer-encoding|connection|keep-alive|upgrade|expect|te|trailer|idempotency-key|proxy-.*|(x-)?forwarded(-.*)?|x-(http-)?method(-override)?)$/;
 
 const PLACES = ['path', 'query', 'header', 'cookie'] as const;
-const notesSchema = z.object({ description: z.string().nullish(), required: z.boolean().optional() });
+const notesSchema = z.object({
+  description: z.string().optional().catch(undefined),
+  required: z.union([z.boolean(), z.stringbool()]).optional().catch(undefined),
+});
 const parameterSchema = z.object({
   name: z.string().min(1),
   in: z.enum(PLACES),
   ...notesSchema.shape,
   ...styleSchema.shape,
 });
-const requestBodySchema = notesSchema.extend({ content: z.record(z.string(), z.unknown()) });
+const requestBodySchema = notesSchema.extend({ content: z.record(z.string(), z.unknown()).default({}) });
 
 interface Input extends z.output<typeof notesSchema> {
   /** What the model calls it. */
@@ -39,28 +43,39 @@ export interface RequestBody extends Input {
   mediaType: string;
   /** How a form's fields are written. */
   styles: Map<string, Style>;
+  /** The fields that are sent as files. */
+  files: string[];
+}
+
+/** The path's own come first, so that the operation's can take their places. */
+async function listedParameters({ place, pathItem }: Operation, documents: Documents): Promise<Place[]> {
+  const found: Place[] = [];
+  for (const holder of [pathItem, place]) {
+    const list = await documents.follow(holder.at('parameters'));
+    if (!Array.isArray(list.value ?? [])) throw list.fault('must be a list');
+    for (const [, entry] of list.entries()) found.push(await documents.follow(entry));
+  }
+  return found;
 }
 
 /** `isConfigured` tells the parameters that the server fills in itself. */
 export async function parametersOf(
-  { path, place, pathItem }: Operation,
+  operation: Operation,
   documents: Documents,
   isConfigured: (parameter: Parameter) => boolean,
 ): Promise<Parameter[]> {
+  const { path, place } = operation;
   // A placeholder that the spec forgot to describe still needs a value.
   const placeholders = placeholdersIn(path);
   const found = new Map<string, Parameter>(
     placeholders.map((name) => [`path ${name}`, { name, in: 'path', argument: name, schema: place.at('schema') }]),
   );
-  for (const list of [pathItem.at('parameters'), place.at('parameters')]) {
-    if (!Array.isArray(list.value ?? [])) throw list.fault('must be a list');
-    for (const [, entry] of list.entries()) {
-      const given = await documents.follow(entry);
-      const fields = given.as(parameterSchema);
-      const [mediaType, holder = given] = given.at('content').entries()[0] ?? [];
-      const key = `${fields.in} ${fields.in === 'header' ? fields.name.toLowerCase() : fields.name}`;
-      found.set(key, { ...fields, argument: fields.name, mediaType, schema: holder.at('schema') });
-    }
+  const listed = await listedParameters(operation, documents);
+  for (const given of listed.filter((parameter) => !isInBody(parameter))) {
+    const fields = { ...collectionStyleOf(given), ...given.as(parameterSchema) };
+    const [mediaType, holder = given] = given.at('content').entries()[0] ?? [];
+    const key = `${fields.in} ${fields.in === 'header' ? fields.name.toLowerCase() : fields.name}`;
+    found.set(key, { ...fields, argument: fields.name, mediaType, schema: schemaOfParameter(holder) });
   }
   const isOffered = (parameter: Parameter) => {
     if (parameter.in === 'path') return placeholders.includes(parameter.name);
@@ -68,7 +83,7 @@ export async function parametersOf(
     return parameter.in !== 'cookie' && !isConfigured(parameter);
   };
   const offered = PLACES.flatMap((where) => [...found.values()].filter((one) => one.in === where && isOffered(one)));
-  const hasBody = place.at('requestBody').value !== undefined;
+  const hasBody = place.at('requestBody').value !== undefined || listed.some(isInBody);
   const unused = new Set(offered.map(({ name }) => name).filter((name) => !(hasBody && name === 'body')));
   const taken = new Set(unused);
   return offered.map((parameter) => ({
@@ -81,15 +96,24 @@ export async function parametersOf(
 /** In order of preference. */
 const FORMATS: [RequestBody['format'], (mediaType: string) => boolean][] = [
   ['json', (type) => type === 'application/json'],
+  // A JSON Patch is a list of steps, which specs that also take other patches seldom describe.
+  ['json', (type) => type === 'application/merge-patch+json'],
   ['json', (type) => /[/+]json$|^(\*|application)\/\*$/.test(type)],
   ['form', (type) => type === 'application/x-www-form-urlencoded'],
   ['multipart', (type) => type === 'multipart/form-data'],
   ['text', isTextType],
 ];
 
-export async function requestBodyOf(operation: Operation, documents: Documents): Promise<RequestBody | undefined> {
-  const place = await documents.follow(operation.place.at('requestBody'));
-  if (!place.value || operation.method === 'GET' || operation.method === 'HEAD') return undefined;
+export async function requestBodyOf(
+  operation: Operation,
+  root: Place,
+  documents: Documents,
+): Promise<RequestBody | undefined> {
+  if (operation.method === 'GET' || operation.method === 'HEAD') return undefined;
+  const own = await documents.follow(operation.place.at('requestBody'));
+  const consumes = operation.place.at('consumes').value ?? root.at('consumes').value;
+  const place = own.value ? own : bodyOfParameters(await listedParameters(operation, documents), consumes);
+  if (!place) return undefined;
   const { content, ...notes } = place.as(requestBodySchema);
   const types = Object.keys(content);
   if (types.length === 0) return undefined;
@@ -106,5 +130,16 @@ export async function requestBodyOf(operation: Operation, documents: Documents):
     mediaType: type.includes('*') ? (format === 'json' ? 'application/json' : 'text/plain') : type,
     schema: media.at('schema'),
     styles: new Map(encodings.map(([field, encoding]) => [field, encoding.as(styleSchema)])),
+    files: format === 'multipart' ? await fileFieldsIn(media.at('schema'), documents) : [],
   };
+}
+
+async function fileFieldsIn(schema: Place, documents: Documents): Promise<string[]> {
+  const form = await documents.follow(schema).catch(() => schema);
+  const isFile = (field: Place) =>
+    field.at('format').value === 'binary' || field.at('contentMediaType').value === 'application/octet-stream';
+  return form
+    .at('properties')
+    .entries()
+    .flatMap(([name, field]) => (isFile(field) || isFile(field.at('items')) ? name : []));
 }

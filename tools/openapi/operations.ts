@@ -1,10 +1,12 @@
 import { z } from 'zod';
+import { ConfigError } from '../../src/support/errors.ts';
 import { isObject } from '../../src/support/json.ts';
-import { matcher, quote, suggestion } from '../../src/support/text.ts';
+import { claimName, matcher, quote, suggestion } from '../../src/support/text.ts';
 import { isWebUrl } from '../http/send.ts';
 import { PLACEHOLDER } from '../http/url.ts';
 import type { Documents, Place } from './documents.ts';
-import { asWord, claimName } from './names.ts';
+import { asWord } from './names.ts';
+import { addressIn } from './swagger.ts';
 
 const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete', 'options'];
 const MAX_NAME_CHARS = 150;
@@ -19,31 +21,41 @@ export interface Operation {
   pathItem: Place;
 }
 
-export async function operationsIn(root: Place, documents: Documents): Promise<Operation[]> {
+/** `onFault` is told of each path or operation that cannot be read. */
+export async function operationsIn(
+  root: Place,
+  documents: Documents,
+  onFault: (fault: ConfigError) => void,
+): Promise<Operation[]> {
   checkVersion(root);
-  const found: Omit<Operation, 'name'>[] = [];
-  for (const [path, entry] of root.at('paths').entries()) {
-    if (path.startsWith('x-')) continue;
-    if (!path.startsWith('/')) throw entry.fault('a path must start with /');
-    const pathItem = await documents.follow(entry);
-    if (!isObject(pathItem.value ?? {})) throw pathItem.fault('must be an object');
-    for (const [method, given] of pathItem.entries().filter(([key]) => METHODS.includes(key))) {
+  const objectAt = async (given: Place) => {
+    try {
       const place = await documents.follow(given);
-      if (!isObject(place.value)) throw place.fault('an operation must be an object');
-      found.push({ method: method.toUpperCase(), path, place, pathItem });
+      if (isObject(place.value ?? {})) return place;
+      throw place.fault('must be an object');
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      return void onFault(error);
+    }
+  };
+  const found: Omit<Operation, 'name'>[] = [];
+  for (const [key, entry] of (await documents.follow(root.at('paths'))).entries()) {
+    const pathItem = key.startsWith('x-') ? undefined : await objectAt(entry);
+    if (!pathItem) continue;
+    for (const [method, given] of pathItem.entries().filter(([name]) => METHODS.includes(name))) {
+      const place = await objectAt(given);
+      if (place?.value) found.push({ method: method.toUpperCase(), path: key.replace(/^\/?/, '/'), place, pathItem });
     }
   }
-  if (found.length === 0) throw root.fault('there are no operations under "paths"');
   return named(found);
 }
 
 function checkVersion(root: Place): void {
-  if (root.at('swagger').value) throw root.fault('this is Swagger 2.0. Convert it to OpenAPI 3.0 or 3.1.');
-  const version = root.at('openapi');
+  const version = root.at(root.at('swagger').value ? 'swagger' : 'openapi');
   if (version.value === undefined) throw root.fault('this is not an OpenAPI document: it has no "openapi" field');
   // YAML reads an unquoted 3.0 as the number 3.
-  if (!/^3($|\.[01]\b)/.test(String(version.value)))
-    throw version.fault(`version ${quote(String(version.value))} is not supported. Use 3.0 or 3.1.`);
+  if (!/^([23]$|(2\.0|3\.[012])\b)/.test(String(version.value)))
+    throw version.fault(`version ${quote(String(version.value))} is not supported. Use 2.0, or 3.0 to 3.2.`);
 }
 
 function named(operations: Omit<Operation, 'name'>[]): Operation[] {
@@ -80,7 +92,7 @@ const serverSchema = z.object({ url: z.string() });
 /** The first of the nearest `servers`. A relative one starts from the spec's own address. */
 export function serverOf({ place, pathItem }: Operation, root: Place): URL {
   const server = [place, pathItem, root].map((level) => level.at('servers', '0')).find(({ value }) => value);
-  const address = (server?.as(serverSchema).url ?? '/').replace(PLACEHOLDER, (whole, name: string) =>
+  const address = (server?.as(serverSchema).url ?? addressIn(root, place)).replace(PLACEHOLDER, (whole, name: string) =>
     String(server?.at('variables', name, 'default').value ?? whole),
   );
   const url = !address.includes('{') && URL.canParse(address, root.url.href) && new URL(address, root.url);

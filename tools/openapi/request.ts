@@ -55,7 +55,7 @@ function headerText(parameter: Parameter, value: unknown): string {
   throw new Error(`${quote(parameter.argument)} is sent as a header, and must be one line of Latin-1 text`);
 }
 
-function bodyOf({ format, styles }: RequestBody, value: unknown): string | FormData {
+function bodyOf({ format, styles, files }: RequestBody, value: unknown): string | FormData {
   if (format === 'json') return stringifyExact(value);
   if (format === 'text') return plainText(value);
   if (!isObject(value)) throw new Error('"body" is sent as a form, and must be an object');
@@ -68,6 +68,11 @@ function bodyOf({ format, styles }: RequestBody, value: unknown): string | FormD
       ),
     );
   const form = new FormData();
-  for (const [name, field] of fields) for (const item of [field ?? []].flat()) form.append(name, plainText(item));
+  for (const [name, field] of fields) {
+    for (const text of [field ?? []].flat().map(plainText)) {
+      if (files.includes(name)) form.append(name, new Blob([text]), name);
+      else form.append(name, text);
+    }
+  }
   return form;
 }

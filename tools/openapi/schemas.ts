@@ -1,111 +1,172 @@
+import { ConfigError } from '../../src/support/errors.ts';
 import { isObject, type JsonObject } from '../../src/support/json.ts';
-import { quote } from '../../src/support/text.ts';
+import { once } from '../../src/support/once.ts';
+import { claimName } from '../../src/support/text.ts';
+import { whyUncallable } from '../../src/tools/schema/contradictions.ts';
+import { allowOverlap } from '../../src/tools/schema/dialects.ts';
+import { mendSchema } from '../../src/tools/schema/mend.ts';
+import { definitionsIn } from '../../src/tools/schema/parameters.ts';
+import { entriesOf, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, listOf, partsOf } from '../../src/tools/schema/shape.ts';
 import { type Documents, isReference, type Place } from './documents.ts';
-import { modernise } from './keywords.ts';
-import { asWord, claimName } from './names.ts';
+import { asWord } from './names.ts';
 
 // A YAML alias can make a schema contain itself.
 const MAX_DEPTH = 200;
 
-const TYPES: unknown[] = ['object', 'array', 'string', 'number', 'integer', 'boolean', 'null', 'file'];
-const HOLDS_ONE = /^(items|contains|not|if|then|else|propertyNames|(additional|unevaluated)(Properties|Items))$/;
-const HOLDS_LIST = /^(allOf|anyOf|oneOf|prefixItems)$/;
-const HOLDS_NAMED = /^(properties|patternProperties|dependentSchemas)$/;
-const LEFT_OUT = /^(x-.*|\$.*|id|xml|externalDocs|definitions|readOnly|writeOnly)$/;
+const LEFT_OUT = /^(x-(?!nullable$).*|\$.*|id|xml|externalDocs|definitions|readOnly|writeOnly|example)$/;
+const HOLDS_DATA = /^(const|default|examples)$/;
 
-/** A schema that others refer to. */
-export interface Definition {
-  name: string;
-  schema: unknown;
-  uses: Set<Definition>;
+export interface OperationSchema {
+  parameters: JsonObject;
+  /** Why the operation can never be called. */
+  uncallable: string | undefined;
 }
 
-/** Turns a spec's schemas into JSON Schemas of requests. What is referred to is converted once, and shared. */
+/** Gathers the schemas of a spec's requests from all its files. What is referred to is read once, and shared. */
 export class Schemas {
+  /** What could not be read, or had to be dropped. */
+  readonly dropped: string[] = [];
   readonly #documents: Documents;
-  readonly #definitions = new Map<string, Definition>();
+  readonly #namesByPlace = new Map<string, string>();
   readonly #names = new Set<string>();
+  readonly #definitions = new Map<string, unknown>();
 
   constructor(documents: Documents) {
     this.#documents = documents;
   }
 
   /** The schema of one argument. A bare reference is written out, which models read more easily. */
-  async ofArgument(place: Place, uses: Set<Definition>): Promise<JsonObject> {
+  async ofArgument(place: Place): Promise<JsonObject> {
     const isBare = isReference(place) && place.entries().length === 1;
-    const schema = await this.#convert(isBare ? await this.#documents.target(place) : place, uses);
-    return isObject(schema) ? schema : {};
+    const schema = await this.#orDropped(async () =>
+      this.#convert(isBare ? await this.#documents.target(place) : place),
+    );
+    if (!isObject(schema)) return {};
+    // Whether an argument is required is for its parameter to say.
+    return schema.required === true ? { ...schema, required: undefined } : schema;
   }
 
-  async #convert(place: Place, uses: Set<Definition>): Promise<unknown> {
-    if (typeof place.value === 'boolean') return place.value;
-    if (place.value === undefined || place.value === null) return {};
-    if (!isObject(place.value)) throw place.fault('a schema must be an object');
-    if (place.path.length > MAX_DEPTH) throw place.fault('the schema is nested too deeply');
-    const wrongType = [place.value.type ?? []].flat().find((type) => !TYPES.includes(type));
-    if (wrongType !== undefined) throw place.fault(`${quote(String(wrongType))} is not a type`);
+  /** Mends the operations' schemas as one, so that they go on sharing their definitions. */
+  mend(byOperation: Map<string, JsonObject>): Map<string, OperationSchema> {
+    const given = { properties: Object.fromEntries(byOperation), $defs: Object.fromEntries(this.#definitions) };
+    const { schema: whole, dropped } = mendSchema(given, { dropsContradictions: true });
+    for (const note of dropped) this.dropped.push(note.replace(/^\/(properties|\$defs)\//, ''));
+    const definitionAt = definitionsIn(whole);
+    return new Map(
+      entriesOf(whole.properties).map(([name, mended]) => {
+        const schema = mended as JsonObject;
+        const uncallable = whyUncallable(schema, definitionAt);
+        return [name, { parameters: withDefinitions(schema, definitionAt), uncallable }];
+      }),
+    );
+  }
 
+  async #orDropped<Value>(read: () => Promise<Value>): Promise<Value | undefined> {
+    try {
+      return await read();
+    } catch (error) {
+      if (!(error instanceof ConfigError)) throw error;
+      if (!this.dropped.includes(error.message)) this.dropped.push(error.message);
+      return undefined;
+    }
+  }
+
+  #follow = async (place: Place) => (isReference(place) ? this.#orDropped(() => this.#documents.follow(place)) : place);
+
+  async #convert(place: Place): Promise<unknown> {
+    if (!isObject(place.value)) return place.value;
+    if (place.path.length > MAX_DEPTH) throw place.fault('the schema is nested too deeply');
     const readOnly = await this.#readOnlyIn(place);
     const entries: [string, unknown][] = [];
-    if (isReference(place)) entries.push(['$ref', `#/$defs/${(await this.#define(place, uses)).name}`]);
+    if (isReference(place)) {
+      const name = await this.#orDropped(() => this.#define(place));
+      if (name) entries.push(['$ref', `#/$defs/${name}`]);
+    }
     for (const [key, inner] of place.entries()) {
       if (LEFT_OUT.test(key) || (inner.value === null && key !== 'const')) continue;
-      entries.push([key, await this.#convertKeyword(key, inner, uses, readOnly)]);
+      entries.push([key, await this.#convertKeyword(key, inner, readOnly)]);
     }
-    return modernise(Object.fromEntries(entries));
+    const schema = Object.fromEntries(entries);
+    const { example } = place.value;
+    if (typeof example === 'string' || typeof example === 'number') schema.examples ??= [example];
+    if (isReference(place.at('properties')) && !(await this.#follow(place.at('properties'))))
+      delete schema.additionalProperties;
+    // Specs write `oneOf` for "one of these shapes", and seldom see to it that an object fits only one.
+    if (listOf(schema.oneOf).filter((branch) => isObject(branch) && (branch.$ref || branch.properties)).length > 1)
+      allowOverlap(schema);
+    return schema;
   }
 
-  async #convertKeyword(key: string, place: Place, uses: Set<Definition>, readOnly: Set<string>) {
-    if (key === 'required' && Array.isArray(place.value))
-      return [...new Set(place.value)].filter((name) => !readOnly.has(name));
-    if (HOLDS_ONE.test(key)) return this.#convert(place, uses);
-    if (!HOLDS_LIST.test(key) && !HOLDS_NAMED.test(key)) return place.value;
-    const members: [string, unknown][] = [];
-    for (const [name, member] of place.entries()) {
-      if (key === 'properties' && readOnly.has(name)) continue;
-      const schema = await this.#convert(member, uses);
+  async #convertKeyword(key: string, given: Place, readOnly: Set<unknown>): Promise<unknown> {
+    if (HOLDS_DATA.test(key)) return given.value;
+    if (HOLDS_ONE.test(key) && !Array.isArray(given.value)) return this.#convert(given);
+    if (HOLDS_NAMED.test(key) && isObject(given.value)) {
+      const members: [string, unknown][] = [];
+      for (const [name, member] of await this.#membersOf(given))
+        if (key !== 'properties' || !readOnly.has(name)) members.push([name, await this.#convert(member)]);
+      return Object.fromEntries(members);
+    }
+    // Bundlers resolve a `$ref` wherever it stands, so specs have them for descriptions and lists of values too.
+    const place = await this.#follow(given);
+    if (!Array.isArray(place?.value)) return place?.value;
+    if (key === 'required') return place.value.filter((name) => !readOnly.has(name));
+    if (!HOLDS_LIST.test(key) && !HOLDS_ONE.test(key)) return place.value;
+    const parts: unknown[] = [];
+    for (const [, member] of place.entries()) {
+      const part = await this.#convert(member);
       // One part of an `allOf` may require what another part calls read-only.
-      if (key === 'allOf' && isObject(schema) && Array.isArray(schema.required))
-        schema.required = schema.required.filter((required) => !readOnly.has(required));
-      members.push([name, schema]);
+      if (key === 'allOf' && isObject(part) && Array.isArray(part.required))
+        part.required = part.required.filter((name) => !readOnly.has(name));
+      parts.push(part);
     }
-    return HOLDS_LIST.test(key) ? members.map(([, schema]) => schema) : Object.fromEntries(members);
+    return parts;
   }
 
-  async #define(reference: Place, uses: Set<Definition>): Promise<Definition> {
-    // A circle of bare references would never end a validation.
-    await this.#documents.follow(reference);
+  /** With those that a `$ref` among them brings in. */
+  async #membersOf(place: Place): Promise<[string, Place][]> {
+    if (!isReference(place)) return place.entries();
+    const shared = (await this.#follow(place))?.entries() ?? [];
+    return [...shared, ...place.entries().filter(([name]) => name !== '$ref')];
+  }
+
+  async #define(reference: Place): Promise<string> {
     const target = await this.#documents.target(reference);
     const key = JSON.stringify([target.url, target.path]);
-    let definition = this.#definitions.get(key);
-    if (!definition) {
-      const title = target.path.at(-1) ?? target.url.pathname.split('/').at(-1) ?? '';
-      definition = { name: claimName(asWord(title) || 'schema', this.#names), schema: {}, uses: new Set() };
-      // Known before it is converted, so that it can refer to itself.
-      this.#definitions.set(key, definition);
-      definition.schema = await this.#convert(target, definition.uses);
-    }
-    uses.add(definition);
-    return definition;
+    const known = this.#namesByPlace.get(key);
+    if (known) return known;
+    const title = target.path.at(-1) ?? target.url.pathname.split('/').at(-1) ?? '';
+    const name = claimName(asWord(title) || 'schema', this.#names);
+    // Known before it is converted, so that it can refer to itself.
+    this.#namesByPlace.set(key, name);
+    this.#definitions.set(name, (await this.#orDropped(() => this.#convert(target))) ?? {});
+    return name;
   }
 
   /** The properties that only responses have. */
-  async #readOnlyIn(schema: Place, names = new Set<string>(), seen = new Set<unknown>()): Promise<Set<string>> {
-    if (seen.has(schema.value)) return names;
+  async #readOnlyIn(schema?: Place, names = new Set<unknown>(), seen = new Set<unknown>()): Promise<Set<unknown>> {
+    if (!schema || seen.has(schema.value)) return names;
     seen.add(schema.value);
-    for (const [name, property] of schema.at('properties').entries())
-      if ((property.at('readOnly').value ?? (await this.#documents.follow(property)).at('readOnly').value) === true)
+    for (const [name, property] of await this.#membersOf(schema.at('properties')))
+      if ((property.at('readOnly').value ?? (await this.#follow(property))?.at('readOnly').value) === true)
         names.add(name);
-    for (const [, part] of schema.at('allOf').entries())
-      await this.#readOnlyIn(await this.#documents.follow(part), names, seen);
+    for (const [, part] of schema.at('allOf').entries()) await this.#readOnlyIn(await this.#follow(part), names, seen);
     return names;
   }
 }
 
-/** The `$defs` for a schema that uses these definitions. */
-export function definitionsFor(uses: Set<Definition>): JsonObject {
-  const reached = new Set(uses);
-  // A set's iterator also visits what is added on the way.
-  for (const definition of reached) for (const used of definition.uses) reached.add(used);
-  return Object.fromEntries([...reached].map(({ name, schema }) => [name, schema]));
+function referencesIn(schema: unknown): string[] {
+  if (!isObject(schema)) return [];
+  return [...(typeof schema.$ref === 'string' ? [schema.$ref] : []), ...partsOf(schema).flatMap(referencesIn)];
+}
+
+function withDefinitions(schema: JsonObject, definitionAt: (ref: string) => unknown): JsonObject {
+  const reached = new Set(referencesIn(schema));
+  if (reached.size === 0) return schema;
+  const gather = () => {
+    // A set's iterator also visits what is added on the way.
+    for (const ref of reached) for (const next of referencesIn(definitionAt(ref))) reached.add(next);
+    return Object.fromEntries([...reached].map((ref) => [ref.slice('#/$defs/'.length), definitionAt(ref)]));
+  };
+  // In a large spec each operation can reach most schemas, so they are gathered only for the tools that get used.
+  return Object.defineProperty(schema, '$defs', { enumerable: true, get: once(gather) });
 }

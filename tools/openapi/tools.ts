@@ -1,7 +1,8 @@
-import { messageOf } from '../../src/support/errors.ts';
+import { ConfigError } from '../../src/support/errors.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import { head } from '../../src/support/text.ts';
-import { compileSchema } from '../../src/tools/json-schema.ts';
+import { lenientCheck } from '../../src/tools/schema/check.ts';
+import { logLeftOut, logUnchecked } from '../../src/tools/schema/log.ts';
 import type { Tool } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { endpointTool } from '../http/endpoint.ts';
@@ -10,66 +11,91 @@ import type { Documents, Place } from './documents.ts';
 import { type Parameter, parametersOf, requestBodyOf } from './inputs.ts';
 import { included, type Operation, operationsIn, serverOf } from './operations.ts';
 import { type RequestPlan, requestFor } from './request.ts';
-import { type Definition, definitionsFor, Schemas } from './schemas.ts';
+import { Schemas } from './schemas.ts';
 
-// Up to here, schemas are compiled at once, so that a fault shows at start. Beyond it, each at its first call.
-const MAX_EAGER_OPERATIONS = 30;
 const MAX_DESCRIPTION_CHARS = 1024;
 
-/** One tool for each included operation of the spec at `root`. */
+interface Spec {
+  root: Place;
+  documents: Documents;
+}
+
+/** One tool for each included operation of the spec that can be called. Throws if that leaves none. */
 export async function toolsOf(
   source: string,
-  { baseUrl, headers, include = ['*'] }: OpenApiConfig,
-  { root, documents }: { root: Place; documents: Documents },
+  config: OpenApiConfig,
+  spec: Spec,
   environment: ToolEnvironment,
 ): Promise<Tool[]> {
-  const operations = included(await operationsIn(root, documents), include, root);
-  const schemas = new Schemas(documents);
-  const ownHeaders = [...Object.keys(headers ?? {}), ...keyHeadersOf(root)].map((name) => name.toLowerCase());
-  const tools: Tool[] = [];
-  for (const operation of operations) {
-    const { method, path, place } = operation;
-    const name = `${source}.${operation.name}`;
-    const body = await requestBodyOf(operation, documents);
-    if (body?.required && !body.format) {
-      const cause = `its body (${body.mediaType}) is neither JSON, a form nor text`;
-      if (include.includes(operation.name)) throw place.fault(cause);
-      environment.logger.warn(`The tool ${name} is left out: ${cause}.`);
-      continue;
+  const { include = ['*'], headers } = config;
+  const { logger } = environment;
+  const leftOut: [tool: string, fault: ConfigError][] = [];
+  const leaveOut = ({ name }: Operation, fault: unknown) => {
+    if (!(fault instanceof ConfigError) || include.includes(name)) throw fault;
+    leftOut.push([name, fault]);
+  };
+
+  const all = await operationsIn(spec.root, spec.documents, (fault) => leftOut.push(['?', fault]));
+  if (all.length === 0) throw leftOut[0]?.[1] ?? spec.root.fault('there are no operations under "paths"');
+  const schemas = new Schemas(spec.documents);
+  const plans = new Map<Operation, RequestPlan>();
+  const written = new Map<string, JsonObject>();
+  for (const operation of included(all, include, spec.root)) {
+    try {
+      const plan = await planOf(operation, config, spec);
+      written.set(operation.name, await argumentsSchema(plan, schemas));
+      plans.set(operation, plan);
+    } catch (error) {
+      leaveOut(operation, error);
     }
-    const base = baseUrl ? new URL(baseUrl) : serverOf(operation, root);
-    const isConfigured = (parameter: Parameter) =>
-      parameter.in === 'header'
-        ? ownHeaders.includes(parameter.name.toLowerCase())
-        : base.searchParams.has(parameter.name);
-    const plan: RequestPlan = {
-      base,
-      path,
-      parameters: await parametersOf(operation, documents, isConfigured),
-      body: body?.format && body,
-    };
-    const parameters = await argumentsSchema(plan, schemas);
-    const validator = once(() => compileAt(place, parameters));
-    if (operations.length <= MAX_EAGER_OPERATIONS) validator();
+  }
+
+  const mended = schemas.mend(written);
+  const tools: Tool[] = [];
+  for (const [operation, plan] of plans) {
+    const name = `${source}.${operation.name}`;
+    const { parameters = {}, uncallable } = mended.get(operation.name) ?? {};
     const endpoint = {
       name,
       description: descriptionOf(operation),
       parameters,
       policy: {},
-      method,
-      base,
+      method: operation.method,
+      base: plan.base,
       headers,
-      validate: (args: JsonObject) => validator()(args),
+      validate: lenientCheck(name, parameters, logger),
       requestFor: (args: JsonObject) => requestFor(plan, args),
     };
-    tools.push(endpointTool(endpoint, environment));
+    if (uncallable) leaveOut(operation, operation.place.fault(uncallable));
+    else tools.push(endpointTool(endpoint, environment));
   }
+  if (tools.length === 0) throw leftOut[0]?.[1];
+  for (const [name, { message }] of leftOut) logLeftOut(logger, `${source}.${name}`, message);
+  logUnchecked(logger, source, schemas.dropped);
   return tools;
+}
+
+async function planOf(
+  operation: Operation,
+  { baseUrl, headers }: OpenApiConfig,
+  { root, documents }: Spec,
+): Promise<RequestPlan> {
+  const body = await requestBodyOf(operation, root, documents);
+  if (body?.required && !body.format)
+    throw operation.place.fault(`its body (${body.mediaType}) is neither JSON, a form nor text`);
+  const base = baseUrl ? new URL(baseUrl) : serverOf(operation, root);
+  const ownHeaders = [...Object.keys(headers ?? {}), ...keyHeadersOf(root)].map((name) => name.toLowerCase());
+  const isConfigured = (parameter: Parameter) =>
+    parameter.in === 'header'
+      ? ownHeaders.includes(parameter.name.toLowerCase())
+      : base.searchParams.has(parameter.name);
+  const parameters = await parametersOf(operation, documents, isConfigured);
+  return { base, path: operation.path, parameters, body: body?.format && body };
 }
 
 /** The headers that the spec itself calls credentials. */
 function keyHeadersOf(root: Place): string[] {
-  const schemes = root.at('components', 'securitySchemes').entries();
+  const schemes = [...root.at('components', 'securitySchemes').entries(), ...root.at('securityDefinitions').entries()];
   return schemes.flatMap(([, scheme]) => (scheme.at('in').value === 'header' ? String(scheme.at('name').value) : []));
 }
 
@@ -81,42 +107,19 @@ function descriptionOf({ method, path, place }: Operation): string {
 
 async function argumentsSchema({ parameters, body }: RequestPlan, schemas: Schemas): Promise<JsonObject> {
   const inputs = body ? [...parameters, body] : parameters;
-  const uses = new Set<Definition>();
   const properties: [string, JsonObject][] = [];
   for (const input of inputs) {
     // The schema of an XML body describes elements, but what the model has to write is the text.
     const schema =
       input === body && body.format === 'text'
         ? { type: 'string', description: `Sent as ${body.mediaType}` }
-        : await schemas.ofArgument(input.schema, uses);
+        : await schemas.ofArgument(input.schema);
     properties.push([input.argument, { ...schema, ...(input.description && { description: input.description }) }]);
   }
-  const schema = {
+  return {
     type: 'object',
     properties: Object.fromEntries(properties),
     required: inputs.filter(({ required }) => required).map(({ argument }) => argument),
     additionalProperties: false,
-  };
-  if (uses.size === 0) return schema;
-  // In a large spec each operation can reach most schemas, so they are gathered only for the tools that get used.
-  return Object.defineProperty(schema, '$defs', { enumerable: true, get: once(() => definitionsFor(uses)) });
-}
-
-function compileAt(place: Place, schema: JsonObject) {
-  try {
-    return compileSchema(schema);
-  } catch (error) {
-    if (!(error instanceof RangeError)) throw place.fault(messageOf(error));
-    // A chain of hundreds of references overflows the compiler's stack. The API will check the values itself.
-    const properties = Object.fromEntries(Object.keys(schema.properties ?? {}).map((name) => [name, true]));
-    return compileSchema({ properties, required: schema.required, additionalProperties: false });
-  }
-}
-
-function once<Value>(make: () => Value): () => Value {
-  let value: Value | undefined;
-  return () => {
-    value ??= make();
-    return value;
   };
 }

@@ -97,9 +97,9 @@ test("a client's tool takes the place of the agent's with the same name", async 
 });
 
 test.each([
-  ["Python's regular expressions", { type: 'string', pattern: '(?i)^(?P<word>\\w+)$' }],
-  ['draft 4', { type: 'number', minimum: 0, exclusiveMinimum: true }],
-  ['nullable without a type', { nullable: true }],
+  ["PCRE's regular expressions", { type: 'string', pattern: '^(a(?1)?b)$' }],
+  ['an unknown type', { type: 'thing' }],
+  ['a reference to nothing', { $ref: '#/$defs/gone' }],
 ])('a schema with %s is left for the client to check', async (_, value) => {
   const { ask } = await openAiWorld([{ calls: [call('odd', { value: '1' })] }]);
   const { choices } = await ask({ tools: [tool('odd', { parameters: { type: 'object', properties: { value } } })] });

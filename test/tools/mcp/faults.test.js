@@ -134,12 +134,11 @@ describe('odd tools', () => {
     expect(await use('s.list', { items: [1, 'a'] })).toMatchObject({ success: true });
   });
 
-  test('a schema is compiled at first use, once, and a broken one is named', async () => {
+  test('a tool that can never be called is left out, and what is broken in a schema is left to the server', async () => {
     const { tool, log } = await sourceOf(offering([null, ...tools]));
-    const named = () => log.flatMap((line) => line.tool ?? []);
-    expect(named()).toEqual(['s.?', 's.scalar']);
-    expect([1, 2].map(() => tool('broken').validate({}).valid)).toEqual([false, false]);
-    expect(named()).toEqual(['s.?', 's.scalar', 's.broken']);
+    expect(log.flatMap((line) => line.tool ?? [])).toEqual(['s.?', 's.broken', 's.scalar']);
+    expect(tool('broken').parameters).toEqual({ type: 'object', properties: { a: {} } });
+    expect(await tool('broken').validate({ a: 1 })).toMatchObject({ valid: true });
   });
 });
 

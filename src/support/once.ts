@@ -1,0 +1,8 @@
+/** Makes the value when it is first asked for, and keeps it. */
+export function once<Value>(make: () => Value): () => Value {
+  let value: Value | undefined;
+  return () => {
+    value ??= make();
+    return value;
+  };
+}
