@@ -41,8 +41,11 @@ function reportTools({ config }: Setup, registry: ToolRegistry, report: Report):
   const names = registry.list().map(({ name }) => name);
   const own = names.filter((name) => !registry.sources.some((source) => name.startsWith(`${source.name}.`)));
   report(true, `tools: ${own.join(', ') || 'none'}`);
-  for (const { name, tools, problem } of registry.sources) {
-    report(!problem, `${name}: ${problem ?? (tools.map((tool) => tool.name).join(', ') || 'no tools')}`);
+  for (const { name, tools, problem, perOwner } of registry.sources) {
+    report(
+      !problem,
+      `${name}: ${problem ?? (tools.map((tool) => tool.name).join(', ') || (perOwner ? 'its tools come when a user signs in' : 'no tools'))}`,
+    );
   }
   const idle = typosInToolPolicy(config, registry);
   for (const typo of idle) report(false, typo);

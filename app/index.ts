@@ -10,6 +10,7 @@ export {
 } from '../src/model/provider.ts';
 export type { AgentConfig } from '../src/policy/agents.ts';
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
+export type { Connection } from '../src/protocol/connections.ts';
 export type { Done, Pending, RunEvent, Source, Step, StepDelta, Usage } from '../src/protocol/events.ts';
 export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';

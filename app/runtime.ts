@@ -8,6 +8,7 @@ import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
 import { clock } from '../src/support/clock.ts';
 import { MAX_TIMER_MS, sleep } from '../src/support/timers.ts';
+import { connectorsOf } from '../tools/mcp/index.ts';
 import { type Network, openNetwork } from './network.ts';
 import { redactorFor, warningsAboutSecrets } from './secrets.ts';
 import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
@@ -67,6 +68,7 @@ export async function startRuntime(
     const core = await startCore({
       models,
       tools,
+      connectors: connectorsOf(tools.sources),
       hooks: config.hooks,
       redact,
       logger,

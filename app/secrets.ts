@@ -1,5 +1,6 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
+import { valueAt } from '../src/support/json.ts';
 import { type Redact, redactor } from '../src/support/redact.ts';
 import type { Setup } from './setup.ts';
 
@@ -20,6 +21,7 @@ export function redactorFor({ env, settings, config }: Setup): Redact {
   const known = [
     ...named.flatMap(([name, value]) => (typeof value === 'string' ? secretsIn(name, unquoted(value)) : [])),
     ...providers.flatMap((entry) => ('apiKey' in entry && typeof entry.apiKey === 'string' ? entry.apiKey : [])),
+    ...Object.values(config.mcpServers).flatMap(({ oauth }) => secretsOfOAuth(oauth)),
     ...settings.API_KEYS.map(({ key }) => key),
   ];
   return redactor(
@@ -32,6 +34,11 @@ export function redactorFor({ env, settings, config }: Setup): Redact {
 function fixedHeaders({ providers, httpTools, openapi }: Setup['config']): [string, string][] {
   const entries = [...Object.values(providers), ...httpTools, ...Object.values(openapi)];
   return entries.flatMap((entry) => Object.entries(('headers' in entry && entry.headers) || {}));
+}
+
+function secretsOfOAuth(oauth: unknown): string[] {
+  const paths = [['clientSecret'], ['privateKey'], ['assertion'], ['identityProvider', 'clientSecret']];
+  return paths.map((path) => valueAt(oauth, path)).filter((value) => typeof value === 'string');
 }
 
 const withoutScheme = (value: string) => value.replace(/^(Bearer|Basic) +/i, '');

@@ -71,5 +71,5 @@ const providerOf = (pattern: string) => pattern.replace(/\/.*/s, '').replace(/\*
 function awaitsSource(pattern: string, { sources }: ToolRegistry): boolean {
   const [start = ''] = pattern.split('*');
   const couldMatch = (name: string) => start.startsWith(`${name}.`) || (start !== pattern && name.startsWith(start));
-  return sources.some(({ name, tools }) => tools.length === 0 && couldMatch(name));
+  return sources.some(({ name, tools, perOwner }) => (tools.length === 0 || perOwner) && couldMatch(name));
 }

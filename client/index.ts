@@ -1,4 +1,5 @@
 import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.ts';
+import type { Connection, SignIn } from '../src/protocol/connections.ts';
 import type { Done, RunStatus } from '../src/protocol/events.ts';
 import type { FileForm, FileInfo } from '../src/protocol/files.ts';
 import type { Page } from '../src/protocol/pages.ts';
@@ -17,6 +18,7 @@ import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './ht
 import { Run, type RunOptions } from './run.ts';
 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
+export type { Connection } from '../src/protocol/connections.ts';
 export type { Done, Pending, RunEvent, Source, Step, StepDelta, Usage } from '../src/protocol/events.ts';
 export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';
@@ -95,6 +97,14 @@ export function createClient(options: ClientOptions = {}) {
       /** Read it with `blob()`, `text()` or `body`. */
       content: (id: string) => send(options, { path: pathOf(['files', id, 'content']) }),
       delete: (id: string) => act<void>('DELETE', ['files', id]),
+    },
+    connections: {
+      list: () => all<Connection>('connections'),
+      /** Gives the address at which the user signs in. */
+      begin: (name: string) => act<SignIn>('POST', ['connections', name]),
+      /** Takes the address that the browser came back to. */
+      finish: (url: string | URL) => act<Connection>('POST', ['oauth', 'callback'], { url }),
+      delete: (name: string) => act<void>('DELETE', ['connections', name]),
     },
     tools: () => all<ToolListing>('tools'),
     models: () => all<ModelListing>('models'),

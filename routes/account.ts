@@ -15,7 +15,7 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
       method: 'GET',
       url: `/${kind}`,
       schema: { operationId, tags, summary: `List the ${kind} that you may use`, response: { 200: list } },
-      handler: async ({ caller }) => ({ data: catalog[kind](caller), next_cursor: null }),
+      handler: async ({ caller }) => ({ data: await catalog[kind](caller), next_cursor: null }),
     });
   }
 
@@ -37,7 +37,7 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
     schema: {
       operationId: 'deleteOwner',
       tags,
-      summary: 'Delete all your runs, conversations and files',
+      summary: 'Delete all your runs, conversations, files and sign-ins',
       response: { 204: noContent('Deleted.') },
     },
     handler: async ({ caller }, reply) => {

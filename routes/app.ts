@@ -9,6 +9,7 @@ import { accountRoutes } from './account.ts';
 import { identifyCallers } from './auth.ts';
 import { MAX_BODY_BYTES, readBodiesAsJson } from './body.ts';
 import { chatRoutes } from './chat.ts';
+import { connectionRoutes } from './connections.ts';
 import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
@@ -62,6 +63,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
     conversationRoutes,
     fileRoutes,
     accountRoutes,
+    connectionRoutes,
     openAiRoutes,
     responseRoutes,
     aiSdkRoutes,

@@ -39,7 +39,9 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
   }
 
   app.addHook('onRequest', async (request) => {
-    const { access } = request.routeOptions.config;
+    const { access, welcomesCaller } = request.routeOptions.config;
+    const known = welcomesCaller && (await identify(request).catch(() => undefined));
+    if (known) request.caller = callerOf(request, known);
     if (access === 'public') return;
     const readToken = access === 'token' ? valueAt(request.query, ['token']) : undefined;
     const identity =
@@ -62,7 +64,7 @@ function identifierOf(context: RouteContext): ((request: FastifyRequest) => Prom
     };
   }
   const identify = auth && createIdentifier(auth, context);
-  return identify && ((request) => identify(bearerToken(request), onBehalfOf(request)));
+  return identify && (async (request) => identify(bearerToken(request), onBehalfOf(request)));
 }
 
 /** With no auth set up, only this machine is served. */

@@ -56,8 +56,10 @@ declare module 'fastify' {
   interface FastifyContextConfig {
     /** Without it, a route is for any known caller. `token`: a run's read token will do too. */
     access?: 'public' | 'token' | 'operator';
+    /** A public route that is told its `caller`, if the request has credentials that hold. */
+    welcomesCaller?: true;
     /** The schema of refusals, where they have another protocol's shape. */
-    refusalType?: z.ZodType | 'text/plain';
+    refusalType?: z.ZodType | 'text/plain' | 'text/html';
     /** Its body is a file, which its handler reads as it comes. Any other body is JSON. */
     streamsBody?: true;
   }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { chatRequestSchema } from '../src/protocol/chat-request.ts';
+import { connectionSchema, finishSignInSchema, signInSchema } from '../src/protocol/connections.ts';
 import {
   doneSchema,
   runErrorSchema,
@@ -55,6 +56,10 @@ export const SCHEMAS = {
   MessageList: list(resources.storedMessageSchema),
   File: fileSchema,
   FileList: list(fileSchema),
+  Connection: connectionSchema,
+  ConnectionList: list(connectionSchema),
+  SignIn: signInSchema,
+  FinishSignIn: finishSignInSchema,
   ToolList: list(resources.toolListingSchema),
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),

@@ -14,6 +14,7 @@ import type { Roles } from './policy/roles.ts';
 import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
 import { Catalog } from './service/catalog.ts';
+import { Connections, type Connector } from './service/connections.ts';
 import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
 import { Legs } from './service/legs.ts';
@@ -33,6 +34,8 @@ export interface CoreOptions {
   store: Store;
   models: ModelCatalog;
   tools: ToolRegistry;
+  /** Those of the tools' sources to which owners sign in. */
+  connectors: Connector[];
   agents: Agents;
   roles: Roles;
   hooks: Hooks;
@@ -56,6 +59,7 @@ export interface Core {
   conversations: Conversations;
   files: Files;
   accounts: Accounts;
+  connections: Connections;
   catalog: Catalog;
   roles: Roles;
   /** For what the routes hold: bodies and replies. */
@@ -80,7 +84,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const heldCalls = new HeldCalls(store.inbox, logger);
   const loop = {
     models,
-    tools,
+    tools: tools.of(),
     health: new ProviderHealth(),
     hooks,
     judge,
@@ -97,8 +101,10 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const runs = new Runs(deps);
   const pauses = new Pauses(deps);
   const legs = new Legs(deps, runs, pauses);
+  const connections = new Connections(deps, options.connectors, pauses);
   await worker.start();
-  const housekeeping = startHousekeeping(store, (id) => pauses.expire(id), options.retention, logger);
+  const waits = { expire: (id: string) => pauses.expire(id), wakeSignedIn: () => connections.wakeRuns() };
+  const housekeeping = startHousekeeping(store, waits, options.retention, logger);
   return {
     runs,
     pauses,
@@ -106,7 +112,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     retries: new Retries(deps, runs, legs),
     conversations: new Conversations(deps, runs),
     files,
-    accounts: new Accounts(deps, runs),
+    accounts: new Accounts(deps, runs, connections),
+    connections,
     catalog: new Catalog(deps),
     roles,
     memory,

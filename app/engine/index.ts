@@ -27,7 +27,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
 
 /** @internal Its types would bring our additions to Fastify's into a user's program. */
 export function engineFor({ core, logger, close }: Runtime): Engine {
-  const { runs, pauses, conversations, files, accounts, catalog } = core;
+  const { runs, pauses, conversations, files, accounts, connections, catalog } = core;
   /** A copy, because the program may change what it is given. */
   const shown = async <Value>(value: Value, form?: FileForm) => structuredClone(await files.inline(value, form));
 
@@ -108,7 +108,13 @@ export function engineFor({ core, logger, close }: Runtime): Engine {
       content: (id, options) => callAs(options, async (caller) => (await files.content(caller, id)).bytes),
       delete: (id, options) => callAs(options, (caller) => files.delete(caller, id)),
     },
-    tools: (options) => callAs(options, (caller) => structuredClone(catalog.tools(caller))),
+    connections: {
+      list: (options) => callAs(options, (caller) => connections.list(caller)),
+      begin: (name, options) => callAs(options, (caller) => connections.begin(caller, name)),
+      finish: (url, options) => callAs(options, (caller) => connections.finish(caller, String(url))),
+      delete: (name, options) => callAs(options, (caller) => connections.disconnect(caller, name)),
+    },
+    tools: (options) => callAs(options, async (caller) => structuredClone(await catalog.tools(caller))),
     models: (options) => callAs(options, (caller) => catalog.models(caller)),
     agents: (options) => callAs(options, (caller) => catalog.agents(caller)),
     usage: (options) => callAs(options, (caller) => accounts.usage(caller)),

@@ -1,4 +1,5 @@
 import type { ChatRequestInput } from '../../src/protocol/chat-request.ts';
+import type { Connection, SignIn } from '../../src/protocol/connections.ts';
 import type { Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
 import type { FileForm, FileInfo } from '../../src/protocol/files.ts';
 import type { Page } from '../../src/protocol/pages.ts';
@@ -71,11 +72,19 @@ export interface Engine {
     content(id: string, options?: CallOptions): Promise<AsyncIterable<Uint8Array>>;
     delete(id: string, options?: CallOptions): Promise<void>;
   };
+  connections: {
+    list(options?: CallOptions): Promise<Connection[]>;
+    /** Gives the address at which the owner signs in. */
+    begin(name: string, options?: CallOptions): Promise<SignIn>;
+    /** Takes the address that the browser came back to. `owner` must be whoever that browser's user is. */
+    finish(url: string | URL, options?: CallOptions): Promise<Connection>;
+    delete(name: string, options?: CallOptions): Promise<void>;
+  };
   tools(options?: CallOptions): Promise<ToolListing[]>;
   models(options?: CallOptions): Promise<ModelListing[]>;
   agents(options?: CallOptions): Promise<AgentListing[]>;
   usage(options?: CallOptions): Promise<UsageReport>;
-  /** Cancels and deletes all of an owner's runs, conversations and files. */
+  /** Cancels and deletes all of an owner's runs, conversations, files and sign-ins. */
   deleteOwner(options?: CallOptions): Promise<void>;
   close(): Promise<void>;
 }

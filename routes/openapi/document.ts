@@ -107,7 +107,9 @@ function describe({ url, schema, config: { access, refusalType } = {} }: RouteOp
   const { params, querystring, headers = z.object({}), body, response = {}, ...words } = schema as Declaration;
   const hasOwner = access !== 'public' && access !== 'operator';
   const refusal = (description: string) =>
-    refusalType === 'text/plain' ? file(refusalType, description) : json(refusalType ?? SCHEMAS.Refusal, description);
+    typeof refusalType === 'string'
+      ? file(refusalType, description)
+      : json(refusalType ?? SCHEMAS.Refusal, description);
   const responses = {
     ...response,
     ...(access !== 'public' && { 401: refusal('The key or token is missing, or not valid.') }),

@@ -14,6 +14,7 @@ import type { JsonObject } from '../support/json.ts';
 import type { Question } from '../tools/question.ts';
 import type { CallResult } from '../tools/result.ts';
 import type { ToolSearch } from '../tools/search/search-tools.ts';
+import type { ToolScope } from '../tools/tool-set.ts';
 
 // These types are the stored format: what one release wrote, every later one must read.
 // A run is written in the lowest format that has what it needs, so that older nodes can drive it.
@@ -22,12 +23,17 @@ export const FORMATS = {
   /** A preface, or stored files or the server's own messages among a run's input. */
   privateInput: 2,
   toolSearch: 3,
+  signIns: 4,
 };
 export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
 
 /** What a node must know in order to drive a run with this spec rightly. */
-export const formatOf = ({ search, preface }: RunSpec): number =>
-  search ? FORMATS.toolSearch : preface ? FORMATS.privateInput : FORMATS.plain;
+export const formatOf = ({ signIns, search, preface }: RunSpec): number =>
+  Math.max(
+    signIns ? FORMATS.signIns : 0,
+    search ? FORMATS.toolSearch : 0,
+    preface ? FORMATS.privateInput : FORMATS.plain,
+  );
 
 /** Which attachments are kept from a model that refused them: images and PDFs before the newest question, all of those, or any file. */
 export type DropScope = 'older' | 'media' | 'all';
@@ -88,6 +94,8 @@ export interface RunSpec
   /** The names of the tools in the run's prompt, the caller's own and the two of `search` included. */
   tools: string[];
   search?: ToolSearch;
+  /** Set where some of its tools depend on who the owner is. `awaited` are the sources that they have yet to sign in to. */
+  signIns?: { scope: ToolScope; awaited: string[] };
   clientTools?: ModelTool[];
   stepMode?: boolean;
   /** Its caller can give results, but cannot approve a call, take a step or come back to see how it went. */
@@ -232,6 +240,7 @@ export type Entry =
   | { type: 'output.accepted' }
   | { type: 'output.rejected'; problems: string }
   | { type: 'tools.withdrawn'; names: string[] }
+  | ({ type: 'tools.changed' } & Pick<RunSpec, 'tools' | 'search' | 'signIns'>)
   | { type: 'search.narrowed'; patterns: string[] }
   | { type: 'call.hidden'; step: number }
   | { type: 'call.rewritten'; step: number; arguments: string }
@@ -270,6 +279,8 @@ export interface Suspended {
   /** What the tool gets back when it runs again. */
   state?: unknown;
   hearsRefusal?: boolean;
+  /** Of a wait for a sign-in: the grant that was not enough. */
+  refusedGrant?: string;
   /** Its work is still open in the process that began it, and cannot go on anywhere else. */
   isHeld?: true;
   /** How long it has worked so far. */

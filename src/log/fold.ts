@@ -116,6 +116,9 @@ export function apply(state: RunState, entry: Logged): void {
     case 'tools.withdrawn':
       state.spec = { ...state.spec, tools: state.spec.tools.filter((name) => !entry.names.includes(name)) };
       break;
+    case 'tools.changed':
+      state.spec = { ...state.spec, tools: entry.tools, search: entry.search, signIns: entry.signIns };
+      break;
     case 'search.narrowed':
       narrowSearch(state, entry.patterns);
       break;

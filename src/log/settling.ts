@@ -1,7 +1,7 @@
 import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
-import { awaitedRoles, isHeld, messageCount, openCalls, type RunState } from './state.ts';
+import { awaitedRoles, type Call, isHeld, isWaiting, messageCount, openCalls, type RunState } from './state.ts';
 import { listingOf, statusAfter } from './views.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
@@ -15,12 +15,21 @@ export interface Settling {
   tokensUsed: number;
   /** The roles whose approval it waits for. Absent where it never has. */
   roles?: string[];
+  /** The sign-ins that it waits for. Absent where no tool has ever made it wait. */
+  signIns?: SignInWait[];
   /** When a pause expires. */
   wakeAt?: number;
   /** This node holds a tool's open work, so the run is to come back to it. */
   returnsHere?: boolean;
   /** What a run that ends leaves to its conversation. */
   turn?: TurnEnd;
+}
+
+export interface SignInWait {
+  /** The connection's. */
+  name: string;
+  /** A sign-in that gives any other grant ends the wait. */
+  refusedGrant: string;
 }
 
 export interface TurnEnd {
@@ -42,6 +51,7 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
     inboxRead,
     tokensUsed: state.tokensUsed,
     roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
+    signIns: wasEverSuspended(state) ? openCalls(state).flatMap((call) => signInWaitOf(call) ?? []) : undefined,
   };
   if (settlement.type === 'run.paused')
     return { ...common, wakeAt: settlement.expiresAt, returnsHere: openCalls(state).some(isHeld) };
@@ -57,3 +67,12 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
 
 const everWaitedForRole = ({ iterations, undone }: RunState) =>
   [...iterations, ...undone].some(({ calls }) => calls.some(({ wait, approval }) => wait?.role ?? approval?.role));
+
+const wasEverSuspended = ({ iterations, undone }: RunState) =>
+  [...iterations, ...undone].some(({ calls }) => calls.some(({ suspension }) => suspension));
+
+export function signInWaitOf(call: Call): SignInWait | undefined {
+  const { wait, suspension } = call;
+  if (!isWaiting(call) || wait?.kind !== 'sign_in' || !wait.connection) return undefined;
+  return { name: wait.connection, refusedGrant: suspension?.refusedGrant ?? '' };
+}

@@ -5,7 +5,7 @@ import type { ProviderHealth } from '../model/health.ts';
 import type { Reservation, Spender } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
 import type { Semaphores } from '../support/semaphore.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
+import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { HeldCalls } from './calls/held-calls.ts';
 import type { Judge } from './rules.ts';
 
@@ -30,7 +30,8 @@ export interface DailyTokens {
 /** What the loop needs of the world, apart from the run itself. */
 export interface LoopDependencies {
   models: ModelCatalog;
-  tools: ToolRegistry;
+  /** Nobody's, until `drive` has those of the run's owner put in their place. */
+  tools: OwnersTools;
   health: ProviderHealth;
   hooks: HookRunner;
   judge: Judge;

@@ -13,15 +13,17 @@ import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
 import { applyRules } from './rules.ts';
+import { takeUpSignIns, toolsOfRun } from './sign-ins.ts';
 
 const DROPPED = { older: 'the earlier attachments', media: 'any image or PDF', all: 'any attachment' };
 
 /** The loop: ask what comes next, do it, append what happened, ask again. */
-export async function drive(run: ActiveRun, deps: LoopDependencies): Promise<void> {
+export async function drive(run: ActiveRun, shared: LoopDependencies): Promise<void> {
   if (run.claim.after) await recover(run);
   if (run.state.conversation) await run.loadHistory();
   // Before its first claim, a run can be reached only through its conversation.
   if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
+  const deps = run.state.spec.signIns ? { ...shared, tools: await toolsOfRun(run.state, shared.tools) } : shared;
   applyRules(run, deps);
   const { models, tools, health } = deps;
   const facts: Facts = { earlier: run.earlier, models, tools, health, crashes: run.claim.crashes };
@@ -45,6 +47,7 @@ async function advance(run: ActiveRun, facts: Facts, deps: LoopDependencies): Pr
     throw new RunLost();
   }
   try {
+    if (run.state.spec.signIns && !run.interrupted) await takeUpSignIns(run, deps);
     const action = decide(run.state, facts);
     const failure = await perform(action, run, deps);
     // Asked at once, so that a failed call is logged together with what is done about it.

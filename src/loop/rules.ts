@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
 import { openCalls, type RunState } from '../log/state.ts';
-import { inScope, type ToolScope } from '../tools/tool-set.ts';
-import { deferredOf, type ToolLookup, toolOf } from './calls/client-tool.ts';
+import { inScope, mayMatchUnder, prefixOf, type ToolScope } from '../tools/tool-set.ts';
+import { deferredOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
 
 const MAX_NAMED = 20;
 
@@ -35,10 +35,13 @@ export function applyRules(run: ActiveRun, { judge, tools }: { judge: Judge; too
 }
 
 function withdrawListed(run: ActiveRun, allowed: ToolScope): void {
-  const { tools, search, clientTools } = run.state.spec;
+  const { tools, search, signIns, clientTools } = run.state.spec;
   const allows = inScope(allowed);
   const isExempt = (name: string) =>
-    name === search?.find || name === search?.use || clientTools?.some((tool) => tool.name === name);
+    name === search?.find ||
+    name === search?.use ||
+    clientTools?.some((tool) => tool.name === name) ||
+    (isSignInTool(name) && signIns?.awaited.includes(prefixOf(name)) && mayMatchUnder(prefixOf(name), allowed));
   const names = tools.filter((name) => !allows(name) && !isExempt(name));
   if (names.length === 0) return;
   // Out of the prompt too: a hosted tool is run by the provider that it is offered to.

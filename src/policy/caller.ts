@@ -3,6 +3,7 @@ import type { RunOrigin } from '../log/entries.ts';
 import { awaitedRoles, type RunState } from '../log/state.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { hashOf, type JsonObject } from '../support/json.ts';
+import type { Who } from '../tools/tool.ts';
 
 /** Who owns everything where nobody has to say who they are. */
 export const LOCAL_OWNER = 'local';
@@ -52,3 +53,5 @@ export function replyingGuestOf(caller: Caller, state: RunState): Guest | undefi
 export function idempotencyKey({ owner }: Caller, key: string | undefined, asked: unknown): IdempotencyKey | undefined {
   return key === undefined ? undefined : { owner, key, hash: hashOf(asked) };
 }
+
+export const whoIs = ({ owner, claims = {} }: Caller): Who => ({ owner, claims });

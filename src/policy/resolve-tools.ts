@@ -1,13 +1,13 @@
 import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
+import { type Offer, offerOf, toolLimitOf } from '../loop/offer.ts';
 import type { Model } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';
-import { type ClientTool, MAX_TOOLS } from '../protocol/chat-request.ts';
+import type { ClientTool } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote, suggestion } from '../support/text.ts';
 import { declaredParameters, passedOnParameters } from '../tools/caller-schema.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
-import { SEARCH_TOOLS } from '../tools/search/search-tools.ts';
+import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { Selection } from '../tools/selection.ts';
 import { inScope, type ToolScope } from '../tools/tool-set.ts';
 import { type Merged, patternsOf, toolsOfAgent } from './agents.ts';
@@ -15,43 +15,24 @@ import type { Permissions } from './roles.ts';
 
 type ServerTools = Selection['tools'];
 
-const limitOf = ({ provider }: Model) => provider.maxTools ?? MAX_TOOLS;
-
 /** The tools of a run. Those that are deferred stay patterns, so their number costs a request nothing. */
 export async function resolveTools(
   merged: Merged,
   models: [Model, ...Model[]],
-  registry: ToolRegistry,
+  registry: OwnersTools,
   allowed: Permissions,
   logger: Logger,
-): Promise<Pick<RunSpec, 'tools' | 'search' | 'clientTools' | 'unavailable'>> {
-  const scope = scopeOf(merged, registry, allowed);
+): Promise<Offer & Pick<RunSpec, 'clientTools' | 'unavailable'>> {
+  const scope = await scopeOf(merged, registry, allowed);
   const selection = registry.select(scope);
   const clientTools = await clientToolsOf(merged, selection.tools, logger);
   const clientNames = clientTools.map(({ name }) => name);
-  const isTaken = (name: string) => clientNames.includes(name) || selection.tools.has(name);
-  const fitFor = (model: Model) => {
-    const { listed, overview, overflow } = selection.divide(limitOf(model) - clientTools.length);
-    const search = overview !== undefined && {
-      scope,
-      find: freeName(SEARCH_TOOLS.find, isTaken),
-      use: freeName(SEARCH_TOOLS.use, isTaken),
-      overview,
-      notice: overflow > 0 ? overflowNotice(model, overflow) : undefined,
-    };
-    // Sorted, so that neither a request's order nor a server's changes the start of the prompt.
-    const tools = [...new Set([...listed, ...clientNames, ...(search ? [search.find, search.use] : [])])].sort();
-    return { tools, search: search || undefined };
-  };
-  // The list must suit the fallbacks too, since it stays the same. One that cannot be suited fails only when it is tried.
+  const offer = offerOf(scope, selection, clientNames, models);
   const [model] = models;
-  const tightest = models.reduce((least, next) => (limitOf(next) < limitOf(least) ? next : least));
-  let offer = fitFor(tightest);
-  if (offer.tools.length > limitOf(tightest)) offer = fitFor(model);
-  if (offer.tools.length > limitOf(model)) {
+  if (offer.tools.length > toolLimitOf(model)) {
     throw new Refusal(
       'invalid_request',
-      `${offer.tools.length} tools are selected that cannot be deferred, and ${model.id} takes at most ${limitOf(model)}. Name fewer in tools.`,
+      `${offer.tools.length} tools are selected that cannot be deferred, and ${model.id} takes at most ${toolLimitOf(model)}. Name fewer in tools.`,
       { field: 'tools' },
     );
   }
@@ -63,24 +44,17 @@ export async function resolveTools(
   };
 }
 
-const overflowNotice = (model: Model, count: number) =>
-  `${model.id} takes at most ${limitOf(model)} tools, so ${count} are deferred: the model must search for them.`;
-
-function freeName(wanted: string, isTaken: (name: string) => boolean): string {
-  let name = wanted;
-  for (let count = 2; isTaken(name); count++) name = `${wanted}_${count}`;
-  return name;
-}
-
 /** A request that names a tool which it may not use is refused, as if there were none. An agent simply comes without it. */
-function scopeOf({ settings, agent }: Merged, registry: ToolRegistry, allowed: Permissions): ToolScope {
+async function scopeOf({ settings, agent }: Merged, registry: OwnersTools, allowed: Permissions): Promise<ToolScope> {
   const patterns = patternsOf(settings.tools) ?? ['*'];
   const isAgentsOwn = settings.tools === agent?.tools;
   const limits = [...(isAgentsOwn ? [] : [toolsOfAgent(agent)]), allowed.toolPatterns].filter(
     (limit) => !limit.includes('*'),
   );
-  const { unknown } = registry.select(isAgentsOwn ? [patterns] : [patterns, ...limits]);
-  if (unknown === undefined) return [patterns, ...limits];
+  const scope = [patterns, ...limits];
+  await registry.load(scope);
+  const unknown = isAgentsOwn ? registry.unknownToAll(patterns) : registry.select(scope).unknown;
+  if (unknown === undefined) return scope;
   const known = registry.list().map(({ name }) => name);
   throw new Refusal(
     'unknown_tool',

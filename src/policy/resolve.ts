@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
-import { deferredOf, type RunTools, type ToolLookup } from '../loop/calls/client-tool.ts';
+import { deferredOf, type RunTools, standInOf, type ToolLookup } from '../loop/calls/client-tool.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
 import { type ChatRequest, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
@@ -8,7 +8,10 @@ import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
 import { quote } from '../support/text.ts';
 import { answerSchema } from '../tools/caller-schema.ts';
+import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
+import { signInToolName, type Who } from '../tools/tool.ts';
+import { prefixOf } from '../tools/tool-set.ts';
 import type { Agents, Merged } from './agents.ts';
 import { resolveTools } from './resolve-tools.ts';
 import { type Permissions, Roles } from './roles.ts';
@@ -44,14 +47,16 @@ export function resolveInput({
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export async function resolveSpec(
   merged: Merged,
-  { models, tools: registry, logger }: Offer,
+  { models, tools, logger }: Offer,
   allowed: Permissions,
+  who?: Who,
 ): Promise<RunSpec> {
+  const registry = tools.of(who);
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
   const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed, logger);
   const responseSchema = settings.response_schema && (await answerSchema(settings.response_schema, logger));
-  const toolChoice = settings.tool_choice ?? 'auto';
+  const toolChoice = untilSignedIn(settings.tool_choice ?? 'auto', chosen, registry);
   // A source that is down is no fault of the request's.
   if (!chosen.unavailable) checkToolChoice(toolChoice, chosen, registry);
   return {
@@ -99,6 +104,12 @@ function resolveModels({ settings, agent }: Merged, models: ModelCatalog, allowe
     );
   };
   return [resolve(settings.model), ...(settings.fallback_models ?? []).map(resolve)];
+}
+
+/** A tool that the owner may get by signing in is forced as far as it can be: the model must ask for the sign-in. */
+function untilSignedIn(choice: RunSpec['toolChoice'], spec: RunTools, registry: OwnersTools): RunSpec['toolChoice'] {
+  if (typeof choice !== 'object' || registry.get(choice.name) || !standInOf(spec, registry, choice.name)) return choice;
+  return { name: signInToolName(prefixOf(choice.name)) };
 }
 
 export function checkToolChoice(choice: RunSpec['toolChoice'], spec: RunTools, registry: ToolLookup): void {

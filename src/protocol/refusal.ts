@@ -23,6 +23,7 @@ export const REFUSAL_STATUS = {
   body_too_large: 413,
   limit_reached: 429,
   internal: 500,
+  sign_in_failed: 502,
   overloaded: 503,
   shutting_down: 503,
   auth_unavailable: 503,

@@ -2,6 +2,7 @@ import type { Caller } from '../policy/caller.ts';
 import type { UsageReport } from '../protocol/resources.ts';
 import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
+import type { Connections } from './connections.ts';
 import { type Dependencies, type Runs, useRun } from './runs.ts';
 
 const READ_TOKEN_MS = 15 * 60_000;
@@ -10,10 +11,12 @@ const READ_TOKEN_MS = 15 * 60_000;
 export class Accounts {
   readonly #deps: Dependencies;
   readonly #runs: Runs;
+  readonly #connections: Connections;
 
-  constructor(deps: Dependencies, runs: Runs) {
+  constructor(deps: Dependencies, runs: Runs, connections: Connections) {
     this.#deps = deps;
     this.#runs = runs;
+    this.#connections = connections;
   }
 
   async usage({ owner }: Caller): Promise<UsageReport> {
@@ -41,6 +44,7 @@ export class Accounts {
       // Cancelling gives readers their ending and charges what was used. Whatever it misses is fenced by the delete.
       await Promise.allSettled(ids.map((id) => this.#runs.cancel(caller, id)));
     }
+    await this.#connections.disconnectAll(caller);
     await eraser.deleteOwner(caller.owner);
   }
 

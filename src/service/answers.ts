@@ -13,8 +13,8 @@ import { canonicalJson, isObject, type JsonObject } from '../support/json.ts';
 import { quote } from '../support/text.ts';
 import { checkIfPossible } from '../tools/caller-schema.ts';
 import { refuseRounded } from '../tools/long-integers.ts';
+import type { OwnersTools } from '../tools/owners-tools.ts';
 import { withDefaults } from '../tools/question.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
 
 /** Other protocols' results may have files, which have been stored. */
 export type Answer = ReplyRequest & { attachments?: Attachment[] };
@@ -26,7 +26,7 @@ export async function postingFor(
   caller: Caller,
   state: RunState,
   answer: Answer,
-  tools: ToolRegistry,
+  tools: OwnersTools,
 ): Promise<Posting> {
   const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
   const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
@@ -74,7 +74,7 @@ async function problemWith(
   wait: Wait,
   call: Call,
   state: RunState,
-  tools: ToolRegistry,
+  tools: OwnersTools,
 ): Promise<string | undefined> {
   const { approve, arguments: edited, result, success } = answer;
   switch (wait.kind) {

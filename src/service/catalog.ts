@@ -1,9 +1,9 @@
-import type { Caller } from '../policy/caller.ts';
+import { type Caller, whoIs } from '../policy/caller.ts';
 import { variablesIn } from '../policy/template.ts';
 import type { AgentListing, ModelListing, ToolListing } from '../protocol/resources.ts';
 import { valueAt } from '../support/json.ts';
-import { anyOf } from '../support/text.ts';
 import { isDeferred } from '../tools/selection.ts';
+import { inScope, type ToolScope } from '../tools/tool-set.ts';
 import type { Dependencies } from './runs.ts';
 
 /** What a caller may use. */
@@ -14,13 +14,12 @@ export class Catalog {
     this.#deps = deps;
   }
 
-  tools(caller: Caller): ToolListing[] {
-    const { tools, roles, agents } = this.#deps;
-    const allowed = roles.permissions(caller).tools;
-    const reachable = agents.required ? anyOf(this.agents(caller).flatMap((agent) => agent.tools ?? '*')) : () => true;
-    return tools
+  async tools(caller: Caller): Promise<ToolListing[]> {
+    const scope = this.#toolScopeOf(caller);
+    const allows = inScope(scope);
+    return (await this.#deps.tools.of(whoIs(caller)).load(scope))
       .list()
-      .filter(({ name }) => allowed(name) && reachable(name))
+      .filter(({ name }) => allows(name))
       .map((tool) => ({
         name: tool.name,
         description: tool.description,
@@ -29,6 +28,17 @@ export class Catalog {
         approval: Boolean(tool.policy.approval),
         deferred: isDeferred(tool),
       }));
+  }
+
+  /** Among those that need no sign-in. */
+  hasTool(caller: Caller, name: string): boolean {
+    return this.#deps.tools.get(name) !== undefined && inScope(this.#toolScopeOf(caller))(name);
+  }
+
+  #toolScopeOf(caller: Caller): ToolScope {
+    const { roles, agents } = this.#deps;
+    const reachable = agents.required ? this.agents(caller).flatMap((agent) => agent.tools ?? '*') : ['*'];
+    return [roles.permissions(caller).toolPatterns, reachable];
   }
 
   models(caller: Caller): ModelListing[] {

@@ -1,8 +1,10 @@
 import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
 import { FORMATS, formatOf, type InboxItem, type LegRequest } from '../log/entries.ts';
+import { signInWaitOf } from '../log/settling.ts';
 import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
+import { toolsOfRun } from '../loop/sign-ins.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
 import { checkToolChoice } from '../policy/resolve.ts';
 import { Refusal } from '../protocol/refusal.ts';
@@ -15,8 +17,6 @@ import { type Answer, isOverdue, postingFor } from './answers.ts';
 import { type Dependencies, useRun } from './runs.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };
-
-const PAGE = 100;
 
 /** What can be said to a run that waits. Each is one more item in its inbox. */
 export class Pauses {
@@ -79,27 +79,21 @@ export class Pauses {
     });
   }
 
-  /** Lets every call of this owner's go on that waits for a sign-in to this connection. */
-  async signedIn(owner: string, connection: string): Promise<void> {
-    const { store, feeds } = this.#deps;
-    const isFor = ({ wait }: Call) => wait?.kind === 'sign_in' && wait.connection === connection;
-    const wake = (feed: Feed) => {
-      const calls = openCalls(feed.state).filter(isWaiting).filter(isFor);
-      return Promise.all(
-        calls.map((call) => feeds.post(feed, [replyPosting(call, { type: 'approved' }, owner)]).catch(unlessRefused)),
+  /** Lets the calls go on that have waited for this grant. */
+  signedIn(id: string, connection: string, grantId: string): Promise<void> {
+    const { feeds } = this.#deps;
+    const isAnswered = (call: Call) => {
+      const wait = signInWaitOf(call);
+      return wait?.name === connection && wait.refusedGrant !== grantId;
+    };
+    const wake = async (feed: Feed) => {
+      const calls = openCalls(feed.state).filter(isAnswered);
+      await feeds.post(
+        feed,
+        calls.map((call) => replyPosting(call, { type: 'approved' }, feed.state.owner)),
       );
     };
-    // A run that pauses meanwhile is found the second time.
-    for (const status of ['running', 'paused'] as const) {
-      for (let ids: string[] | undefined; !ids || ids.length === PAGE; ) {
-        ids = await store.runs.list({ owner, statuses: [status], before: ids?.at(-1), limit: PAGE });
-        for (const id of ids) {
-          const listed = await store.listings.read(id);
-          if (listed && !listed.pending?.some((waiting) => waiting.connection === connection)) continue;
-          await feeds.use(id, wake).catch(unlessRefused);
-        }
-      }
-    }
+    return feeds.use(id, wake).catch(unlessRefused);
   }
 
   /** `asked` is what an idempotency key stands for. A repeat posts nothing, and reads from where the first did. */
@@ -132,10 +126,9 @@ export class Pauses {
       throw new Refusal('field_locked', "tool_choice cannot be set: the run's agent has locked it.", {
         field: 'tool_choice',
       });
-    if (toolChoice) checkToolChoice(toolChoice, feed.state.spec, this.#deps.tools);
-    const postings = await Promise.all(
-      answers.map((answer) => postingFor(caller, feed.state, answer, this.#deps.tools)),
-    );
+    const tools = await toolsOfRun(feed.state, this.#deps.tools);
+    if (toolChoice) checkToolChoice(toolChoice, feed.state.spec, tools);
+    const postings = await Promise.all(answers.map((answer) => postingFor(caller, feed.state, answer, tools)));
     const item: InboxItem = { type: 'resume', message, toolChoice };
     if (answers.length === 0) return [forThisPause(feed, item)];
     return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;

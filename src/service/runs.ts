@@ -11,7 +11,7 @@ import { listingOf } from '../log/views.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import { admissionRule, checkDeletable } from '../policy/admission.ts';
 import type { Agents } from '../policy/agents.ts';
-import { type Caller, guestOf, idempotencyKey, isAwaited } from '../policy/caller.ts';
+import { type Caller, guestOf, idempotencyKey, isAwaited, whoIs } from '../policy/caller.ts';
 import { type Quotas, tokensToAdmit } from '../policy/quotas.ts';
 import { resolveInput, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
@@ -122,7 +122,7 @@ export class Runs {
     const allowed = roles.permissions(caller);
     const merged = agents.addTools(agents.merge(request, stored, posted, caller, allowed), addedTools);
     return {
-      ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed)),
+      ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed, whoIs(caller))),
       preface,
       onlyCompacts,
       keepsWhole,

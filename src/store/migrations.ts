@@ -16,6 +16,9 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   file_holds: { key: ['ticket', 'file_id'] },
   trash: { key: ['id'] },
   recent_requests: { key: ['hash', 'id'] },
+  connections: { key: ['owner', 'name'] },
+  sign_ins: { key: ['hash'] },
+  sign_in_waits: { key: ['run_id', 'name', 'refused_grant_id'], ofRun: true },
 };
 
 export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
@@ -182,4 +185,31 @@ export const MIGRATIONS = [
    ALTER TABLE nodes ADD COLUMN lease_ms BIGINT`,
 
   'ALTER TABLE runs ADD COLUMN home TEXT',
+
+  `CREATE TABLE connections (
+     owner TEXT NOT NULL,
+     name TEXT NOT NULL,
+     link TEXT NOT NULL UNIQUE,
+     challenge TEXT NOT NULL DEFAULT '',
+     grant_id TEXT NOT NULL DEFAULT '',
+     held_until BIGINT NOT NULL DEFAULT 0,
+     listed_at BIGINT NOT NULL DEFAULT 0,
+     tokens TEXT NOT NULL DEFAULT '',
+     listing TEXT NOT NULL DEFAULT '',
+     PRIMARY KEY (owner, name)
+   );
+   CREATE TABLE sign_ins (
+     hash TEXT PRIMARY KEY,
+     owner TEXT NOT NULL,
+     name TEXT NOT NULL,
+     expires_at BIGINT NOT NULL,
+     attempt TEXT NOT NULL
+   );
+   CREATE INDEX sign_ins_by_owner ON sign_ins (owner, name);
+   CREATE TABLE sign_in_waits (
+     run_id TEXT NOT NULL,
+     name TEXT NOT NULL,
+     refused_grant_id TEXT NOT NULL,
+     PRIMARY KEY (run_id, name, refused_grant_id)
+   ) WITHOUT ROWID`,
 ];

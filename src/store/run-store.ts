@@ -4,6 +4,7 @@ import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import { clock } from '../support/clock.ts';
 import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type NewRun } from './admission.ts';
+import { noteSignInWaits } from './connection-store.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import { encodeListing, writeListing } from './listing-store.ts';
 import type { Signals } from './signals.ts';
@@ -180,7 +181,7 @@ export class RunStore {
 
   async #settle(
     { runId, epoch, row, entries }: Append,
-    { owner, status, listing, inboxRead, tokensUsed, roles, wakeAt, returnsHere, turn }: Settling,
+    { owner, status, listing, inboxRead, tokensUsed, roles, signIns, wakeAt, returnsHere, turn }: Settling,
   ): Promise<AppendResult> {
     const json = JSON.stringify(entries);
     const { result, next } = await this.#transactions.attempt<Settled>({ owner }, async (sql) => {
@@ -207,6 +208,7 @@ export class RunStore {
       );
       await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);
       if (roles) await noteRoles(sql, runId, roles);
+      if (signIns) await noteSignInWaits(sql, runId, signIns);
       const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
       await addUsage(sql, owner, tokensUsed - run.charged);
       return { result: 'written', next };

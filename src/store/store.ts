@@ -1,3 +1,4 @@
+import { ConnectionStore } from './connection-store.ts';
 import { ConversationStore } from './conversation-store.ts';
 import { Eraser } from './eraser.ts';
 import { FileStore } from './file-store.ts';
@@ -26,6 +27,7 @@ export interface Store {
   conversations: ConversationStore;
   usage: UsageStore;
   readTokens: ReadTokenStore;
+  connections: ConnectionStore;
   files: FileStore;
   inline: InlineStore;
   eraser: Eraser;
@@ -48,6 +50,7 @@ export async function openStore(
   const patienceMs = Math.max(leaseMs, database.outageMs);
   const transactions = new Transactions(database, patienceMs);
   const trash = new Trash(database, transactions, signals);
+  const connections = new ConnectionStore(database, patienceMs);
   return {
     runs: new RunStore(database, transactions, signals),
     listings: new ListingStore(database),
@@ -58,6 +61,7 @@ export async function openStore(
     conversations: new ConversationStore(database, transactions),
     usage: new UsageStore(database, transactions, patienceMs),
     readTokens: new ReadTokenStore(database),
+    connections,
     files: new FileStore(database, transactions, trash),
     inline: new InlineStore(database, transactions),
     eraser: new Eraser(database, transactions, signals, trash),
@@ -65,6 +69,7 @@ export async function openStore(
     signals,
     patienceMs,
     async close() {
+      await connections.finishRenewals();
       await Promise.all([signals.bus?.close(), closeDatabase(opened)]);
     },
   };

@@ -14,6 +14,8 @@ export interface SuspensionOptions {
   state?: unknown;
   /** The tool runs again after a refusal too. Otherwise the call then ends as `denied`. */
   hearsRefusal?: boolean;
+  /** With a question's `connection`: the owner's grant that was not enough. Any other ends the wait. */
+  refusedGrant?: string;
 }
 
 /**

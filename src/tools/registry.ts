@@ -2,22 +2,23 @@ import { clock } from '../support/clock.ts';
 import { ConfigError } from '../support/errors.ts';
 import { type Permit, Semaphore } from '../support/semaphore.ts';
 import { matcher, quote } from '../support/text.ts';
+import { OwnersTools, type Shared } from './owners-tools.ts';
 import { withPolicy } from './policy.ts';
-import type { Selection } from './selection.ts';
-import type { Tool, ToolPolicy, ToolSource } from './tool.ts';
-import { prefixOf, type ToolGroup, type ToolScope, ToolSet } from './tool-set.ts';
+import type { Tool, ToolPolicy, ToolSource, Who } from './tool.ts';
+import { prefixOf, type ToolGroup, ToolSet } from './tool-set.ts';
 
 // A server that is slower than this does not hold up the start: its tools come when it is ready.
 const START_WAIT_MS = 5000;
 
 /** Every tool of this server, with the operator's policy applied. */
-export class ToolRegistry {
+export class ToolRegistry implements Shared {
   readonly sources: readonly ToolSource[];
   /** Called when a source has listed its tools. */
   onChange = () => {};
   readonly #semaphores = new Map<string, Semaphore>();
   readonly #policies: { pattern: string; matches(name: string): boolean; policy: ToolPolicy }[];
   readonly #groups = new Map<string, ToolGroup>();
+  readonly #ownersGroups = new WeakMap<readonly Tool[], ToolGroup>();
   /** Replaced whenever a source's tools change. */
   #current: ToolSet;
 
@@ -30,7 +31,7 @@ export class ToolRegistry {
     }));
     for (const source of sources) {
       if (this.#groups.has(source.name)) throw new ConfigError(`Two tool sources are named ${quote(source.name)}.`);
-      this.#groups.set(source.name, this.#groupOf(source, []));
+      this.#groups.set(source.name, this.#sharedGroupOf(source, []));
     }
     const own = new Map<string, Map<string, Tool>>();
     for (const tool of tools) {
@@ -39,7 +40,7 @@ export class ToolRegistry {
         throw new ConfigError(`The tool ${quote(tool.name)} takes a name of the source ${quote(prefix)}.`);
       const group = own.get(prefix) ?? new Map<string, Tool>();
       if (group.has(tool.name)) throw new ConfigError(`Two tools are named ${quote(tool.name)}.`);
-      own.set(prefix, group.set(tool.name, this.#governed(tool)));
+      own.set(prefix, group.set(tool.name, this.governed(tool)));
       this.#groups.set(prefix, { tools: group });
     }
     this.#current = new ToolSet(new Map(this.#groups));
@@ -49,7 +50,7 @@ export class ToolRegistry {
   async start(waitMs = START_WAIT_MS): Promise<void> {
     const started = this.sources.map(async (source) => {
       const refresh = () => {
-        this.#groups.set(source.name, this.#groupOf(source, source.tools));
+        this.#groups.set(source.name, this.#sharedGroupOf(source, source.tools));
         this.#current = new ToolSet(new Map(this.#groups));
         this.onChange();
       };
@@ -85,8 +86,26 @@ export class ToolRegistry {
     return this.#current.list();
   }
 
-  select(scope: ToolScope): Selection {
-    return this.#current.select(scope);
+  /** Without `who`, the tools of someone who has signed in nowhere. */
+  of(who?: Who): OwnersTools {
+    return new OwnersTools(this, who && { owner: who.owner, claims: who.claims });
+  }
+
+  get current(): ToolSet {
+    return this.#current;
+  }
+
+  ownersGroupOf(source: ToolSource, tools: readonly Tool[]): ToolGroup {
+    const group = this.#ownersGroups.get(tools) ?? this.#groupOf(source, tools);
+    this.#ownersGroups.set(tools, group);
+    return group;
+  }
+
+  /** A sign-in is no call of the source's, so of its policy only `deferred` applies. */
+  #sharedGroupOf(source: ToolSource, tools: readonly Tool[]): ToolGroup {
+    const group = this.#groupOf(source, tools);
+    const tool = source.perOwner?.signInTool;
+    return { ...group, signInTool: tool && { ...tool, policy: { ...tool.policy, deferred: group.defersAll } } };
   }
 
   /** What a source has listed, under the operator's policy. */
@@ -94,10 +113,10 @@ export class ToolRegistry {
     const deferred = this.#policies.findLast(
       ({ matches, policy }) => policy.deferred !== undefined && matches(`${source.name}.*`),
     )?.policy.deferred;
-    return { source, tools: new Map(tools.map((tool) => [tool.name, this.#governed(tool)])), defersAll: deferred };
+    return { source, tools: new Map(tools.map((tool) => [tool.name, this.governed(tool)])), defersAll: deferred };
   }
 
-  #governed(tool: Tool): Tool {
+  governed(tool: Tool): Tool {
     const governed = withPolicy(
       tool,
       this.#policies

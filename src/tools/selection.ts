@@ -10,6 +10,8 @@ interface Selected {
   sources: ToolSource[];
   /** A source has not listed its tools yet, and they will be deferred. */
   awaitsDeferred: boolean;
+  /** The sources to which the owner has yet to sign in. */
+  awaited: string[];
   /** The first pattern that stands for nothing. */
   unknown: string | undefined;
   /** It has these tools, among others. */
@@ -29,6 +31,7 @@ export interface Division {
 export class Selection {
   readonly tools: Selected['tools'];
   readonly sources: Selected['sources'];
+  readonly awaited: Selected['awaited'];
   readonly unknown: Selected['unknown'];
   readonly ranking: Selected['ranking'];
   readonly hasApprovals: boolean;
@@ -39,6 +42,7 @@ export class Selection {
   constructor(selected: Selected) {
     this.tools = selected.tools;
     this.sources = selected.sources;
+    this.awaited = selected.awaited;
     this.unknown = selected.unknown;
     this.ranking = selected.ranking;
     this.#awaitsDeferred = selected.awaitsDeferred;

@@ -20,9 +20,20 @@ export interface ToolGroup {
   tools: ReadonlyMap<string, Tool>;
   /** A policy defers whatever its source may come to list. */
   defersAll?: boolean;
+  /** Its source may have more for an owner who has signed in. This stands in for those. */
+  signInTool?: Tool;
 }
 
 export const prefixOf = (name: string): string => name.split('.', 1)[0] ?? name;
+
+function mayMatch(pattern: string, prefix: string): boolean {
+  const [start = '', ...later] = prefixOf(pattern).split('*');
+  return later.length > 0 ? prefix.startsWith(start) : prefix === start;
+}
+
+/** Whether a tool of this source could be in scope, whatever its tools turn out to be called. */
+export const mayMatchUnder = (source: string, scope: ToolScope): boolean =>
+  scope.every((patterns) => patterns.some((pattern) => mayMatch(pattern, source)));
 
 /** The tools as they are at one moment. It never changes, so a selection is worked out once, however many tools it has. */
 export class ToolSet {
@@ -31,6 +42,7 @@ export class ToolSet {
   readonly #index: ToolIndex;
   /** The least recently used comes first. */
   readonly #selections = new Map<string, Selection>();
+  readonly #variants = new WeakMap<ToolGroup, ToolSet>();
   #indexed: Promise<Ranking> | undefined;
 
   /** Sets that have most of their tools in common can share an index. */
@@ -43,9 +55,24 @@ export class ToolSet {
     return this.#groups.get(prefixOf(name))?.tools.get(name);
   }
 
+  signInToolOf(source: string): Tool | undefined {
+    return this.#groups.get(source)?.signInTool;
+  }
+
+  /** With one source's tools as an owner has them. It is kept for as long as that group is. */
+  with(group: ToolGroup): ToolSet {
+    const variant =
+      this.#variants.get(group) ?? new ToolSet(new Map(this.#groups).set(group.source?.name ?? '', group), this.#index);
+    this.#variants.set(group, variant);
+    return variant;
+  }
+
   /** Without the tools of sources that are down. */
   list(): Tool[] {
-    return [...this.#groups.values()].flatMap(({ source, tools }) => (source?.problem ? [] : [...tools.values()]));
+    return [...this.#groups.values()].flatMap(({ source, tools, signInTool }) => {
+      if (source?.problem) return [];
+      return tools.size === 0 && signInTool ? [signInTool] : [...tools.values()];
+    });
   }
 
   select(scope: ToolScope): Selection {
@@ -67,10 +94,11 @@ export class ToolSet {
       const matches = matcher(pattern);
       let known = pattern === '*';
       for (const group of this.#groupsFor(pattern)) {
-        const { source, tools } = group;
+        const { source, tools, signInTool } = group;
         const exact = tools.get(pattern);
         // The tools of a source that is down stay on offer: without them, the prompt would start differently.
         const found = (exact ? [exact] : [...tools.values()]).filter(({ name }) => matches(name) && allows(name));
+        if (found.length === 0 && source && signInTool && mayMatchUnder(source.name, limits)) found.push(signInTool);
         // A source that has never been up may have any tool under its name.
         if (found.length === 0 && !(source && tools.size === 0)) continue;
         known = true;
@@ -85,6 +113,7 @@ export class ToolSet {
       awaitsDeferred: [...groups].some(
         ({ source, tools, defersAll }) => defersAll && tools.size === 0 && allows(`${source?.name}.*`),
       ),
+      awaited: [...groups].flatMap(({ source, signInTool }) => (source && signInTool ? source.name : [])),
       unknown,
       ranking: () => this.#indexAll(),
     });
@@ -92,14 +121,18 @@ export class ToolSet {
 
   /** All of them, so that a ranking does not depend on who has searched before. */
   #indexAll(): Promise<Ranking> {
-    this.#indexed ??= this.#index.add([...this.#groups.values()].flatMap(({ tools }) => [...tools.values()]));
+    this.#indexed ??= this.#index.add(
+      [...this.#groups.values()].flatMap(({ tools, signInTool }) => [
+        ...tools.values(),
+        ...(signInTool ? [signInTool] : []),
+      ]),
+    );
     return this.#indexed;
   }
 
   #groupsFor(pattern: string): ToolGroup[] {
     const prefix = prefixOf(pattern);
-    const star = prefix.indexOf('*');
-    if (star === -1) return [this.#groups.get(prefix) ?? []].flat();
-    return [...this.#groups].flatMap(([name, group]) => (name.startsWith(prefix.slice(0, star)) ? group : []));
+    if (!prefix.includes('*')) return [this.#groups.get(prefix) ?? []].flat();
+    return [...this.#groups].flatMap(([name, group]) => (mayMatch(pattern, name) ? group : []));
   }
 }

@@ -80,9 +80,20 @@ export interface ToolSource {
   readonly tools: readonly Tool[];
   /** Why the source is down, while it is. For the operator's eyes. */
   readonly problem: string | undefined;
+  /** Set where owners sign in. `tools` is then for those who have not. */
+  readonly perOwner?: PerOwner | undefined;
   /** Resolves after the first try, good or bad. From then on the source keeps itself connected. */
   start(onToolsChanged: () => void): Promise<void>;
   close(): Promise<void>;
+}
+
+export const signInToolName = (source: string): string => `${source}.sign_in`;
+
+export interface PerOwner {
+  /** What stands in for the tools that an owner is not shown yet. Calling it waits for their sign-in. */
+  readonly signInTool: Tool;
+  /** Nothing, until they have signed in. It is the same array for as long as it has the same tools. */
+  of(who: Who): Promise<readonly Tool[] | undefined>;
 }
 
 /** What a tool returns to say more than text. */
@@ -127,5 +138,8 @@ export interface CallContext extends ToolContext {
    */
   ask(question: Question, withdrawn?: AbortSignal): Promise<Answer>;
 }
+
+/** Whose credentials are wanted. */
+export type Who = Pick<ToolContext, 'owner' | 'claims'>;
 
 export const DEFAULT_TOOL_TIMEOUT_MS = 60_000;

@@ -18,13 +18,13 @@ export interface Retention {
   conversations: number;
 }
 
-/** Does what falls due with time: expires waits, and deletes what is old. Any number of nodes may do it at once. */
-export function startHousekeeping(
-  store: Store,
-  expire: (runId: string) => Promise<void>,
-  retention: Retention,
-  logger: Logger,
-) {
+interface Waits {
+  expire(runId: string): Promise<void>;
+  wakeSignedIn(): Promise<void>;
+}
+
+/** Does what falls due with time: ends waits, and deletes what is old. Any number of nodes may do it at once. */
+export function startHousekeeping(store: Store, { expire, wakeSignedIn }: Waits, retention: Retention, logger: Logger) {
   const deleteOld = async (age: number, deleteSome: (before: number) => Promise<boolean>) => {
     const deadline = clock.monotonic() + MAX_DELETING_MS;
     const hasTime = () => clock.monotonic() < deadline;
@@ -38,6 +38,7 @@ export function startHousekeeping(
   let prunedAt = -Infinity;
   let forgotAt = -Infinity;
   const tidy = async () => {
+    await wakeSignedIn().catch(note);
     for (const id of await store.runs.overdue()) await expire(id).catch(note);
     if (clock.monotonic() - prunedAt > PRUNE_EVERY_MS) {
       prunedAt = clock.monotonic();

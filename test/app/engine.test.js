@@ -106,6 +106,10 @@ const METHODS = {
   getFile: 'files.get',
   downloadFile: 'files.content',
   deleteFile: 'files.delete',
+  listConnections: 'connections.list',
+  beginSignIn: 'connections.begin',
+  finishSignIn: 'connections.finish',
+  deleteConnection: 'connections.delete',
   listTools: 'tools',
   listModels: 'models',
   listAgents: 'agents',
@@ -115,7 +119,7 @@ const METHODS = {
 
 test('every route has its method in the engine, and in the client', async () => {
   const { engine, client, api } = await node([]);
-  const ONLY_FOR_HTTP = ['Other protocols', 'Operations', 'Chat page'];
+  const ONLY_FOR_HTTP = ['Other protocols', 'Operations', 'Chat page', 'Sign-in pages'];
   const operations = Object.values((await api.get('/openapi.json')).paths)
     .flatMap(Object.values)
     .filter(({ tags }) => !ONLY_FOR_HTTP.includes(tags[0]));

@@ -47,9 +47,9 @@ export function useSuite(...args) {
 
   return async (name, play) => {
     const { url, context, response } = await until(() => waiting.get(name));
-    await play(url, context).finally(() => response.end());
+    const outcome = await play(url, context).finally(() => response.end());
     const isOfScenario = (path) => path.replace(/-\d{4}-\d\d-\d\dT.*checks\.json$/, '#') === `${name}#`;
     const read = () => readFileSync(join(results, readdirSync(results, { recursive: true }).find(isOfScenario)));
-    return vi.waitFor(() => JSON.parse(read()), { timeout: 30_000, interval: 20 });
+    return { outcome, checks: await vi.waitFor(() => JSON.parse(read()), { timeout: 30_000, interval: 20 }) };
   };
 }

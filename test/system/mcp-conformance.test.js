@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { scenarios, useSuite } from '../conformance/suite.js';
+import { browse, finish, SIGN_IN_ENV } from '../helpers/mcp/oauth.js';
+import { resultsIn } from '../helpers/stream.js';
 import { call } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
 
@@ -7,12 +9,12 @@ import { world } from '../helpers/world.js';
 
 const SCENARIOS = scenarios();
 const LATEST = '2026-07-28';
-const UNSUPPORTED = /^(sep-2640-|auth\/|elicitation-|sep-2322-|http-invalid-tool-headers)/;
+const UNSUPPORTED = /^sep-2640-/;
 const KEY = 'k'.repeat(32);
 
 const alias = (name) => `suite__${name}`;
 
-/** What the model calls, where that is not each tool that it is offered, without arguments. */
+/** What the model calls, where that is not each tool that it is offered, with the least that it takes. */
 const CALLS = {
   tools_call: () => [call(alias('add_numbers'), { a: 2, b: 3 })],
   'http-custom-headers': ({ toolCalls }) => toolCalls.map((each) => call(alias(each.name), each.arguments)),
@@ -23,36 +25,80 @@ const CALLS = {
   },
 };
 
+const credentials = (context) => ({ clientId: context.client_id, clientSecret: context.client_secret });
+
+/** What the operator writes in `oauth`, where `{}` is not enough. */
+const OAUTH = {
+  'auth/basic-cimd': () => ({ clientMetadataUrl: 'https://conformance-test.local/client-metadata.json' }),
+  'auth/pre-registration': (context) => ({ ...credentials(context), issuer: context.issuer }),
+  'auth/client-credentials-basic': (context) => ({ grant: 'client_credentials', ...credentials(context) }),
+  'auth/client-credentials-jwt': ({ client_id: clientId, private_key_pem: privateKey }) => ({
+    grant: 'client_credentials',
+    clientId,
+    privateKey,
+  }),
+  'auth/wif-jwt-bearer': (context) => ({ grant: 'jwt_bearer', ...credentials(context), assertion: context.valid_jwt }),
+  'auth/enterprise-managed-authorization': (context) => ({
+    grant: 'token_exchange',
+    ...credentials(context),
+    identityProvider: {
+      tokenUrl: context.idp_token_endpoint,
+      clientId: context.idp_client_id,
+      idToken: () => context.idp_id_token,
+    },
+  }),
+};
+
+/** Where the right outcome is that no tool is ever used, with the words that must say why. */
+const REFUSED = {
+  'auth/scope-retry-limit': /for want of the scope "mcp:admin"/,
+  'auth/resource-mismatch': /is for another resource/,
+  'auth/metadata-issuer-mismatch': /Issuer mismatch/,
+  'auth/iss-supported-missing': /Issuer mismatch/,
+  'auth/iss-wrong-issuer': /Issuer mismatch/,
+  'auth/iss-unexpected': /Issuer mismatch/,
+  'auth/iss-normalized': /Issuer mismatch/,
+};
+
+const leastFor = ({ required = [] }) => Object.fromEntries(required.map((name) => [name, 'file:///a.txt']));
+
 function modelFor(planned) {
   const called = new Set();
   return ({ body }) => {
-    const wanted = planned ?? (body.tools ?? []).map((tool) => call(tool.function.name));
+    const wanted =
+      planned ?? (body.tools ?? []).map((tool) => call(tool.function.name, leastFor(tool.function.parameters)));
     const calls = wanted.filter((each) => !called.has(each.name));
     for (const each of calls) called.add(each.name);
     return calls.length > 0 ? { calls } : { text: 'Done.' };
   };
 }
 
+/** The owner fills in only what has no default. */
+function answerTo({ step_id, schema }) {
+  const asked = Object.entries(schema.properties).filter(
+    ([, field]) => field.type === 'boolean' && !('default' in field),
+  );
+  return { step_id, result: Object.fromEntries(asked.map(([key]) => [key, true])) };
+}
+
+/** Returns why the run's calls or its sign-in failed. */
 async function play(name, url, context) {
+  const oauth = OAUTH[name]?.(context) ?? name.startsWith('auth/');
   const { api, model } = await world([], {
-    env: { API_KEYS: `ann:${KEY}` },
-    mcpServers: { suite: { url } },
+    env: { ...SIGN_IN_ENV, WEB_FETCH_ALLOW: 'localhost', API_KEYS: `ann:${KEY}` },
+    mcpServers: { suite: { url, oauth } },
   });
   const ann = api.with({ authorization: `Bearer ${KEY}` });
   model.script = modelFor(await CALLS[name]?.(context, ann));
   let run = await ann.chat({ tools: ['suite.*'] });
-  while (run.pending?.length) {
-    const [{ step_id, schema }] = run.pending;
-    // The owner fills in only what has no default.
-    const isAsked = ([, field]) => field.type === 'boolean' && field.default === undefined;
-    const result = Object.fromEntries(
-      Object.entries(schema.properties)
-        .filter(isAsked)
-        .map(([key]) => [key, true]),
-    );
-    run = await ann.resume(run.run_id, { answers: [{ step_id, result }] });
+  for (let [wait] = run.pending ?? []; wait; [wait] = run.pending ?? []) {
+    if (wait.kind === 'input') await ann.resume(run.run_id, { answers: [answerTo(wait)] });
+    const { error } = wait.kind === 'sign_in' ? (await finish(ann, await browse(api, wait.url))).body : {};
+    if (error) return api.close().then(() => [error.message]);
+    run = await (await ann.follow(run.run_id)).end();
   }
   await api.close();
+  return resultsIn(run.steps).flatMap(({ success, content }) => (success ? [] : content));
 }
 
 const supported = SCENARIOS.filter(({ name }) => !UNSUPPORTED.test(name));
@@ -68,7 +114,8 @@ describe.each([
   const checksOf = useSuite(...args);
 
   test.each(chosen.map(({ name }) => name))('%s', async (name) => {
-    const checks = await checksOf(name, (url, context) => play(name, url, context));
+    const { checks, outcome: failures } = await checksOf(name, (url, context) => play(name, url, context));
+    if (name.startsWith('auth/')) expect(failures).toEqual(REFUSED[name] ? [expect.stringMatching(REFUSED[name])] : []);
     const withStatus = (pattern) => checks.filter(({ status }) => pattern.test(status));
     expect(withStatus(/FAILURE|WARNING/).map((each) => `${each.id}: ${each.errorMessage ?? each.description}`)).toEqual(
       [],

@@ -3,11 +3,21 @@ import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
 import { annotating, CALL_TAG } from './incoming.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
+import { authorizedFetch } from './oauth/authorized-fetch.ts';
+import type { RemoteTarget } from './target.ts';
 
 const END_OF_EVENT = /\n\n|\r\r|\n\r\n/;
 
+type OnTooLarge = (requestBody: unknown) => void;
+
+/** The fetch of one session. */
+export function fetchFor({ dispatcher, credentials }: RemoteTarget, onTooLarge: OnTooLarge): FetchLike {
+  const bounded = boundedFetch(dispatcher, onTooLarge);
+  return credentials ? authorizedFetch(bounded, credentials) : bounded;
+}
+
 /** A fetch that breaks off at a body, or an event of a stream, that is too large. */
-export function boundedFetch(dispatcher: Dispatcher, onTooLarge: (requestBody: unknown) => void): FetchLike {
+function boundedFetch(dispatcher: Dispatcher, onTooLarge: OnTooLarge): FetchLike {
   return async (url, init) => {
     const sent = typeof init?.body === 'string' ? { ...init, body: unmarkIntegers(init.body) } : init;
     const sentHeaders = new Headers(init?.headers);

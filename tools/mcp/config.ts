@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { anyOf, quote } from '../../src/support/text.ts';
 import { sourceNameSchema } from '../config.ts';
 import { type HeadersConfig, headersSchema } from '../headers.ts';
+import type { OAuthConfig } from './oauth/config.ts';
 import { inOurSpelling } from './other-hosts.ts';
 
 /** One entry of `mcpServers`, as Claude Desktop, Cursor and other hosts write it. */
@@ -21,6 +22,8 @@ export interface McpServerConfig {
   /** Only these of its tools are offered. `*` stands for any text. */
   includeTools?: string[];
   excludeTools?: string[];
+  /** It is checked apart from the rest, since one that was written for another host must not stop the start. */
+  oauth?: (OAuthConfig & { [other: string]: unknown }) | boolean;
   disabled?: boolean;
   enabled?: boolean;
   /** Keys that mean something only to another host are ignored. */

@@ -18,6 +18,7 @@ import { neverConnected, reasonOf, redact, SessionGone, statusOf } from './failu
 import { HttpTransport, NO_ANSWER } from './http-transport.ts';
 import { CALL_TAG } from './incoming.ts';
 import { ANSWER_TIMEOUT_MS, MAX_EXTRA_CONNECTIONS, MAX_LIST_PAGES, MAX_RETRY_MS, MAX_TOOLS } from './limits.ts';
+import { authFailureIn } from './oauth/credentials.ts';
 import { OpenCalls, UNTIED_NOTE } from './open-calls.ts';
 import { outputOf } from './output.ts';
 import { withAnswers } from './questions.ts';
@@ -64,7 +65,7 @@ export class Connection {
     const options = { headers, logger, signal: this.#closing.signal, onBroken, onToolsChanged: events.onDoubt };
     this.#opening = dial(target, options).then(
       (client) => this.#watch(client),
-      (error) => Promise.reject(new Error(reasonOf(error, headers))),
+      (error) => Promise.reject(authFailureIn(error) ?? new Error(reasonOf(error, headers))),
     );
   }
 
@@ -94,7 +95,7 @@ export class Connection {
       // A server that does one thing at a time cannot answer during a long call.
       const busy = /timed out/i.test(String(error)) && earlierCalls.some((call) => this.#calls.has(call));
       if (busy) return undefined;
-      throw new Error(this.#lost ?? reasonOf(error, this.#headers));
+      throw authFailureIn(error) ?? new Error(this.#lost ?? reasonOf(error, this.#headers));
     }
   }
 
@@ -203,6 +204,8 @@ export class Connection {
   /** Only what proves that the server did not run the call is a plain failure. */
   #failureOf(error: unknown, client: Client): Error {
     if (error instanceof UrlElicitationRequiredError) return error;
+    const refusal = authFailureIn(error);
+    if (refusal) return refusal;
     const reason = reasonOf(error, this.#headers);
     if (error instanceof ProtocolError && error.code !== NO_ANSWER) return new Error(reason);
     const status = statusOf(error);

@@ -1,11 +1,12 @@
 import { Client, ProtocolError, SSEClientTransport, SseError, type Transport } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { clock, type Timer } from '../../src/support/clock.ts';
-import { boundedFetch } from './bounded-fetch.ts';
+import { fetchFor } from './bounded-fetch.ts';
 import { ChildTransport } from './child-transport.ts';
 import { reasonOf, statusOf } from './failures.ts';
 import { HttpTransport } from './http-transport.ts';
 import { ANSWER_TIMEOUT_MS, CHILD_START_TIMEOUT_MS, TOO_LARGE } from './limits.ts';
+import { type AuthFailure, authFailureIn } from './oauth/credentials.ts';
 import type { ChildTarget, RemoteTarget, Target } from './target.ts';
 
 export interface DialOptions {
@@ -39,7 +40,7 @@ async function dialChild(target: ChildTarget, options: DialOptions, era: Era = '
 }
 
 async function dialRemote(target: RemoteTarget, options: DialOptions): Promise<Client> {
-  const { transport, url, dispatcher } = target;
+  const { transport, url } = target;
   const { headers } = options;
   const onTooLarge = () => options.onBroken(TOO_LARGE);
   const overHttp = async (era: Era) => {
@@ -49,10 +50,20 @@ async function dialRemote(target: RemoteTarget, options: DialOptions): Promise<C
     return client;
   };
   const overSse = () => {
-    const sse = new SSEClientTransport(url, { requestInit: { headers }, fetch: boundedFetch(dispatcher, onTooLarge) });
+    const fetch = fetchFor(target, onTooLarge);
+    // Of an error in opening the stream, this transport keeps only the words.
+    let refusal: AuthFailure | undefined;
+    const noteRefusal = (error: unknown) => {
+      refusal = authFailureIn(error);
+      throw error;
+    };
+    const sse = new SSEClientTransport(url, {
+      requestInit: { headers },
+      fetch: (address, init) => fetch(address, init).catch(noteRefusal),
+    });
     // The stream would reconnect by itself, into a session that was never initialized.
     sse.onerror = (error) => error instanceof SseError && options.onBroken('the connection broke');
-    return shakeHands(sse, 'legacy', ANSWER_TIMEOUT_MS, options);
+    return shakeHands(sse, 'legacy', ANSWER_TIMEOUT_MS, options).catch((error) => Promise.reject(refusal ?? error));
   };
 
   if (transport === 'sse') return overSse();
@@ -63,7 +74,9 @@ async function dialRemote(target: RemoteTarget, options: DialOptions): Promise<C
     // Some older servers fail at the newer era's first question.
     if (status === 500) return overHttp('legacy');
     if (transport === 'http' || (status !== 400 && status !== 404 && status !== 405)) throw error;
-    return overSse().catch((second) => Promise.reject(statusOf(second) === 401 ? second : error));
+    return overSse().catch((second) =>
+      Promise.reject(statusOf(second) === 401 || authFailureIn(second) ? second : error),
+    );
   }
 }
 

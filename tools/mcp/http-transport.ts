@@ -1,6 +1,6 @@
 import { isJSONRPCRequest, type RequestId, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { isObject, tryParseJson } from '../../src/support/json.ts';
-import { boundedFetch } from './bounded-fetch.ts';
+import { fetchFor } from './bounded-fetch.ts';
 import { TOO_LARGE } from './limits.ts';
 import type { RemoteTarget } from './target.ts';
 
@@ -13,10 +13,10 @@ type Send = StreamableHTTPClientTransport['send'];
 export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #calls = new Map<unknown, AbortController>();
 
-  constructor({ url, dispatcher }: RemoteTarget, headers: Headers, onTooLarge: () => void) {
-    super(url, {
+  constructor(target: RemoteTarget, headers: Headers, onTooLarge: () => void) {
+    super(target.url, {
       requestInit: { headers },
-      fetch: boundedFetch(dispatcher, (body) => {
+      fetch: fetchFor(target, (body) => {
         const request = tryParseJson(String(body));
         if (!isJSONRPCRequest(request) || !this.#giveUp(request.id, TOO_LARGE)) onTooLarge();
       }),

@@ -20,3 +20,7 @@ export const MAX_OWNER_CONNECTIONS = 100;
 /** Of each server, for calls that ask questions while others are under way. */
 export const MAX_EXTRA_CONNECTIONS = 20;
 export const MAX_INSTRUCTION_CHARS = 8000;
+/** How old an owner's list of tools may be before it is made again, behind a run that uses the old one. */
+export const OWNER_LIST_MS = 300_000;
+/** How long a run waits for a list that is missing, or that the server says has changed. */
+export const OWNER_LIST_WAIT_MS = 5000;

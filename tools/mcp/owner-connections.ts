@@ -14,8 +14,9 @@ export class OwnerConnections {
   /** The least recently used comes first. */
   readonly #held = new Map<string, Held>();
 
-  async get(owner: string, headers: Headers, connect: Connect): Promise<Connection> {
-    const key = JSON.stringify([owner, ...headers]);
+  /** `holder` tells one owner, and one of their sign-ins, from any other. */
+  async get(holder: string[], headers: Headers, connect: Connect): Promise<Connection> {
+    const key = JSON.stringify([holder, ...headers]);
     const held: Held = this.#held.get(key) ?? {
       connection: connect(headers, { onLost: () => this.#release(key, held) }),
     };

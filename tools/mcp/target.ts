@@ -9,6 +9,7 @@ import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import type { HeadersConfig } from '../headers.ts';
 import { type McpServerConfig, offeredBy, transportOf, urlOf } from './config.ts';
+import type { Credentials } from './oauth/credentials.ts';
 
 /** Where a server is, with every variable filled in. */
 export type Target = (ChildTarget | RemoteTarget) & { offers(tool: string): boolean };
@@ -26,6 +27,7 @@ export interface RemoteTarget {
   url: URL;
   headers: HeadersConfig;
   dispatcher: Dispatcher;
+  credentials?: Credentials;
 }
 
 const VARIABLE = /\$\{(?:(env|input):)?([A-Za-z_][\w-]*?|(?<=input:)[^}]+|\/)(?::-([^}]*))?\}/g;
@@ -91,7 +93,7 @@ function expandValues(values: Record<string, unknown> | undefined, environment: 
   return Object.fromEntries(Object.entries(values ?? {}).map(([name, value]) => [name, fill(value)]));
 }
 
-function expand(text: string, { env, baseDir }: ToolEnvironment): string {
+export function expand(text: string, { env, baseDir }: ToolEnvironment): string {
   const editorVariables = new Map([
     ['workspaceFolder', baseDir],
     ['workspaceFolderBasename', basename(baseDir)],

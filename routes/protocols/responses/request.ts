@@ -206,7 +206,7 @@ function searchesTheWeb({ core }: RouteContext, { request }: FastifyReply, tools
   const mayGoOut = 'external_web_access' in search ? search.external_web_access : undefined;
   if (mayGoOut === false) return false;
   const agent = core.catalog.agents(request.caller).find(({ name }) => name === agentName);
-  const isOffered = core.catalog.tools(request.caller).some(({ name }) => name === WEB_SEARCH);
+  const isOffered = core.catalog.hasTool(request.caller, WEB_SEARCH);
   const isAvailable = isOffered && anyOf(agent?.tools ?? ['*'])(WEB_SEARCH);
   if (isAvailable || mayGoOut) return isAvailable;
   throw invalid(

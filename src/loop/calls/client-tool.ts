@@ -2,13 +2,14 @@ import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
 import { checkIfPossible } from '../../tools/caller-schema.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
-import type { ToolRegistry } from '../../tools/registry.ts';
+import type { OwnersTools } from '../../tools/owners-tools.ts';
 import { DeferredTools, findTools, useTool } from '../../tools/search/search-tools.ts';
-import type { Tool } from '../../tools/tool.ts';
+import { signInToolName, type Tool } from '../../tools/tool.ts';
+import { inScope, mayMatchUnder, prefixOf } from '../../tools/tool-set.ts';
 
-export type ToolLookup = Pick<ToolRegistry, 'get' | 'select'>;
+export type ToolLookup = Pick<OwnersTools, 'get' | 'select' | 'standInFor'>;
 
-export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'clientTools'>;
+export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools'>;
 
 /** One of a run's tools: the caller's own, or the server's. */
 export function toolOf(spec: RunTools, registry: ToolLookup, name: string): Tool | undefined {
@@ -17,8 +18,18 @@ export function toolOf(spec: RunTools, registry: ToolLookup, name: string): Tool
   const deferred = deferredOf(spec, registry);
   if (deferred && name === spec.search?.find) return findTools(spec.search, deferred);
   if (name === spec.search?.use) return useTool(spec.search);
-  return spec.tools.includes(name) ? registry.get(name) : deferred?.get(name);
+  if (!spec.tools.includes(name)) return deferred?.get(name);
+  return registry.get(name) ?? (isSignInTool(name) ? standInOf(spec, registry, name) : undefined);
 }
+
+/** What runs for a call of a tool that the run could have, were its owner signed in. It waits for that. */
+export function standInOf({ signIns }: RunTools, registry: ToolLookup, name: string): Tool | undefined {
+  if (!signIns) return undefined;
+  const isAllowed = isSignInTool(name) ? mayMatchUnder(prefixOf(name), signIns.scope) : inScope(signIns.scope)(name);
+  return isAllowed ? registry.standInFor(name) : undefined;
+}
+
+export const isSignInTool = (name: string): boolean => name === signInToolName(prefixOf(name));
 
 /** Nothing, for a run without tool search. */
 export const deferredOf = ({ search, tools }: RunTools, registry: ToolLookup): DeferredTools | undefined =>

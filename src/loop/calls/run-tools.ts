@@ -9,7 +9,7 @@ import { type CallResult, cut, failure, MAX_RESULT_CHARS, resultOf } from '../..
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
-import { deferredOf, type ToolLookup, toolOf } from './client-tool.ts';
+import { deferredOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
 import { repeatsOf } from './repeats.ts';
 import { resultOfQuestion, unfinished } from './suspend.ts';
@@ -99,7 +99,7 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
 async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<CallResult | undefined> {
   const known = resultFromLog(call);
   if (known) return known;
-  const tool = toolOf(run.state.spec, deps.tools, call.name);
+  const tool = toolOf(run.state.spec, deps.tools, call.name) ?? standInOf(run.state.spec, deps.tools, call.name);
   if (!tool) return unknownTool(run.state.spec, deps.tools, call.name);
 
   const verdict = await run.unlessInterrupted(authorizeCall(run, call, tool, deps));

@@ -206,6 +206,9 @@ const namesIn =
     const listed = offered.map((tool) => tool.name);
     // The exact name of a tool that is not on offer is no misspelling of one that is.
     if (name !== written || listed.includes(name) || registry.get(name)) return name;
+    // Nor is that of a tool which its source has yet to list.
+    const awaited = written.includes('.') ? written : written.replace('__', '.');
+    if (registry.standInFor(awaited)) return awaited;
     return aliases.originalOf(mendToolName(written, [...listed, ...(deferred?.names() ?? [])]) ?? written);
   };
 
@@ -224,7 +227,7 @@ const hiddenIn =
   (name: string) =>
     name === spec.search?.use
       ? registry.select(spec.search.scope).hasHidden
-      : (toolOf(spec, registry, name) ?? registry.get(name))?.policy.visibility === 'name';
+      : (toolOf(spec, registry, name) ?? registry.get(name) ?? registry.standInFor(name))?.policy.visibility === 'name';
 
 /** Whether the next model call is the last, and is to be made with tools switched off. */
 const mustAnswer = (state: RunState): boolean => state.spec.onMaxIterations === 'answer' && iterationsLeft(state) <= 1;

@@ -25,9 +25,9 @@ const IPV4_CARRIERS: [Range, number][] = [
 ];
 
 /** Public addresses, and what the operator allows: host names, `*.domain`, addresses and CIDR ranges. */
-export function addressRule(allowed: string[]): AddressRule {
+export function addressRule(allowed: string[], setting = 'WEB_FETCH_ALLOW'): AddressRule {
   const ranges = allowed.map(parseRange).filter((range) => range !== undefined);
-  const hosts = allowed.filter((entry) => !parseRange(entry)).map(parseHost);
+  const hosts = allowed.filter((entry) => !parseRange(entry)).map((entry) => parseHost(entry, setting));
   return {
     allowsName: (hostname) => hosts.some((matches) => matches(withoutRootDot(hostname))),
     allowsAddress(text) {
@@ -60,11 +60,11 @@ function parseRange(entry: string): Range | undefined {
   return version && ipaddr.isValidCIDR(cidr) ? ipaddr.parseCIDR(cidr) : undefined;
 }
 
-function parseHost(entry: string): (hostname: string) => boolean {
+function parseHost(entry: string, setting: string): (hostname: string) => boolean {
   const [, wildcard = '', written = ''] = /^(\*\.)?([\p{L}\p{M}\p{N}_.-]+)$/u.exec(entry) ?? [];
   const name = withoutRootDot(domainToASCII(written));
   if (name && !isIP(name)) return matcher(wildcard + name);
   throw new ConfigError(
-    `WEB_FETCH_ALLOW: ${quote(entry)} is not a host or a range, such as wiki.internal, *.corp.example or 10.1.0.0/16`,
+    `${setting}: ${quote(entry)} is not a host or a range, such as wiki.internal, *.corp.example or 10.1.0.0/16`,
   );
 }

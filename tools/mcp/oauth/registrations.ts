@@ -1,0 +1,54 @@
+import {
+  type FetchLike,
+  type OAuthClientInformationMixed,
+  registerClient,
+  resolveClientMetadata,
+} from '@modelcontextprotocol/client';
+import { clock } from '../../../src/support/clock.ts';
+import { clientMetadataOf, type Site } from './config.ts';
+import type { Authority } from './credentials.ts';
+
+/** A server that has forgotten a client tells only the browser, so no registration is used for long. */
+const REUSE_MS = 3_600_000;
+
+/** Who Stepstream is to an authorisation server, where the config names no client. */
+export class Registrations {
+  readonly #fetch: FetchLike;
+  /** Servers limit how often one address may register. Each sign-in stores its own copy. */
+  readonly #recent = new Map<string, Promise<OAuthClientInformationMixed>>();
+
+  constructor(fetch: FetchLike) {
+    this.#fetch = fetch;
+  }
+
+  async clientFor({ url, metadata, scope }: Authority, site: Site): Promise<OAuthClientInformationMixed> {
+    if (site.clientMetadataUrl && metadata?.client_id_metadata_document_supported)
+      return { client_id: site.clientMetadataUrl };
+    if (metadata && !metadata.registration_endpoint)
+      throw new Error(
+        `it lets no client register itself. The operator must register one, with the redirect address ${site.redirectUrl}, and set oauth.clientId`,
+      );
+    const key = JSON.stringify([url, scope]);
+    const known = this.#recent.get(key);
+    if (known) return known;
+    const clientMetadata = resolveClientMetadata({
+      redirectUrl: site.redirectUrl,
+      clientMetadata: { ...clientMetadataOf(site), token_endpoint_auth_method: methodOf(metadata) },
+    });
+    const registered = registerClient(url, { metadata, clientMetadata, scope, fetchFn: this.#fetch });
+    const drop = () => this.#recent.delete(key);
+    this.#recent.set(key, registered);
+    registered.then(() => clock.after(REUSE_MS, drop).unref(), drop);
+    return registered;
+  }
+
+  forget(): void {
+    this.#recent.clear();
+  }
+}
+
+/** A client without a secret has none that could expire under its owners. */
+function methodOf(metadata: Authority['metadata']): string | undefined {
+  const supported = metadata?.token_endpoint_auth_methods_supported ?? [];
+  return ['none', 'client_secret_basic', 'client_secret_post'].find((method) => supported.includes(method));
+}
