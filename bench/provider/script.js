@@ -7,6 +7,7 @@
  * @property {number} [holdAfter] Goes quiet after this many, until the benchmark releases the provider.
  * @property {number} [toolRounds] Calls every tool at once this many times, and answers when it has the results.
  * @property {boolean} [callsInText] Writes those calls as markup, like a model without native tool calling.
+ * @property {string[]} [searches] Calls `find_tools` with each of these queries at once, and answers when it has the results.
  * @property {boolean} [json] Answers with `{"words": […]}`, one word to a delta.
  */
 
@@ -19,6 +20,14 @@ export function deltaAt(index, { deltas, json }) {
 }
 
 export const textOf = (script) => Array.from({ length: script.deltas }, (_, index) => deltaAt(index, script)).join('');
+
+/** A search for each query. It must find the tool that has the query as the first line of its description. */
+export const searchCalls = (queries) =>
+  queries.map((query) => ({
+    name: 'find_tools',
+    argumentPieces: [JSON.stringify({ query })],
+    resultHolds: `"description":"${query}\\n`,
+  }));
 
 /** The calls of one tool round, each with a word that only its result holds. */
 export const TOOL_CALLS = [

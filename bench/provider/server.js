@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { closingChunks, openingChunk, textChunk, toolCallChunks, toolCallTextChunks } from './chunks.js';
-import { deltaAt, TOOL_CALLS } from './script.js';
+import { deltaAt, searchCalls, TOOL_CALLS } from './script.js';
 
 const heldStreams = new EventEmitter().setMaxListeners(0);
 let promptBytes = 0;
@@ -12,8 +12,8 @@ let promptBytes = 0;
 // Node joins the writes of one turn of the event loop, and a model sends each delta by itself.
 const pause = (ms) => (ms ? sleep(ms) : nextTurn());
 
-async function streamToolCalls(response, { callsInText }, round) {
-  const chunks = TOOL_CALLS.flatMap((call, index) =>
+async function streamToolCalls(response, calls, { callsInText }, round) {
+  const chunks = calls.flatMap((call, index) =>
     callsInText ? toolCallTextChunks(call) : toolCallChunks(call, index, round),
   );
   for (const chunk of chunks) {
@@ -35,12 +35,12 @@ async function streamText(response, script) {
 
 const plainText = ({ content }) => (typeof content === 'string' ? content : content.map(({ text }) => text).join(''));
 
-function endsWithToolResults(messages) {
+function endsWithResults(messages, calls) {
   const results = messages
     .slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1)
     .map(plainText)
     .join();
-  return TOOL_CALLS.every(({ resultHolds }) => results.includes(resultHolds));
+  return calls.every(({ resultHolds }) => results.includes(resultHolds));
 }
 
 async function complete(request, response) {
@@ -48,14 +48,15 @@ async function complete(request, response) {
   promptBytes += body.length;
   const { messages } = JSON.parse(body);
   const script = JSON.parse(plainText(messages.find(({ role }) => role === 'user')));
-  const round = script.toolRounds ? messages.filter(({ role }) => role === 'assistant').length : 0;
-  if (round > 0 && !endsWithToolResults(messages)) {
-    const message = `Wrong tool results: ${JSON.stringify(messages.slice(-TOOL_CALLS.length))}`;
+  const [calls, rounds] = script.searches ? [searchCalls(script.searches), 1] : [TOOL_CALLS, script.toolRounds];
+  const round = rounds ? messages.filter(({ role }) => role === 'assistant').length : 0;
+  if (round > 0 && !endsWithResults(messages, calls)) {
+    const message = `Wrong tool results: ${JSON.stringify(messages.slice(-calls.length))}`;
     response.writeHead(400).end(JSON.stringify({ error: { message } }));
     return;
   }
   response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8' }).write(openingChunk);
-  await (round < script.toolRounds ? streamToolCalls(response, script, round) : streamText(response, script));
+  await (round < rounds ? streamToolCalls(response, calls, script, round) : streamText(response, script));
 }
 
 createServer({ keepAliveTimeout: 60_000 }, (request, response) => {

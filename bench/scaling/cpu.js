@@ -2,7 +2,7 @@
 import { get } from '../harness/client.js';
 import { cpuPerRun } from '../harness/measurements.js';
 import { textOf } from '../provider/script.js';
-import { spareTool } from '../servers/tools.js';
+import { apiTool, spareTool } from '../servers/tools.js';
 import { FLAT, LINEAR } from './trial.js';
 
 const CLIENTS = 4;
@@ -66,6 +66,27 @@ async function costPerIteration(server, count) {
   return { cpu: perRun / count, bytes: ((await promptBytes()) - before) / runs / count };
 }
 
+const search = {
+  name: 'search',
+  async run(trial) {
+    const sizes = [200, 2000];
+    const servers = await Promise.all(sizes.map((count) => trial.start(count, { DEFERRED_TOOLS: count })));
+    const { cpu } = await trial.compare(servers, (server, side) => costPerSearch(server, sizes[side]));
+    return [
+      { title: 'A search among 200 and 2,000 tools', figure: 'CPU per search (µs)', values: cpu, target: LINEAR },
+    ];
+  },
+};
+
+/** All that a run with ten searches costs is charged to them. */
+async function costPerSearch(server, count) {
+  const queryAt = (at) => apiTool((at * 193) % count).description.split('\n')[0];
+  const searches = Array.from({ length: 10 }, (_, at) => queryAt(at));
+  const load = { clients: CLIENTS, runs: 40, script: { deltas: 1, searches }, fields: { tools: ['api.*'] } };
+  const [perRun] = Object.values(await cpuPerRun(server, load));
+  return { cpu: perRun / searches.length };
+}
+
 export const cpuCases = [
   cpuCase({
     name: 'answer',
@@ -112,5 +133,14 @@ export const cpuCases = [
     load: () => ({ runs: 600, script: SHORT, fields: { tools: ['get_weather', 'get_order', ...spareNames(3)] } }),
     target: FLAT,
   }),
+  cpuCase({
+    name: 'deferred',
+    title: '5 and 2,000 deferred tools, all selected',
+    sizes: [5, 2000],
+    env: (count) => ({ DEFERRED_TOOLS: count }),
+    load: () => ({ runs: 600, script: SHORT, fields: { tools: ['*'] } }),
+    target: FLAT,
+  }),
+  search,
   iterations,
 ];

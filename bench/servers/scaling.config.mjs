@@ -1,11 +1,14 @@
 // Stepstream's usual tools, and whatever more a scaling case asks for through the environment.
 import usual from './stepstream.config.mjs';
-import { spareTool } from './tools.js';
+import { apiTool, spareTool } from './tools.js';
 
-const { SPARE_TOOLS = 0, NEEDS_APPROVAL, PROMPT_TOOL_CALLING, OPENAI_BASE_URL } = process.env;
+const { SPARE_TOOLS = 0, DEFERRED_TOOLS = 0, NEEDS_APPROVAL, PROMPT_TOOL_CALLING, OPENAI_BASE_URL } = process.env;
+
+const toolsOf = (count, toolAt) => Array.from({ length: Number(count) }, (_, index) => toolAt(index));
+const deferred = (index) => ({ ...apiTool(index), deferred: true });
 
 export default {
-  tools: [...usual.tools, ...Array.from({ length: Number(SPARE_TOOLS) }, (_, index) => spareTool(index))],
+  tools: [...usual.tools, ...toolsOf(SPARE_TOOLS, spareTool), ...toolsOf(DEFERRED_TOOLS, deferred)],
   toolPolicy: NEEDS_APPROVAL ? { [NEEDS_APPROVAL]: { approval: true } } : {},
   providers: PROMPT_TOOL_CALLING ? { prompted: { api: 'chat', baseUrl: OPENAI_BASE_URL, toolCalling: 'prompt' } } : {},
 };

@@ -24,3 +24,22 @@ export const spareTool = (index) => ({
   parameters: oneString(`key_${index}`),
   execute: async () => 'none',
 });
+
+const VERBS = ['List', 'Get', 'Create', 'Update', 'Delete'];
+const THINGS =
+  `invoice order refund coupon customer address parcel label carrier product price review basket payout dispute
+  supplier contract budget receipt voucher`.split(/\s+/);
+const PLACES = `shop warehouse region market campaign season channel branch partner catalogue tenant ledger brand outlet
+  district fair depot factory office port`.split(/\s+/);
+
+/** One of 2,000 operations of a made-up API. As in a real one, each shares words with hundreds of others. */
+export function apiTool(index) {
+  const [verb, thing, place] = [VERBS[index % 5], THINGS[Math.floor(index / 5) % 20], PLACES[Math.floor(index / 100)]];
+  const details = `Each ${thing} belongs to one ${place}. The caller needs a token with access to that ${place}, and to its records.`;
+  return {
+    name: `api.${verb.toLowerCase()}_${thing}_of_${place}`,
+    description: `${verb} the ${thing} records of a ${place}\n${details}`,
+    parameters: oneString(`${place}_id`),
+    execute: async () => 'none',
+  };
+}

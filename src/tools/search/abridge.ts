@@ -23,12 +23,22 @@ interface Closed {
 
 const sizeOf = (value: unknown) => JSON.stringify(value).length;
 
+/** Stops early, since a schema with all that it refers to can have megabytes. */
+function isSurelyOver(schema: JsonObject, room: number): boolean {
+  const values: unknown[] = [schema];
+  for (const value of values) {
+    if (typeof value === 'object' && value !== null) for (const inner of Object.values(value)) values.push(inner);
+    if (values.length > room / 2) return true;
+  }
+  return false;
+}
+
 /**
  * The part of a schema at `pointer`, in about `room` characters. Outer parts are opened before inner ones, and one that
  * stays closed has its own pointer as `more`. The outermost is always open, whatever that takes.
  */
 export function abridge(root: JsonObject, pointer: string, room: number): { schema: unknown; isWhole: boolean } {
-  if (pointer === '#' && sizeOf(root) <= room) return { schema: root, isWhole: true };
+  if (pointer === '#' && !isSurelyOver(root, room) && sizeOf(root) <= room) return { schema: root, isWhole: true };
   const shown: JsonObject = {};
   const queue: Closed[] = [{ shown, ...resolved(root, targetOf(root, pointer), pointer), within: [] }];
   let left = room;

@@ -8,10 +8,13 @@ import { abridge, targetOf } from './abridge.ts';
 
 export const SEARCH_TOOLS = { find: 'find_tools', use: 'use_tool' };
 
-const RESULTS = 5;
+/** The best matches are described, and the next are only named. */
+const DESCRIBED = 5;
+const MATCHES = 15;
 /** What is shown of a schema: of the best match, of the others, and of a part that is asked for by its pointer. */
 const SCHEMA_CHARS = { best: 6000, other: 2000, part: 16_000 };
-const MAX_DESCRIPTION_CHARS = 1100;
+/** The same of a description: in a list of matches, and where its tool is asked for alone. */
+const DESCRIPTION_CHARS = { listed: 1100, alone: 6000 };
 /** For a schema whose outermost object is itself too long. */
 const MAX_PART_CHARS = 24_000;
 const MAX_QUERY_CHARS = 500;
@@ -57,7 +60,7 @@ export class DeferredTools {
     for (const { name, description } of (await selection.ranking()).search(query)) {
       const tool = this.#among(selection, name);
       // The index may also have another owner's tool of that name.
-      if (tool?.description === description && found.add(tool).size === RESULTS) break;
+      if (tool?.description === description && found.add(tool).size === MATCHES) break;
     }
     return [...found];
   }
@@ -127,7 +130,10 @@ async function answerTo(written: string, search: ToolSearch, deferred: DeferredT
   const asked = at > 0 ? deferred.get(query.slice(0, at).trim()) : undefined;
   if (asked) return partOf(asked, query.slice(at), search);
   const found = await deferred.search(query);
-  if (found.length > 0) return describeTools(found, search);
+  const others = found.slice(DESCRIBED).map(({ name }) => name);
+  const more =
+    others.length > 0 ? `\nWeaker matches, whose names you can give to ${search.find}: ${others.join(', ')}` : '';
+  if (found.length > 0) return describeTools(found.slice(0, DESCRIBED), search) + more;
   const names = deferred.names();
   const offer = names.length > FEW_TOOLS ? `They are about: ${search.overview}` : `There are: ${names.join(', ')}`;
   return names.length === 0
@@ -145,7 +151,7 @@ export function describeTools(tools: Tool[], search: ToolSearch): string {
     areWhole &&= abridged.isWhole && fits;
     return JSON.stringify({
       name,
-      description: head(description, MAX_DESCRIPTION_CHARS),
+      description: head(description, DESCRIPTION_CHARS.listed),
       parameters: fits ? abridged.schema : { type: 'object', more: '#' },
     });
   });
@@ -157,7 +163,10 @@ function partOf({ name, description, parameters }: Tool, pointer: string, search
   if (targetOf(parameters, pointer) === undefined)
     throw new Error(`The parameters of ${name} have nothing at ${quote(pointer)}.`);
   const { schema, isWhole } = abridge(parameters, pointer, SCHEMA_CHARS.part);
-  const part = pointer === '#' ? { name, description, parameters: schema } : { name, [pointer]: schema };
+  const part =
+    pointer === '#'
+      ? { name, description: head(description, DESCRIPTION_CHARS.alone), parameters: schema }
+      : { name, [pointer]: schema };
   return [cut(JSON.stringify(part), MAX_PART_CHARS), ...(isWhole ? [] : [howToReadOn(search)])].join('\n');
 }
 

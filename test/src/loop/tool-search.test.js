@@ -1,8 +1,11 @@
+import * as ai from 'ai';
 import { describe, expect, test } from 'vitest';
+import { PACKAGES, vendor } from '../../helpers/ai-sdk-vendors.js';
 import { as, KEYS } from '../../helpers/credentials.js';
 import { lastingDatabase, storeOfAnotherNode } from '../../helpers/other-node.js';
-import { resultsIn, visible } from '../../helpers/stream.js';
+import { resultsIn, until, visible } from '../../helpers/stream.js';
 import { call, spyTool, written } from '../../helpers/tools.js';
+import { uiChat } from '../../helpers/ui-chat.js';
 import { MODELS, promptModel, scriptedModel, serve, world } from '../../helpers/world.js';
 
 const DEFERRED = { 'shop.*': { deferred: true } };
@@ -315,4 +318,64 @@ test.each([
   await (await serve(model, { ...shop().config, providers })).chat({ model: `${provider}/${name}` });
   const { parameters, strict } = model.requests[0].body.tools[1].function;
   expect([parameters.properties.arguments.type, strict]).toEqual([type, undefined]);
+});
+
+test.each(Object.keys(PACKAGES))('a model of the AI SDK package %s calls a deferred tool', async (name) => {
+  const { calls, config } = shop();
+  const isGemini = /google|vertex/.test(name);
+  const input = { name: 'shop.refund_order', arguments: isGemini ? '{"id":7}' : { id: 7 } };
+  const { aiSdk, model, body } = await vendor(name, [{ thought: 'Use' }, { call: 'use_tool', input }]);
+  const { api } = await world([], { ...config, providers: { cloud: { aiSdk } } });
+  const run = await api.chat({ model: `cloud/${model}` });
+  expect([callsIn(run), calls.length]).toEqual([[['shop.refund_order', '{"id":7}']], 1]);
+  expect(JSON.stringify(body(0))).toMatch(isGemini ? /The JSON text of an object/ : /"additionalProperties":true/);
+  expect(JSON.stringify(body(1))).toContain(JSON.stringify(input));
+});
+
+test("the AI SDK's client is shown the real tool, and the model reads its own call in the next turn", async () => {
+  const { api, model } = await world([{ calls: [REFUND] }, OK], shop().config);
+  const chat = uiChat(ai, api);
+  await chat.sendMessage({ text: 'Refund 7' });
+  expect(chat.lastMessage.parts.find(({ toolCallId }) => toolCallId)).toMatchObject({ input: { id: 7 } });
+  expect(JSON.stringify(chat.messages)).not.toContain('use_tool');
+  await chat.sendMessage({ text: 'Thanks' });
+  const made = ({ body }) => body.messages.find(({ tool_calls }) => tool_calls).tool_calls[0].function;
+  expect(made(model.requests[2])).toEqual(made(model.requests[1]));
+});
+
+test('a later leg that brings tool search says so in a form that older nodes leave alone', async () => {
+  const { url, store } = await storeOfAnotherNode();
+  const { calls, config } = shop();
+  const { api } = await world([{ calls: [call('mine')] }, { calls: [REFUND] }, OK], {
+    ...config,
+    env: { DATABASE_URL: url },
+  });
+  const addToolOutput = (output) => {
+    const { toolCallId } = chat.lastMessage.parts.find((part) => part.toolCallId);
+    return chat.addToolOutput({ tool: 'mine', toolCallId, output });
+  };
+  const body = { tools: [MINE] };
+  const chat = uiChat(ai, api, { body });
+  await chat.sendMessage({ text: 'Go' });
+  body.tools = [MINE, 'shop.*'];
+  await addToolOutput('Done');
+  await until(() => calls.length === 1 && chat.status === 'ready');
+  const [{ id }] = (await api.get('/runs')).data;
+  const [start, ...entries] = (await store.runs.readLog(id, 0)).rows.flat();
+  expect([start.format, entries.find(({ type }) => type === 'inbox.read').item]).toEqual([
+    1,
+    { type: 'format', format: 3 },
+  ]);
+});
+
+test('a run that is cancelled in the middle of a call keeps a history that the model takes', async () => {
+  const { calls, config } = shop();
+  const half = call('use_tool', '{"name":"shop.refund_order","arguments":{"id":');
+  const { api, model } = await world([{ calls: [half, call('use_tool', '{"na')], end: 'hang' }, OK], config);
+  const stream = await api.open({ conversation_id: 'c' });
+  await until(() => stream.steps.length > 0);
+  await api.cancel(stream.runId);
+  expect(resultsIn((await stream.end()).steps)).toMatchObject([{ name: 'shop.refund_order', code: 'cancelled' }]);
+  await api.chat({ conversation_id: 'c' });
+  expect([model.sent(1).includes('refund_order'), calls]).toEqual([false, []]);
 });
