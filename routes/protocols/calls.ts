@@ -1,9 +1,9 @@
-import { callIdOf } from '../../src/protocol/call-ids.ts';
+import { callIdOf, parseQuestionId, questionIdOf } from '../../src/protocol/call-ids.ts';
 import type { Done, Pending, Step } from '../../src/protocol/events.ts';
 import { HIDDEN_RESULT } from '../../src/protocol/messages.ts';
 import type { CallStep, ResultStep } from './pieces.ts';
 
-export { callIdOf };
+export { callIdOf, parseQuestionId, questionIdOf };
 
 export type WaitingCall = Pending & { step: CallStep; callId: string };
 

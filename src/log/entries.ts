@@ -24,13 +24,15 @@ export const FORMATS = {
   privateInput: 2,
   toolSearch: 3,
   signIns: 4,
+  toolInstructions: 4,
 };
 export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
 
 /** What a node must know in order to drive a run with this spec rightly. */
-export const formatOf = ({ signIns, search, preface }: RunSpec): number =>
+export const formatOf = ({ signIns, toolInstructions, search, preface }: RunSpec): number =>
   Math.max(
     signIns ? FORMATS.signIns : 0,
+    toolInstructions ? FORMATS.toolInstructions : 0,
     search ? FORMATS.toolSearch : 0,
     preface ? FORMATS.privateInput : FORMATS.plain,
   );
@@ -97,6 +99,8 @@ export interface RunSpec
   /** Set where some of its tools depend on who the owner is. `awaited` are the sources that they have yet to sign in to. */
   signIns?: { scope: ToolScope; awaited: string[] };
   clientTools?: ModelTool[];
+  /** What the sources of its tools say about them. The first line of each names its source. */
+  toolInstructions?: string[];
   stepMode?: boolean;
   /** Its caller can give results, but cannot approve a call, take a step or come back to see how it went. */
   unattended?: true;
@@ -240,7 +244,7 @@ export type Entry =
   | { type: 'output.accepted' }
   | { type: 'output.rejected'; problems: string }
   | { type: 'tools.withdrawn'; names: string[] }
-  | ({ type: 'tools.changed' } & Pick<RunSpec, 'tools' | 'search' | 'signIns'>)
+  | ({ type: 'tools.changed' } & Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'toolInstructions'>)
   | { type: 'search.narrowed'; patterns: string[] }
   | { type: 'call.hidden'; step: number }
   | { type: 'call.rewritten'; step: number; arguments: string }

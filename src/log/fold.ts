@@ -117,7 +117,13 @@ export function apply(state: RunState, entry: Logged): void {
       state.spec = { ...state.spec, tools: state.spec.tools.filter((name) => !entry.names.includes(name)) };
       break;
     case 'tools.changed':
-      state.spec = { ...state.spec, tools: entry.tools, search: entry.search, signIns: entry.signIns };
+      state.spec = {
+        ...state.spec,
+        tools: entry.tools,
+        search: entry.search,
+        signIns: entry.signIns,
+        toolInstructions: entry.toolInstructions,
+      };
       break;
     case 'search.narrowed':
       narrowSearch(state, entry.patterns);

@@ -5,7 +5,7 @@ import { SEARCH_TOOLS } from '../tools/search/search-tools.ts';
 import type { Selection } from '../tools/selection.ts';
 import type { ToolScope } from '../tools/tool-set.ts';
 
-export type Offer = Pick<RunSpec, 'tools' | 'search' | 'signIns'>;
+export type Offer = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'toolInstructions'>;
 
 export const toolLimitOf = ({ provider }: Model): number => provider.maxTools ?? MAX_TOOLS;
 
@@ -35,6 +35,7 @@ export function offerOf(
   const offer = fitFor(tightest);
   return {
     ...(offer.tools.length > toolLimitOf(tightest) ? fitFor(models[0]) : offer),
+    toolInstructions: selection.instructions.length > 0 ? selection.instructions : undefined,
     signIns: selection.sources.some(({ perOwner }) => perOwner) ? { scope, awaited: selection.awaited } : undefined,
   };
 }

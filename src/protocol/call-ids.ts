@@ -17,3 +17,12 @@ export function parseCallId(id: string): { runId: string; stepId: string } | und
   const [, runId, index] = /^call_([0-9A-Z]{26})_(\d{1,8})$/.exec(id) ?? [];
   return runId ? { runId, stepId: stepId(Number(index)) } : undefined;
 }
+
+/** A call can ask several questions, one after another. Each has an id of its own, so that no answer goes to the next. */
+export const questionIdOf = (callId: string, question: number): string => `${callId}_q${question}`;
+
+/** For the id of a question or of a call. */
+export function parseQuestionId(id: string): { callId: string; question?: number } {
+  const [, callId = '', question] = /^(.+)_q(\d{1,3})$/.exec(id) ?? [];
+  return parseCallId(callId) ? { callId, question: Number(question) } : { callId: id };
+}

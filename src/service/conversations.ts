@@ -77,7 +77,14 @@ export class Conversations {
         "Your roles no longer allow the model or the agent of this conversation's last turn.",
       );
     }
-    const spec: RunSpec = { ...last, tools: [], signIns: undefined, clientTools: undefined, onlyCompacts: true };
+    const spec: RunSpec = {
+      ...last,
+      tools: [],
+      signIns: undefined,
+      toolInstructions: undefined,
+      clientTools: undefined,
+      onlyCompacts: true,
+    };
     return this.#runs.launch(caller, { spec, input: [], conversation: { id } });
   }
 

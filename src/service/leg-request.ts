@@ -1,15 +1,16 @@
-import type { Asked } from '../log/entries.ts';
+import type { Asked, Wait } from '../log/entries.ts';
 import { fingerprintOf, type Tail } from '../log/posted-history.ts';
-import { isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { isQuestion, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { callIdAt } from '../protocol/call-ids.ts';
 import { type ChatRequest, type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
 import { attachmentsOf, textOf } from '../protocol/messages.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
-import { hashOf, type JsonObject } from '../support/json.ts';
+import { hashOf, isObject, type JsonObject } from '../support/json.ts';
 import type { Answer } from './answers.ts';
 
-export type Approval = Pick<ReplyRequest, 'approve' | 'reason' | 'arguments'>;
+/** A yes or a no: to a call, or to its `question`. A yes to a form has the `result`. */
+export type Approval = Omit<ReplyRequest, 'step_id' | 'success'>;
 
 /** One request of another protocol, in this server's terms. Its messages are the client's whole history. */
 export interface ProtocolRequest {
@@ -63,13 +64,23 @@ export const settingsOf = (request: ChatRequest): RunSettings =>
 export function answersTo(state: RunState, { results }: Tail, { approvals, failedCalls }: ProtocolRequest): Answer[] {
   return openCalls(state)
     .filter(isWaiting)
-    .flatMap(({ step, wait }): Answer | [] => {
+    .flatMap(({ step, wait, earlierWaits = 0 }): Answer | [] => {
       const [id, step_id] = [callIdAt(state.id, step), stepId(step)];
       const [approval, result] = [approvals?.get(id), results.get(id)];
-      if (wait?.kind !== 'client_tool') return approval ? { step_id, ...approval } : [];
+      if (wait?.kind !== 'client_tool') {
+        const isForThisWait = approval && approval.question === (isQuestion(wait) ? earlierWaits : undefined);
+        return isForThisWait ? { step_id, ...inTermsOf(wait, approval) } : [];
+      }
       if (!result) return [];
       const attachments = attachmentsOf(result);
       const answer = { step_id, result: textOf(result.content), success: !failedCalls?.has(id) };
       return attachments.length > 0 ? { ...answer, attachments } : answer;
     });
+}
+
+/** These clients answer every question alike, without knowing whether it is a form or a link. */
+function inTermsOf(wait: Wait | undefined, { result = {}, ...verdict }: Approval): Approval {
+  if (!verdict.approve) return verdict;
+  if (wait?.kind === 'input') return { question: verdict.question, result };
+  return { ...verdict, approve: !(isObject(result) && result.approved === false) };
 }

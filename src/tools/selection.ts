@@ -1,9 +1,12 @@
+import { cut, fairShare } from './result.ts';
 import { overviewOf } from './search/overview.ts';
 import type { Ranking } from './search/ranking.ts';
 import type { Tool, ToolSource } from './tool.ts';
 
 /** `find_tools` and `use_tool`. */
 const SEARCH_PLACES = 2;
+/** Of all the sources together. */
+const MAX_INSTRUCTION_CHARS = 32_000;
 
 interface Selected {
   tools: ReadonlyMap<string, Tool>;
@@ -36,6 +39,8 @@ export class Selection {
   readonly ranking: Selected['ranking'];
   readonly hasApprovals: boolean;
   readonly hasHidden: boolean;
+  /** What the sources of these tools say about them, in a fixed order. */
+  readonly instructions: string[];
   readonly #awaitsDeferred: boolean;
   readonly #divisions = new Map<number, Division>();
 
@@ -49,6 +54,7 @@ export class Selection {
     const policies = [...this.tools.values()].map(({ policy }) => policy);
     this.hasApprovals = policies.some(({ approval }) => approval);
     this.hasHidden = policies.some(({ visibility }) => visibility === 'name');
+    this.instructions = instructionsOf([...this.tools.values()]);
   }
 
   /** For a prompt that has room for this many tools. Those that cannot be deferred are listed even if they don't fit. */
@@ -72,6 +78,15 @@ export class Selection {
       overflow: wanted.length - listed.length,
     };
   }
+}
+
+function instructionsOf(tools: Tool[]): string[] {
+  const texts = [...new Set(tools.flatMap(({ instructions }) => instructions ?? []))].sort();
+  const limit = fairShare(
+    texts.map(({ length }) => length),
+    MAX_INSTRUCTION_CHARS,
+  );
+  return texts.map((text) => cut(text, limit));
 }
 
 /** A provider can run only the hosted tools that are in the request. */

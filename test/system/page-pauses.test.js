@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { useBrowser } from '../helpers/browser.js';
+import { askingTool, PAY } from '../helpers/questions.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
 
@@ -108,4 +109,47 @@ test('step mode goes forward and back', async () => {
   await tab.press('Next step');
   await tab.shows('Over');
   expect(JSON.stringify(model.requests[2].body.messages)).not.toContain('second');
+});
+
+test("a tool's form is filled in and mended, and its link is shown whole", async () => {
+  const properties = {
+    city: { type: 'string', title: 'City', minLength: 3 },
+    nights: { type: 'integer', default: 2 },
+    dog: { type: 'boolean' },
+    room: { type: 'string', oneOf: [{ const: 's', title: 'Small' }] },
+    meals: { type: 'array', items: { enum: ['lunch', 'dinner'] }, default: ['lunch'] },
+    note: { type: 'string' },
+  };
+  const form = {
+    kind: 'input',
+    message: '<b>Where</b> to?',
+    schema: { type: 'object', properties, required: ['city'] },
+  };
+  const tools = [askingTool([form, form, PAY]).tool];
+  const { api, model } = await world([{ calls: [call('book')] }, { text: 'Over' }], { tools });
+  const tab = await open(api.url);
+  await tab.say('Book');
+  await tab.sees('asks: <b>Where</b> to?');
+  await tab.page.reload();
+  await tab.field('City').fill('O');
+  await tab.field('dog').check();
+  await tab.field('room').selectOption({ label: 'Small' });
+  await tab.press('Answer');
+  await tab.sees('must NOT have fewer than 3');
+  await tab.field('City').fill('Oslo');
+  await tab.press('Answer');
+  await expect.poll(() => tab.field('City').inputValue()).toBe('');
+  await tab.press('Decline');
+  await tab.sees(PAY.url);
+  expect(await tab.page.getByRole('link', { name: 'Open pay.example' }).getAttribute('href')).toBe(PAY.url);
+
+  // As when a sign-in ends the wait.
+  const [{ id }] = (await api.get('/runs')).data;
+  await api.resume(id, { answers: [{ step_id: 'step-0', approve: true }] });
+  await tab.shows('Over');
+  expect(JSON.parse(model.requests[1].body.messages.at(-1).content)).toEqual([
+    { action: 'accept', content: { city: 'Oslo', nights: 2, dog: true, room: 's', meals: ['lunch'] } },
+    { action: 'decline' },
+    { action: 'accept' },
+  ]);
 });

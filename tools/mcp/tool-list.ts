@@ -64,7 +64,7 @@ export class ToolList {
   /** Says whether anything changed. */
   update({ tools: listed, added, instructions, sendsHeaders }: Listing): boolean {
     const worded = instructions?.trim()
-      ? `The MCP server "${this.#prefix}" says this about its tools:\n${cut(instructions.trim(), MAX_INSTRUCTION_CHARS)}`
+      ? `The MCP server "${this.#prefix}" says this about its tools:\n${cut(instructions.trim().toWellFormed(), MAX_INSTRUCTION_CHARS)}`
       : undefined;
     const known = worded === this.#instructions ? this.#byListing : new Map<string, undefined>();
     this.#instructions = worded;

@@ -7,6 +7,7 @@ import { indented, isJson } from '../state/json.ts';
 import type { Pending, Turn } from '../state/turn.ts';
 import { Approval } from './approval.tsx';
 import { Icon, type IconName } from './icon.tsx';
+import { ToolQuestion } from './tool-question.tsx';
 
 type Call = Extract<Step, { type: 'tool_call' }>;
 type Result = Extract<Step, { type: 'tool_result' }>;
@@ -57,7 +58,12 @@ export const ToolCard = memo((props: Props) => {
         </div>
       )}
       {result?.may_have_run && <p class="tool-part quiet">The tool had started, and may have done its work.</p>}
-      {waitsFor && <Approval call={call} pending={waitsFor} disabled={phase !== 'paused'} />}
+      {waitsFor &&
+        (waitsFor.question === undefined ? (
+          <Approval call={call} pending={waitsFor} disabled={phase !== 'paused'} />
+        ) : (
+          <ToolQuestion key={waitsFor.question} name={call.name} pending={waitsFor} disabled={phase !== 'paused'} />
+        ))}
     </section>
   );
 });

@@ -1,7 +1,7 @@
 import type { Reader } from '../../../src/live/reader.ts';
 import type { Done, Step } from '../../../src/protocol/events.ts';
 import { newId } from '../../../src/support/ids.ts';
-import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
+import { callIdOf, questionIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 import { type AgUiMessage, answerId, parseAnswerId } from './messages.ts';
@@ -16,6 +16,8 @@ const RESPONSE_SCHEMA = {
   properties: { approved: { type: 'boolean' }, reason: { type: 'string' }, editedArgs: { type: 'object' } },
   required: ['approved'],
 };
+
+const VISITED_SCHEMA = { type: 'object', properties: { approved: { type: 'boolean' } }, required: ['approved'] };
 
 export const runErrorOf = ({ code, message }: Failure): object => ({ type: 'RUN_ERROR', message, code });
 
@@ -50,7 +52,7 @@ export class AgUiEvents implements Encoder {
     this.#ids = { threadId, runId };
     this.#transcript = new Transcript(messages);
     this.#edited = new Set(
-      resume.flatMap((entry) => (entry.status === 'resolved' && entry.payload.editedArgs ? entry.interruptId : [])),
+      resume.flatMap((entry) => (entry.status === 'resolved' && entry.payload?.editedArgs ? entry.interruptId : [])),
     );
   }
 
@@ -202,12 +204,23 @@ function reasoning(piece: Piece, messageId: string): object[] {
 }
 
 function outcomeOf(waiting: WaitingCall[]): object {
-  const interrupts = waiting.filter(({ kind }) => kind === 'approval').map(interruptOf);
+  const interrupts = waiting.filter(({ kind }) => kind !== 'client_tool').map(interruptOf);
   if (interrupts.length > 0) return { type: 'interrupt', interrupts };
   return { type: 'success', pendingToolCallIds: waiting.length > 0 ? waiting.map(({ callId }) => callId) : undefined };
 }
 
-function interruptOf({ callId, step, role, expires_at }: WaitingCall): object {
+function interruptOf({ callId, step, role, expires_at, question, message, schema, url }: WaitingCall): object {
+  if (question !== undefined) {
+    return {
+      id: questionIdOf(callId, question),
+      reason: url ? 'confirmation' : 'input_required',
+      message: url ? `${message ?? `${step.name} needs you to sign in.`}\n${url}` : message,
+      toolCallId: callId,
+      responseSchema: schema ?? VISITED_SCHEMA,
+      expiresAt: expires_at,
+      metadata: url === undefined ? undefined : { url },
+    };
+  }
   return {
     id: callId,
     reason: 'tool_call',

@@ -3,7 +3,7 @@ import type { Caller } from '../../../src/policy/caller.ts';
 import { callIdOf, waitingCalls } from '../calls.ts';
 import { findRun, type Reading } from '../continuation.ts';
 import { parseAnswerId } from './messages.ts';
-import { labelOf, type RunInput } from './request.ts';
+import { callIdIn, labelOf, type RunInput } from './request.ts';
 
 export interface Rejoining {
   reading: Reading;
@@ -23,7 +23,7 @@ export async function rejoin(core: Core, caller: Caller, input: RunInput): Promi
   const run = await findRun(core, caller, place.runId);
   if (!run || run.status === 'cancelled') return undefined;
 
-  const approvals = new Set(resume.map(({ interruptId }) => interruptId));
+  const approvals = new Set(resume.map(callIdIn));
   const results = new Set(messages.flatMap((message) => (message.role === 'tool' ? message.toolCallId : [])));
   const waiting = waitingCalls(run, run.steps).map(({ callId }) => callId);
   const takesStep = run.status === 'paused' && waiting.length === 0;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { clientToolSchema, MAX_MESSAGES, MAX_TOOLS } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
+import { parseQuestionId } from '../calls.ts';
 import type { Approval, ProtocolRequest } from '../continuation.ts';
 import { chatIdSchema } from '../fields.ts';
 import { aliasesIn, contextFrom, settingsIn, type Translation, translatedRequest } from '../front-end.ts';
@@ -10,7 +11,7 @@ const MAX_CONTEXT_ENTRIES = 1000;
 
 const object = z.record(z.string(), z.unknown());
 
-/** What resolves an interrupt. */
+/** What resolves the interrupt of a call that needs approval. */
 const approvalSchema = z.object({
   approved: z.boolean(),
   reason: z.string().max(10_000).optional(),
@@ -18,7 +19,21 @@ const approvalSchema = z.object({
 });
 
 const resumeSchema = z.discriminatedUnion('status', [
-  z.object({ status: z.literal('resolved'), interruptId: z.string(), payload: approvalSchema }),
+  z
+    .object({
+      status: z.literal('resolved'),
+      interruptId: z.string(),
+      payload: object
+        .nullish()
+        .describe(
+          'For an approval, `{approved, reason?, editedArgs?}`. For a question, what its `responseSchema` asks for.',
+        ),
+    })
+    .superRefine(({ interruptId, payload }, context) => {
+      if (parseQuestionId(interruptId).question !== undefined) return;
+      for (const { message, path } of approvalSchema.safeParse(payload).error?.issues ?? [])
+        context.addIssue({ code: 'custom', message, path: ['payload', ...path] });
+    }),
   z.object({ status: z.literal('cancelled'), interruptId: z.string() }),
 ]);
 
@@ -38,7 +53,7 @@ export type RunInput = z.output<typeof runInputSchema>;
 export const labelOf = (threadId: string): string => `ag-ui:${threadId}`;
 
 export function translate({ messages, forwardedProps, resume = [] }: RunInput): Translation {
-  const callIds = resume.map(({ interruptId }) => interruptId);
+  const callIds = resume.map(callIdIn);
   // CopilotKit adds the answer to an interrupt as a tool message too. The call's real result is still to come.
   const standsIn = (message: AgUiMessage) => message.role === 'tool' && callIds.includes(message.toolCallId);
   return {
@@ -55,7 +70,7 @@ export function requestOf(input: RunInput, translation: Translation): ProtocolRe
     preface: prefaceOf(input),
     keepsSettings: true,
     addedTools: tools.map((tool) => ({ type: 'function', function: tool })),
-    approvals: new Map(resume.map((entry) => [entry.interruptId, approvalOf(entry)])),
+    approvals: new Map(resume.map((entry) => [callIdIn(entry), approvalOf(entry)])),
     failedCalls: new Set(messages.flatMap((each) => (each.role === 'tool' && each.error ? each.toolCallId : []))),
     label: labelOf(threadId),
   };
@@ -69,8 +84,15 @@ function prefaceOf({ context = [], state = {} }: RunInput): string | undefined {
   return contextFrom(lines);
 }
 
+export const callIdIn = ({ interruptId }: { interruptId: string }): string => parseQuestionId(interruptId).callId;
+
 function approvalOf(entry: z.output<typeof resumeSchema>): Approval {
+  const { question } = parseQuestionId(entry.interruptId);
+  if (question !== undefined)
+    return entry.status === 'cancelled'
+      ? { question, cancel: true }
+      : { question, approve: true, result: entry.payload ?? {} };
   if (entry.status === 'cancelled') return { approve: false };
-  const { approved, reason, editedArgs } = entry.payload;
+  const { approved, reason, editedArgs } = approvalSchema.parse(entry.payload);
   return approved ? { approve: true, arguments: editedArgs } : { approve: false, reason };
 }

@@ -2,7 +2,7 @@ import type { Reader } from '../../../src/live/reader.ts';
 import { objectJson } from '../../../src/model/history.ts';
 import type { Done, Source, Step } from '../../../src/protocol/events.ts';
 import { nestsTooDeep, tryParseJson } from '../../../src/support/json.ts';
-import { callIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
+import { callIdOf, questionIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 
@@ -118,13 +118,18 @@ export class UiChunks implements Encoder {
     return [];
   }
 
-  #ask({ kind, step, callId }: WaitingCall): object[] {
-    // The client was asked at an earlier pause.
-    if (!this.#started.has(step.id)) return [];
-    if (kind === 'client_tool') return [this.#input(step, false)];
+  #ask({ kind, step, callId, question, message, schema, url }: WaitingCall): object[] {
+    const isNew = this.#started.has(step.id);
     // The call is now the client's to answer, or it would not wait for it. Said this way, it does not try to run it.
+    const handOver = () => [this.#inputStart(step, false), this.#inputDelta(step, step.arguments)];
     const request = { type: 'tool-approval-request', approvalId: callId, toolCallId: callId };
-    return [this.#inputStart(step, false), this.#inputDelta(step, step.arguments), request];
+    if (question !== undefined) {
+      const asked = { approvalId: questionIdOf(callId, question), approvalDescriptor: { kind, message, schema, url } };
+      return [...(isNew ? handOver() : []), { ...request, ...asked }];
+    }
+    // The client was asked at an earlier pause.
+    if (!isNew) return [];
+    return kind === 'client_tool' ? [this.#input(step, false)] : [...handOver(), request];
   }
 
   #result(step: ResultStep): object[] {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { valueAt } from '../../../src/support/json.ts';
+import { parseQuestionId } from '../calls.ts';
 import { attachment, dataUrl } from '../fields.ts';
 
 const MAX_PARTS = 10_000;
@@ -18,7 +19,10 @@ const partSchema = z.object({
   input: z.unknown().optional(),
   output: z.unknown().optional(),
   errorText: z.string().nullish(),
-  approval: z.object({ approved: z.boolean().nullish(), reason: z.string().max(10_000).nullish() }).nullish(),
+  providerExecuted: z.boolean().nullish(),
+  approval: z
+    .object({ id: z.string().nullish(), approved: z.boolean().nullish(), reason: z.string().max(10_000).nullish() })
+    .nullish(),
 });
 
 export const uiMessageSchema = z.object({
@@ -45,6 +49,12 @@ export type ToolPart = UiPart & { toolCallId: string };
 
 export const isToolPart = (part: UiPart): part is ToolPart =>
   typeof part.toolCallId === 'string' && (part.type === 'dynamic-tool' || part.type.startsWith('tool-'));
+
+/** The number of the question that the client's own output answers. The tool's real result is still to come. */
+export function questionAnsweredBy({ state, approval, providerExecuted }: ToolPart): number | undefined {
+  const isClients = !providerExecuted && (state === 'output-available' || state === 'output-error');
+  return isClients ? parseQuestionId(approval?.id ?? '').question : undefined;
+}
 
 export function messagesOf({ role, parts, metadata }: UiMessage): object[] {
   if (role !== 'assistant') return [{ role, content: [...quoteIn(metadata), ...parts.flatMap(contentOf)] }];
@@ -77,7 +87,7 @@ function iterationOf(parts: UiPart[]): object[] {
     function: { name: toolName ?? type.slice('tool-'.length), arguments: JSON.stringify(input ?? {}) },
   }));
   const results = calls.flatMap((call) => {
-    const result = resultOf(call);
+    const result = questionAnsweredBy(call) === undefined ? resultOf(call) : undefined;
     return result === undefined ? [] : { role: 'tool', tool_call_id: call.toolCallId, content: result };
   });
   return [{ role: 'assistant', content, tool_calls }, ...results];

@@ -4,10 +4,18 @@ import { listOf } from '../../../src/protocol/list-of.ts';
 import { parseRequest } from '../../../src/protocol/problems.ts';
 import { Refusal } from '../../../src/protocol/refusal.ts';
 import { isObject, valueAt } from '../../../src/support/json.ts';
+import { parseQuestionId } from '../calls.ts';
 import type { Approval, ProtocolRequest } from '../continuation.ts';
 import { chatIdSchema } from '../fields.ts';
 import { aliasesIn, contextFrom, type Setting, settingsIn, type Translation, translatedRequest } from '../front-end.ts';
-import { isToolPart, messagesOf, type ToolPart, type UiMessage, uiMessageSchema } from './messages.ts';
+import {
+  isToolPart,
+  messagesOf,
+  questionAnsweredBy,
+  type ToolPart,
+  type UiMessage,
+  uiMessageSchema,
+} from './messages.ts';
 
 /** Its other fields may be those of `/chat`. */
 export const uiRequestSchema = z.looseObject({
@@ -96,7 +104,13 @@ const callsIn = (message?: UiMessage) => message?.parts.filter(isToolPart) ?? []
 
 const idOf = ({ toolCallId }: ToolPart) => toolCallId;
 
-function approvalOf({ toolCallId, state, approval }: ToolPart): [string, Approval][] {
+function approvalOf(part: ToolPart): [string, Approval][] {
+  const { toolCallId, state, approval, output } = part;
+  const { question } = parseQuestionId(approval?.id ?? '');
+  if (questionAnsweredBy(part) !== undefined)
+    return [
+      [toolCallId, state === 'output-error' ? { question, cancel: true } : { question, approve: true, result: output }],
+    ];
   if (state !== 'approval-responded') return [];
-  return [[toolCallId, { approve: approval?.approved === true, reason: approval?.reason }]];
+  return [[toolCallId, { approve: approval?.approved === true, reason: approval?.reason, question }]];
 }

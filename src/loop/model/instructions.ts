@@ -22,15 +22,17 @@ const schemaInstruction = (schema: JsonObject) =>
 export function standingInstructions({ spec, conversation }: RunState): string[] {
   const references = spec.references && referenceInstructions(conversation ? {} : spec.context);
   const schema = !conversation && spec.responseSchema && schemaInstruction(spec.responseSchema);
-  return [spec.system, references, schema].flatMap((text) => text || []);
+  const ofTools = (!conversation && spec.toolInstructions) || [];
+  return [spec.system, ...ofTools, references, schema].flatMap((text) => text || []);
 }
 
 /** The notes that the model has not had in this run, or that have been summarised away. */
 export function dueNotes({ spec, conversation, messages }: RunState, history: InternalMessage[]): string[] {
-  if (!conversation || !(spec.references || spec.responseSchema)) return [];
+  if (!conversation || !(spec.references || spec.responseSchema || spec.toolInstructions)) return [];
   const given = notesIn(history.slice(Math.max(0, history.length - messages.length)));
   const earlier = notesIn(history);
-  const due: string[] = [];
+  const isCurrent = (text: string) => earlier.findLast((note) => note.startsWith(text.split('\n', 1).join())) === text;
+  const due = spec.toolInstructions?.filter((text) => !isCurrent(text)) ?? [];
 
   const names = spec.references ? Object.keys(spec.context ?? {}).sort() : [];
   const variables = `These variables can be passed to tools: ${names.map((name) => `{{context:${name}}}`).join(', ')}.`;

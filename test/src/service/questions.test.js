@@ -2,16 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { Suspension } from '../../../src/tools/question.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { lastingDatabase } from '../../helpers/other-node.js';
+import { WHERE } from '../../helpers/questions.js';
 import { resultsIn, until } from '../../helpers/stream.js';
 import { call, gate, spyTool } from '../../helpers/tools.js';
 import { scriptedModel, serve, world } from '../../helpers/world.js';
 
-const schema = {
-  type: 'object',
-  properties: { city: { type: 'string' }, nights: { type: 'integer', default: 1 } },
-  required: ['city', 'nights'],
-};
-const WHERE = { kind: 'input', message: 'Where to?', schema };
 const SIGN_IN = { kind: 'sign_in', url: 'https://crm.example/login', connection: 'crm' };
 const TURNS = [{ calls: [call('book')] }, { text: 'ok' }];
 const answer = (fields, step_id = 'step-0') => ({ answers: [{ step_id, ...fields }] });

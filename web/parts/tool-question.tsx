@@ -1,0 +1,154 @@
+import { useId, useState } from 'preact/hooks';
+import type { Answer } from '../state/live-run.ts';
+import { visit } from '../state/navigation.ts';
+import type { Pending } from '../state/turn.ts';
+import { submitting } from './forms.tsx';
+
+/** A property of a question's schema, as far as MCP lets a server go. */
+interface Field {
+  type?: string;
+  title?: string;
+  description?: string;
+  default?: unknown;
+  format?: string;
+  enum?: string[];
+  enumNames?: string[];
+  oneOf?: { const: string; title?: string }[];
+  anyOf?: Field['oneOf'];
+  items?: Field;
+}
+
+type Values = Record<string, unknown>;
+
+const INPUT_TYPES: Record<string, string> = { email: 'email', uri: 'url', date: 'date' };
+
+/** A tool's form to fill in, or its link to visit. */
+export function ToolQuestion({ name, pending, disabled }: { name: string; pending: Pending; disabled: boolean }) {
+  const { step_id, question, message, url, schema } = pending;
+  const { properties = {}, required = [] } = (schema ?? {}) as {
+    properties?: Record<string, Field>;
+    required?: string[];
+  };
+  const fields = Object.entries(properties);
+  const [values, setValues] = useState<Values>(() =>
+    Object.fromEntries(
+      fields.map(([key, field]) => [key, field.default ?? (field.type === 'boolean' ? false : undefined)]),
+    ),
+  );
+  const [refusal, setRefusal] = useState<string>();
+  const answer = async (given: Omit<Answer, 'step_id'>) =>
+    setRefusal(await visit.live?.resume({ step_id, question, ...given }));
+
+  return (
+    <form
+      class="tool-part stack tool-question"
+      onSubmit={submitting(() => answer(url ? { approve: true } : { result: values }))}
+    >
+      <p>
+        <strong>{name}</strong> {message ? `asks: ${message}` : 'needs you to sign in.'}
+      </p>
+      {url && (
+        <p>
+          <a href={url} target="_blank" rel="noopener noreferrer">
+            Open {new URL(url).host}
+          </a>{' '}
+          <small class="quiet">{url}</small>
+        </p>
+      )}
+      {fields.map(([key, field]) => (
+        <FormField
+          key={key}
+          label={field.title ?? key}
+          field={field}
+          required={required.includes(key)}
+          value={values[key]}
+          onChange={(value) => setValues((before) => ({ ...before, [key]: value }))}
+        />
+      ))}
+      {refusal && (
+        <p class="banner bad" role="alert">
+          {refusal}
+        </p>
+      )}
+      <fieldset class="row end" disabled={disabled}>
+        <button type="button" onClick={() => answer({ cancel: true })}>
+          Not now
+        </button>
+        <button type="button" onClick={() => answer({ approve: false })}>
+          Decline
+        </button>
+        <button type="submit" class="primary">
+          {url ? 'Continue' : 'Answer'}
+        </button>
+      </fieldset>
+    </form>
+  );
+}
+
+interface FieldProps {
+  label: string;
+  field: Field;
+  required: boolean;
+  value: unknown;
+  onChange(value: unknown): void;
+}
+
+function FormField(props: FieldProps) {
+  const { label, field } = props;
+  const id = useId();
+  return (
+    <div class={field.type === 'boolean' ? 'row' : 'stack'}>
+      <label for={id}>{label}</label>
+      <Control id={id} {...props} />
+      {field.description && <small class="quiet">{field.description}</small>}
+    </div>
+  );
+}
+
+function Control({ id, field, required, value, onChange }: FieldProps & { id: string }) {
+  if (field.type === 'boolean')
+    return (
+      <input
+        id={id}
+        type="checkbox"
+        checked={value === true}
+        onChange={({ currentTarget }) => onChange(currentTarget.checked)}
+      />
+    );
+  const multiple = field.type === 'array';
+  const choices = choicesOf(field.items ?? field);
+  if (choices) {
+    const choose = ({ selectedOptions }: HTMLSelectElement) => {
+      const chosen = [...selectedOptions].flatMap((option) =>
+        option.value ? choices[Number(option.value)]?.const : [],
+      );
+      onChange(multiple ? chosen : chosen[0]);
+    };
+    return (
+      <select id={id} multiple={multiple} required={required} onChange={({ currentTarget }) => choose(currentTarget)}>
+        {!multiple && <option value="" />}
+        {choices.map((choice, at) => (
+          <option key={at} value={at} selected={[value].flat().includes(choice.const)}>
+            {choice.title ?? choice.const}
+          </option>
+        ))}
+      </select>
+    );
+  }
+  const isNumber = field.type === 'number' || field.type === 'integer';
+  const read = (text: string) => (isNumber ? Number(text) : text);
+  return (
+    <input
+      id={id}
+      type={isNumber ? 'number' : (INPUT_TYPES[field.format ?? ''] ?? 'text')}
+      step={field.type === 'number' ? 'any' : undefined}
+      placeholder={field.format === 'date-time' ? '2030-12-31T18:00:00Z' : undefined}
+      required={required}
+      defaultValue={String(field.default ?? '')}
+      onInput={({ currentTarget: { value: text } }) => onChange(text === '' ? undefined : read(text))}
+    />
+  );
+}
+
+const choicesOf = ({ oneOf, anyOf, enum: values, enumNames }: Field) =>
+  oneOf ?? anyOf ?? values?.map((value, at) => ({ const: value, title: enumNames?.[at] }));
