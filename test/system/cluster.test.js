@@ -27,8 +27,9 @@ const TOOLS = {
       while (!existsSync('release')) await sleep(10);
       return result;
     } };
+    const asker = { name: 'asker', parameters: { type: 'object' }, execute: (_, { ask }) => ask({ kind: 'input', message: 'Sure?', schema: {} }) };
     const echo = { name: 'echo', parameters: { type: 'object' }, execute: (args) => args.text ?? args };`,
-  config: 'tools: [...tools, held, echo]',
+  config: 'tools: [...tools, held, echo, asker]',
 };
 /** For tests in which no lease may run out. */
 const LONG_LEASE = { LEASE_MS: '600000' };
@@ -275,4 +276,19 @@ test('copy-store takes a conversation and a paused run from one node to many', a
   await one.resume(run_id, { answers: [{ step_id: pending[0].step_id, approve: true }] });
   const { data } = await two.get('/conversations/c/messages');
   expect(data.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool', 'assistant']);
+});
+
+test('an answer reaches the node that holds the question open, unless that has died', async () => {
+  const script = ({ body }) => (body.messages.at(-1).role === 'tool' ? { text: 'ok' } : { calls: [call('asker')] });
+  const {
+    nodes: [holder, other],
+  } = await cluster(script);
+  const runs = [await holder.chat(), await holder.chat()];
+  const answer = async ({ run_id }) => {
+    await other.resume(run_id, { answers: [{ step_id: 'step-0', result: { sure: true } }] });
+    return resultsIn((await other.get(`/runs/${run_id}`)).steps)[0];
+  };
+  expect((await answer(runs[0])).content).toBe('{"action":"accept","content":{"sure":true}}');
+  await holder.process.kill();
+  expect((await answer(runs[1])).code).toBe('outcome_unknown');
 });

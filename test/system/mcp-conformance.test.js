@@ -9,15 +9,20 @@ import { world } from '../helpers/world.js';
 
 const SCENARIOS = scenarios();
 const LATEST = '2026-07-28';
-const UNSUPPORTED = /^sep-2640-/;
 const KEY = 'k'.repeat(32);
 
 const alias = (name) => `suite__${name}`;
+
+const readSkill = () => [
+  call(alias('read_skill'), { uri: 'skill://pdf-processing/SKILL.md', file: 'references/FORMS.md' }),
+];
 
 /** What the model calls, where that is not each tool that it is offered, with the least that it takes. */
 const CALLS = {
   tools_call: () => [call(alias('add_numbers'), { a: 2, b: 3 })],
   'http-custom-headers': ({ toolCalls }) => toolCalls.map((each) => call(alias(each.name), each.arguments)),
+  'sep-2640-client-no-prefetch': () => [call(alias('list_skills'))],
+  ...Object.fromEntries(['digest', 'size', 'frontmatter'].map((what) => [`sep-2640-client-verify-${what}`, readSkill])),
   // The schema as the server holds it. A model is sent what its provider can take of that.
   'json-schema-2020-12-preservation': async (_, api) => {
     const { parameters } = (await api.get('/tools')).data.find(({ name }) => name === 'suite.json_schema_2020_12_tool');
@@ -101,14 +106,12 @@ async function play(name, url, context) {
   return resultsIn(run.steps).flatMap(({ success, content }) => (success ? [] : content));
 }
 
-const supported = SCENARIOS.filter(({ name }) => !UNSUPPORTED.test(name));
-
 describe.each([
-  ['at its own revision', [], supported],
+  ['at its own revision', [], SCENARIOS],
   [
     `again at ${LATEST}`,
     ['--spec-version', LATEST],
-    supported.filter(({ revisions }) => revisions.length > 1 && revisions.includes(LATEST)),
+    SCENARIOS.filter(({ revisions }) => revisions.length > 1 && revisions.includes(LATEST)),
   ],
 ])('a scenario of the MCP conformance suite, %s', (_, args, chosen) => {
   const checksOf = useSuite(...args);
