@@ -114,7 +114,7 @@ test('step mode goes forward and back', async () => {
 test("a tool's form is filled in and mended, and its link is shown whole", async () => {
   const properties = {
     city: { type: 'string', title: 'City', minLength: 3 },
-    nights: { type: 'integer', default: 2 },
+    nights: { anyOf: [{ type: 'integer' }, { type: 'null' }], default: null },
     dog: { type: 'boolean' },
     room: { type: 'string', oneOf: [{ const: 's', title: 'Small' }] },
     meals: { type: 'array', items: { enum: ['lunch', 'dinner'] }, default: ['lunch'] },
@@ -132,6 +132,7 @@ test("a tool's form is filled in and mended, and its link is shown whole", async
   await tab.sees('asks: <b>Where</b> to?');
   await tab.page.reload();
   await tab.field('City').fill('O');
+  await tab.field('nights').fill('2');
   await tab.field('dog').check();
   await tab.field('room').selectOption({ label: 'Small' });
   await tab.press('Answer');

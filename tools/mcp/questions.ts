@@ -1,5 +1,4 @@
 import {
-  type ElicitRequestParams,
   type InputRequiredResult,
   isInputRequiredResult,
   UrlElicitationRequiredError,
@@ -14,9 +13,17 @@ import type { CallContext } from '../../src/tools/tool.ts';
 const FIRST_REST_MS = 100;
 const MAX_REST_MS = 2000;
 
+/** Servers go beyond the protocol's few kinds of field, so this holds them only to what a form is drawn from. */
+const choices = z.array(z.looseObject({})).optional();
+const fieldSchema = z.looseObject({ enum: z.array(z.unknown()).optional(), oneOf: choices, anyOf: choices });
+const formSchema = z.looseObject({
+  properties: z.record(z.string(), fieldSchema.extend({ items: fieldSchema.optional() })).optional(),
+  required: z.array(z.string()).optional(),
+});
+
 const paramsSchema = z.union([
   z.object({ mode: z.literal('url'), message: z.string(), url: z.string() }),
-  z.object({ mode: z.literal('form').optional(), message: z.string(), requestedSchema: z.looseObject({}) }),
+  z.object({ mode: z.literal('form').optional(), message: z.string(), requestedSchema: formSchema }),
 ]);
 
 /** What a request that is sent again has beside its own parameters. */
@@ -33,7 +40,7 @@ interface Round {
   retry?: Retry;
 }
 
-export function questionOf(params: ElicitRequestParams | unknown): Question {
+export function questionOf(params: unknown): Question {
   const { data } = paramsSchema.safeParse(params);
   if (!data) throw new Error('The MCP server asked a question that is neither a form nor a link.');
   if (data.mode === 'url') return { kind: 'sign_in', url: data.url, message: data.message };

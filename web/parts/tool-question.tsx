@@ -13,8 +13,9 @@ interface Field {
   format?: string;
   enum?: string[];
   enumNames?: string[];
-  oneOf?: { const: string; title?: string }[];
-  anyOf?: Field['oneOf'];
+  const?: string;
+  oneOf?: Field[];
+  anyOf?: Field[];
   items?: Field;
 }
 
@@ -29,7 +30,7 @@ export function ToolQuestion({ name, pending, disabled }: { name: string; pendin
     properties?: Record<string, Field>;
     required?: string[];
   };
-  const fields = Object.entries(properties);
+  const fields = Object.entries(properties).map(([key, field]) => [key, withoutNull(field)] as const);
   const [values, setValues] = useState<Values>(() =>
     Object.fromEntries(
       fields.map(([key, field]) => [key, field.default ?? (field.type === 'boolean' ? false : undefined)]),
@@ -148,6 +149,12 @@ function Control({ id, field, required, value, onChange }: FieldProps & { id: st
       onInput={({ currentTarget: { value: text } }) => onChange(text === '' ? undefined : read(text))}
     />
   );
+}
+
+/** Python's servers write an optional field as "this, or null". */
+function withoutNull({ anyOf, ...field }: Field): Field {
+  const [only, ...others] = anyOf?.filter(({ type }) => type !== 'null') ?? [];
+  return only && only.const === undefined && others.length === 0 ? { ...only, ...field } : { ...field, anyOf };
 }
 
 const choicesOf = ({ oneOf, anyOf, enum: values, enumNames }: Field) =>
