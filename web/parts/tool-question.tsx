@@ -21,7 +21,7 @@ interface Field {
 
 type Values = Record<string, unknown>;
 
-const INPUT_TYPES: Record<string, string> = { email: 'email', uri: 'url', date: 'date' };
+const INPUT_TYPES: Record<string, 'email' | 'url' | 'date'> = { email: 'email', uri: 'url', date: 'date' };
 
 /** A tool's form to fill in, or its link to visit. */
 export function ToolQuestion({ name, pending, disabled }: { name: string; pending: Pending; disabled: boolean }) {
