@@ -1,3 +1,4 @@
+import type { ComponentProps } from 'preact';
 import { useId, useState } from 'preact/hooks';
 import type { Answer } from '../state/live-run.ts';
 import { visit } from '../state/navigation.ts';
@@ -21,7 +22,15 @@ interface Field {
 
 type Values = Record<string, unknown>;
 
-const INPUT_TYPES: Record<string, 'email' | 'url' | 'date'> = { email: 'email', uri: 'url', date: 'date' };
+/** By a field's format, or else its type. */
+const INPUTS: Record<string, ComponentProps<'input'>> = {
+  integer: { type: 'number' },
+  number: { type: 'number', step: 'any' },
+  email: { type: 'email' },
+  uri: { type: 'url' },
+  date: { type: 'date' },
+  'date-time': { placeholder: '2030-12-31T18:00:00Z' },
+};
 
 /** A tool's form to fill in, or its link to visit. */
 export function ToolQuestion({ name, pending, disabled }: { name: string; pending: Pending; disabled: boolean }) {
@@ -141,9 +150,7 @@ function Control({ id, field, required, value, onChange }: FieldProps & { id: st
   return (
     <input
       id={id}
-      type={isNumber ? 'number' : (INPUT_TYPES[field.format ?? ''] ?? 'text')}
-      step={field.type === 'number' ? 'any' : undefined}
-      placeholder={field.format === 'date-time' ? '2030-12-31T18:00:00Z' : undefined}
+      {...INPUTS[field.format ?? field.type ?? '']}
       required={required}
       defaultValue={String(field.default ?? '')}
       onInput={({ currentTarget: { value: text } }) => onChange(text === '' ? undefined : read(text))}
