@@ -142,6 +142,20 @@ test('the pickers shape the request, within what the agent allows', async () => 
   expect(model.requests[1].body.tools.map((tool) => tool.function.name)).toEqual(['current_time']);
 });
 
+test('one of hundreds of tools can be switched off', async () => {
+  const tools = Array.from({ length: 600 }, (_, n) => spyTool(`shop.t${n}`).tool);
+  const calls = ['shop.t1', 'shop.t12', 'shop.t123', 'shop.t599'].map((name) => call('use_tool', { name }));
+  const { api, model } = await world([{ calls }, ANSWERS[0]], { tools });
+  const tab = await open(api.url);
+  await tab.press('Tools 602');
+  await tab.page.getByRole('checkbox', { name: /^shop.t12 / }).uncheck();
+  await tab.page.keyboard.press('Escape');
+  await tab.say('Go');
+  await tab.shows('one');
+  const results = model.requests[1].body.messages.filter(({ role }) => role === 'tool');
+  expect(results.map(({ content }) => content.includes('unknown_tool'))).toEqual([false, true, false, false]);
+});
+
 test('images are picked, pasted and dropped, and other files are refused', async () => {
   const { api, model } = await world(ANSWERS);
   const tab = await open(api.url);

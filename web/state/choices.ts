@@ -3,6 +3,8 @@ import { client } from './server.ts';
 import { keep, recall } from './storage.ts';
 import { Store } from './store.ts';
 
+const MAX_NAMED_TOOLS = 512;
+
 export interface Catalog {
   models: ModelListing[];
   agents: AgentListing[];
@@ -65,11 +67,24 @@ export function requestSettings(): ChatRequest {
   return {
     agent: agent?.name,
     model: model ?? (usualModel || isLocked('model') ? undefined : catalog.value.models[0]?.id),
-    tools: enabled.length < offered.length ? enabled.map(({ name }) => name) : undefined,
+    tools: enabled.length < offered.length ? patternsFor(enabled, offered) : undefined,
     context: agent?.variables.length ? contextOf(agent.variables, variables) : undefined,
     thinking: thinking && !isLocked('thinking') ? thinking !== 'off' && thinking : undefined,
     step_mode: (stepMode && !isLocked('step_mode')) || undefined,
   };
+}
+
+/** A request cannot name thousands of tools. So among many, each is named by as much of its start as no tool that is off has. */
+function patternsFor(enabled: ToolListing[], offered: ToolListing[]): string[] {
+  const names = new Set(enabled.map(({ name }) => name));
+  if (names.size <= MAX_NAMED_TOOLS) return [...names];
+  const startsOf = (name: string) => Array.from(name, (_, at) => [...name].slice(0, at + 1).join(''));
+  const taken = new Set(offered.flatMap(({ name }) => (names.has(name) ? [] : startsOf(name))));
+  const patternFor = (name: string) => {
+    const start = startsOf(name).find((each) => !taken.has(each));
+    return start ? `${start}*` : name;
+  };
+  return [...new Set([...names].map(patternFor))];
 }
 
 function matches(pattern: string, name: string): boolean {

@@ -10,7 +10,7 @@ const MAX_START_CHARS = 400;
 const MAX_END_CHARS = 200;
 
 const NAME_KEYS = ['name', 'tool', 'tool_name'];
-const ARGUMENT_KEYS = ['arguments', 'parameters', 'args', 'input'];
+const ARGUMENT_KEYS = ['arguments', 'parameters', 'args'];
 
 export interface CallTarget {
   /** Gives the step. */
@@ -23,6 +23,11 @@ export interface Wrapper {
   name: string;
   /** The tool's own name, for the one that is written inside. Nothing, where that tool cannot be called so. */
   toolMeantBy(written: string): string | undefined;
+}
+
+interface InnerCall {
+  name: string;
+  arguments: string;
 }
 
 interface WrittenCall {
@@ -93,20 +98,23 @@ export class CallUnwrapper {
       this.#opened++;
   }
 
+  /** False if the call must still be held. */
   #open(call: WrittenCall, isWhole: boolean): boolean {
     const isWrapped = call.name === this.#wrapper.name;
-    const start = isWrapped && !isWhole && USUAL_START.exec(call.written.slice(0, MAX_START_CHARS));
-    const begun = start ? { name: start[1] ?? '', arguments: call.written.slice(start[0].length) } : undefined;
-    const inner = isWrapped && isWhole ? callWithin(call.written) : begun;
+    const inner = isWrapped ? (isWhole ? callWithin : callBegunIn)(call.written) : undefined;
     const name = inner && this.#wrapper.toolMeantBy(inner.name);
     if (isWrapped && !name && !isWhole) return false;
     call.step = this.#target.open(call.id, name || call.name);
-    if (name) call.unsent = '';
-    if (name && begun) this.#pass(call, call.step, begun.arguments);
-    else this.#target.write(call.step, name ? inner.arguments : call.written);
+    if (!name) this.#target.write(call.step, call.written);
+    else {
+      call.unsent = '';
+      if (isWhole) this.#target.write(call.step, inner.arguments);
+      else this.#pass(call, call.step, inner.arguments);
+    }
     return true;
   }
 
+  /** Of an unwrapped call, it keeps back what may be the wrapper's closing brace. */
   #pass(call: WrittenCall, step: number, delta: string): void {
     const text = (call.unsent ?? '') + delta;
     const brace = call.unsent === undefined ? -1 : text.lastIndexOf('}');
@@ -116,8 +124,14 @@ export class CallUnwrapper {
   }
 }
 
+/** Reads the start of a call of `use_tool`, if it has the usual form. */
+function callBegunIn(written: string): InnerCall | undefined {
+  const [start, name = ''] = USUAL_START.exec(written.slice(0, MAX_START_CHARS)) ?? [];
+  return start ? { name, arguments: written.slice(start.length) } : undefined;
+}
+
 /** Reads a whole call of `use_tool`. Where its meaning is in doubt, the arguments are given in a form that cannot run. */
-function callWithin(written: string): { name: string; arguments: string } | undefined {
+function callWithin(written: string): InnerCall | undefined {
   const outer = objectWithin(written)?.args;
   if (!outer) {
     // The name still says whose policy applies, as to whether callers may see the arguments.
