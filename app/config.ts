@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
 import type { Authenticate, SignIn } from '../routes/sign-in.ts';
 import type { Hooks } from '../src/hooks/hooks.ts';
-import { HOOKS } from '../src/hooks/table.ts';
+import { hooksSchema } from '../src/hooks/table.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
 import { type AgentConfig, agentSchema } from '../src/policy/agents.ts';
 import { type RoleConfig, roleSchema } from '../src/policy/roles.ts';
@@ -54,10 +54,6 @@ const modelFactsSchema = z.strictObject({
   cache: z.enum(['short', 'mixed', 'long', 'off']).optional(),
   options: z.record(z.string(), z.unknown()).optional(),
 });
-
-const hooksSchema: z.ZodType<Hooks> = z.strictObject(
-  Object.fromEntries(Object.keys(HOOKS).map((name) => [name, functionSchema().optional()])),
-);
 
 const configSchema = z.strictObject({
   providers: z.record(z.string(), providerConfigSchema).default({}),

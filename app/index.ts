@@ -1,6 +1,6 @@
 export { StepstreamError } from '../client/errors.ts';
 export type { SignedIn } from '../routes/sign-in.ts';
-export type { Hooks } from '../src/hooks/hooks.ts';
+export type { HookEvent, Hooks } from '../src/hooks/hooks.ts';
 export {
   type ModelOutcome,
   type ModelRequest,
@@ -16,7 +16,16 @@ export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';
 export type { Conversation, RunListing, RunRecord, StoredMessage } from '../src/protocol/resources.ts';
 export { ConfigError } from '../src/support/errors.ts';
-export type { CallInfo, RunInfo, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
+export {
+  type AbortCode,
+  type CallInfo,
+  OutcomeUnknown,
+  type RunInfo,
+  type ToolContext,
+  type ToolFile,
+  type ToolPolicy,
+} from '../src/tools/tool.ts';
+export { toolResult } from '../src/tools/tool-result.ts';
 export { defineTool, type ToolDefinition } from '../tools/function-tool.ts';
 export { type Config, defineConfig } from './config.ts';
 export type { CallOptions } from './engine/calls.ts';

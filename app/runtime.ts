@@ -77,6 +77,7 @@ export async function startRuntime(
         stallTimeoutMs: settings.STALL_TIMEOUT_MS,
         maxAnswerChars: settings.MAX_ANSWER_CHARS,
         maxParallelTools: settings.MAX_PARALLEL_TOOLS,
+        maxFileBytes: settings.MAX_FILE_BYTES,
         waitTimeoutMs: settings.WAIT_TIMEOUT_MS,
         runTimeoutMs: settings.RUN_TIMEOUT_MS,
       },
@@ -91,7 +92,6 @@ export async function startRuntime(
         tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
       },
       retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
-      maxFileBytes: settings.MAX_FILE_BYTES,
       observers,
       node: {
         leaseMs: settings.LEASE_MS,

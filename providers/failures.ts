@@ -39,6 +39,14 @@ const BAD_REQUEST =
 /** The model wrote something that the vendor could not parse. Another try usually goes well. */
 const BAD_GENERATION = /tool_use_failed|output_parse_failed|schema_enforcement_failed/;
 
+/** A content filter, in the codes of Azure, OpenAI, Alibaba and Gemini, and in the words of those that give none. */
+const FILTER_LABEL = /content_(filter|policy)|(bio|cyber)_policy|data_?inspection_?failed|prohibited_content/;
+const FILTER_MESSAGE =
+  /content (management|filtering) policy|violating our usage polic|ContentPolicyViolation|Content Exists Risk|PROHIBITED_CONTENT/;
+
+const isFiltered = ({ labels, message }: Pick<Report, 'labels' | 'message'>) =>
+  FILTER_LABEL.test(labels) || FILTER_MESSAGE.test(message);
+
 /**
  * A `ProviderError` from the transport lacks its subject, which is added here.
  * Errors that are not the provider's, such as an abort, pass through.
@@ -60,6 +68,7 @@ export function toProviderError(error: unknown, culprit: Culprit): unknown {
     retryable: isBadGeneration || (error.headers?.get('x-should-retry') === 'false' ? false : undefined),
     retryAfterMs: (error.headers && readRetryAfter(error.headers)) ?? report.retryAfterMs,
     contextWindow: code === 'context_overflow' ? windowNamedIn(report.message) : undefined,
+    about: isFiltered(report) ? 'content' : isBadGeneration || /pars(e|ing)/i.test(quote) ? 'answer' : undefined,
   });
 }
 
@@ -89,7 +98,7 @@ export function readReport({ body, status }: ReportedFailure): Report {
 }
 
 export function classify({ status, labels, message }: Report): ProviderErrorCode {
-  if (BAD_GENERATION.test(labels)) return 'provider_rejected';
+  if (BAD_GENERATION.test(labels) || isFiltered({ labels, message })) return 'provider_rejected';
   if (status === 402 || QUOTA_LABEL.test(labels) || QUOTA_MESSAGE.test(message)) return 'provider_quota';
   if (status === 401 || status === 403 || /authentication|permission/.test(labels)) return 'provider_auth';
   if (status === 400 && AUTH_MESSAGE.test(message)) return 'provider_auth';
@@ -102,7 +111,9 @@ export function classify({ status, labels, message }: Report): ProviderErrorCode
   return status >= 500 || status === 408 || status === 409 ? 'provider_unavailable' : 'provider_rejected';
 }
 
-function adviceFor(code: ProviderErrorCode, { status = 0 }: Report, { keySetting }: Culprit): string {
+function adviceFor(code: ProviderErrorCode, report: Report, { keySetting }: Culprit): string {
+  const { status = 0 } = report;
+  if (isFiltered(report)) return 'Its content filter refused the request. Say it in other words.';
   if (status >= 300 && status < 400) return 'Redirects are not followed: set the base URL to the final address.';
   if (status === 404) return "Check the model's name and the provider's base URL.";
   return {

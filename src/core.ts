@@ -17,15 +17,17 @@ import { Catalog } from './service/catalog.ts';
 import { Connections, type Connector } from './service/connections.ts';
 import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
+import { InputGate } from './service/input-gate.ts';
 import { Legs } from './service/legs.ts';
 import { Pauses } from './service/pauses.ts';
 import { Retries } from './service/retries.ts';
 import { Runs } from './service/runs.ts';
 import type { Store } from './store/store.ts';
+import { clock } from './support/clock.ts';
 import { Memory } from './support/memory.ts';
 import type { Redact } from './support/redact.ts';
 import { Semaphores } from './support/semaphore.ts';
-import { withinTime } from './support/timers.ts';
+import { MAX_TIMER_MS, withinTime } from './support/timers.ts';
 import type { ToolRegistry } from './tools/registry.ts';
 import { type Retention, startHousekeeping } from './worker/housekeeping.ts';
 import { STOP_WAIT_MS, Worker } from './worker/worker.ts';
@@ -44,7 +46,6 @@ export interface CoreOptions {
   quotas: Quotas;
   limits: LoopLimits;
   retention: Retention;
-  maxFileBytes: number;
   node: { leaseMs: number; maxRuns: number; maxBytes: number; graceMs: number };
   redact: Redact;
   logger: Logger;
@@ -77,8 +78,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const { store, models, tools, agents, roles, quotas, limits, node, redact, logger } = options;
   await checkAgents({ agents, models, tools, logger });
 
-  const files = new Files(store.files, options.maxFileBytes);
-  const hooks = new HookRunner(options.hooks, options.observers, logger, (event) => files.inline(event));
+  const files = new Files(store.files, limits.maxFileBytes);
+  const hooks = new HookRunner({ ...options, agents: agents.list(), withFiles: (event) => files.inline(event) });
   const dailyTokens = dailyTokensOf(store, quotas);
   const judge: Judge = (state) => rulingOn(state, agents, roles);
   const heldCalls = new HeldCalls(store.inbox, logger);
@@ -97,7 +98,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const memory = new Memory(node.maxBytes);
   const feeds = new Feeds(store, memory);
   const worker = new Worker({ store, feeds, memory, loop, ...node });
-  const deps = { store, feeds, worker, quotas, roles, agents, models, tools, logger };
+  const gate = new InputGate(hooks, store.denials, memory.maxInput);
+  const deps = { store, feeds, worker, quotas, roles, agents, models, tools, hooks, gate, logger };
   const runs = new Runs(deps);
   const pauses = new Pauses(deps);
   const legs = new Legs(deps, runs, pauses);
@@ -121,8 +123,13 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     activeRuns: () => worker.activeRuns,
     checkReady: () => worker.checkReady(),
     async close() {
+      gate.close();
+      const deadline = clock.monotonic() + 2 * node.graceMs;
       const tidied = withinTime(housekeeping.stop(), STOP_WAIT_MS).catch(() => {});
-      await Promise.all([worker.stop(node.graceMs), tidied]).finally(() => feeds.close());
+      await Promise.all([worker.stop(node.graceMs), tidied]).finally(() => {
+        feeds.close();
+        return hooks.close(Math.min(Math.max(deadline - clock.monotonic(), STOP_WAIT_MS), MAX_TIMER_MS));
+      });
     },
   };
 }

@@ -1,5 +1,5 @@
 import { callIdOf, parseQuestionId, questionIdOf } from '../../src/protocol/call-ids.ts';
-import type { Done, Pending, Step } from '../../src/protocol/events.ts';
+import type { Done, Pending, Source, Step } from '../../src/protocol/events.ts';
 import { HIDDEN_RESULT } from '../../src/protocol/messages.ts';
 import type { CallStep, ResultStep } from './pieces.ts';
 
@@ -16,3 +16,11 @@ export function waitingCalls({ run_id, pending = [] }: Pick<Done, 'run_id' | 'pe
 }
 
 export const shownResult = ({ hidden, content }: ResultStep): string => (hidden ? HIDDEN_RESULT : content);
+
+/** What a text cites, and the sources of the tools that have run since the text before it. These protocols have no other place for those. */
+export function sourcesOf(text: Step & { sources?: Source[] }, steps: Step[]): Source[] {
+  const before = steps.slice(0, text.index).filter(({ status }) => status !== 'discarded');
+  const since = before.slice(before.findLastIndex(({ type }) => type === 'text') + 1);
+  const ofTools = since.flatMap((step) => (step.type === 'tool_result' && !step.hosted && step.sources) || []);
+  return [...(text.sources ?? []), ...new Map(ofTools.map((source) => [source.url, source])).values()];
+}

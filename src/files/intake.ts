@@ -11,6 +11,8 @@ const MAX_NAME_CHARS = 255;
 export interface Arrival extends Omit<NewFile, 'type' | 'name'> {
   name?: string;
   declaredType?: string;
+  /** Where the bytes have been read already. */
+  inspection?: Inspection;
 }
 
 interface IntakeOptions {
@@ -40,7 +42,8 @@ export async function storeFile(
     if (known) return known;
 
     const { contentId, size } = draft;
-    const found = await inspect({ size, name, declaredType, owner, read: () => files.read(draft) }, signal);
+    const found =
+      arrival.inspection ?? (await inspect({ size, name, declaredType, owner, read: () => files.read(draft) }, signal));
     accept?.(found);
     const { text, isCut, ...facts } = found;
     const textFacts = await storeText(files, draft, found);
@@ -66,7 +69,7 @@ export async function storeUnlessKnown(
 }
 
 /** Bytes whose reading failed are kept apart, so that uploading them again is a new try. */
-const unread = (hash: string) => `${hash}_unread`;
+export const unread = (hash: string) => `${hash}_unread`;
 
 async function reuse(
   files: FileStore,
@@ -81,7 +84,7 @@ async function reuse(
   return files.reuse(hash, fileOf(arrival, content.kind === 'text' ? textType(arrival, '') : content.type));
 }
 
-function fileOf({ name, declaredType, ...arrival }: Arrival, type: string): NewFile {
+function fileOf({ name, declaredType, inspection, ...arrival }: Arrival, type: string): NewFile {
   const plain = head((name ?? '').replace(/\p{Cc}+/gu, ' ').trim(), MAX_NAME_CHARS).toWellFormed();
   return { ...arrival, type, name: plain || (type.startsWith('image/') ? 'image' : 'file') };
 }

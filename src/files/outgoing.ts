@@ -14,7 +14,8 @@ const DELETED: Part = { type: 'text', text: '[A file was here. It has been delet
 
 interface Changes {
   attachment(part: Attachment): Part;
-  images(urls: string[]): JsonObject;
+  /** `others` are the files that the step has beside its images. */
+  images(urls: string[], others: FileInfo[]): JsonObject;
 }
 
 export const infoOf = ({ id, name, type, size }: StoredFile): FileInfo => ({ id, name, type, size });
@@ -81,9 +82,10 @@ function asIds(files: Found): Changes {
       const id = storedIdOf(part);
       return id ? { type: 'file', file: { file_id: id, filename: filenameOf(part) } } : part;
     },
-    images(urls) {
+    images(urls, others) {
       const ids = urls.flatMap((url) => storedIdOf(url) ?? []);
-      return ids.length > 0 ? { images: undefined, files: ids.flatMap((id) => files.get(id) ?? []).map(infoOf) } : {};
+      const images = ids.flatMap((id) => files.get(id) ?? []).map(infoOf);
+      return ids.length > 0 ? { images: undefined, files: [...images, ...others] } : {};
     },
   };
 }
@@ -100,7 +102,8 @@ function change(value: unknown, changes: Changes): unknown {
   if (Array.isArray(value)) return value.map((item) => change(item, changes));
   if (!isObject(value)) return value;
   if (Array.isArray(value.content)) return mapAttachments(value as Message, changes.attachment);
-  if (Array.isArray(value.images)) return { ...value, ...changes.images(value.images) };
+  if (Array.isArray(value.images))
+    return { ...value, ...changes.images(value.images, (value.files ?? []) as FileInfo[]) };
   const inner = LEADS.filter((field) => field in value).map((field) => [field, change(value[field], changes)]);
   return { ...value, ...Object.fromEntries(inner) };
 }

@@ -1,7 +1,10 @@
+import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { deflate, inflate } from 'node:zlib';
 import type { Inspection } from '../documents/inspect.ts';
 import { type Content, type ContentFacts, type Draft, type FileStore, TEXT_PIECE } from '../store/file-store.ts';
+import { quote } from '../support/text.ts';
+import { infoOf } from './outgoing.ts';
 
 // A file's text is found once, when the file arrives, so every later prompt has the same.
 
@@ -34,4 +37,12 @@ async function decoded(pieces: AsyncIterable<Buffer> | Buffer[], maxBytes: numbe
     if (left <= 0) break;
   }
   return text;
+}
+
+/** For a tool, which wants all of one of its owner's files in memory. */
+export async function readWhole(store: FileStore, owner: string, id: string) {
+  const file = await store.find(String(id), owner);
+  if (!file) throw new Error(`There is no file ${quote(String(id))}.`);
+  const text = file.textBytes === undefined ? undefined : await readText(store, file, file.textBytes);
+  return { ...infoOf(file), data: await buffer(store.read(file)), text };
 }

@@ -1,13 +1,19 @@
+import { Readable } from 'node:stream';
+import type { Inspection } from '../documents/inspect.ts';
 import { fileIdOf, filenameOf, isInline, storedUrl, urlOf, withUrl } from '../log/attachments.ts';
 import { estimateFile } from '../model/tokens.ts';
+import type { FileInfo } from '../protocol/files.ts';
 import { type Attachment, attachmentsOf, type Message, mapAttachments } from '../protocol/messages.ts';
 import type { Hold } from '../store/file-holds.ts';
 import type { FileStore, StoredFile } from '../store/file-store.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import { hashOf } from '../support/json.ts';
+import type { ToolFile } from '../tools/tool.ts';
 import { parseDataUrl } from './data-url.ts';
-import { storeUnlessKnown } from './intake.ts';
+import { type Arrival, storeUnlessKnown } from './intake.ts';
+import { infoOf } from './outgoing.ts';
+import { preview } from './preview.ts';
 
 /** Only a crash leaves a ticket open for this long. */
 const TICKET_MS = 3_600_000;
@@ -23,6 +29,8 @@ export class Ticket {
   readonly #store: FileStore;
   readonly #options: TicketOptions;
   #hold: Hold | undefined;
+  /** By data URL. */
+  #inspections: Map<string | undefined, Inspection> | undefined;
 
   constructor(store: FileStore, options: TicketOptions) {
     this.#store = store;
@@ -32,6 +40,15 @@ export class Ticket {
   /** Absent while it holds nothing. */
   get id(): string | undefined {
     return this.#hold?.ticket;
+  }
+
+  /** The text that a model will read of an attachment, should it be stored. */
+  async preview(part: Attachment): Promise<string | undefined> {
+    const url = urlOf(part);
+    const known = this.#inspections?.get(url);
+    const { text, inspection } = known ? { text: known.text } : await preview(this.#store, this.#options.owner, part);
+    if (inspection) this.#inspections = (this.#inspections ?? new Map()).set(url, inspection);
+    return text;
   }
 
   /** The messages as a log has them. `onUnknown` hears of each `file_id` that is not one of the owner's. */
@@ -69,6 +86,17 @@ export class Ticket {
     return stored;
   }
 
+  /** The files that a tool has made. */
+  async storeFiles(files: ToolFile[], { isListed }: { isListed: boolean }): Promise<FileInfo[]> {
+    const stored: FileInfo[] = [];
+    for (const { name, type, data } of files) {
+      const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+      const arrival = this.#arrivalOf(name, type, isListed);
+      stored.push(infoOf(await storeUnlessKnown(this.#store, arrival, () => Readable.from([bytes]))));
+    }
+    return stored;
+  }
+
   /** For a run that exists already. A new run keeps its files as it is admitted. */
   async keepFor(runId: string): Promise<void> {
     if (this.id) await this.#store.keep(this.id, this.#options.owner, runId);
@@ -80,13 +108,19 @@ export class Ticket {
   }
 
   async #storeData(url: string, role: Message['role'], name?: string): Promise<{ file: StoredFile; header: string }> {
-    const { owner, conversationId = null } = this.#options;
     const { header, declaredType, pieces } = parseDataUrl(url);
     // A tool's result may be hidden from the owner.
-    const isListed = role !== 'tool';
-    const origin = hashOf([conversationId, name ?? null, isListed]);
-    const arrival = { owner, name, declaredType, origin, isListed, hold: () => this.#open() };
+    const arrival = {
+      ...this.#arrivalOf(name, declaredType, role !== 'tool'),
+      inspection: this.#inspections?.get(url),
+    };
     return { file: await storeUnlessKnown(this.#store, arrival, pieces), header };
+  }
+
+  #arrivalOf(name: string | undefined, declaredType: string | undefined, isListed: boolean): Arrival {
+    const { owner, conversationId = null } = this.#options;
+    const origin = hashOf([conversationId, name ?? null, isListed]);
+    return { owner, name, declaredType, origin, isListed, hold: () => this.#open() };
   }
 
   #open(): Hold {

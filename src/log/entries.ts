@@ -25,6 +25,8 @@ export const FORMATS = {
   toolSearch: 3,
   signIns: 4,
   toolInstructions: 4,
+  /** It has hooks that an older node would not ask. */
+  guarded: 5,
 };
 export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
 
@@ -72,6 +74,8 @@ export type InternalMessage = Message & {
     notes?: string[];
     /** This answer came only once attachments were left out. Later prompts for the model do without the same. */
     dropped?: { model: string; scope: DropScope };
+    /** A provider refused this answer, or the prompt that ended with this message. */
+    filtered?: true;
   };
 };
 
@@ -81,6 +85,21 @@ export interface KeyTrace {
   fingerprint: string;
   /** Nobody knows whether the call took effect. */
   unsure: boolean;
+}
+
+/** What `beforeRun` has added to a run. */
+export interface Additions {
+  /** It follows the run's own system prompt. */
+  system?: string;
+  context?: JsonObject;
+}
+
+/** What `beforeModelCall` has said of one model call. */
+export interface Direction {
+  model?: string;
+  /** A list of patterns from each hook. A tool is on offer if it matches one of every list. */
+  tools?: string[][];
+  toolChoice?: RunSpec['toolChoice'];
 }
 
 /** A request with its defaults filled in and its names resolved. It holds no secret. */
@@ -107,6 +126,8 @@ export interface RunSpec
   /** Tool sources that were asked for while they were down. */
   unavailable?: string[];
   context?: JsonObject;
+  /** Its `context` is in the one above as well. */
+  added?: Additions;
   /** What the caller's application says of itself just now. The model reads it before the history, which it never joins. */
   preface?: string;
   references?: boolean;
@@ -182,6 +203,8 @@ export interface RunFailure {
   /** How long the provider asked to be left alone. */
   retryAfterMs?: number;
   requestId?: string;
+  /** The provider's content filter refused the prompt. */
+  filtered?: true;
 }
 
 export type Outcome = { reason: Exclude<Done['stop_reason'], 'paused'> } | { failure: RunFailure };
@@ -198,6 +221,14 @@ export interface Attempt {
   firstTokenMs?: number;
   /** The steps that were still open, and what they held. */
   open: { step: number; content: string }[];
+}
+
+/** What is kept of a whole answer, beside its steps. */
+export interface Completion {
+  finish: ModelOutcome['finish'];
+  state?: ProviderState;
+  summaryId?: string;
+  notes?: string[];
 }
 
 /** The entries that end a driver's work. They are written only if the inbox is empty. */
@@ -225,19 +256,20 @@ export type Entry =
   | { type: 'text.cited'; step: number; sources: Source[] }
   | { type: 'hosted.opened'; id: string; name: string }
   | { type: 'hosted.finished'; id: string; result: HostedResult }
-  | {
-      type: 'model.finished';
-      attempt: Attempt;
-      finish: ModelOutcome['finish'];
-      state?: ProviderState;
-      summaryId?: string;
-      notes?: string[];
-    }
+  | ({ type: 'model.directed' } & Direction)
+  | ({ type: 'model.finished'; attempt: Attempt } & Completion)
+  /** A whole answer has come, and waits for `afterModelCall`. Only its cost is logged. */
+  | { type: 'answer.held'; attempt: Attempt; finish: ModelOutcome['finish'] }
+  | ({ type: 'answer.passed'; open: Attempt['open'] } & Completion)
+  | { type: 'answer.rejected'; feedback: string }
+  /** A hook's words stand in for an answer. */
+  | { type: 'answer.denied'; text: string }
   | { type: 'model.stopped'; attempt: Attempt }
   | { type: 'model.discarded'; attempt: Attempt }
   | { type: 'model.switched'; model: string; failed: boolean }
   | { type: 'context.overflowed'; window: number }
   | { type: 'media.dropped'; scope?: DropScope }
+  | { type: 'unanswered.dropped' }
   | { type: 'summary.attempted'; attempt: Attempt }
   | { type: 'summary.failed' }
   | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number; readAll?: true }
@@ -266,6 +298,7 @@ export type InboxItem =
   | { type: 'answer'; step: number; reply: Reply; by?: string; roles?: string[] }
   | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice']; roles?: string[] }
   | { type: 'steer'; messages: Message[] }
+  | { type: 'add'; added?: Additions; messages?: Message[] }
   | LegRequest
   /** Comes before a request whose spec needs a later format than the run has had. */
   | { type: 'format'; format: number }

@@ -1,12 +1,22 @@
 import type { Step } from '../protocol/events.ts';
-import type { Attempt, LoggedAs } from './entries.ts';
+import type { Attempt, Completion, LoggedAs } from './entries.ts';
+import { markFiltered } from './filtered.ts';
 import { assistantMessage } from './messages.ts';
 import { findCall, type Iteration, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
 
-export function openText(state: RunState, { kind, at }: LoggedAs<'text.opened'>): void {
+export function directCall(state: RunState, { model: chosen, tools, toolChoice }: LoggedAs<'model.directed'>): void {
+  const usual = state.usualModel ?? state.model;
+  const model = chosen ?? usual;
+  if (model !== state.model) state.fit = {};
+  state.model = model;
+  state.usualModel = model === usual ? undefined : usual;
+  state.direction = { tools, toolChoice };
+}
+
+export function openText(state: RunState, { kind, at }: Omit<LoggedAs<'text.opened'>, 'type'>): void {
   state.answer.steps.push(addStep(state, at, { type: kind, status: 'streaming', content: '' }));
 }
 
@@ -73,11 +83,16 @@ export function lostAttempt({ model }: RunState): Attempt {
   return { model, tokens: { prompt: 0, completion: 0 }, estimated: true, durationMs: 0, open: [] };
 }
 
-export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | 'model.stopped'>): void {
-  const finished = entry.type === 'model.finished' ? entry : undefined;
+export function denyAnswer(state: RunState, { text, at }: LoggedAs<'answer.denied'>): void {
+  const step = state.steps.length;
+  openText(state, { kind: 'text', at });
+  keepAnswer(state, [{ step, content: text }], { finish: 'refusal', isHooks: true });
+}
+
+/** Its attempt has been added. An answer that was stopped is not `finished`. */
+export function keepAnswer(state: RunState, open: Attempt['open'], finished?: Completion & { isHooks?: true }): void {
   const finish = finished?.finish;
-  for (const { step, content } of addAttempt(state, entry.attempt))
-    closeStep(state, step, content, finish ? 'done' : 'stopped');
+  for (const { step, content } of open) closeStep(state, step, content, finish ? 'done' : 'stopped');
   const { steps, calls } = state.answer;
   if (!finish && steps.length === 0) return;
   const text = steps
@@ -91,26 +106,30 @@ export function keepAnswer(state: RunState, entry: LoggedAs<'model.finished' | '
     text,
     finish,
     toolChoice: state.toolChoice,
+    direction: state.direction,
     firstMessage: state.messages.length,
   });
   if (finish || text || calls.length > 0) {
     // With hosted tools the provider's count adds up several rounds, and is no measure of the next prompt.
-    const isCounted = finished && !steps.some((index) => 'hosted' in (state.steps[index] ?? {}));
-    const message = assistantMessage(text, calls, finished?.state, isCounted ? sizeOf(finished) : undefined);
+    const isCounted = finished && !finished.isHooks && !steps.some((index) => 'hosted' in (state.steps[index] ?? {}));
+    const message = assistantMessage(text, calls, finished?.state, isCounted ? sizeOf(state, finished) : undefined);
     if (finished?.notes) message.private = { ...message.private, notes: finished.notes };
     const { model, fit } = state;
     if (fit.drops) message.private = { ...message.private, dropped: { model, scope: fit.drops } };
+    if (finish === 'refusal' && !finished?.isHooks) markFiltered(message);
     state.messages.push(message);
   }
   state.answer = { steps: [], calls: [] };
   state.owesAnswer = state.fit.overflowed = state.fit.summaryTried = false;
-  state.correction = state.fit.drops = undefined;
+  state.correction = state.direction = state.fit.drops = undefined;
+  state.feedback = [];
   state.held = state.spec.stepMode === true;
   state.toolChoice = state.spec.toolChoice === 'none' ? 'none' : 'auto';
 }
 
-function sizeOf({ attempt: { tokens, estimated }, summaryId }: LoggedAs<'model.finished'>) {
-  if (estimated || tokens.prompt === 0) return undefined;
+function sizeOf({ attempts }: RunState, { summaryId }: Completion) {
+  const { tokens, estimated } = attempts.at(-1) ?? {};
+  if (estimated || !tokens?.prompt) return undefined;
   const isCached = tokens.cached || tokens.cacheWrites ? (true as const) : undefined;
   return { tokens: tokens.prompt + tokens.completion, summaryId, isCached };
 }

@@ -73,14 +73,16 @@ export function finishCall(state: RunState, { step, result, at }: LoggedAs<'call
   const call = callAt(state, step);
   if (isWaiting(call)) changeStep(state, step, { status: 'stopped' });
   call.result = result;
-  const { content, images, code } = result;
+  const { content, images, files, sources, code } = result;
   const resultStep = addStep(state, at, {
     type: 'tool_result',
     status: 'done',
     tool_call_id: call.id,
     id_ref: stepId(step),
     name: call.name,
-    ...(call.hidden ? { content: '', hidden: true } : { content, ...(images && { images }) }),
+    ...(call.hidden
+      ? { content: '', hidden: true }
+      : { content, ...(images && { images }), ...(files && { files }), ...(sources && { sources }) }),
     success: !code,
     duration_ms: result.durationMs ?? 0,
     ...(code && { code }),

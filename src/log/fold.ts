@@ -8,10 +8,13 @@ import {
   UnknownLog,
   unknownKind,
 } from './entries.ts';
+import { markFiltered, suspectsIn } from './filtered.ts';
 import {
   acceptOutput,
   addAttempt,
   closeStep,
+  denyAnswer,
+  directCall,
   discardAnswer,
   finishHostedCall,
   keepAnswer,
@@ -24,7 +27,16 @@ import {
   undoIteration,
 } from './fold-answer.ts';
 import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall, suspendCall } from './fold-calls.ts';
-import { currentLeg, hasOpenCalls, isUnderWay, messageCount, openCalls, type RunState } from './state.ts';
+import {
+  currentLeg,
+  hasOpenCalls,
+  isUnderWay,
+  isWaiting,
+  messageCount,
+  openCalls,
+  type RunState,
+  withAdditions,
+} from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
@@ -39,6 +51,8 @@ export function apply(state: RunState, entry: Logged): void {
       discardAnswer(state, state.answer.steps.length > 0 ? addAttempt(state, lostAttempt(state)) : []);
       break;
     case 'run.stopping':
+      if ('failure' in entry.outcome && entry.outcome.failure.filtered)
+        markFiltered(state.messages.at(-1) ?? state.input.at(-1));
       state.stopping ??= entry.outcome;
       break;
     case 'inbox.read':
@@ -77,10 +91,27 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'model.finished':
       noteProgress(state);
-      keepAnswer(state, entry);
+      keepAnswer(state, addAttempt(state, entry.attempt), entry);
       break;
     case 'model.stopped':
-      keepAnswer(state, entry);
+      keepAnswer(state, addAttempt(state, entry.attempt));
+      break;
+    case 'model.directed':
+      directCall(state, entry);
+      break;
+    case 'answer.held':
+      addAttempt(state, entry.attempt);
+      break;
+    case 'answer.passed':
+      noteProgress(state);
+      keepAnswer(state, entry.open, entry);
+      break;
+    case 'answer.rejected':
+      state.feedback = [...state.feedback, entry.feedback];
+      state.direction = undefined;
+      break;
+    case 'answer.denied':
+      denyAnswer(state, entry);
       break;
     case 'model.discarded':
       discardAnswer(state, addAttempt(state, entry.attempt));
@@ -88,6 +119,7 @@ export function apply(state: RunState, entry: Logged): void {
     case 'model.switched':
       if (entry.failed) state.failedModels.push(state.model);
       state.model = entry.model;
+      state.usualModel = undefined;
       state.fit = {};
       break;
     case 'context.overflowed':
@@ -97,6 +129,9 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'media.dropped':
       state.fit.drops = entry.scope ?? 'older';
+      break;
+    case 'unanswered.dropped':
+      for (const message of suspectsIn(state.input)) markFiltered(message);
       break;
     case 'summary.attempted':
       addAttempt(state, entry.attempt);
@@ -151,9 +186,7 @@ export function apply(state: RunState, entry: Logged): void {
       finishCall(state, entry);
       break;
     case 'run.paused':
-      state.paused = { at: entry.at, expiresAt: entry.expiresAt };
-      state.changes.push('ending');
-      currentLeg(state).pausedAt ??= state.changes.length;
+      pause(state, entry);
       break;
     case 'run.ended':
       state.ended = { outcome: entry.outcome, at: entry.at, missedTurn: entry.missedTurn };
@@ -168,6 +201,15 @@ function keepTime(state: RunState, entry: Logged): void {
   const since = entry.type === 'run.recovered' ? undefined : state.activeAt;
   state.activeMs += since === undefined ? 0 : Math.max(0, entry.elapsedMs ?? entry.at - since);
   state.activeAt = entry.type === 'run.paused' || entry.type === 'run.started' ? undefined : entry.at;
+}
+
+function pause(state: RunState, { at, expiresAt }: LoggedAs<'run.paused'>): void {
+  const waiting = openCalls(state).filter(isWaiting);
+  const isRepeat = waiting.length > 0 && waiting.every(({ wait, pausedFor }) => wait === pausedFor);
+  for (const call of waiting) call.pausedFor = call.wait;
+  state.paused = { at, expiresAt, isRepeat };
+  state.changes.push('ending');
+  currentLeg(state).pausedAt ??= state.changes.length;
 }
 
 function countCrash(state: RunState): void {
@@ -223,6 +265,10 @@ function receive(state: RunState, item: InboxItem): void {
       // Going on with an iteration's calls is not yet leave to start the next.
       if (!hasOpenCalls(state)) state.held = false;
       break;
+    case 'add':
+      state.spec = withAdditions(state.spec, item.added);
+      state.joining = [...state.joining, ...(item.messages ?? [])];
+      break;
     case 'request':
       beginLeg(state, item);
       break;
@@ -249,7 +295,7 @@ function beginLeg(
     attempts: attempts.length,
   };
   state.legs.push({ at, asked, ...counts, tokensUsed, activeMs });
-  if (spec.model !== state.spec.model) state.model = spec.model;
+  if (spec.model !== state.spec.model) [state.model, state.usualModel] = [spec.model, undefined];
   if (spec.model !== state.spec.model || rewrite) state.fit = {};
   state.spec = spec;
   state.failedModels.length = 0;
@@ -264,6 +310,7 @@ function joinMessages(state: RunState, at: number): void {
     if (message.role === 'user') addStep(state, at, { type: 'user', status: 'done', content: textOf(message.content) });
   }
   state.joining = [];
+  state.direction = undefined;
   state.owesAnswer = true;
   state.held = state.steered = false;
 }

@@ -48,20 +48,27 @@ export function resultMessages(state: RunState, calls: Call[]): InternalMessage[
     const limit = result.maxChars ?? usualLimit;
     const message: InternalMessage = { role: 'tool', tool_call_id: id, content: contentOf(call, result, limit) };
     const hidden = call.hidden && [id];
-    const isAltered = call.edited || result.content.length > limit;
-    const whole = !result.code && (result.repeats || (state.spec.references && isAltered)) ? result.content : undefined;
+    const isAltered = call.edited || result.files || result.content.length > limit;
+    const isUnlike = result.repeats || (state.spec.references && isAltered) || readsAsFailure(result.content);
+    const whole = !result.code && isUnlike ? result.content : undefined;
     const trace = traceOf(state, call);
     if (hidden || whole || trace) message.private = { hidden, whole, trace };
     return message;
   });
 }
 
-function contentOf(call: Call, { content, code, images, attachments, repeats }: CallResult, limit: number) {
+/** How the model is told of a failure. A success that begins alike is known by its `whole`. */
+export const readsAsFailure = (text: string): boolean => /^Error \(\w+\): /.test(text);
+
+function contentOf(call: Call, { content, code, images, files = [], attachments, repeats }: CallResult, limit: number) {
   const edit = call.edited ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
   const repeat = repeats
     ? `\n[You have made this same call ${repeats} times, with the same result each time. Unless you are waiting for it to change, do not repeat it: try something else, or answer with what you have.]`
     : '';
-  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${edit}${repeat}`;
+  const made = files.map(
+    ({ id, name }) => `\n[The user has been given the file ${JSON.stringify(name)}, with the id ${id}.]`,
+  );
+  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${call.hidden ? '' : made.join('')}${edit}${repeat}`;
   if (attachments) return [{ type: 'text' as const, text }, ...attachments];
   if (!images) return text;
   return [

@@ -4,7 +4,7 @@ import { type Message, mapAttachments, textOf } from '../protocol/messages.ts';
 import { urlOf, withUrl } from './attachments.ts';
 import type { Asked, InternalMessage, LegRequest } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { currentLeg, historyOf, type Iteration, openCalls, type RunState } from './state.ts';
+import { currentLeg, historyOf, type Iteration, openCalls, type RunState, wholeHistory } from './state.ts';
 
 // A history as a client of another protocol posts it, beside the run that it continues. The client has the last word
 // on what it can see. The run adds what it cannot: signed reasoning, hidden results, and calls that it was never shown.
@@ -83,8 +83,8 @@ export function strayResultIn(state: RunState, added: Message[]): string | undef
   return [...resultsIn(added).keys()].find((id) => !made.has(id));
 }
 
-/** All that the model had read and written where the run stands, and then these messages. */
-export function historyAfter(state: RunState, added: Message[]): InternalMessage[] {
+/** All that the model had read and written where the run stands, which is known, and then these messages. */
+export function historyAfter(state: RunState, added: Message[]) {
   const open = openCalls(state).length > 0 ? (state.iterations.at(-1)?.calls ?? []) : [];
   const ownIds = new Map(open.map(({ step, id }) => [callIdAt(state.id, step), id]));
   const withOwnId = (message: Message) =>
@@ -93,7 +93,26 @@ export function historyAfter(state: RunState, added: Message[]): InternalMessage
       : message;
   // Some clients send the calls again with their results.
   const fresh = added.filter((message) => !callIdsIn(message).some((id) => ownIds.has(id)));
-  return [...historyOf(state, []), ...resultMessages(state, open), ...fresh.map(withOwnId)];
+  const own = [...historyOf(state, []), ...resultMessages(state, open)];
+  const known = new Set<Message>(own);
+  const history: InternalMessage[] = [...own, ...fresh.map(withOwnId)];
+  return { history, isKnown: (message: Message) => known.has(message) };
+}
+
+/** Whether a message says the same as one that the run has. */
+export function isOwnIn(state: RunState): (message: Message) => boolean {
+  const gist = (message: Message) =>
+    fingerprintOf([{ role: message.role, content: message.content, tool_calls: callsIn(message) } as Message]);
+  let known: Set<string> | undefined;
+  const all = () => [
+    ...wholeHistory(state, []),
+    ...state.compactions.flatMap(({ replacement }) => replacement),
+    ...resultMessages(state, state.iterations.at(-1)?.calls ?? []),
+  ];
+  return (message) => {
+    known ??= new Set(all().map(gist));
+    return known.has(gist(message));
+  };
 }
 
 /** The first of the iterations that a client sees as the one message of this iteration. */
@@ -155,8 +174,9 @@ function resultsOf(state: RunState, { calls }: Iteration, posted: Map<string, Re
 const resultsIn = (messages: Message[]) =>
   new Map(messages.flatMap((message) => (message.role === 'tool' ? [[message.tool_call_id, message] as const] : [])));
 
-const callIdsIn = (message?: Message) =>
-  message?.role === 'assistant' ? (message.tool_calls ?? []).map(({ id }) => id) : [];
+const callsIn = (message?: Message) => (message?.role === 'assistant' && message.tool_calls) || [];
+
+const callIdsIn = (message?: Message) => callsIn(message).map(({ id }) => id);
 
 const isOfRound = ({ role }: Message) => role === 'assistant' || role === 'tool';
 

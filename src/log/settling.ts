@@ -1,6 +1,7 @@
 import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
+import { isFiltered } from './filtered.ts';
 import { awaitedRoles, type Call, isHeld, isWaiting, messageCount, openCalls, type RunState } from './state.ts';
 import { listingOf, statusAfter } from './views.ts';
 
@@ -36,6 +37,8 @@ export interface TurnEnd {
   messages: InternalMessage[];
   /** The index in the run of the first of them. */
   from: number;
+  /** A provider refused the prompt that ended with the last message before these. */
+  wasFiltered?: boolean;
   /** What models read from now on, in place of all but the branch's last `keeps` messages. */
   summary?: { replacement: InternalMessage[]; keeps: number };
 }
@@ -59,9 +62,11 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
   const inVain = 'failure' in settlement.outcome && settlement.outcome.failure.code === 'context_overflow';
   const last = inVain ? undefined : state.compactions.at(-1);
   const summary = last && { replacement: last.replacement, keeps: messageCount(state) - last.from };
+  const wasFiltered =
+    'failure' in settlement.outcome && settlement.outcome.failure.filtered && !messages.some(isFiltered);
   return {
     ...common,
-    turn: conversation && { messages, from: input.length, summary },
+    turn: conversation && { messages, from: input.length, wasFiltered, summary },
   };
 }
 

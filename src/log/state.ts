@@ -2,10 +2,13 @@ import type { ModelOutcome } from '../model/provider.ts';
 import type { Step } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
+import { anyOf } from '../support/text.ts';
 import type { CallResult } from '../tools/result.ts';
 import {
+  type Additions,
   type Asked,
   type Attempt,
+  type Direction,
   type DropScope,
   type InternalMessage,
   kindOf,
@@ -20,6 +23,7 @@ import {
   UnknownLog,
   type Wait,
 } from './entries.ts';
+import { withoutFiltered } from './filtered.ts';
 
 /** Everything that is known about a run. Only `apply` changes it. */
 export interface RunState {
@@ -29,7 +33,7 @@ export interface RunState {
   readonly claims: JsonObject;
   readonly origin: RunStart['origin'];
   roles: RunStart['roles'];
-  /** Only its tools change, where some are withdrawn. */
+  /** It is replaced where tools are withdrawn, a hook adds to it, or a leg begins. */
   spec: RunSpec;
   readonly input: InternalMessage[];
   readonly conversation: RunStart['conversation'];
@@ -55,6 +59,12 @@ export interface RunState {
   readonly legs: [Leg, ...Leg[]];
   /** The model in use: the request's, or a fallback. */
   model: string;
+  /** The one to go back to, while a hook has chosen another. */
+  usualModel?: string;
+  /** For the next model call, once `beforeModelCall` has been asked. */
+  direction?: Direction;
+  /** What `afterModelCall` has said of each answer that it rejected, since the last that was kept. */
+  feedback: string[];
   fit: PromptFit;
   /** The last answer that did not fit `response_schema`, and how many have not, in a row. */
   correction?: { answer: string; problems: string };
@@ -82,7 +92,8 @@ export interface RunState {
   suspectTools: string[];
   /** How the run will end, once its calls have been given results. */
   stopping?: Outcome;
-  paused?: { at: number; expiresAt: number };
+  /** A pause is a repeat where all that it waits for was waited for at the one before. */
+  paused?: { at: number; expiresAt: number; isRepeat?: boolean };
   ended?: { outcome: Outcome; at: number; missedTurn?: true };
 }
 
@@ -122,6 +133,7 @@ export interface Answer {
 export interface Iteration extends Answer {
   text: string;
   toolChoice: RunSpec['toolChoice'];
+  direction?: Direction;
   /** Where its part of `messages` starts. */
   firstMessage: number;
   /** How many of its calls have no result yet. */
@@ -155,6 +167,8 @@ export interface Call {
   approval?: { role: string | undefined; isEdit: boolean; wait: number };
   /** The tool's latest question. It stands through a later wait for approval. */
   suspension?: Suspended & { wait: Wait; reply?: Reply };
+  /** The wait that it had at the run's last pause. */
+  pausedFor?: Wait;
   /** Who replied, and at which event. */
   replied?: { by: string | undefined; position: number };
   started?: { repeatable: boolean; inheritedKey?: string; isSuspended?: true };
@@ -188,6 +202,7 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
       { at: start.at, asked: start.asked, steps: 0, iterations: 0, undone: 0, attempts: 0, tokensUsed: 0, activeMs: 0 },
     ],
     model: start.spec.model,
+    feedback: [],
     fit: {},
     wrongAnswers: 0,
     tokensUsed: 0,
@@ -201,6 +216,27 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     crashes: 0,
     suspectTools: [],
   };
+}
+
+/** A later `system` takes the place of an earlier one, and `context` is merged key by key. */
+export function withAdditions(spec: RunSpec, more: Additions | undefined): RunSpec {
+  if (!more) return spec;
+  const context = (more.context ?? spec.added?.context) && { ...spec.added?.context, ...more.context };
+  const added = { system: more.system ?? spec.added?.system, context };
+  return { ...spec, added, context: context ? { ...spec.context, ...context } : spec.context };
+}
+
+export function offeredBy(lists: Direction['tools'] = []): (name: string) => boolean {
+  const matchers = lists.map(anyOf);
+  return (name) => matchers.every((matches) => matches(name));
+}
+
+/** The state as the next model call is made from it. */
+export function asDirected(state: RunState): RunState {
+  if (!state.direction) return state;
+  const { tools, toolChoice = state.toolChoice } = state.direction;
+  const offered = state.spec.tools.filter(offeredBy(tools));
+  return { ...state, toolChoice, spec: { ...state.spec, tools: offered } };
 }
 
 export const messageCount = ({ input, messages }: RunState): number => input.length + messages.length;
@@ -218,7 +254,7 @@ export function wholeHistory({ input, messages }: RunState, earlier: InternalMes
 
 /** The messages so far, as the model is to read them. */
 export const historyOf = (state: RunState, earlier: InternalMessage[]): InternalMessage[] =>
-  compacted(state, wholeHistory(state, earlier));
+  withoutFiltered(compacted(state, wholeHistory(state, earlier)));
 
 export const currentLeg = ({ legs }: RunState): Leg => legs.at(-1) ?? legs[0];
 

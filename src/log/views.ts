@@ -86,18 +86,8 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
       event: 'done',
       data: { ...summaryOf(state), stop_reason: 'paused', ...answer, pending: pendingOf(state) },
     };
-  if ('reason' in outcome) {
-    const hasOutput = state.iterations.at(-1)?.isOutput && !state.owesAnswer;
-    return {
-      event: 'done',
-      data: {
-        ...summaryOf(state),
-        stop_reason: outcome.reason,
-        ...answer,
-        ...(hasOutput && { output: parseOutput(texts.at(-1) ?? '') }),
-      },
-    };
-  }
+  if ('reason' in outcome)
+    return { event: 'done', data: { ...summaryOf(state), stop_reason: outcome.reason, ...answer, ...outputOf(state) } };
   const { code, message, retryable, retryAfterMs, requestId } = outcome.failure;
   const data = {
     content: message,
@@ -107,6 +97,11 @@ export function endingOf(state: RunState, outcome = state.ended?.outcome): Endin
     ...(requestId && { provider_request_id: requestId }),
   };
   return { event: 'error', data: { ...data, ...summaryOf(state) } };
+}
+
+export function outputOf({ iterations, owesAnswer }: RunState): { output?: unknown } {
+  const last = iterations.at(-1);
+  return last?.isOutput && !owesAnswer ? { output: parseOutput(last.text) } : {};
 }
 
 /** Each page or file once, without the places at which it was cited. */

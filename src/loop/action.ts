@@ -8,12 +8,14 @@ import type { PromptSources } from './model/prompt.ts';
 
 /** Everything that a run can do next. An `attempt` is a failed answer, which the action withdraws or keeps. */
 export type Action =
+  | { type: 'direct_call' }
   | { type: 'call_model'; model: Model }
   | { type: 'compact'; model: Model; plan: Plan }
   /** A model that has `failed` is not tried again in this run. One that was only resting may be. */
   | { type: 'switch_model'; model: Model; failed: boolean; why: string; attempt?: Attempt }
   | { type: 'shrink_prompt'; window: number; attempt: Attempt }
   | { type: 'drop_media'; scope: DropScope; why: string; attempt: Attempt }
+  | { type: 'drop_unanswered'; why: string; attempt: Attempt }
   | { type: 'skip_summary'; why: string }
   | { type: 'run_tools' }
   | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }
@@ -28,6 +30,8 @@ export type Action =
 export interface Facts extends PromptSources {
   models: Pick<ModelCatalog, 'find'>;
   health: Pick<ProviderHealth, 'isResting'>;
+  /** Whether the run has a `beforeModelCall` hook. */
+  isDirected: boolean;
   /** How many crashes count against the run. */
   crashes: number;
 }

@@ -1,4 +1,5 @@
 import type { InternalMessage } from '../log/entries.ts';
+import { suspectsIn } from '../log/filtered.ts';
 import { historyOf, type RunState } from '../log/state.ts';
 import type { Model } from '../model/catalog.ts';
 import { estimateMessage, sum } from '../model/tokens.ts';
@@ -18,6 +19,9 @@ const SMALLEST_GUESSED_WINDOW = 2000;
 
 /** The run needs a model: to answer, or to summarise first. */
 export function decideModelCall(state: RunState, facts: Facts): Action {
+  // A model that a hook chose for one call is given back also where that hook has since been removed.
+  if ((facts.isDirected || state.usualModel) && !state.direction && state.kind === 'chat')
+    return { type: 'direct_call' };
   const model = bestOf([state.model, ...alternatives(state)], state, facts);
   if (!model) {
     const message = `The provider of ${state.model} is no longer configured.`;
@@ -37,6 +41,8 @@ export function decideModelCall(state: RunState, facts: Facts): Action {
 export function decideAfterFailure(state: RunState, facts: Facts, { model, error, attempt }: ModelFailure): Action {
   const { code, message: why, retryable, retryAfterMs } = error;
   if (!attempt && state.kind === 'chat') return { type: 'skip_summary', why };
+  const filtered = error.about === 'content' || undefined;
+  if (attempt && filtered && suspectsIn(state.input).length > 0) return { type: 'drop_unanswered', why, attempt };
   const history = historyOf(state, facts.earlier);
   const mayShrink = code === 'context_overflow' && !state.spec.keepsWhole;
   const window = attempt && mayShrink && smallerWindow(state, facts, model, error.contextWindow);
@@ -49,7 +55,14 @@ export function decideAfterFailure(state: RunState, facts: Facts, { model, error
   if (attempt && scope) return { type: 'drop_media', scope, why, attempt };
   return {
     type: 'fail',
-    failure: { code, message: why, retryable, retryAfterMs, requestId: attempt?.requestId },
+    failure: {
+      code,
+      message: why,
+      retryable,
+      retryAfterMs,
+      requestId: attempt?.requestId,
+      filtered: attempt && filtered,
+    },
     attempt,
   };
 }

@@ -5,6 +5,7 @@ import {
   isOverBudget,
   isWaiting,
   iterationsLeft,
+  offeredBy,
   openCalls,
   type RunState,
 } from '../log/state.ts';
@@ -71,9 +72,14 @@ function decideCalls(state: RunState, calls: Call[]): Action {
     return skip('the run was cancelled', 'cancelled');
   if (stopping) return skip('the run ended early');
   if (last?.finish === 'refusal') return skip('the model refused the request');
-  if (last?.toolChoice === 'none') return skip('tools are switched off, so answer without them');
+  if ((last?.direction?.toolChoice ?? last?.toolChoice) === 'none')
+    return skip('tools are switched off, so answer without them');
   if (iterationsLeft(state) === 0) return skip('the run reached its limit of iterations');
   if (isOverBudget(state)) return skip('the run has spent its budget of tokens');
+  const lists = last?.direction?.tools;
+  const isOffered = offeredBy(lists);
+  const barred = lists ? calls.filter(({ name }) => !isOffered(name)) : [];
+  if (barred.length > 0) return { type: 'skip_calls', calls: barred, code: 'not_run', why: 'it was not on offer' };
   return calls.every(isWaiting) ? { type: 'pause' } : { type: 'run_tools' };
 }
 

@@ -14,6 +14,7 @@ export interface LoopLimits {
   stallTimeoutMs: number;
   maxAnswerChars: number;
   maxParallelTools: number;
+  maxFileBytes: number;
   waitTimeoutMs: number;
   /** 0 is none. */
   runTimeoutMs: number;

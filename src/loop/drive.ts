@@ -12,6 +12,7 @@ import type { LoopDependencies } from './dependencies.ts';
 import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
+import { directCall } from './model/direct-call.ts';
 import { applyRules } from './rules.ts';
 import { takeUpSignIns, toolsOfRun } from './sign-ins.ts';
 
@@ -25,8 +26,9 @@ export async function drive(run: ActiveRun, shared: LoopDependencies): Promise<v
   if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
   const deps = run.state.spec.signIns ? { ...shared, tools: await toolsOfRun(run.state, shared.tools) } : shared;
   applyRules(run, deps);
-  const { models, tools, health } = deps;
-  const facts: Facts = { earlier: run.earlier, models, tools, health, crashes: run.claim.crashes };
+  const { models, tools, health, hooks } = deps;
+  const isDirected = hooks.has('beforeModelCall', run.state.spec.agent);
+  const facts: Facts = { earlier: run.earlier, models, tools, health, isDirected, crashes: run.claim.crashes };
   const timeout = startTimeout(run, deps);
   try {
     while (!run.settled) {
@@ -67,6 +69,9 @@ async function advance(run: ActiveRun, facts: Facts, deps: LoopDependencies): Pr
 
 async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): Promise<ModelFailure | undefined> {
   switch (action.type) {
+    case 'direct_call':
+      await directCall(run, deps);
+      break;
     case 'call_model':
       return callModel(run, action.model, deps);
     case 'compact':
@@ -84,6 +89,11 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       run.append({ type: 'model.discarded', attempt: action.attempt });
       run.append({ type: 'media.dropped', scope: action.scope });
       run.notice('retry', `Trying again without ${DROPPED[action.scope]}: ${action.why}`);
+      break;
+    case 'drop_unanswered':
+      run.append({ type: 'model.discarded', attempt: action.attempt });
+      run.append({ type: 'unanswered.dropped' });
+      run.notice('retry', `Trying again without the earlier messages that got no answer: ${action.why}`);
       break;
     case 'skip_summary':
       run.append({ type: 'summary.failed' });

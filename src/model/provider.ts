@@ -206,16 +206,19 @@ export class ProviderError extends Error {
   readonly retryAfterMs: number | undefined;
   /** The model's window, where a `context_overflow` named it. */
   readonly contextWindow: number | undefined;
+  /** What is at fault: the `content` of the prompt, which a filter refused, or an `answer` that the message may quote. */
+  readonly about: 'content' | 'answer' | undefined;
 
   constructor(
     code: ProviderErrorCode,
     message: string,
-    options: { retryable?: boolean; retryAfterMs?: number; contextWindow?: number } = {},
+    options: { retryable?: boolean; retryAfterMs?: number; contextWindow?: number; about?: 'content' | 'answer' } = {},
   ) {
     super(message);
     this.code = code;
     this.retryable = options.retryable ?? (code === 'rate_limited' || code === 'provider_unavailable');
     this.retryAfterMs = options.retryAfterMs;
     this.contextWindow = options.contextWindow;
+    this.about = options.about;
   }
 }

@@ -18,6 +18,8 @@ export interface Applicant {
   /** Unless it has `ifBusy`, a request cancels the unfinished runs that share its label. */
   label?: string;
   onlyCompacts?: boolean;
+  /** Whether the input has passed the hooks of a run of this agent. Without this, no run has any. */
+  maySteer?(agent: string | undefined): boolean;
 }
 
 type ActiveTurn = NonNullable<AdmissionFacts['active']>;
@@ -42,7 +44,8 @@ function judge(request: Applicant, facts: AdmissionFacts, quotas: Quotas) {
     throw new Refusal('invalid_request', `parent_message_id: the conversation has no message ${parent}.`);
   }
   // A run that only compacts would never answer a message that steered it.
-  const ifBusy = request.ifBusy === 'steer' && active?.kind === 'compaction' ? 'queue' : (request.ifBusy ?? 'reject');
+  const cannotJoin = active?.kind === 'compaction' || request.maySteer?.(active?.agent) === false;
+  const ifBusy = request.ifBusy === 'steer' && cannotJoin ? 'queue' : (request.ifBusy ?? 'reject');
   // A message that steers a run, or replaces one that is going, adds none.
   const addsRun = !active || ifBusy === 'queue' || (ifBusy === 'interrupt' && active.status === 'paused');
   const counted = minute && countRequest(minute, minute.now, quotas);

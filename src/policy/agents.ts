@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { hooksSchema } from '../hooks/table.ts';
 import { refusedRoleOf } from '../log/refused-messages.ts';
 import { type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import { canonicalJson } from '../support/json.ts';
+import { canonicalJson, type JsonObject } from '../support/json.ts';
 import { quote, suggestion } from '../support/text.ts';
 import type { Permissions } from './roles.ts';
 import { fillTemplate, type Identity } from './template.ts';
@@ -19,6 +20,8 @@ export const agentSchema = presetSchema.extend({
   locked: z.union([z.literal(true), z.array(presetSchema.keyof())]).optional(),
   /** `system` covers `developer`, and `tool` covers an assistant's calls. */
   refuseRoles: z.array(z.enum(['system', 'tool', 'assistant'])).optional(),
+  /** They are called after the global ones. */
+  hooks: hooksSchema.optional(),
 });
 
 export type Agent = z.output<typeof agentSchema>;
@@ -68,7 +71,7 @@ export class Agents {
   }
 
   /** The request wins over the conversation's settings, and those over the agent's, except where that has locked a field. */
-  merge(request: RunSettings, stored: RunSettings, input: Message[], who: Identity, allowed: Permissions): Merged {
+  merge(request: RunSettings, stored: RunSettings, input: Message[], allowed: Permissions): Merged {
     const name = request.agent ?? stored.agent;
     if (name === undefined && this.required)
       throw new Refusal('agent_required', 'This server runs only agents. Name one in agent; GET /agents lists them.');
@@ -89,9 +92,15 @@ export class Agents {
     }
     const refusedRoles = [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])];
     checkRoles(input, refusedRoles);
-    if (agent.system && settings.system === agent.system)
-      settings.system = fillTemplate(agent.system, who, settings.context);
     return { settings, agent, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
+  }
+
+  /** Puts values in place of the variables in an agent's own prompt. `added` goes over the request's context. */
+  fill(merged: Merged, who: Identity, added: JsonObject | undefined): Merged {
+    const { agent, settings } = merged;
+    if (!agent?.system || settings.system !== agent.system) return merged;
+    const system = fillTemplate(agent.system, who, { ...settings.context, ...added });
+    return { ...merged, settings: { ...settings, system } };
   }
 
   addTools(merged: Merged, addedTools: ClientTool[] = []): Merged {

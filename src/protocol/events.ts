@@ -62,7 +62,10 @@ export const stepSchema = z
       name: z.string(),
       content: z.string(),
       images: z.array(z.string()).optional(),
-      files: z.array(fileSchema).optional().describe('With `?files=ids`, in place of `images`.'),
+      files: z
+        .array(fileSchema)
+        .optional()
+        .describe('The files that the tool has made. With `?files=ids`, its `images` too.'),
       sources: z.array(source).optional(),
       hosted: z.literal(true).optional(),
       hidden: z.literal(true).optional(),

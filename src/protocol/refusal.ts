@@ -14,6 +14,7 @@ export const REFUSAL_STATUS = {
   origin_not_allowed: 403,
   agent_required: 403,
   field_locked: 403,
+  input_denied: 403,
   not_found: 404,
   idempotency_mismatch: 409,
   conversation_busy: 409,

@@ -1,8 +1,9 @@
+import type { Ticket } from '../files/ticket.ts';
 import type { Reply, Wait } from '../log/entries.ts';
 import { type Call, isQuestion, type RunState } from '../log/state.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
 import type { Caller } from '../policy/caller.ts';
-import type { Attachment } from '../protocol/messages.ts';
+import { type Attachment, attachmentsOf } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
@@ -20,6 +21,15 @@ import { withDefaults } from '../tools/question.ts';
 export type Answer = ReplyRequest & { attachments?: Attachment[] };
 
 export const isOverdue = ({ wait }: Call): boolean => wait !== undefined && wait.expiresAt <= clock.now();
+
+/** Puts stored files in place of the answers' attachments. */
+export async function storeAttachments(answers: Answer[], ticket: Ticket): Promise<void> {
+  for (const answer of answers) {
+    const { attachments: content } = answer;
+    const results = content ? [{ role: 'tool' as const, tool_call_id: '', content }] : [];
+    for (const stored of await ticket.store(results)) answer.attachments = attachmentsOf(stored);
+  }
+}
 
 /** Checks a caller's answer to a call, and makes it an item for the run's inbox. */
 export async function postingFor(

@@ -1,7 +1,6 @@
 import type { Feed } from '../live/feed.ts';
-import type { InternalMessage } from '../log/entries.ts';
 import { forCaller } from '../log/messages.ts';
-import { historyAfter, iterationOf, strayResultIn, tailOf, withOwnMessages } from '../log/posted-history.ts';
+import { historyAfter, isOwnIn, iterationOf, strayResultIn, tailOf, withOwnMessages } from '../log/posted-history.ts';
 import { refusedRoleOf } from '../log/refused-messages.ts';
 import type { Caller } from '../policy/caller.ts';
 import { parseCallId } from '../protocol/call-ids.ts';
@@ -11,7 +10,7 @@ import { atEndOf, FROM_THE_START, type Reading, readingOf, untilRead } from './l
 import { askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
 import { type Meeting, NextLeg } from './next-leg.ts';
 import type { Pauses } from './pauses.ts';
-import { type Dependencies, type Runs, useRun } from './runs.ts';
+import { type Dependencies, type Runs, type StartOptions, useRun } from './runs.ts';
 import { withoutStored } from './unstored.ts';
 
 /**
@@ -75,9 +74,13 @@ export class Legs {
     return reading;
   }
 
-  async #start(caller: Caller, asking: ProtocolRequest, history?: InternalMessage[]): Promise<Reading> {
+  async #start(
+    caller: Caller,
+    asking: ProtocolRequest,
+    more?: Pick<StartOptions, 'history' | 'isKnown'>,
+  ): Promise<Reading> {
     const { request } = asking;
-    const options = { ...asking, asked: askedOf(asking, settingsOf(request)), history };
+    const options = { ...asking, asked: askedOf(asking, settingsOf(request)), whole: request.messages, ...more };
     const runId = await this.#runs.start(caller, await withoutStored(this.#deps.store, caller, request), options);
     const reader = await this.#runs.followStarted(caller, runId, FROM_THE_START);
     return { reader, leg: 0, createdAt: reader.outline.createdAt, isNew: () => true };
@@ -87,7 +90,7 @@ export class Legs {
   async #startAfter({ caller, asking, feed }: Meeting, leg: number): Promise<Reading> {
     const { request } = asking;
     const { messages = [] } = request;
-    const history = await atEndOf(this.#deps.feeds, feed, leg, ({ state, isIdle }) => {
+    const { history, isKnown } = await atEndOf(this.#deps.feeds, feed, leg, ({ state, isIdle }) => {
       if (!isIdle) throw new Refusal('run_not_paused', 'The response to go on from is still in progress.');
       const stray = strayResultIn(state, messages);
       if (stray === undefined) return historyAfter(state, messages);
@@ -95,12 +98,12 @@ export class Legs {
         field: 'messages',
       });
     });
-    if (request.agent === feed.state.spec.agent) return this.#start(caller, asking, history);
+    if (request.agent === feed.state.spec.agent) return this.#start(caller, asking, { history, isKnown });
 
     // To another agent, all of it is the caller's word.
     const { refusedRoles = [] } = await this.#runs.resolve(caller, request, {}, messages, asking);
     const [role] = history.flatMap((message) => refusedRoleOf(message, refusedRoles) ?? []);
-    if (!role) return this.#start(caller, asking, history.map(forCaller));
+    if (!role) return this.#start(caller, asking, { history: history.map(forCaller) });
     const why = `that history was not this agent's, which takes no ${role} messages from a caller.`;
     throw new Refusal('field_locked', `after: ${why}`, { field: 'after' });
   }
@@ -111,7 +114,11 @@ export class Legs {
     const { state } = feed;
     const { messages = [], agent, conversation_id } = asking.request;
     const inherits = agent === state.spec.agent && !state.conversation && conversation_id === undefined;
-    const reading = await this.#start(caller, asking, inherits ? withOwnMessages(state, messages) : undefined);
+    const reading = await this.#start(
+      caller,
+      asking,
+      inherits ? { history: withOwnMessages(state, messages), isKnown: isOwnIn(state) } : undefined,
+    );
     // Without a label, only the history can tell which run the client has left behind.
     if (asking.label === undefined) await Promise.allSettled([this.#cancelIfLeft(meeting)]);
     return reading;

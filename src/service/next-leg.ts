@@ -2,19 +2,20 @@ import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import type { InternalMessage, LegRequest, RunSpec } from '../log/entries.ts';
 import { iterationOf, rewriteFor, type Tail } from '../log/posted-history.ts';
-import { currentLeg, isWaiting, openCalls } from '../log/state.ts';
+import { currentLeg, isWaiting, openCalls, withAdditions } from '../log/state.ts';
 import { checkRoles } from '../policy/agents.ts';
 import type { Caller } from '../policy/caller.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
-import { attachmentsOf, type Message } from '../protocol/messages.ts';
+import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { canonicalJson } from '../support/json.ts';
-import type { Answer } from './answers.ts';
+import { type Answer, storeAttachments } from './answers.ts';
 import { atEndOf, type Reading, readingOf } from './leg-reading.ts';
 import { answersTo, askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
 import type { Pauses } from './pauses.ts';
 import type { Dependencies, Runs } from './runs.ts';
+import { screenJoining } from './screen.ts';
 
 /** Refusals of an answer that another request has just got ahead of. */
 const OVERTAKEN = ['already_answered', 'run_not_paused'];
@@ -119,28 +120,40 @@ export class NextLeg {
     const settings = { ...(keepsSettings && kept), ...settingsOf(request) };
     const stored =
       state.conversation && (await this.#deps.store.conversations.find(caller.owner, state.conversation.id));
-    const spec = await this.#runs.resolve(caller, settings, stored?.settings, [], asking);
+    const spec = await this.#runs.resolve(caller, settings, stored?.settings, [], {
+      ...asking,
+      added: state.spec.added,
+    });
     // An approval is for the agent that asked. A client that cannot approve gets a new run for another agent.
     if (spec.agent !== state.spec.agent) return unattended ? undefined : unchanged;
     return { spec, settings, toolChoice: spec.locksToolChoice ? undefined : request.tool_choice };
   }
 
-  async #begin(
-    { caller, asking, feed, tail }: Meeting,
-    leg: number,
-    { spec, settings, toolChoice }: Terms,
-    answers: Answer[],
-  ): Promise<Reading> {
+  async #begin({ caller, asking, feed, tail }: Meeting, leg: number, terms: Terms, given: Answer[]): Promise<Reading> {
     const { state } = feed;
+    const { settings, toolChoice } = terms;
     const rewrite = asking.after ? undefined : rewriteFor(state, asking.request.messages ?? [], tail);
     const posted = new Set<Message>(tail.before);
     checkRoles(
       [...(rewrite?.replacement ?? []).filter((message) => posted.has(message)), ...tail.others],
-      spec.refusedRoles ?? [],
+      terms.spec.refusedRoles ?? [],
     );
 
     const ticket = new Ticket(this.#deps.store.files, { owner: caller.owner, conversationId: state.conversation?.id });
     try {
+      const { request, preface } = asking;
+      const { replacement, answers, messages, added } = await screenJoining(this.#deps.gate, state, {
+        ticket,
+        replacement: rewrite?.replacement ?? [],
+        answers: given,
+        messages: tail.others,
+        instructions: [
+          terms.spec.system === state.spec.system ? undefined : request.system,
+          preface === state.spec.preface ? undefined : preface,
+        ],
+        whole: request.messages,
+      });
+      const spec = withAdditions(terms.spec, added);
       const item: LegRequest = {
         type: 'request',
         at: clock.now(),
@@ -149,16 +162,11 @@ export class NextLeg {
         toolChoice,
         rewrite: rewrite && {
           ...rewrite,
-          replacement: marked(await ticket.store(rewrite.replacement), `${state.id}-leg-${leg}`),
+          replacement: marked(await ticket.store(replacement), `${state.id}-leg-${leg}`),
         },
-        messages: tail.others.length > 0 ? await ticket.store(tail.others) : undefined,
+        messages: messages.length > 0 ? await ticket.store(messages) : undefined,
       };
-      for (const answer of answers) {
-        const results = answer.attachments
-          ? [{ role: 'tool' as const, tool_call_id: '', content: answer.attachments }]
-          : [];
-        for (const stored of await ticket.store(results)) answer.attachments = attachmentsOf(stored);
-      }
+      await storeAttachments(answers, ticket);
       await ticket.keepFor(state.id);
       await this.#pauses.beginLeg(caller, feed, item, answers, leg);
       return readingOf(feed, leg, { tail, posted: item });

@@ -1,3 +1,4 @@
+import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
 import { FORMATS, formatOf, type InboxItem, type LegRequest } from '../log/entries.ts';
@@ -13,8 +14,9 @@ import type { ResumeRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
 import { CANCEL, type Posting, replyPosting } from '../store/inbox-store.ts';
 import { hashOf } from '../support/json.ts';
-import { type Answer, isOverdue, postingFor } from './answers.ts';
+import { type Answer, isOverdue, postingFor, storeAttachments } from './answers.ts';
 import { type Dependencies, useRun } from './runs.ts';
+import { screenJoining } from './screen.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };
 
@@ -30,9 +32,10 @@ export class Pauses {
   resume(caller: Caller, id: string, request: ResumeRequest, options: PostOptions): Promise<Reader> {
     const post = (feed: Feed) =>
       this.#postAndFollow(caller, feed, request, options, async () =>
-        withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, request)),
+        withRolesOf(caller, feed.state, await this.#screenedPostings(caller, feed, request)),
       );
-    return useRun(this.#deps.feeds, caller, id, post, mayReply);
+    const { gate, feeds } = this.#deps;
+    return gate.inTurn(caller, options.idempotencyKey, () => useRun(feeds, caller, id, post, mayReply));
   }
 
   /** Resumes a run of the caller's own as a new leg. Of two different requests for one leg, the second is refused. */
@@ -112,6 +115,37 @@ export class Pauses {
     await feeds.post(feed, earlier ? [] : await postings(), { key, position });
     const after = Math.min(options.after ?? earlier?.position ?? position, feed.committed);
     return new Reader(feed, { ...options, after, guest });
+  }
+
+  /** The request is checked first, so that `beforeRun` is asked only about one that could be posted. */
+  async #screenedPostings(caller: Caller, feed: Feed, request: ResumeRequest): Promise<Posting[]> {
+    const { store, gate } = this.#deps;
+    const { state } = feed;
+    const { message: content, answers: given = [] } = request;
+    const postings = await this.#postingsFor(caller, feed, request);
+    if (!gate.guards(state.spec.agent)) return postings;
+    const ticket = new Ticket(store.files, { owner: state.owner, conversationId: state.conversation?.id });
+    try {
+      const said = content ? [{ role: 'user' as const, content }] : [];
+      const joining = { ticket, replacement: [], answers: given, messages: said };
+      const screened = await screenJoining(gate, state, joining);
+      if (screened === joining) return postings;
+      const { answers, messages, added } = screened;
+      const isAsSaid = messages.length === said.length && messages[0] === said[0];
+      const item: InboxItem = { type: 'add', added, messages: isAsSaid ? undefined : await ticket.store(messages) };
+      await storeAttachments(answers, ticket);
+      await ticket.keepFor(state.id);
+      // Leave to go on was asked for at the pause that was read before the hook, and holds for no later one.
+      const [first] = postings;
+      const message = isAsSaid ? content : undefined;
+      const passed =
+        first?.item.type === 'resume'
+          ? [{ ...first, item: { ...first.item, message } }]
+          : await this.#postingsFor(caller, feed, { ...request, answers, message });
+      return added || !isAsSaid ? [{ item, key: `add:${hashOf(postings.map(({ key }) => key))}` }, ...passed] : passed;
+    } finally {
+      await ticket.close();
+    }
   }
 
   async #postingsFor(caller: Caller, feed: Feed, request: ResumeRequest): Promise<Posting[]> {

@@ -1,21 +1,30 @@
 import type { Logger } from 'pino';
 import { convertAttachments } from '../files/convert.ts';
 import { Ticket } from '../files/ticket.ts';
+import type { HookRunner } from '../hooks/runner.ts';
 import type { Feed } from '../live/feed.ts';
 import { type Feeds, noSuchRun } from '../live/feeds.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import { type Asked, FORMATS, formatOf, type InternalMessage, type RunSpec, type RunStart } from '../log/entries.ts';
-import type { RunState } from '../log/state.ts';
+import {
+  type Additions,
+  type Asked,
+  FORMATS,
+  formatOf,
+  type InternalMessage,
+  type RunSpec,
+  type RunStart,
+} from '../log/entries.ts';
+import { type RunState, withAdditions } from '../log/state.ts';
 import { titleOf } from '../log/title.ts';
 import { listingOf } from '../log/views.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
-import { admissionRule, checkDeletable } from '../policy/admission.ts';
-import type { Agents } from '../policy/agents.ts';
+import { type Applicant, admissionRule, checkDeletable } from '../policy/admission.ts';
+import type { Agents, Merged } from '../policy/agents.ts';
 import { type Caller, guestOf, idempotencyKey, isAwaited, whoIs } from '../policy/caller.ts';
 import { type Quotas, tokensToAdmit } from '../policy/quotas.ts';
 import { resolveInput, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
-import type { ChatRequest, ClientTool, IfBusy, RunSettings } from '../protocol/chat-request.ts';
+import type { ChatRequest, ClientTool, RunSettings } from '../protocol/chat-request.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
@@ -30,12 +39,17 @@ import { newId } from '../support/ids.ts';
 import { quote } from '../support/text.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Worker } from '../worker/worker.ts';
+import type { InputGate } from './input-gate.ts';
+import { asItIs, screenOpening } from './screen.ts';
 
 /** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
 const CANCEL_WAIT_MS = 2000;
 
 /** How long a chat's last answer waits for a client that was away when it ended. */
 const UNDELIVERED_MS = 24 * 60 * 60 * 1000;
+
+/** The hooks that a node of the first releases knows nothing of. */
+const GUARDS = ['beforeRun', 'beforeModelCall', 'afterModelCall', 'afterToolCall'] as const;
 
 /** What the services that callers reach are made of. */
 export interface Dependencies {
@@ -47,6 +61,8 @@ export interface Dependencies {
   agents: Agents;
   models: ModelCatalog;
   tools: ToolRegistry;
+  hooks: HookRunner;
+  gate: InputGate;
   logger: Logger;
 }
 
@@ -63,10 +79,16 @@ export interface StartOptions {
   keepsWhole?: true;
   /** In place of the request's messages, where the server knows more of the history than they say. */
   history?: InternalMessage[];
+  /** Of `history`, the messages that have passed this agent's `beforeRun`, or are the server's own. */
+  isKnown?(message: Message): boolean;
+  /** The client's whole history, if it is one that keeps what was denied. */
+  whole?: Message[];
+  added?: Additions;
 }
 
 type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata' | 'asked'> &
-  Pick<NewRun, 'key' | 'label' | 'ticket'> & { ifBusy?: IfBusy };
+  Pick<NewRun, 'key' | 'label' | 'ticket'> &
+  Pick<Applicant, 'ifBusy' | 'maySteer'> & { id?: string };
 
 /** Starting, reading and stopping runs. */
 export class Runs {
@@ -77,27 +99,32 @@ export class Runs {
   }
 
   /** Returns the id of the run to follow: a new one, or one that the request has joined. */
-  async start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<string> {
-    const { store } = this.#deps;
+  start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<string> {
+    return this.#deps.gate.inTurn(caller, options.idempotencyKey, () => this.#start(caller, request, options));
+  }
+
+  async #start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<string> {
+    const { store, gate } = this.#deps;
     const { conversation_id: id, parent_message_id: parentId, metadata, if_busy: ifBusy } = request;
     const { label, asked, history } = options;
     const posted = history && !request.messages?.length ? [] : resolveInput(request);
-    const input = history ?? posted;
     const key = idempotencyKey(caller, options.idempotencyKey, request);
     // A repeat must find its run even if the request could no longer start one.
     const earlier = key && (await store.inbox.earlier(key));
     if (earlier) return earlier.runId;
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
-    const spec = await this.resolve(caller, request, stored?.settings, posted, options);
-    const conversation = id === undefined ? undefined : { id, parentId };
-    if (stored) await convertAttachments(store, caller.owner, stored);
+    const merged = this.#merge(caller, request, stored?.settings, posted, options);
     const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
     try {
-      const kept = await ticket.store(input, refuseUnknownFile(input));
+      const opening = { caller, request, options, stored, merged, ticket, input: history ?? posted };
+      const { input, added, ...screened } = gate.isInUse ? await screenOpening(opening, this.#deps) : asItIs(opening);
+      const spec = await this.#specOf(caller, merged, { ...options, added });
+      if (stored) await convertAttachments(store, caller.owner, stored);
       return await this.launch(caller, {
+        ...screened,
         spec,
-        input: kept,
-        conversation,
+        input: await ticket.store(input, refuseUnknownFile(input)),
+        conversation: id === undefined ? undefined : { id, parentId },
         metadata,
         asked,
         key,
@@ -114,33 +141,51 @@ export class Runs {
   async resolve(
     caller: Caller,
     request: RunSettings,
+    stored: RunSettings | undefined,
+    posted: Message[],
+    options: StartOptions,
+  ): Promise<RunSpec> {
+    return this.#specOf(caller, this.#merge(caller, request, stored, posted, options), options);
+  }
+
+  #merge(
+    caller: Caller,
+    request: RunSettings,
     stored: RunSettings = {},
     posted: Message[],
-    { addedTools, unattended, preface, onlyCompacts, keepsWhole }: StartOptions,
-  ): Promise<RunSpec> {
+    options: StartOptions,
+  ): Merged {
     const { agents, roles } = this.#deps;
-    const allowed = roles.permissions(caller);
-    const merged = agents.addTools(agents.merge(request, stored, posted, caller, allowed), addedTools);
-    return {
-      ...(await resolveSpec({ ...merged, unattended }, this.#deps, allowed, whoIs(caller))),
-      preface,
-      onlyCompacts,
-      keepsWhole,
-    };
+    return agents.addTools(agents.merge(request, stored, posted, roles.permissions(caller)), options.addedTools);
+  }
+
+  async #specOf(caller: Caller, merged: Merged, options: StartOptions): Promise<RunSpec> {
+    const { agents, roles } = this.#deps;
+    const { unattended, preface, onlyCompacts, keepsWhole, added } = options;
+    const filled = { ...agents.fill(merged, caller, added?.context), unattended };
+    const spec = await resolveSpec(filled, this.#deps, roles.permissions(caller), whoIs(caller));
+    return withAdditions({ ...spec, preface, onlyCompacts, keepsWhole }, added);
   }
 
   /** Starts a request that has been resolved already. */
-  async launch(caller: Caller, { key, label, ticket, ifBusy, ...request }: NewRequest): Promise<string> {
-    const { worker, quotas } = this.#deps;
+  async launch(
+    caller: Caller,
+    { id = newId(), key, label, ticket, ifBusy, maySteer, ...request }: NewRequest,
+  ): Promise<string> {
+    const { worker, quotas, hooks } = this.#deps;
     const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
     const { spec, input, conversation } = request;
     const hasPrivateInput = ticket || input.some((message) => message.private);
+    const isGuarded = GUARDS.some((name) => hooks.has(name, spec.agent));
     const { runId, replaced = [] } = await worker.admit(
       {
-        id: newId(),
+        id,
         start: {
           type: 'run.started',
-          format: Math.max(formatOf(spec), hasPrivateInput ? FORMATS.privateInput : FORMATS.plain),
+          format: Math.max(
+            formatOf(spec),
+            isGuarded ? FORMATS.guarded : hasPrivateInput ? FORMATS.privateInput : FORMATS.plain,
+          ),
           owner,
           claims,
           roles,
@@ -155,12 +200,12 @@ export class Runs {
         reserves: quotas.tokensPerDay && tokensToAdmit(spec.maxTokens),
       },
       admissionRule(
-        { input, parentId: conversation?.parentId, ifBusy, label, onlyCompacts: spec.onlyCompacts },
+        { input, parentId: conversation?.parentId, ifBusy, maySteer, label, onlyCompacts: spec.onlyCompacts },
         quotas,
       ),
     );
     // Their cancels are stored already. This lets them end before the caller hears of the new run.
-    await Promise.allSettled(replaced.map((id) => this.cancel(caller, id)));
+    await Promise.allSettled(replaced.map((each) => this.cancel(caller, each)));
     return runId;
   }
 

@@ -6,7 +6,7 @@ import { newId } from '../support/ids.ts';
 import { encodeOwner, type Sql } from './database.ts';
 import { keepHolds } from './file-holds.ts';
 import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
-import { CANCEL, post } from './inbox-store.ts';
+import { CANCEL, type Posting, post } from './inbox-store.ts';
 import type { Signal } from './signals.ts';
 import type { Locks } from './transactions.ts';
 import { beginTurn, type TurnTaking, unfinishedRuns } from './turns.ts';
@@ -40,7 +40,7 @@ export interface AdmissionFacts {
   /** The request branches from a message that its conversation does not have. */
   lacksParent: boolean;
   /** The conversation's active run, and all its runs that have not ended, the newest first. */
-  active?: { id: string; status: RunStatus; kind?: RunKind; unfinished: string[] };
+  active?: { id: string; status: RunStatus; kind?: RunKind; agent?: string; unfinished: string[] };
   /** The owner's runs that have the request's label and have not ended, the newest first. */
   labelled?: UnfinishedRun[];
   /** With the database's time, which all nodes share. */
@@ -145,7 +145,9 @@ async function place(
     case 'steer': {
       const { runId } = placement;
       const item = { type: 'steer' as const, messages: run.start.input };
-      const { posted, signal } = await post(sql, runId, [{ item, key: steerKey(run.id) }]);
+      const { added } = run.start.spec;
+      const additions: Posting[] = added ? [{ item: { type: 'add', added }, key: `add:${run.id}` }] : [];
+      const { posted, signal } = await post(sql, runId, [...additions, { item, key: steerKey(run.id) }]);
       return { runId, claimed: false, posted, signals: signal ? [signal] : [] };
     }
     default:
@@ -183,6 +185,7 @@ async function activeRunOf(
     id,
     status: run?.status ?? 'running',
     kind: start && kindOf(start),
+    agent: start?.spec.agent,
     unfinished: await unfinishedRuns(sql, key),
   };
 }

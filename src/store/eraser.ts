@@ -65,7 +65,7 @@ export class Eraser {
       discardRuns(sql, await sql.all('SELECT id FROM runs WHERE owner = ? LIMIT ?', owner, BATCH_ROWS));
     while (await this.#discard({ owner: name }, someRuns)) await this.#trash.empty(name);
     await removeAll('id FROM files', removeFile);
-    for (const table of ['sign_ins', 'connections'])
+    for (const table of ['sign_ins', 'connections', 'denials'])
       await this.#database.run(`DELETE FROM ${table} WHERE owner = ?`, owner);
     // Uploads that are under way.
     await this.#database.run('UPDATE trash SET due_at = 0 WHERE owner = ?', owner);

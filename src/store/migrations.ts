@@ -19,6 +19,7 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   connections: { key: ['owner', 'name'] },
   sign_ins: { key: ['hash'] },
   sign_in_waits: { key: ['run_id', 'name', 'refused_grant_id'], ofRun: true },
+  denials: { key: ['owner', 'mark'] },
 };
 
 export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
@@ -211,5 +212,12 @@ export const MIGRATIONS = [
      name TEXT NOT NULL,
      refused_grant_id TEXT NOT NULL,
      PRIMARY KEY (run_id, name, refused_grant_id)
+   ) WITHOUT ROWID`,
+
+  `CREATE TABLE denials (
+     owner TEXT NOT NULL,
+     mark INTEGER NOT NULL,
+     denied_at BIGINT NOT NULL,
+     PRIMARY KEY (owner, mark)
    ) WITHOUT ROWID`,
 ];

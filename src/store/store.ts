@@ -1,5 +1,6 @@
 import { ConnectionStore } from './connection-store.ts';
 import { ConversationStore } from './conversation-store.ts';
+import { DenialStore } from './denial-store.ts';
 import { Eraser } from './eraser.ts';
 import { FileStore } from './file-store.ts';
 import { InboxStore } from './inbox-store.ts';
@@ -22,6 +23,7 @@ export interface Store {
   listings: ListingStore;
   inbox: InboxStore;
   requests: RequestStore;
+  denials: DenialStore;
   leases: LeaseStore;
   sizes: SizeStore;
   conversations: ConversationStore;
@@ -56,6 +58,7 @@ export async function openStore(
     listings: new ListingStore(database),
     inbox: new InboxStore(database, transactions, signals),
     requests: new RequestStore(database),
+    denials: new DenialStore(database),
     leases: new LeaseStore(database, forLeases),
     sizes: new SizeStore(database),
     conversations: new ConversationStore(database, transactions),

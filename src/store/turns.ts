@@ -1,4 +1,5 @@
 import type { RunStart } from '../log/entries.ts';
+import { markFiltered } from '../log/filtered.ts';
 import { asPosted, messageId } from '../log/messages.ts';
 import type { TurnEnd } from '../log/settling.ts';
 import { ROOT } from '../protocol/chat-request.ts';
@@ -54,6 +55,7 @@ export async function endTurn(
   // A run that was cancelled in the queue never had its turn.
   if (conversation.active_run_id !== runId) return undefined;
   const { key } = conversation;
+  if (end.wasFiltered && conversation.head) await noteFiltered(sql, conversation.head);
   const idle = { key, head: await addMessages(sql, key, conversation.head, runId, end), active_run_id: null };
   if (end.summary && idle.head) await storeSummary(sql, idle.head, end.summary);
   // A regenerate that came to nothing must not cost the answer that was there.
@@ -88,6 +90,14 @@ async function addMessages(
     last = id;
   }
   return last;
+}
+
+async function noteFiltered(sql: Sql, id: string): Promise<void> {
+  for (const { body } of await sql.all<{ body: string }>('SELECT body FROM messages WHERE id = ?', id)) {
+    const message = JSON.parse(body);
+    markFiltered(message);
+    await sql.run('UPDATE messages SET body = ? WHERE id = ?', JSON.stringify(message), id);
+  }
 }
 
 async function lastWritten(sql: Sql, conversation: string): Promise<string | null> {

@@ -18,3 +18,24 @@ export function unreachable(value: never): never {
 
 /** All that may be told of an error whose message could hold a key. */
 export const errorName = (error: unknown): string => (error instanceof Error ? error.name : 'a value');
+
+/** Shorter texts are more likely the error's own words than a quotation. */
+const SHORTEST_QUOTATION = 8;
+
+/**
+ * An error's message and stack, without any text of `secret` that they quote whole. Its other fields are left out:
+ * an HTTP client's error has the request in them.
+ */
+export function forLog(error: unknown, secret?: unknown): Error {
+  const texts = stringsIn(secret).filter(({ length }) => length >= SHORTEST_QUOTATION);
+  const blanked = (text: string) =>
+    texts.sort((a, b) => b.length - a.length).reduce((rest, each) => rest.replaceAll(each, '[withheld]'), text);
+  const stack = error instanceof Error ? blanked(error.stack ?? '') : '';
+  const cause = error instanceof Error && error.cause instanceof Error ? `: ${causeOf(error.cause)}` : '';
+  return Object.assign(new Error(blanked(messageOf(error) + cause)), { stack });
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value, JSON.stringify(value).slice(1, -1)];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+}

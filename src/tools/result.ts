@@ -1,13 +1,16 @@
-import type { ResultCode } from '../protocol/events.ts';
+import type { ResultCode, Source } from '../protocol/events.ts';
+import type { FileInfo } from '../protocol/files.ts';
 import type { Attachment } from '../protocol/messages.ts';
 import { messageOf } from '../support/errors.ts';
 import type { Redact } from '../support/redact.ts';
 import { head } from '../support/text.ts';
-import { ToolOutput } from './tool.ts';
+import { type ToolFile, ToolOutput } from './tool.ts';
 
 export interface CallResult {
   content: string;
   images?: string[];
+  files?: FileInfo[];
+  sources?: Source[];
   /** What a client sent with its result. Only the model is given these, since the client has them. */
   attachments?: Attachment[];
   /** Absent on success. */
@@ -20,12 +23,16 @@ export interface CallResult {
   repeats?: number;
 }
 
+/** As it comes from a tool, with files that are still to be stored. */
+export type RawResult = CallResult & { newFiles?: ToolFile[] };
+
 /** What is stored and shown to the caller. */
 export const MAX_STORED_CHARS = 2_000_000;
 /** What the model reads of one result, and of all the results of one iteration. */
 export const MAX_RESULT_CHARS = 50_000;
 export const MAX_ITERATION_CHARS = 200_000;
 
+const MAX_SOURCE_CHARS = 2000;
 const MAX_IMAGES = 4;
 const MAX_IMAGE_CHARS = 5_000_000;
 // Each type with the bytes that its files start with, in base64.
@@ -39,8 +46,8 @@ export function failure(code: ResultCode, content: string, mayHaveRun = false): 
 }
 
 /** What a tool returned, as text. Secrets are blanked first, since the cut could leave half of one. */
-export function resultOf(value: unknown, redact: Redact = (text) => text): CallResult {
-  if (value instanceof ToolOutput) return withImages(resultOf(value.text, redact), value.images);
+export function resultOf(value: unknown, redact: Redact = (text) => text): RawResult {
+  if (value instanceof ToolOutput) return resultOfOutput(value, redact);
   if (isBinary(value))
     return failure('failed', `The tool ran, but returned ${value.byteLength} bytes of binary data instead of text.`);
   try {
@@ -49,6 +56,24 @@ export function resultOf(value: unknown, redact: Redact = (text) => text): CallR
   } catch (error) {
     return failure('failed', `The tool ran, but its result cannot be written as JSON: ${messageOf(error)}`);
   }
+}
+
+function resultOfOutput({ content, images, files, sources }: ToolOutput, redact: Redact): RawResult {
+  const result: RawResult = withImages(resultOf(content, redact), images);
+  const safe = (source: Source): Source =>
+    Object.fromEntries(
+      Object.entries(source).flatMap(([key, text]) =>
+        text ? [[key, head(redact(String(text)), MAX_SOURCE_CHARS)]] : [],
+      ),
+    );
+  if (sources.length > 0) result.sources = sources.map(safe);
+  if (files.length > 0)
+    result.newFiles = files.map(({ name, type, data }) => ({
+      name: redact(name),
+      type,
+      data: typeof data === 'string' ? redact(data) : data,
+    }));
+  return result;
 }
 
 /** An image that a provider refused would fail this request and every later one, so only safe ones are kept. */

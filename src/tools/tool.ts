@@ -1,4 +1,5 @@
-import type { Progress } from '../protocol/events.ts';
+import type { Progress, Source } from '../protocol/events.ts';
+import type { FileInfo } from '../protocol/files.ts';
 import type { JsonObject, Parsed } from '../support/json.ts';
 import type { Answer, Question } from './question.ts';
 
@@ -96,24 +97,48 @@ export interface PerOwner {
   of(who: Who): Promise<readonly Tool[] | undefined>;
 }
 
+/** A file that a tool has made. */
+export interface ToolFile {
+  name: string;
+  /** It only chooses among kinds of text: a stored file's type follows its bytes. */
+  type?: string;
+  /** The bytes, or text. */
+  data: Uint8Array | string;
+}
+
 /** What a tool returns to say more than text. */
-export class ToolOutput {
-  readonly text: string;
+export class ToolOutput<Content = unknown> {
+  readonly content: Content;
   /** Data URLs of PNG, JPEG, GIF or WebP images. */
   readonly images: string[];
+  readonly files: ToolFile[];
+  readonly sources: Source[];
 
-  constructor(text: string, images: string[]) {
-    this.text = text;
+  constructor(content: Content, images: string[], { files = [], sources = [] }: Partial<ToolOutput> = {}) {
+    this.content = content;
     this.images = images;
+    this.files = files;
+    this.sources = sources;
   }
 }
 
 /** What a tool throws when its request went out and no answer came back. */
 export class OutcomeUnknown extends Error {}
 
+/** After `handed_over` the run goes on in another process, which runs the call again if it is `repeatable`. */
+export type AbortCode = 'cancelled' | 'timeout' | 'handed_over';
+
 export interface ToolContext {
-  /** Fires when the run is cancelled or the call times out. */
+  /** Fires when the call is to stop. Its `reason.code` is an `AbortCode`. */
   signal: AbortSignal;
+  runId: string;
+  conversationId?: string;
+  /** The request's `metadata`. */
+  metadata?: JsonObject;
+  files: {
+    /** One of the owner's files, whole, with the text that a model reads of it. Rejects if there is none with this id. */
+    read(id: string): Promise<FileInfo & { data: Buffer; text?: string }>;
+  };
   /** Who started the run. */
   owner: string;
   /** What the owner's token says, verified. */

@@ -8,6 +8,7 @@ const REST_MS = 1000;
 const PRUNE_EVERY_MS = 3_600_000;
 /** Longer than any SDK waits between two tries. LangChain's longest wait is 64 s. */
 const RETRY_WINDOW_MS = 120_000;
+const KEEP_DENIALS_MS = 30 * 24 * 3_600_000;
 const FORGET_REQUESTS_EVERY_MS = 10_000;
 /** So that a backlog of old runs holds up neither the waits that expire nor a shutdown. */
 const MAX_DELETING_MS = 500;
@@ -43,6 +44,7 @@ export function startHousekeeping(store: Store, { expire, wakeSignedIn }: Waits,
     if (clock.monotonic() - prunedAt > PRUNE_EVERY_MS) {
       prunedAt = clock.monotonic();
       await store.usage.forgetPastDays();
+      await store.denials.forgetOlderThan(KEEP_DENIALS_MS);
     }
     if (clock.monotonic() - forgotAt > FORGET_REQUESTS_EVERY_MS) {
       forgotAt = clock.monotonic();

@@ -1,7 +1,9 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { ToolOutput } from '../../src/tools/tool.ts';
+import { toolResult } from '../../src/tools/tool-result.ts';
 import { useBrowser } from '../helpers/browser.js';
 import { hostedTools, PAGE, SEARCHES } from '../helpers/hosted-turns.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
@@ -40,6 +42,23 @@ test('a reload in mid-answer carries on, and keeps the draft', async () => {
   await tab.shows('First', 'two');
   expect(await tab.message.inputValue()).toBe('And then');
   expect(model.requests).toHaveLength(2);
+});
+
+test("a tool's sources are listed, and its file downloads", async () => {
+  const parts = {
+    files: [{ name: 'orders.csv', data: 'id\n7\n' }],
+    sources: [{ title: 'Orders', url: 'https://example.com/' }],
+  };
+  const tools = [spyTool('report', { behave: () => toolResult(parts) }).tool];
+  const { api } = await world([{ calls: [call('report')] }, ANSWERS[0]], { tools });
+  const tab = await open(api.url);
+  await tab.say('Hello');
+  const [download] = await Promise.all([tab.page.waitForEvent('download'), tab.press('Download orders.csv')]);
+  expect([download.suggestedFilename(), readFileSync(await download.path(), 'utf8')]).toEqual([
+    'orders.csv',
+    'id\n7\n',
+  ]);
+  expect(await tab.texts('.tool .sources a')).toEqual(['Orders']);
 });
 
 test('Stop keeps what was written', async () => {

@@ -154,7 +154,7 @@ export class Connection {
     } finally {
       if (open) this.#openCalls.close(open);
     }
-    const { text, images } = outputOf(result);
+    const { content: text, images } = outputOf(result);
     const noted = open?.missedQuestion ? `${text}\n${UNTIED_NOTE}` : text;
     if (result.isError) throw new Error(redact(noted, this.#headers) || 'The tool failed, and did not say why.');
     return new ToolOutput(noted, images);

@@ -7,7 +7,7 @@ import { ToolOutput } from '../../src/tools/tool.ts';
 const TEXT_TYPE = /^text\/|[/+](json|xml|yaml)\b/;
 
 /** A result as a model can take it: text and images. Other bytes are only described. */
-export function outputOf({ content = [], structuredContent }: CallToolResult): ToolOutput {
+export function outputOf({ content = [], structuredContent }: CallToolResult): ToolOutput<string> {
   const images: string[] = [];
   const binary = (label: string, base64: string, type = 'application/octet-stream') => {
     if (type.startsWith('image/')) images.push(`data:${type};base64,${base64}`);

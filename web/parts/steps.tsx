@@ -1,9 +1,9 @@
 import { type ComponentChildren, Fragment } from 'preact';
 import { useState } from 'preact/hooks';
 import { Markdown } from '../markdown/markdown.tsx';
-import { Link } from '../markdown/outside.tsx';
 import type { Turn } from '../state/turn.ts';
 import { Icon } from './icon.tsx';
+import { Sources } from './sources.tsx';
 import { ToolCard } from './tool-card.tsx';
 
 export function Steps({ turn: { steps, pending, phase } }: { turn: Turn }) {
@@ -49,19 +49,6 @@ export function Steps({ turn: { steps, pending, phase } }: { turn: Turn }) {
         }
       })}
     </>
-  );
-}
-
-function Sources({ sources }: { sources: { title?: string; url?: string; file_id?: string }[] }) {
-  const distinct = new Map(sources.map((source) => [source.url ?? source.file_id ?? source.title, source]));
-  return (
-    <ol class="sources" aria-label="Sources">
-      {[...distinct].map(([key, { title, url = '' }]) => (
-        <li key={key}>
-          <Link href={url}>{title ?? key}</Link>
-        </li>
-      ))}
-    </ol>
   );
 }
 

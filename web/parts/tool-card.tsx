@@ -1,12 +1,14 @@
 import { memo } from 'preact/compat';
 import { useState } from 'preact/hooks';
-import type { Step } from '../../client/index.ts';
+import type { FileInfo, Step } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { Picture } from '../markdown/outside.tsx';
 import { indented, isJson } from '../state/json.ts';
+import { client, report } from '../state/server.ts';
 import type { Pending, Turn } from '../state/turn.ts';
 import { Approval } from './approval.tsx';
 import { Icon, type IconName } from './icon.tsx';
+import { Sources } from './sources.tsx';
 import { ToolQuestion } from './tool-question.tsx';
 
 type Call = Extract<Step, { type: 'tool_call' }>;
@@ -57,6 +59,20 @@ export const ToolCard = memo((props: Props) => {
           ))}
         </div>
       )}
+      {result?.files && (
+        <div class="tool-part row">
+          {result.files.map((file) => (
+            <button key={file.id} type="button" onClick={() => download(file).catch(report)}>
+              Download {file.name}
+            </button>
+          ))}
+        </div>
+      )}
+      {result?.sources && !result.hosted && (
+        <div class="tool-part">
+          <Sources sources={result.sources} />
+        </div>
+      )}
       {result?.may_have_run && <p class="tool-part quiet">The tool had started, and may have done its work.</p>}
       {waitsFor &&
         (waitsFor.question === undefined ? (
@@ -67,6 +83,14 @@ export const ToolCard = memo((props: Props) => {
     </section>
   );
 });
+
+/** A plain link could not carry the key. The bytes get a type that no browser shows, whatever the file is. */
+async function download({ id, name }: FileInfo): Promise<void> {
+  const bytes = await (await client.files.content(id)).arrayBuffer();
+  const href = URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' }));
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
 
 function statusOf({ call, result, phase }: Props): [IconName, string] {
   if (result?.success) return ['check', durationOf(result.duration_ms)];

@@ -1,5 +1,5 @@
 import type { Done, Step, Usage } from '../../../src/protocol/events.ts';
-import { waitingCalls } from '../calls.ts';
+import { sourcesOf, waitingCalls } from '../calls.ts';
 import type { Reading } from '../continuation.ts';
 import type { CompletionRequest } from './request.ts';
 import { inputIn } from './tools.ts';
@@ -56,7 +56,7 @@ export function choiceOf(done: Done, { reader, isNew }: Reading, request: Comple
     refusal,
     reasoning_content: joined(kept, 'thinking') || undefined,
     tool_calls,
-    annotations: done.output === undefined && done.sources ? annotationsOf(kept) : undefined,
+    annotations: done.output === undefined && done.sources ? annotationsOf(kept, steps) : undefined,
   };
   // A client that expects JSON would parse the refusal's words, and OpenAI's throws at `content_filter`.
   if (refusal && reader.outline.hasResponseSchema)
@@ -82,11 +82,11 @@ function joined(steps: Step[], type: 'text' | 'thinking'): string {
 }
 
 /** The cited pages, with their places in the one text that the client gets. */
-function annotationsOf(steps: Step[]): object[] {
-  return steps.flatMap((step, at) => {
-    if (step.type !== 'text' || !step.sources) return [];
-    const offset = joined(steps.slice(0, at + 1), 'text').length - step.content.length;
-    return step.sources.flatMap(({ url, title = '', start = 0, end = step.content.length }) =>
+function annotationsOf(kept: Step[], steps: Step[]): object[] {
+  return kept.flatMap((step, at) => {
+    if (step.type !== 'text') return [];
+    const offset = joined(kept.slice(0, at + 1), 'text').length - step.content.length;
+    return sourcesOf(step, steps).flatMap(({ url, title = '', start = 0, end = step.content.length }) =>
       url
         ? { type: 'url_citation', url_citation: { url, title, start_index: offset + start, end_index: offset + end } }
         : [],

@@ -142,7 +142,7 @@ export class ResponseEvents {
   }
 
   #itemOf(step: TextStep): OutputItem {
-    return textItemOf(this.#reading.reader.runId, step);
+    return textItemOf(this.#reading.reader, step);
   }
 
   #blockOf({ index }: Step): number {

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Done, Step } from '../../../src/protocol/events.ts';
 import { tryParseJson } from '../../../src/support/json.ts';
-import { type WaitingCall, waitingCalls } from '../calls.ts';
+import { sourcesOf, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { Reading } from '../continuation.ts';
 import { inputIn } from '../openai/tools.ts';
 import { itemIdOf } from './ids.ts';
@@ -18,11 +18,11 @@ export type TextStep = Extract<Step, { type: 'thinking' | 'text' | 'user' }>;
 export const isText = (step: Step): step is TextStep => step.type === 'text' || step.type === 'thinking';
 
 export function textItemsOf({ reader, isNew }: Reading, done?: Done): TextItem[] {
-  const { runId, outline } = reader;
+  const { outline } = reader;
   const texts = reader.steps().filter(isText);
   const kept = texts.filter((step) => isNew(step) && step.status !== 'discarded');
   const shown = outline.hasResponseSchema ? structured(kept, done) : kept;
-  return shown.map((step) => textItemOf(runId, step));
+  return shown.map((step) => textItemOf(reader, step));
 }
 
 /** Clients parse every message as JSON, so only the answer is shown, and only once it has been checked. */
@@ -36,7 +36,8 @@ function structured(steps: TextStep[], done?: Done): TextStep[] {
   });
 }
 
-export function textItemOf(runId: string, step: TextStep): TextItem {
+export function textItemOf(reader: Reading['reader'], step: TextStep): TextItem {
+  const { runId } = reader;
   const { index, content: text } = step;
   if (step.type === 'thinking') {
     const id = itemIdOf('rs', runId, index);
@@ -48,12 +49,12 @@ export function textItemOf(runId: string, step: TextStep): TextItem {
     id: itemIdOf('msg', runId, index),
     status: step.status === 'streaming' ? 'in_progress' : step.status === 'done' ? 'completed' : 'incomplete',
     role: 'assistant',
-    content: [{ type: 'output_text', text, annotations: annotationsOf(step), logprobs: [] }],
+    content: [{ type: 'output_text', text, annotations: annotationsOf(step, reader.steps()), logprobs: [] }],
   };
 }
 
-function annotationsOf({ sources = [], content }: TextStep) {
-  return sources.flatMap(({ url, title = '', start = 0, end = content.length }) =>
+function annotationsOf(step: TextStep, steps: Step[]) {
+  return sourcesOf(step, steps).flatMap(({ url, title = '', start = 0, end = step.content.length }) =>
     url ? { type: 'url_citation' as const, url, title, start_index: start, end_index: end } : [],
   );
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { CHECK_FAILED } from '../../hooks/interventions.ts';
 import { callOperator } from '../../hooks/runner.ts';
-import { CHECK_FAILED } from '../../hooks/table.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Wait } from '../../log/entries.ts';
 import { type Call, isHeld, type RunState } from '../../log/state.ts';

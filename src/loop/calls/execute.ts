@@ -1,13 +1,14 @@
+import { readWhole } from '../../files/text.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import { inheritedKey, keyOf } from '../../log/call-keys.ts';
-import { type Call, isHeld, type RunState } from '../../log/state.ts';
+import { type Call, isHeld } from '../../log/state.ts';
 import type { Progress } from '../../protocol/events.ts';
 import { clock, type Timer } from '../../support/clock.ts';
 import type { Redact } from '../../support/redact.ts';
 import { untraced } from '../../support/stray-errors.ts';
 import { head } from '../../support/text.ts';
-import { type CallResult, failure } from '../../tools/result.ts';
-import { DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
+import { failure, type RawResult } from '../../tools/result.ts';
+import { type AbortCode, DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { type CallFacts, Execution } from './execution.ts';
 import { answerOf, suspend } from './suspend.ts';
@@ -22,7 +23,7 @@ export async function execute(
   tool: Tool,
   args: unknown,
   deps: LoopDependencies,
-): Promise<CallResult | undefined> {
+): Promise<RawResult | undefined> {
   const { state } = run;
   const { step, suspension } = call;
   const { repeatable = false, timeoutMs = DEFAULT_TOOL_TIMEOUT_MS } = tool.policy;
@@ -48,10 +49,16 @@ export async function execute(
   const timer = clock.after(timeoutMs, () =>
     execution.stop('timeout', `The tool did not finish within ${timeoutMs} ms.`),
   );
-  const stopListening = run.onInterrupt(() => execution.stop('cancelled', 'The run was stopped while this tool ran.'));
+  const stopListening = run.onInterrupt(() =>
+    execution.stop('cancelled', 'The run was stopped while this tool ran.', abortCodeOf(run)),
+  );
   execution.onProgress = progress.report;
   if (held && suspension) held.asked.settle(answerOf(suspension));
-  else execution.start(args, factsOf(state, call), state.id, deps.logger);
+  else
+    execution.start(args, factsOf(run, call), {
+      logger: deps.logger,
+      isReviewed: deps.hooks.has('afterToolCall', state.spec.agent),
+    });
   const next = await execution.next();
   execution.onProgress = undefined;
   clock.cancel(timer);
@@ -62,10 +69,21 @@ export async function execute(
   return result && { ...result, maxChars: tool.policy.maxResultChars, durationMs };
 }
 
-function factsOf(state: RunState, call: Call): CallFacts {
+/** A run that is interrupted and not stopping has been left to another process. */
+function abortCodeOf({ state: { stopping } }: ActiveRun): AbortCode {
+  if (!stopping) return 'handed_over';
+  return 'failure' in stopping && stopping.failure.code === 'timeout' ? 'timeout' : 'cancelled';
+}
+
+function factsOf({ state, files }: ActiveRun, call: Call): CallFacts {
   const { suspension } = call;
+  const { owner } = state;
   return {
-    owner: state.owner,
+    runId: state.id,
+    conversationId: state.conversation?.id,
+    metadata: state.metadata && structuredClone(state.metadata),
+    files: { read: (id) => untraced(() => readWhole(files, owner, id)) },
+    owner,
     claims: state.claims,
     agent: state.spec.agent,
     context: state.spec.context ?? {},

@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
 import type { Progress } from '../../protocol/events.ts';
-import { messageOf } from '../../support/errors.ts';
+import { forLog, messageOf } from '../../support/errors.ts';
 import type { Redact } from '../../support/redact.ts';
 import { Trace } from '../../support/stray-errors.ts';
 import { type Answer, type Question, Suspension } from '../../tools/question.ts';
-import { type CallResult, failure, resultOf } from '../../tools/result.ts';
-import { type CallContext, OutcomeUnknown, type Tool } from '../../tools/tool.ts';
+import { failure, type RawResult, resultOf } from '../../tools/result.ts';
+import { type AbortCode, type CallContext, OutcomeUnknown, type Tool } from '../../tools/tool.ts';
 
 /** The server's own tools catch their errors, and spare it the cost of tracing. */
 const NO_TRACE: Pick<Trace, 'run' | 'close'> = { run: (work) => work(), close() {} };
@@ -27,7 +27,7 @@ export class Execution {
   /** They are put to the caller one at a time. */
   readonly #questions = new Set<OpenQuestion>();
   #trace = NO_TRACE;
-  #end: CallResult | Suspension | undefined;
+  #end: RawResult | Suspension | undefined;
   #onChange: (() => void) | undefined;
 
   constructor(tool: Tool, redact: Redact) {
@@ -35,7 +35,8 @@ export class Execution {
     this.#redact = redact;
   }
 
-  start(args: unknown, facts: CallFacts, runId: string, logger: Logger): void {
+  /** With `isReviewed`, what the tool says may yet be withheld, and so is kept out of the log. */
+  start(args: unknown, facts: CallFacts, { logger, isReviewed }: { logger: Logger; isReviewed: boolean }): void {
     const controller = this.#controller;
     const context: CallContext = {
       get signal() {
@@ -45,15 +46,18 @@ export class Execution {
       progress: (report) => this.onProgress?.(report),
       ask: (question, withdrawn) => this.#ask(question, withdrawn),
     };
-    if (this.#tool.isOperatorCode)
-      this.#trace = new Trace(logger.child({ run_id: runId, tool: this.#tool.name }), (error) =>
+    const log = this.#tool.isOperatorCode ? logger.child({ run_id: facts.runId, tool: this.#tool.name }) : undefined;
+    if (log)
+      this.#trace = new Trace(log, (error) =>
         this.stop('failed', `The tool crashed (${this.#redact(messageOf(error))}).`),
       );
-    this.#trace.run(() => this.#invoke(args, context)).then((end) => this.#finish(end));
+    const onThrow = (error: unknown) =>
+      log?.warn({ err: forLog(error, isReviewed && messageOf(error)) }, 'tool failed');
+    this.#trace.run(() => this.#invoke(args, context, onThrow)).then((end) => this.#finish(end));
   }
 
   /** Resolves when the tool has ended, or has a question. */
-  next(): Promise<CallResult | Suspension | OpenQuestion> {
+  next(): Promise<RawResult | Suspension | OpenQuestion> {
     return new Promise((resolve) =>
       this.watch(() => {
         const news = this.#end ?? this.#questions.values().next().value;
@@ -73,24 +77,35 @@ export class Execution {
   }
 
   /** Ends it now, whether or not the tool heeds its signal. */
-  stop(code: 'timeout' | 'cancelled' | 'failed', why: string): void {
+  stop(
+    code: 'timeout' | 'cancelled' | 'failed',
+    why: string,
+    told: AbortCode = code === 'timeout' ? code : 'cancelled',
+  ): void {
     if (this.#end) return;
     this.#finish(failure(code, why, !this.#tool.policy.repeatable));
     const reason = new DOMException(why, code === 'timeout' ? 'TimeoutError' : 'AbortError');
+    Object.defineProperty(reason, 'code', { value: told });
     this.#trace.run(() => this.#controller.abort(reason));
   }
 
-  async #invoke(args: unknown, context: CallContext): Promise<CallResult | Suspension> {
+  async #invoke(
+    args: unknown,
+    context: CallContext,
+    onThrow: (error: unknown) => void,
+  ): Promise<RawResult | Suspension> {
     try {
       return resultOf(await this.#tool.execute(args, context), this.#redact);
     } catch (error) {
       if (error instanceof Suspension) return error;
+      // A tool that has been told to stop is expected to throw.
+      if (!this.#end) onThrow(error);
       const unknown = error instanceof OutcomeUnknown && !this.#tool.policy.repeatable;
       return failure(unknown ? 'outcome_unknown' : 'failed', this.#redact(messageOf(error)), unknown);
     }
   }
 
-  #finish(end: CallResult | Suspension): void {
+  #finish(end: RawResult | Suspension): void {
     if (this.#end) return;
     this.#end = end;
     this.#trace.close();

@@ -1,5 +1,6 @@
 import { readText } from '../../files/text.ts';
 import type { InternalMessage } from '../../log/entries.ts';
+import { readsAsFailure } from '../../log/messages.ts';
 import { HIDDEN_RESULT, textOf } from '../../protocol/messages.ts';
 import type { FileStore } from '../../store/file-store.ts';
 import { stringifyExact, tryParseExact } from '../../support/exact-json.ts';
@@ -103,7 +104,8 @@ function resultText(history: InternalMessage[], id: string, tool: Tool): string 
   const message = history.findLast((kept) => kept.role === 'tool' && kept.tool_call_id === id);
   if (!message) throw new Error(`There is no earlier result with the id ${quote(id)}.`);
   const text = message.private?.whole ?? textOf(message.content);
-  if (/^Error \(\w+\): /.test(text)) throw new Error(`The call ${quote(id)} failed, so it has no result to pass on.`);
+  if (message.private?.whole === undefined && readsAsFailure(text))
+    throw new Error(`The call ${quote(id)} failed, so it has no result to pass on.`);
   if (wasCut(text) || text === HIDDEN_RESULT)
     throw new Error(`The whole of the result ${quote(id)} is no longer at hand.`);
   // A tool that callers can watch might repeat it.

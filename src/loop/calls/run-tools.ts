@@ -1,21 +1,17 @@
-import { Ticket } from '../../files/ticket.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
 import { type Call, isQuestion, isUnderWay, isWaiting, openCalls } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
-import { type CallResult, cut, failure, MAX_RESULT_CHARS, resultOf } from '../../tools/result.ts';
+import { type CallResult, failure, type RawResult, resultOf } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
 import { deferredOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
 import { execute } from './execute.ts';
-import { repeatsOf } from './repeats.ts';
+import { keepResult, reviewResult } from './keep-result.ts';
 import { resultOfQuestion, unfinished } from './suspend.ts';
-
-/** Leaves room for the note on a cut result, which would otherwise be cut off in its turn. */
-const CUT_NOTE_CHARS = 200;
 
 /** Runs calls side by side until each has a result or waits for the caller. An answer may start one at any time. */
 export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<void> {
@@ -25,8 +21,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
   const start = async (call: Call) => {
     try {
       const result = await runCall(run, call, deps);
-      if (result?.images) result.images = await storedImages(run, result.images, deps);
-      if (result) finish(run, call, fitted(run, { ...result, content: deps.redact(result.content) }));
+      if (result) await keepResult(run, call, result, deps);
     } catch (error) {
       run.abandon(error);
     }
@@ -54,36 +49,6 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
   }
 }
 
-/** Short of memory, a run keeps of a result only what the model reads. */
-function fitted(run: ActiveRun, result: CallResult): CallResult {
-  const limit = result.maxChars ?? MAX_RESULT_CHARS;
-  const { images, ...text } = result;
-  if ((!images && text.content.length <= limit) || run.hasRoomFor(result)) return result;
-  const note = images ? `\n[Images left out: ${images.length}. The server had no memory to spare for them.]` : '';
-  run.noticeOnce('limit_reached', 'The server is short of memory, so long results of tools are cut.');
-  return { ...text, content: cut(text.content, Math.max(0, limit - CUT_NOTE_CHARS)) + note };
-}
-
-/** The call has had its effect, so its result is logged whatever happens here: at worst with the images in it. */
-async function storedImages({ state, files }: ActiveRun, images: string[], deps: LoopDependencies): Promise<string[]> {
-  const ticket = new Ticket(files, { owner: state.owner, conversationId: state.conversation?.id });
-  try {
-    const stored = await ticket.storeImages(images);
-    await ticket.keepFor(state.id);
-    return stored;
-  } catch (error) {
-    deps.logger.warn({ err: error, run_id: state.id }, "a tool's images could not be stored as files");
-    return images;
-  } finally {
-    await ticket.close();
-  }
-}
-
-function finish(run: ActiveRun, call: Call, result: CallResult): void {
-  const repeats = repeatsOf(run.state, call, result);
-  run.append({ type: 'call.finished', step: call.step, result: repeats ? { ...result, repeats } : result });
-}
-
 export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_run', why: string): void {
   // The caller has been told to run a client tool, and may have done so.
   const handedOut = isWaiting(call) && call.wait?.kind === 'client_tool';
@@ -96,7 +61,7 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
 }
 
 /** Nothing comes of a call that has been put to the caller, or that the run was interrupted before. */
-async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<CallResult | undefined> {
+async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<RawResult | undefined> {
   const known = resultFromLog(call);
   if (known) return known;
   const tool = toolOf(run.state.spec, deps.tools, call.name) ?? standInOf(run.state.spec, deps.tools, call.name);
@@ -113,12 +78,16 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   const quiet = run.quietPeriod();
   if (quiet) await run.unlessInterrupted(quiet);
   const permit = deps.tools.permitFor(tool);
+  let result: RawResult | undefined;
   try {
     if (permit) await run.unlessInterrupted(permit.granted);
-    return run.interrupted || run.leaving ? undefined : await execute(run, call, tool, verdict.args, deps);
+    if (!run.interrupted && !run.leaving) result = await execute(run, call, tool, verdict.args, deps);
   } finally {
     permit?.release();
   }
+  return result && deps.hooks.has('afterToolCall', run.state.spec.agent)
+    ? reviewResult(run, call, result, deps)
+    : result;
 }
 
 function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): CallResult {

@@ -22,8 +22,8 @@ export async function compact(
   const { state } = run;
   // Outside a conversation the summary goes to the caller, so it must be made without what is hidden.
   const messages = state.conversation ? plan.older : plan.older.map(forCaller);
-  const guidance = (await run.unlessInterrupted(deps.hooks.ask('beforeCompaction', state, { messages }))) ?? '';
-  const brief = { budget: budgetFor(state, model), guidance };
+  const verdict = await run.unlessInterrupted(deps.hooks.ask('beforeCompaction', state, { messages }));
+  const brief = { budget: budgetFor(state, model), guidance: verdict?.guidance ?? '' };
   const inWords = async (older: InternalMessage[]) => (await run.read(() => presentFiles(older, run, true))).history;
   let summary: string | undefined;
   let readAll: true | undefined;

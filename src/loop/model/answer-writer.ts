@@ -17,12 +17,17 @@ const NO_STEP = -1;
 /** A call that goes through the unwrapper may have no step yet, so its handle is below `NO_STEP`. This converts both ways. */
 const handleOf = (number: number) => NO_STEP - 1 - number;
 
+/** Where an answer is written: its run, or something that stands in for that. */
+export interface Stage extends Pick<ActiveRun, 'state' | 'append' | 'notice' | 'noticeOnce'> {
+  feed: Pick<ActiveRun['feed'], 'openDraft' | 'closeDraft' | 'wake'>;
+}
+
 /**
  * Turns one attempt's deltas into steps. This is the token path: a delta is pushed onto its step's draft,
  * and only the opening and closing of steps reach the log.
  */
 export class AnswerWriter extends AttemptSink {
-  readonly #run: ActiveRun;
+  readonly #run: Stage;
   readonly #prompt: Omit<Prompt, 'request'>;
   /** The text of every open step. Readers get the same arrays through the feed, except a hidden call's. */
   readonly #drafts = new Map<number, string[]>();
@@ -35,7 +40,7 @@ export class AnswerWriter extends AttemptSink {
   #citations: Source[] | undefined;
   #openText: { kind: 'thinking' | 'text'; step: number; draft: string[] } | undefined;
 
-  constructor(run: ActiveRun, { request, ...prompt }: Prompt) {
+  constructor(run: Stage, { request, ...prompt }: Prompt) {
     super();
     this.#run = run;
     this.#prompt = prompt;
@@ -58,6 +63,11 @@ export class AnswerWriter extends AttemptSink {
   /** The model wrote one of the request's `stop` texts. All that it wrote from there on was dropped. */
   get wasStopped(): boolean {
     return this.#stop?.wasMet === true;
+  }
+
+  /** The answer's steps so far. */
+  get steps(): Step[] {
+    return this.#stepsOfAnswer();
   }
 
   thinking(delta: string): void {

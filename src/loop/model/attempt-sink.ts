@@ -33,6 +33,11 @@ export abstract class AttemptSink implements ModelSink {
   /** Ends the answer. Gives the steps that were still open, and all that the model wrote. */
   protected abstract finish(): { open: Attempt['open']; written: string[] };
 
+  /** The provider's error as callers may see it. */
+  censor(error: unknown, _provider: string): unknown {
+    return error;
+  }
+
   usage(counts: TokenCounts, final: boolean): void {
     this.#counts = counts;
     this.#countsAreFinal = final;

@@ -57,7 +57,8 @@ export async function attemptCall<Sink extends AttemptSink>(
     return { outcome, sink, attempt: close(true) };
   } catch (error) {
     const { aborted, reason } = controller.signal;
-    return { error: aborted ? reason : error, sink, attempt: close((aborted && !isUnsent(reason)) || sink.size > 0) };
+    const attempt = close((aborted && !isUnsent(reason)) || sink.size > 0);
+    return { error: aborted ? reason : sink.censor(error, model.provider.name), sink, attempt };
   } finally {
     clock.cancel(watch);
     stopListening();

@@ -1,16 +1,20 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Attempt } from '../../log/entries.ts';
+import { suspectsIn } from '../../log/filtered.ts';
 import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { type ModelOutcome, ProviderError } from '../../model/provider.ts';
+import type { Step } from '../../protocol/events.ts';
 import { toolOf } from '../calls/client-tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut } from './answer-limit.ts';
 import { AnswerWriter } from './answer-writer.ts';
 import { isUnsent } from './attempt.ts';
 import { SMALLEST_WINDOW, wasPromptCut } from './cut-prompt.ts';
+import { HeldAnswer } from './held-answer.ts';
 import { buildPrompt, presentHistory } from './prompt.ts';
 import { askWithRetries } from './retry.ts';
+import { reviewAnswer } from './review-answer.ts';
 
 /** A call that failed for good, after its retries. What is done about it is for `decide` to say. */
 export interface ModelFailure {
@@ -31,19 +35,20 @@ export async function callModel(
   const presented = await presentHistory(run, model);
   for (const { code, content } of presented?.notices ?? []) run.noticeOnce(code, content);
   const sources = { earlier, tools: deps.tools, presented };
+  const Writer = deps.hooks.has('afterModelCall', state.spec.agent) ? HeldAnswer : AnswerWriter;
   const ask = (insists: boolean) => {
     const question = () => {
       const prompt = buildPrompt(state, model, sources, insists);
-      return { request: prompt.request, sink: new AnswerWriter(run, prompt) };
+      return { request: prompt.request, sink: new Writer(run, prompt) };
     };
     return askWithRetries(run, model, question, deps);
   };
   let result = await ask(false);
-  if (result?.outcome && result.sink.asked.pleadsForAnswer && state.answer.calls.length > 0) {
+  if (result?.outcome && result.sink.asked.pleadsForAnswer && result.sink.steps.some(isCallToRun)) {
     run.append({ type: 'model.discarded', attempt: result.attempt });
     result = await ask(true);
   }
-  if (result?.outcome?.finish === 'stop' && isWorthAnotherTry(run)) {
+  if (result?.outcome?.finish === 'stop' && isWorthAnotherTry(run, result.sink)) {
     run.append({ type: 'model.discarded', attempt: result.attempt });
     run.notice('retry', 'Trying again: the model said nothing after its tools had run.');
     result = await ask(result.sink.asked.pleadsForAnswer);
@@ -51,19 +56,25 @@ export async function callModel(
   if (!result) return undefined;
   const { attempt } = result;
   if (result.outcome) {
+    if (result.outcome.finish === 'refusal' && result.sink.steps.length === 0 && suspectsIn(state.input).length > 0)
+      return {
+        model,
+        attempt,
+        error: new ProviderError('provider_rejected', `${model.id} refused.`, { about: 'content' }),
+      };
     // The provider's state is that of all it wrote.
     const outcome: ModelOutcome = result.sink.wasStopped ? { finish: 'stop' } : result.outcome;
     const history = historyOf(state, earlier);
     const isCut = wasPromptCut(attempt, history, () => buildPrompt(state, model, sources).request);
     const { notes } = result.sink.asked;
-    run.append({
-      type: 'model.finished',
-      attempt,
+    const completion = {
       finish: outcome.finish,
       state: outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state },
       summaryId: history[0]?.private?.summaryId,
       notes: notes.length > 0 ? notes : undefined,
-    });
+    };
+    if (result.sink instanceof HeldAnswer) await reviewAnswer(run, result.sink, attempt, completion, deps);
+    else run.append({ type: 'model.finished', attempt, ...completion });
     if (isCut) reportCut(run, model, attempt.tokens.prompt);
     return undefined;
   }
@@ -83,13 +94,15 @@ export async function callModel(
 }
 
 /** Models now and then fall silent after a tool. A caller of `/chat` is told so, but OpenAI's protocols have no word for it. */
-function isWorthAnotherTry({ state, earlier }: ActiveRun): boolean {
-  const { spec, answer, steps, iterations } = state;
+function isWorthAnotherTry({ state, earlier }: ActiveRun, answer: AnswerWriter): boolean {
+  const { spec, iterations } = state;
   if (!spec.unattended || spec.stop || historyOf(state, earlier).at(-1)?.role !== 'tool') return false;
   // Taking thinking back can fail a stream, which is too much where the client knows the results, and silence may be meant.
   const hasUnseenResults = iterations.at(-1)?.calls.some(({ wait }) => wait?.kind !== 'client_tool');
-  return answer.steps.every((index) => hasUnseenResults && steps[index]?.type === 'thinking');
+  return answer.steps.every(({ type }) => hasUnseenResults && type === 'thinking');
 }
+
+const isCallToRun = (step: Step) => step.type === 'tool_call' && !step.hosted;
 
 function reportMissingTools(run: ActiveRun, model: Model, { tools }: LoopDependencies): void {
   const { spec } = run.state;

@@ -23,7 +23,7 @@ export function standingInstructions({ spec, conversation }: RunState): string[]
   const references = spec.references && referenceInstructions(conversation ? {} : spec.context);
   const schema = !conversation && spec.responseSchema && schemaInstruction(spec.responseSchema);
   const ofTools = (!conversation && spec.toolInstructions) || [];
-  return [spec.system, ...ofTools, references, schema].flatMap((text) => text || []);
+  return [spec.system, spec.added?.system, ...ofTools, references, schema].flatMap((text) => text || []);
 }
 
 /** The notes that the model has not had in this run, or that have been summarised away. */

@@ -1,6 +1,6 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { InternalMessage } from '../../log/entries.ts';
-import { historyOf, iterationsLeft, type RunState, wholeHistory } from '../../log/state.ts';
+import { asDirected, historyOf, iterationsLeft, type RunState, wholeHistory } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { modelView } from '../../model/history.ts';
 import type { CacheHints, HostedTool, ModelRequest } from '../../model/provider.ts';
@@ -55,11 +55,12 @@ export function presentHistory(run: ActiveRun, model: Model): Promise<Presented>
 
 /** The run's next request to a model. With `insists`, tools are switched off even where that costs the cache. */
 export function buildPrompt(
-  state: RunState,
+  run: RunState,
   model: Model,
   { earlier, tools: registry, presented }: PromptSources,
   insists = false,
 ): Prompt {
+  const state = asDirected(run);
   const { spec } = state;
   const selected = toolsOf(state, registry);
   const tools = selected.filter(({ hosted }) => !hosted);
@@ -83,6 +84,7 @@ export function buildPrompt(
       ...instructionsOf(state),
       ...withNotes(spec.references ? history.map(withReferenceLabel) : history, notes),
       ...correctionOf(state),
+      ...feedbackOf(state),
     ],
     model.provider.name,
     aliases,
@@ -186,6 +188,10 @@ function cacheHintsFor(
     session: `${owner}\n${thread}`,
   };
 }
+
+/** The model reads this until one of its answers is kept. The rejected answers are not there to be shown. */
+const feedbackOf = ({ feedback }: RunState): Message[] =>
+  feedback.map((said) => ({ role: 'user', content: `Your answer was withheld from the user. Answer again. ${said}` }));
 
 /** A wrong answer and what was wrong with it. The model reads them once, and they never join the history. */
 function correctionOf({ correction }: RunState): Message[] {

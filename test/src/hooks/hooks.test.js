@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { resultsIn, visible } from '../../helpers/stream.js';
-import { call, never, spyTool } from '../../helpers/tools.js';
+import { call, gate, never, spyTool } from '../../helpers/tools.js';
 import { MODELS, world } from '../../helpers/world.js';
 
 const OBSERVERS = ['onRunStart', 'onModelCall', 'onToolCall', 'onIteration', 'onPause', 'onRunEnd'];
@@ -108,4 +108,71 @@ test('a hook that is a method keeps its this', async () => {
   const { api, model } = await world([{ calls: [call('current_time')] }, { text: 'ok' }], { hooks });
   await api.chat();
   expect(model.sent(1)).toContain('Not today.');
+});
+
+test("an agent's observers hear of its runs alone, after the global ones", async () => {
+  const heard = [];
+  const hooksOf = (whose) => ({ onRunEnd: ({ agent }) => heard.push([whose, agent]) });
+  const { api } = await world([{ text: 'ok' }], { hooks: hooksOf('global'), agents: { a: { hooks: hooksOf('own') } } });
+  await api.chat({ agent: 'a' });
+  await api.chat();
+  expect(heard).toEqual([
+    ['global', 'a'],
+    ['own', 'a'],
+    ['global', undefined],
+  ]);
+});
+
+test("an agent's beforeToolCall sees the global one's rewrite, and cannot undo its denial", async () => {
+  const pay = spyTool('pay');
+  const { api } = await world([{ calls: [call('pay', { n: 1 }), call('pay', { n: 999 })] }, { text: 'ok' }], {
+    tools: [pay.tool],
+    hooks: { beforeToolCall: ({ args }) => (args.n > 100 ? { deny: 'Too much' } : { args: { n: args.n + 1 } }) },
+    agents: { a: { hooks: { beforeToolCall: ({ args }) => ({ args: { n: args.n * 10 } }) } } },
+  });
+  await api.chat({ agent: 'a' });
+  expect(pay.calls.map(({ args }) => args)).toEqual([{ n: 20 }]);
+});
+
+test('onPause tells of each wait once, with its call', async () => {
+  const pauses = [];
+  const { api } = await world(
+    [{ calls: [call('pay', { n: 1 }), call('pay', { n: 2 })] }, { calls: [call('pay', { n: 3 })] }],
+    {
+      tools: [spyTool('pay', { approval: true }).tool],
+      hooks: { onPause: ({ calls }) => pauses.push(calls) },
+    },
+  );
+  const { run_id } = await api.chat({ conversation_id: 'c' });
+  await api.chat({ conversation_id: 'c', if_busy: 'steer', message: 'Hurry' });
+  for (const step_id of ['step-0', 'step-1']) await api.resume(run_id, { answers: [{ step_id, approve: true }] });
+  expect(pauses).toMatchObject([
+    [{ stepId: 'step-0', name: 'pay', arguments: '{"n":1}', args: { n: 1 } }, { stepId: 'step-1' }],
+    [{ args: { n: 3 } }],
+  ]);
+});
+
+test("onModelCall has the run's request id beside the provider's", async () => {
+  const heard = [];
+  const { api } = await world([{ text: 'ok', headers: { 'x-request-id': 'theirs' } }, { text: 'ok' }], {
+    hooks: { onModelCall: (event) => heard.push(event) },
+  });
+  for (const _ of [1, 2]) await api.with({ 'x-request-id': 'ours' }).chat();
+  expect(heard).toMatchObject([
+    { requestId: 'theirs', providerRequestId: 'theirs', runRequestId: 'ours' },
+    { requestId: 'ours', providerRequestId: undefined, runRequestId: 'ours' },
+  ]);
+});
+
+test('a shutdown lets the observers that are at work finish', async () => {
+  const order = [];
+  const saved = gate();
+  const onRunEnd = () => saved.opened.then(() => order.push('saved'));
+  const { api } = await world([{ text: 'ok' }], { hooks: { onRunEnd }, env: { SHUTDOWN_GRACE_MS: '60000' } });
+  await api.chat();
+  const closed = api.close().then(() => order.push('closed'));
+  for (let turns = 0; turns < 20; turns++) expect((await api.request('GET', '/ready')).status).toBe(503);
+  saved.open();
+  await closed;
+  expect(order).toEqual(['saved', 'closed']);
 });

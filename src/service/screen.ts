@@ -1,0 +1,132 @@
+import type { Ticket } from '../files/ticket.ts';
+import { runInfo } from '../hooks/runner.ts';
+import type { Feeds } from '../live/feeds.ts';
+import type { Additions, InternalMessage } from '../log/entries.ts';
+import { isOwnIn } from '../log/posted-history.ts';
+import type { RunState } from '../log/state.ts';
+import type { Applicant } from '../policy/admission.ts';
+import type { Merged } from '../policy/agents.ts';
+import type { Caller } from '../policy/caller.ts';
+import type { ChatRequest } from '../protocol/chat-request.ts';
+import { attachmentsOf, type Message, textOf } from '../protocol/messages.ts';
+import { stepId } from '../protocol/stream.ts';
+import type { StoredConversation } from '../store/conversation-store.ts';
+import { clock } from '../support/clock.ts';
+import { newId } from '../support/ids.ts';
+import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
+import { resultOf } from '../tools/result.ts';
+import type { Answer } from './answers.ts';
+import { type InputGate, withPassed } from './input-gate.ts';
+
+// What `beforeRun` is shown of each kind of request, and what the request is once it has passed.
+
+/** A request that starts a run, or steers one. */
+interface Opening {
+  caller: Caller;
+  request: ChatRequest;
+  options: { preface?: string; isKnown?(message: Message): boolean; whole?: Message[] };
+  stored: StoredConversation | undefined;
+  merged: Merged;
+  ticket: Ticket;
+  input: InternalMessage[];
+}
+
+interface Screened extends Pick<Applicant, 'maySteer'> {
+  /** For the run, where the hook has been told one. */
+  id?: string;
+  input: InternalMessage[];
+  added?: Additions;
+}
+
+export const asItIs = ({ input }: Opening): Screened => ({ input });
+
+export async function screenOpening(opening: Opening, deps: { gate: InputGate; feeds: Feeds }): Promise<Screened> {
+  const { caller, request, options, stored, merged, ticket, input } = opening;
+  const { gate, feeds } = deps;
+  const { agent, context = {} } = merged.settings;
+  const activeId = request.if_busy === 'steer' ? stored?.active_run_id : undefined;
+  // The run that is steered has its own agent, whichever the request names.
+  const [active] = await feeds.viewEach(activeId ? [activeId] : [], ({ state }) => ({ agent: state.spec.agent }));
+  const maySteer = (other?: string) => !other || other === agent || other === active?.agent || !gate.guards(other);
+  if (!gate.guards(agent) && !gate.guards(active?.agent)) return { input, maySteer };
+
+  const id = newId();
+  const { owner, claims = {}, origin } = caller;
+  const { conversation_id: conversationId, metadata, system = stored?.settings.system } = request;
+  const run = { runId: activeId ?? id, ...origin, createdAt: clock.now(), owner, claims, context, agent };
+  const messages = input.filter((message) => !options.isKnown?.(message));
+  const passage = await gate.pass({
+    run: { ...run, conversationId, metadata },
+    otherAgent: active?.agent,
+    messages,
+    instructions: joined([system, options.preface]),
+    ticket,
+    history: options.whole,
+  });
+  const isAllNew = messages.length === input.length;
+  const passed = isAllNew ? passage.input : [...withPassed(input, passage), ...passage.extra];
+  return { id, input: passed, added: passage.added, maySteer };
+}
+
+/** What a request gives a run that waits. */
+interface Joining {
+  /** The history before the waiting calls, where the client has changed it. */
+  replacement: InternalMessage[];
+  answers: Answer[];
+  messages: Message[];
+}
+
+/** The same request, where it has nothing for the hook. */
+export async function screenJoining(
+  gate: InputGate,
+  state: RunState,
+  request: Joining & { ticket: Ticket; instructions?: (string | undefined)[]; whole?: Message[] },
+): Promise<Joining & { added?: Additions }> {
+  if (!gate.guards(state.spec.agent)) return request;
+  const { replacement, answers, messages, ticket, whole } = request;
+  const isOwn = isOwnIn(state);
+  const results = resultsOf(state, answers);
+  const news = [...replacement.filter((message) => !isOwn(message)), ...results.values(), ...messages];
+  const instructions = joined(request.instructions ?? []);
+  if (news.length === 0 && !instructions) return request;
+  const passage = await gate.pass({ run: runInfo(state), messages: news, instructions, ticket, history: whole });
+  return {
+    replacement: withPassed(replacement, passage),
+    answers: answers.map((answer) => {
+      const shown = results.get(answer);
+      const passed = shown && passage.inPlace.get(shown);
+      return passed && passed !== shown ? answerFrom(passed, answer) : answer;
+    }),
+    messages: [...withPassed(messages, passage), ...passage.extra],
+    added: passage.added,
+  };
+}
+
+/** The model reads a client's result, and the reason for a denial, as a tool's message. */
+function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
+  const ids = new Map(
+    state.iterations.flatMap(({ calls }) => calls.map(({ step, id }) => [stepId(step), id] as const)),
+  );
+  return new Map(
+    answers.flatMap((answer) => {
+      const { step_id, approve, reason, result, attachments } = answer;
+      if (approve || (isRefusal(answer) && !reason)) return [];
+      const text = isRefusal(answer) ? (reason ?? '') : resultOf(result).content;
+      const content = attachments ? [{ type: 'text' as const, text }, ...attachments] : text;
+      return [[answer, { role: 'tool', tool_call_id: ids.get(step_id) ?? '', content }] as const];
+    }),
+  );
+}
+
+function answerFrom(message: Message, answer: Answer): Answer {
+  const [text, attachments] = [textOf(message.content), attachmentsOf(message)];
+  if (isRefusal(answer)) return { ...answer, reason: text };
+  // The answer to a tool's question has to stay an object.
+  const parsed = isObject(answer.result) && !nestsTooDeep(text) ? tryParseJson(text) : undefined;
+  const result = JSON.stringify(parsed) === text ? parsed : text;
+  return { ...answer, result, attachments: attachments.length > 0 ? attachments : undefined };
+}
+
+const isRefusal = ({ approve, cancel }: Answer) => approve === false || cancel === true;
+
+const joined = (texts: (string | undefined)[]) => texts.filter(Boolean).join('\n\n') || undefined;
