@@ -11,7 +11,7 @@ const toolOf = ([name, description, parameters = { type: 'object' }]) => ({
 const SEARCH = { find: 'find_tools', use: 'use_tool', overview: 'shop (order)' };
 
 function finder(registry) {
-  const tool = findTools(SEARCH, new DeferredTools(() => registry.select([['*']]), []));
+  const tool = findTools(SEARCH, new DeferredTools(() => registry.current.select([['*']]), []));
   return (query) => tool.execute({ query });
 }
 const among = (...tools) => finder(new ToolRegistry(tools.map(toolOf), [], {}));
@@ -93,7 +93,7 @@ test("a source's new tools are found, and its old ones no longer", async () => {
 test('a source that has listed nothing yet gets the search from the start, if its tools will be deferred', () => {
   const searches = (policy) => {
     const registry = new ToolRegistry([], [{ name: 'shop', tools: [] }], policy);
-    return registry.select([['*']]).divide(128).overview !== undefined;
+    return registry.current.select([['*']]).divide(128).overview !== undefined;
   };
   expect([searches({ 'shop.*': { deferred: true } }), searches({})]).toEqual([true, false]);
 });
