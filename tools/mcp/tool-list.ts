@@ -99,7 +99,7 @@ export class ToolList {
     return {
       name,
       description: data.description ?? '',
-      parameters: schema,
+      parameters: withLabelsOf(data.inputSchema, schema),
       instructions: this.#instructions,
       policy: added ? { repeatable: true } : {},
       validate: keepingLongIntegers(lenientCheck(name, schema, this.#logger)),
@@ -111,6 +111,16 @@ export class ToolList {
 function problemWith(schema: JsonObject, json: string, sendsHeaders: boolean): string | undefined {
   if (nestsTooDeep(json)) return 'its schema nests too deep';
   return sendsHeaders ? problemWithHeaderMarks(schema) : undefined;
+}
+
+/** The protocol has clients pass a 2020-12 schema on whole. Mending drops its labels, since no check needs them. */
+function withLabelsOf({ $schema, $defs: listed }: JsonObject, mended: JsonObject): JsonObject {
+  if (!String($schema).includes('/draft/2020-12/')) return mended;
+  const definitions = Object.entries(mended.$defs ?? {}).map(([name, definition]) => {
+    const $anchor = valueAt(listed, [name, '$anchor']);
+    return [name, typeof $anchor === 'string' && isObject(definition) ? { $anchor, ...definition } : definition];
+  });
+  return { $schema, ...mended, ...(definitions.length > 0 && { $defs: Object.fromEntries(definitions) }) };
 }
 
 /** Such a tool is for the buttons of an MCP App's page. */
