@@ -9,18 +9,14 @@ body { max-width: 32rem; margin: 20vh auto 0; padding: 0 1rem; font: 1rem/1.5 sy
 input, button { font: inherit; padding: 0.3rem 0.6rem }
 input { display: block; box-sizing: border-box; width: 100%; margin: 0.5rem 0 }`;
 
-/** It proves who the browser's user is with the chat page's key, from where `web/state/storage.ts` keeps it, or asks for one. */
+/** It proves who the browser's user is with the chat page's key, as `web/state/server.ts` keeps and lends it, or asks for one. */
 const SCRIPT = `
 const [status, form] = [document.querySelector('p'), document.querySelector('form')];
-const chat = new URL('..', location.href);
-function recall(place, name) {
+const keyName = 'stepstream:' + new URL('..', location.href).pathname + ':key';
+function recall(place) {
   try {
-    return JSON.parse(window[place].getItem('stepstream:' + chat.pathname + ':' + name));
+    return JSON.parse(window[place].getItem(keyName));
   } catch {}
-}
-function leave() {
-  const from = recall('sessionStorage', 'signingInFrom');
-  if (from) location.replace(chat.pathname + from);
 }
 async function finish(key) {
   try {
@@ -30,9 +26,8 @@ async function finish(key) {
     const { name, error } = await response.json();
     form.hidden = response.status !== 401 || error.details.sign_in === true;
     if (response.ok) status.textContent = 'You are signed in to ' + name + '. You can close this page.';
-    else if (!form.hidden) status.textContent = key ? 'The server refused this key.' : 'To finish, show that this sign-in is yours.';
-    else status.textContent = error.message;
-    if (response.ok) leave();
+    else if (form.hidden) status.textContent = error.message;
+    else status.textContent = key ? 'The server refused this key.' : 'To finish, show that this sign-in is yours.';
   } catch {
     status.textContent = 'The server cannot be reached. Reload this page to try again.';
   }
@@ -41,8 +36,16 @@ form.onsubmit = (event) => {
   event.preventDefault();
   finish(form.key.value.trim());
 };
-if (document.body.dataset.stage === 'done') leave();
-if (document.body.dataset.stage === 'unproven') finish(recall('sessionStorage', 'key') || recall('localStorage', 'key'));`;
+await finish(recall('sessionStorage') || recall('localStorage'));
+if (!form.hidden) {
+  const chatTabs = new BroadcastChannel(keyName);
+  chatTabs.onmessage = ({ data }) => {
+    if (!data) return;
+    chatTabs.close();
+    finish(data);
+  };
+  chatTabs.postMessage(null);
+}`;
 
 const sourceOf = (code: string) => `'sha256-${createHash('sha256').update(code).digest('base64')}'`;
 
@@ -62,24 +65,20 @@ const HEADERS = {
   'cache-control': 'no-store',
 };
 
-export function pageSaying(message: string, stage: 'unproven' | 'done' | 'failed' = 'failed'): string {
-  const body = html`<body data-stage="${stage}">
-<p role="status">${message}</p>
-<form hidden>
-<label>Your API key or token for this server<input name="key" type="password" autocomplete="off" pattern="\\s*[!-~]+\\s*" required></label>
-<button>Finish</button>
-</form>`;
-  return `<!doctype html>
+export const pageSaying = (message: string): string => `<!doctype html>
 <html lang="en">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
 <title>Sign in</title>
 <style>${STYLE}</style>
-${body.text}
-<script type="module">${SCRIPT}</script>`;
-}
+${html`<p role="status">${message}</p>`.text}`;
 
-export const FINISH_SIGN_IN = pageSaying('Finishing your sign-in…', 'unproven');
+export const FINISH_SIGN_IN = `${pageSaying('Finishing your sign-in…')}
+<form hidden>
+<label>Your API key or token for this server<input name="key" type="password" autocomplete="off" pattern="\\s*[!-~]+\\s*" required></label>
+<button>Finish</button>
+</form>
+<script type="module">${SCRIPT}</script>`;
 
 export function sendPage(reply: FastifyReply, page: string): string {
   reply.headers(HEADERS);

@@ -113,7 +113,7 @@ function browserRoutes(app: App, context: RouteContext): void {
     handler: async ({ caller, url }, reply) => {
       if (!caller) return sendPage(reply, FINISH_SIGN_IN);
       const { name } = await connections.finish(caller, url);
-      return sendPage(reply, pageSaying(`You are signed in to ${name}. You can close this page.`, 'done'));
+      return sendPage(reply, pageSaying(`You are signed in to ${name}. You can close this page.`));
     },
   });
 

@@ -8,6 +8,7 @@ import { MIGRATIONS, TABLES } from '../../src/store/migrations.ts';
 import { closeDatabase, openDatabase } from '../../src/store/open.ts';
 import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
 import { query } from '../helpers/database.js';
+import { calling, endOf, outcomesOf, signIn, signInWorld, use } from '../helpers/mcp/sign-in-world.js';
 import { startPostgres } from '../helpers/postgres-server.js';
 import { command } from '../helpers/process.js';
 import { resultsIn } from '../helpers/stream.js';
@@ -57,6 +58,19 @@ test('a store in use is not copied; once stopped, every row of every table is', 
     .all()
     .map(({ name }) => name);
   expect(tables.filter((table) => !(table in TABLES)).sort()).toEqual(['additive_migrations', 'migrations', 'nodes']);
+});
+
+test('a sign-in, and a run that waits for one, are copied', async () => {
+  const [cwd, url] = [folder(), await postgres.createDatabase()];
+  const { api, ann, bob, node } = await signInWorld({ env: { DATABASE_URL: `sqlite:${cwd}/db` } });
+  await signIn(ann);
+  const paused = await bob.chat(calling('crm__whoami'));
+  await api.close();
+  await copyStore(join(cwd, 'db'), url);
+  const copied = await node({ DATABASE_URL: url });
+  expect(await use(copied.ann, 'crm__whoami')).toEqual(['whoami as ann']);
+  await signIn(copied.bob, 'bob');
+  expect(outcomesOf(await endOf(copied.bob, paused))).toEqual(['whoami as bob']);
 });
 
 test('a store that a later release has added to is not copied in part', async () => {

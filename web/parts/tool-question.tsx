@@ -1,7 +1,8 @@
 import type { ComponentProps } from 'preact';
-import { useId, useState } from 'preact/hooks';
+import { useEffect, useId, useState } from 'preact/hooks';
 import type { Answer } from '../state/live-run.ts';
 import { visit } from '../state/navigation.ts';
+import { lendKey } from '../state/server.ts';
 import type { Pending } from '../state/turn.ts';
 import { submitting } from './forms.tsx';
 
@@ -34,7 +35,8 @@ const INPUTS: Record<string, ComponentProps<'input'>> = {
 
 /** A tool's form to fill in, or its link to visit. */
 export function ToolQuestion({ name, pending, disabled }: { name: string; pending: Pending; disabled: boolean }) {
-  const { step_id, question, message, url, schema } = pending;
+  const { step_id, question, message, url, schema, connection } = pending;
+  useEffect(() => (connection ? lendKey() : undefined), [connection]);
   const { properties = {}, required = [] } = (schema ?? {}) as {
     properties?: Record<string, Field>;
     required?: string[];

@@ -1,5 +1,5 @@
 import { createClient, StepstreamError } from '../../client/index.ts';
-import { keep, recall } from './storage.ts';
+import { keep, keyOf, recall } from './storage.ts';
 import { Store } from './store.ts';
 
 /** The page's own folder, so that it works under a proxy's path prefix. */
@@ -20,6 +20,13 @@ export function setKey(key: string, isRemembered: boolean): void {
   keep('sessionStorage', 'key', key);
   keep('localStorage', 'key', isRemembered ? key : undefined);
   access.set({ key, isRemembered, isAsking: false, refusal: '' });
+}
+
+/** A sign-in ends in another tab, which needs the key and cannot read this tab's storage. Returns the way to stop. */
+export function lendKey(): () => void {
+  const otherTabs = new BroadcastChannel(keyOf('key'));
+  otherTabs.onmessage = ({ data }) => data === null && otherTabs.postMessage(access.value.key);
+  return () => otherTabs.close();
 }
 
 export const problem = new Store<{ text: string; retry?: () => void }>({ text: '' });

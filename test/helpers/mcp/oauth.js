@@ -134,6 +134,7 @@ export async function protectedServer(auth, { listsToAll = false, more = [] } = 
       calls.push({ name, user: grant.user });
       return text(name === 'echo' ? `You sent ${authorization}` : `${name} as ${grant.user}`);
     });
+    if (message.method === 'tools/list') answer.result = { tools };
     return answer ? sendJson(response, 200, answer) : response.writeHead(202).end();
   });
   const mcp = { ...server, url: `${server.url}/mcp`, issuer: auth.url, calls, more };
