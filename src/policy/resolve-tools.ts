@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
+import { isSignInTool } from '../loop/calls/client-tool.ts';
 import { type Offer, offerOf, toolLimitOf } from '../loop/offer.ts';
 import type { Model } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';
@@ -9,7 +10,7 @@ import { quote, suggestion } from '../support/text.ts';
 import { declaredParameters, passedOnParameters } from '../tools/caller-schema.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { Selection } from '../tools/selection.ts';
-import { inScope, type ToolScope } from '../tools/tool-set.ts';
+import { inScope, prefixOf, type ToolScope } from '../tools/tool-set.ts';
 import { type Merged, patternsOf, toolsOfAgent } from './agents.ts';
 import type { Permissions } from './roles.ts';
 
@@ -46,8 +47,11 @@ export async function resolveTools(
 
 /** A request that names a tool which it may not use is refused, as if there were none. An agent simply comes without it. */
 async function scopeOf({ settings, agent }: Merged, registry: OwnersTools, allowed: Permissions): Promise<ToolScope> {
-  const patterns = patternsOf(settings.tools) ?? ['*'];
   const isAgentsOwn = settings.tools === agent?.tools;
+  // A caller who picks from `GET /tools` has only the stand-in to pick.
+  const widened = (name: string) => (isSignInTool(name) && registry.standInFor(name) ? `${prefixOf(name)}.*` : name);
+  const named = patternsOf(settings.tools) ?? ['*'];
+  const patterns = isAgentsOwn ? named : named.map(widened);
   const limits = [...(isAgentsOwn ? [] : [toolsOfAgent(agent)]), allowed.toolPatterns].filter(
     (limit) => !limit.includes('*'),
   );

@@ -5,7 +5,7 @@ import { withinTime } from '../../src/support/timers.ts';
 import { type PerOwner, signInToolName, type Tool, type Who } from '../../src/tools/tool.ts';
 import { MAX_OWNER_CONNECTIONS, MAX_RETRY_MS, OWNER_LIST_MS, OWNER_LIST_WAIT_MS } from './limits.ts';
 import type { Access } from './oauth/access.ts';
-import { AuthFailure } from './oauth/credentials.ts';
+import { AuthFailure, Challenged } from './oauth/credentials.ts';
 import type { Grant } from './oauth/owner-grants.ts';
 import type { Listing, ToolList } from './tool-list.ts';
 
@@ -50,11 +50,7 @@ export class OwnerLists implements PerOwner {
       parameters: { type: 'object', properties: {} },
       policy: { repeatable: true },
       validate: (value) => ({ valid: true, value }),
-      execute: (_, context) =>
-        access.signIns.during(context, async (who) => {
-          await this.#list(who, this.#knownOf(who.owner, await access.grants.read(who.owner)));
-          return `The user is signed in to ${name}. Nothing else has been done: now call the tool that you need.`;
-        }),
+      execute: (_, context) => access.signIns.during(context, (who) => this.#signIn(who)),
     };
   }
 
@@ -85,6 +81,18 @@ export class OwnerLists implements PerOwner {
   doubt(owner: string): void {
     const known = this.#known.get(owner);
     if (known) known.isDoubted = true;
+  }
+
+  async #signIn(who: Who): Promise<string> {
+    const { grants, signIns } = this.#access;
+    const grant = await grants.read(who.owner);
+    if (!grant.opened && !grants.needNoPerson) {
+      // A server that refuses this says where to sign in.
+      await this.#listFor(who);
+      throw new Challenged({}, undefined);
+    }
+    await this.#list(who, this.#knownOf(who.owner, grant));
+    return `The user is signed in to ${signIns.name}. Nothing else has been done: now call the tool that you need.`;
   }
 
   #knownOf(owner: string, { grantId }: Grant): Known {

@@ -102,8 +102,7 @@ export class McpSource implements ToolSource {
     const unreachable = `The MCP server ${quote(this.name)} cannot be reached`;
     const grants = this.access.owners?.grants;
     if (grants || ('headers' in this.#target && typeof this.#target.headers === 'function')) {
-      // A new sign-in may be to another account.
-      const holder = [owner, (await grants?.read(owner))?.grantId ?? ''];
+      const holder = [owner, (await grants?.accountOf({ owner, claims })) ?? ''];
       const connect = await this.#connector(grants?.credentialsOf({ owner, claims }));
       const onDoubt = grants && (() => this.perOwner?.doubt(owner));
       return this.#owners

@@ -48,6 +48,7 @@ export async function authServer() {
       return grant?.challenge === createHash('sha256').update(code_verifier).digest('base64url') && grant;
     },
     refresh_token: ({ refresh_token }) => take(refreshTokens, refresh_token),
+    'urn:ietf:params:oauth:grant-type:jwt-bearer': ({ assertion, scope }) => ({ user: assertion, scope }),
     client_credentials: ({ scope }) => ({ user: 'the server', scope }),
   };
   const routes = {
@@ -115,8 +116,12 @@ export async function protectedServer(auth, { listsToAll = false, more = [] } = 
   const calls = [];
   const server = await listen(async (request, response) => {
     const url = `${server.url}/mcp`;
-    if (request.url === '/about')
-      return sendJson(response, 200, { resource: url, authorization_servers: [mcp.issuer] });
+    if (request.url === '/about' || (listsToAll && request.url.includes('.well-known')))
+      return sendJson(response, 200, {
+        resource: url,
+        authorization_servers: [mcp.issuer],
+        scopes_supported: ['read'],
+      });
     if (request.method !== 'POST') return response.writeHead(405).end();
     const message = JSON.parse(await bodyOf(request));
     const { authorization = '' } = request.headers;

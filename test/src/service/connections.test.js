@@ -229,6 +229,19 @@ describe("an owner's tools", () => {
     expect(mcp.calls).toEqual([{ name: 'whoami', user: 'ann' }]);
   });
 
+  test.each([
+    ['by the stand-in', 'crm.sign_in', {}],
+    ['though the list for all lacks them', 'crm.of_ann', { listsToAll: true }],
+  ])('can be selected %s', async (_, name, server) => {
+    const { ann } = await signInWorld({ server });
+    const request = { ...calling('crm__of_ann'), tools: [name] };
+    const paused = await ann.chat(request);
+    await visit(ann, paused);
+    expect([await endOf(ann, paused), await ann.chat(request)].flatMap(outcomesOf)).toEqual(
+      Array(2).fill('of_ann as ann'),
+    );
+  });
+
   test('that tool_choice names force the sign-in', async () => {
     const { ann, model } = await signInWorld();
     await ann.chat({ ...calling(), tool_choice: { name: 'crm.whoami' } });

@@ -1,15 +1,17 @@
 // Every address here is that of a server which the test has started on loopback, or is never fetched.
 import { generateKeyPairSync } from 'node:crypto';
+import { json } from 'node:stream/consumers';
 import { jwtVerify } from 'jose';
 import { describe, expect, test } from 'vitest';
 import { createEngine } from '../../../app/index.ts';
 import { readOAuth } from '../../../tools/mcp/oauth/config.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
+import { listing, reply, text } from '../../helpers/mcp/handler.js';
 import { authServer, browse, finish, PUBLIC_URL, protectedServer, SIGN_IN_ENV } from '../../helpers/mcp/oauth.js';
-import { calling, signIn, signInWorld, use } from '../../helpers/mcp/sign-in-world.js';
+import { calling, endOf, outcomesOf, signIn, signInWorld, use } from '../../helpers/mcp/sign-in-world.js';
 import { startProxy } from '../../helpers/proxy.js';
 import { until } from '../../helpers/stream.js';
-import { upstream } from '../../helpers/web-server.js';
+import { listen, upstream } from '../../helpers/web-server.js';
 
 const CLIENT = { grant: 'client_credentials', clientId: 'stepstream', clientSecret: 'the-client-secret' };
 const METADATA = '/.well-known/oauth-authorization-server';
@@ -58,6 +60,50 @@ describe("the server's own token", () => {
       'The authorisation server of "crm" failed: it refused with invalid_client ([redacted] is wrong).',
     ]);
   });
+});
+
+test("an exchanged token is each owner's own, and is had without a pause", async () => {
+  const provider = await upstream((_, response) => {
+    const idToken = new URLSearchParams(provider.requests.at(-1).body).get('subject_token');
+    const issued_token_type = 'urn:ietf:params:oauth:token-type:id-jag';
+    response.end(JSON.stringify({ access_token: idToken, issued_token_type, token_type: 'N_A' }));
+  });
+  const identityProvider = { tokenUrl: provider.url, clientId: 'at-work', idToken: ({ owner }) => owner };
+  const { ann, bob, auth, offered } = await signInWorld({
+    oauth: { ...CLIENT, grant: 'token_exchange', identityProvider },
+  });
+  expect([await use(ann, 'crm__of_ann'), await use(bob, 'crm__whoami')]).toEqual([
+    ['of_ann as ann'],
+    ['whoami as bob'],
+  ]);
+  expect([offered().includes('crm__of_ann'), provider.requests.length]).toEqual([false, 2]);
+  auth.accessTokens.clear();
+  expect(await use(ann, 'crm__write')).toEqual(['write as ann']);
+});
+
+test('a server with the legacy SSE transport is signed in to as well', async () => {
+  const auth = await authServer();
+  let stream;
+  const legacy = await listen(async (request, response) => {
+    if (request.url.includes('.well-known'))
+      return response.end(JSON.stringify({ resource: legacy.url, authorization_servers: [auth.url] }));
+    if (request.method === 'POST' && request.url === '/sse') return response.writeHead(405).end();
+    const grant = auth.accessTokens.get(request.headers.authorization?.slice('Bearer '.length));
+    if (!grant) return response.writeHead(401).end();
+    if (request.method === 'GET') {
+      stream = response.writeHead(200, { 'content-type': 'text/event-stream' });
+      return stream.write('event: endpoint\ndata: /messages\n\n');
+    }
+    const answer = await reply(await json(request), [listing('whoami')], () => text(grant.user));
+    if (answer) stream.write(`data: ${JSON.stringify(answer)}\n\n`);
+    return response.writeHead(202).end();
+  });
+  const { ann } = await signInWorld({ mcpServers: { crm: { url: `${legacy.url}/sse`, oauth: {} } } });
+  const paused = await ann.chat(calling('crm__whoami'));
+  await finish(ann, await browse(ann, paused.pending[0].url));
+  expect(outcomesOf(await endOf(ann, paused))).toEqual(['ann']);
+  auth.accessTokens.clear();
+  expect(await use(ann, 'crm__whoami')).toEqual(['ann']);
 });
 
 describe('an authorisation server', () => {

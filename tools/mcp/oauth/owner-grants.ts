@@ -1,4 +1,5 @@
 import type { ConnectionKey, ConnectionStore, StoredConnection } from '../../../src/store/connection-store.ts';
+import { hashOf } from '../../../src/support/json.ts';
 import type { Sealer } from '../../../src/support/sealer.ts';
 import type { Who } from '../../../src/tools/tool.ts';
 import { asksForMore, type Challenge, type Credentials, hasExpired, type Tokens } from './credentials.ts';
@@ -17,6 +18,8 @@ type Kind = 'tokens' | 'attempt' | 'listing';
 export class OwnerGrants {
   readonly #oauth: OAuth;
   readonly #sealer: Sealer;
+  /** Calls on one node share a renewal's failure too, or each would wait out a silent server in its turn. */
+  readonly #renewals = new Map<string, Promise<void>>();
   #store: ConnectionStore | undefined;
 
   constructor(oauth: OAuth, sealer: Sealer) {
@@ -56,6 +59,11 @@ export class OwnerGrants {
     return stored ? { ...stored, opened: this.open<Tokens>(owner, 'tokens', stored.tokens) } : NO_GRANT;
   }
 
+  /** Changes whenever the owner's tokens may be those of another account, for which a session must not be reused. */
+  async accountOf({ owner, claims }: Who): Promise<string> {
+    return this.needNoPerson ? hashOf(claims) : (await this.read(owner)).grantId;
+  }
+
   credentialsOf(who: Who): Credentials {
     return {
       current: async () => {
@@ -87,10 +95,16 @@ export class OwnerGrants {
   }
 
   async #replace(owner: string, grant: Grant, obtain: () => Promise<Tokens | undefined>): Promise<Tokens | undefined> {
-    await this.store.renew(this.keyOf(owner), grant.tokens, async () => {
+    const sealed = async () => {
       const tokens = await obtain();
       return tokens ? this.seal(owner, 'tokens', tokens) : '';
-    });
+    };
+    const id = JSON.stringify([owner, grant.tokens]);
+    const renewal =
+      this.#renewals.get(id) ??
+      this.store.renew(this.keyOf(owner), grant.tokens, sealed).finally(() => this.#renewals.delete(id));
+    this.#renewals.set(id, renewal);
+    await renewal;
     return (await this.read(owner)).opened;
   }
 
