@@ -4,6 +4,9 @@
 /** `foreign`: it has no equal in JavaScript. `broken`: it is a regular expression in no language. */
 export type Translation = { pattern: string } | { failure: 'foreign' | 'broken' };
 
+/** Reading a pattern can take time by the square of its length. */
+const MAX_TRANSLATED_CHARS = 10_000;
+
 class Foreign extends Error {}
 
 const NAMED_CLASSES = new Map(
@@ -41,7 +44,7 @@ const DELIMITED = /^\/((?:\^|\\A).*|.*(?:\$|\\[zZ]))\/([gimsux]*)$/s;
 export function translatePattern(given: string): Translation {
   const [, source = given, flags = ''] = DELIMITED.exec(given) ?? [];
   try {
-    const pattern = translate(source, flags);
+    const pattern = source.length > MAX_TRANSLATED_CHARS ? given : translate(source, flags);
     if (compiles(pattern, 'u')) return { pattern };
   } catch (error) {
     if (error instanceof Foreign) return { failure: 'foreign' };
