@@ -1,5 +1,6 @@
 import { objectJson } from '../model/history.ts';
 import { HIDDEN_RESULT, type Message, type ProviderState } from '../protocol/messages.ts';
+import { cutExcerpt } from '../tools/excerpt.ts';
 import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
 import { traceOf } from './call-keys.ts';
 import type { InternalMessage } from './entries.ts';
@@ -60,7 +61,8 @@ export function resultMessages(state: RunState, calls: Call[]): InternalMessage[
 /** How the model is told of a failure. A success that begins alike is known by its `whole`. */
 export const readsAsFailure = (text: string): boolean => /^Error \(\w+\): /.test(text);
 
-function contentOf(call: Call, { content, code, images, files = [], attachments, repeats }: CallResult, limit: number) {
+function contentOf(call: Call, result: CallResult, limit: number) {
+  const { content, code, images, files = [], attachments, repeats, excerpt } = result;
   const edit = call.edited ? `\n[The approver changed the arguments to ${cut(call.revised ?? '', limit)}]` : '';
   const repeat = repeats
     ? `\n[You have made this same call ${repeats} times, with the same result each time. Unless you are waiting for it to change, do not repeat it: try something else, or answer with what you have.]`
@@ -68,7 +70,8 @@ function contentOf(call: Call, { content, code, images, files = [], attachments,
   const made = files.map(
     ({ id, name }) => `\n[The user has been given the file ${JSON.stringify(name)}, with the id ${id}.]`,
   );
-  const text = `${code ? `Error (${code}): ` : ''}${cut(content, limit)}${call.hidden ? '' : made.join('')}${edit}${repeat}`;
+  const shown = excerpt ? cutExcerpt(content, limit, excerpt) : cut(content, limit);
+  const text = `${code ? `Error (${code}): ` : ''}${shown}${call.hidden ? '' : made.join('')}${edit}${repeat}`;
   if (attachments) return [{ type: 'text' as const, text }, ...attachments];
   if (!images) return text;
   return [

@@ -4,6 +4,7 @@ import type { Attachment } from '../protocol/messages.ts';
 import { messageOf } from '../support/errors.ts';
 import type { Redact } from '../support/redact.ts';
 import { head } from '../support/text.ts';
+import { EXCERPT_NOTE, type Excerpt } from './excerpt.ts';
 import { type ToolFile, ToolOutput } from './tool.ts';
 
 export interface CallResult {
@@ -19,6 +20,7 @@ export interface CallResult {
   durationMs?: number;
   /** The tool's own limit on what the model reads. */
   maxChars?: number;
+  excerpt?: Excerpt;
   /** How many times the same call has now had this result. The model is told. */
   repeats?: number;
 }
@@ -58,7 +60,7 @@ export function resultOf(value: unknown, redact: Redact = (text) => text): RawRe
   }
 }
 
-function resultOfOutput({ content, images, files, sources }: ToolOutput, redact: Redact): RawResult {
+function resultOfOutput({ content, images, files, sources, excerpt }: ToolOutput, redact: Redact): RawResult {
   const result: RawResult = withImages(resultOf(content, redact), images);
   const safe = (source: Source): Source =>
     Object.fromEntries(
@@ -66,6 +68,7 @@ function resultOfOutput({ content, images, files, sources }: ToolOutput, redact:
         text ? [[key, head(redact(String(text)), MAX_SOURCE_CHARS)]] : [],
       ),
     );
+  if (excerpt) result.excerpt = excerpt;
   if (sources.length > 0) result.sources = sources.map(safe);
   if (files.length > 0)
     result.newFiles = files.map(({ name, type, data }) => ({
@@ -106,7 +109,7 @@ export function cut(text: string, limit: number): string {
 }
 
 export const wasCut = (text: string): boolean =>
-  /\[Cut: this is the first \d+ of \d+ characters\.\]$/.test(text.slice(-80));
+  /\[Cut: this is the first \d+ of \d+ characters\.\]$/.test(text.slice(-80)) || EXCERPT_NOTE.test(text.slice(-80));
 
 /** The longest that any text may be for all to fit the total. Short texts leave their unused share to long ones. */
 export function fairShare(lengths: number[], total: number): number {

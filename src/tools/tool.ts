@@ -1,6 +1,7 @@
 import type { Progress, Source } from '../protocol/events.ts';
 import type { FileInfo } from '../protocol/files.ts';
 import type { JsonObject, Parsed } from '../support/json.ts';
+import type { Excerpt } from './excerpt.ts';
 import type { Answer, Question } from './question.ts';
 
 /** Something that a model can call, wherever it comes from. */
@@ -113,12 +114,14 @@ export class ToolOutput<Content = unknown> {
   readonly images: string[];
   readonly files: ToolFile[];
   readonly sources: Source[];
+  readonly excerpt: Excerpt | undefined;
 
-  constructor(content: Content, images: string[], { files = [], sources = [] }: Partial<ToolOutput> = {}) {
+  constructor(content: Content, images: string[], { files = [], sources = [], excerpt }: Partial<ToolOutput> = {}) {
     this.content = content;
     this.images = images;
     this.files = files;
     this.sources = sources;
+    this.excerpt = excerpt;
   }
 }
 

@@ -1,10 +1,11 @@
 // Every address here, refused or not, is that of a server which the test itself started on loopback.
 
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { testClock } from '../../helpers/clock.js';
 import { until } from '../../helpers/stream.js';
-import { withTool } from '../../helpers/tool-calls.js';
+import { runCalls, withTool } from '../../helpers/tool-calls.js';
+import { call } from '../../helpers/tools.js';
 import { answer, redirect, site } from '../../helpers/web-server.js';
 
 async function browsing(routes, env) {
@@ -85,6 +86,88 @@ test('a long page leaves the model room for the next', async () => {
   expect(model.sent(-1)).toContain('The last page');
 });
 
+describe('reading on', () => {
+  const numbers = (count) => Array.from({ length: count }, (_, at) => at);
+  const lastRead = (model) => JSON.parse(`"${/"(URL: (?:\\.|[^"\\])*)"/.exec(model.sent(-1))[1]}"`);
+
+  /** What the model reads, part by part, when it does as each part says. */
+  async function partsOf(routes) {
+    const { use, web, model } = await browsing(routes);
+    const parts = [];
+    for (let start = 0; start >= 0; start = Number(/"start": (\d+)\.\]$/.exec(parts.at(-1))?.[1] ?? -1)) {
+      await use({ urls: [web.url], start });
+      parts.push(lastRead(model));
+    }
+    return { parts, web };
+  }
+
+  test('gives each row once, under its headings, for one download', async () => {
+    const rows = numbers(3000).map((at) => `<tr><td>Town number ${at}<td>${at}000 people in all`);
+    const { parts, web } = await partsOf({ '/': answer(`<table><tr><th>Town<th>People${rows.join('')}</table>`) });
+    expect(parts.map((part) => part.includes('| Town | People |\n| --- | --- |\n| Town number'))).toEqual([
+      true,
+      true,
+      true,
+    ]);
+    expect(parts.join('\n').match(/^\| Town number.*/gm)).toEqual(
+      numbers(3000).map((at) => `| Town number ${at} | ${at}000 people in all |`),
+    );
+    expect(web.requests).toHaveLength(1);
+  });
+
+  test("follows the tool's own limit", async () => {
+    const text = numbers(2000).join(' ');
+    const web = await site({ '/': answer(text, 'text/plain') });
+    const env = { BUILTIN_TOOLS: 'web_fetch', WEB_FETCH_ALLOW: '127.0.0.1' };
+    const config = { env, toolPolicy: { web_fetch: { maxResultChars: 2000 } } };
+    const { model } = await runCalls(config, [call('web_fetch', { urls: [web.url], start: 3000 })]);
+    const [, last, start] = /(\d+)\n\n\[Cut.*"start": (\d+)/.exec(lastRead(model));
+    expect(lastRead(model).length).toBeLessThan(2100);
+    expect(text.slice(Number(start)).split(' ')[0]).toBe(String(Number(last) + 1));
+  });
+
+  test('repeats the first line of a CSV file', async () => {
+    const { parts } = await partsOf({ '/': answer(`town,people\n${'Alby,900\n'.repeat(7000)}`, 'text/csv') });
+    expect(parts[1]).toMatch(/\]\n\ntown,people\nAlby,900\n/);
+  });
+
+  test.each([
+    ['👩🏽‍🚀', 9000],
+    ['12345.678;x', 6000],
+  ])('never cuts within %s', async (unit, count) => {
+    const { parts } = await partsOf({ '/': answer(unit.repeat(count), 'text/plain; charset=utf-8') });
+    const bodies = parts.map((part) => part.split('\n').find((line) => line.includes(unit)));
+    expect(bodies.join('')).toBe(unit.repeat(count));
+    expect(bodies.map((body) => body.replaceAll(unit, '').replace(/12345\.678|[;x]/g, ''))).toEqual(['', '']);
+  });
+
+  test('works for one of several pages, and says when the page is no longer kept', async () => {
+    const clock = testClock();
+    const text = numbers(20_000).join('\n');
+    const { use, read, web } = await browsing({ '/a': answer(text, 'text/plain'), '/b': answer('B', 'text/plain') });
+    const [, last, start] = /(\d+)\n\n\[Cut.*"start": (\d+)/.exec((await read('/a', '/b')).content);
+    const readOn = async (from) => (await use({ urls: [`${web.url}/a`], start: Number(from) })).content;
+    expect(await readOn(start)).toContain(`/a\n[From character ${start} of ${text.length}.]\n\n${Number(last) + 1}\n`);
+    expect(await readOn(text.length)).toContain('past the end');
+    clock.advance(16 * 60_000);
+    expect(await readOn(start)).toContain('fetched again');
+  });
+
+  test('numbered links leave room for the text, and can be followed', async () => {
+    const paragraphs = numbers(1000).map(
+      (at) => `<p>See <a href="/wiki/A_subject_with_a_long_name_${at}">part ${at}</a>.`,
+    );
+    const routes = { '/': answer(paragraphs.join('')), '/wiki/A_subject_with_a_long_name_999': answer('Found') };
+    const { use, web, model } = await browsing(routes);
+    await use({ urls: [web.url] });
+    expect(lastRead(model)).toContain(`See [part 999][1000].\n\n[1]: ${web.url}/wiki/A_subject_with_a_long_name_0\n`);
+    expect((await use({ urls: [web.url], link: 1000 })).content).toMatch(/name_999\nFound$/);
+    expect((await use({ urls: [web.url], link: 1001 })).content).toContain('has 1000 numbered links');
+    expect(await use({ urls: [web.url, web.url], link: 1 })).toMatchObject({ code: 'invalid_arguments' });
+    expect(web.requests).toHaveLength(2);
+  });
+});
+
 test('the size limit counts decompressed bytes, and ends the download', async () => {
   let closed = false;
   const endless = (response) => {
@@ -110,7 +193,7 @@ test('a page that never ends fails alone', async () => {
 test('a large page is converted', async () => {
   const section = '<section><h2>Part</h2><p>Some <b>bold</b> words and <a href="/x">a link</a>.</p></section>';
   const { read } = await browsing({ '/': answer(`${section.repeat(5000)}<p>The end`) });
-  expect((await read('/')).content.slice(-7)).toBe('The end');
+  expect((await read('/')).content).toContain('The end');
 });
 
 test('a hostile page delays no other stream', async () => {

@@ -4,12 +4,16 @@ import { abortAfter } from '../../../src/support/timers.ts';
 import { Workers } from '../../../src/support/workers.ts';
 import { type Body, readBody, textOf } from '../../http/read-body.ts';
 import { openPage } from './download.ts';
+import type { PageText } from './html/markdown.ts';
 import type { HtmlPage } from './worker.ts';
 
-export interface Page {
+export interface Page extends PageText {
   /** Where the redirects ended. */
   url: string;
-  text: string;
+  /** What the model should know before it reads the text. */
+  note?: string;
+  /** Its first line names its columns. */
+  hasHeadingLine?: boolean;
   failed?: true;
 }
 
@@ -29,7 +33,7 @@ const CONVERSION_MEMORY_MB = 256;
 export class PageReader {
   readonly #dispatcher: Dispatcher;
   readonly #limits: PageLimits;
-  readonly #converters = new Workers<HtmlPage, string>(new URL('./worker.js', import.meta.url), CONVERSIONS_AT_ONCE, {
+  readonly #converters = new Workers<HtmlPage, PageText>(new URL('./worker.js', import.meta.url), CONVERSIONS_AT_ONCE, {
     maxOldGenerationSizeMb: CONVERSION_MEMORY_MB,
   });
 
@@ -46,7 +50,7 @@ export class PageReader {
       return await this.#load(url, AbortSignal.any([cancel, timeout]));
     } catch (error) {
       const reason = timeout.aborted ? `The page took more than ${timeoutMs} ms.` : requestFault(error);
-      return { url, text: `Failed: ${reason}`, failed: true };
+      return { url, text: `Failed: ${reason}`, links: [], failed: true };
     }
   }
 
@@ -56,13 +60,15 @@ export class PageReader {
     const body = await readBody(response, maxBytes);
     const isHtml = holdsHtml(body);
     const source = await textOf(isHtml ? { ...body, mediaType: 'text/html' } : body);
-    if (source === undefined) return { url, text: describeBinary(body) };
-    const text = isHtml ? await this.#convert({ html: source, url }, signal) : source;
-    const note = body.truncated ? `[Only the first ${maxBytes} bytes were read.]\n\n` : '';
-    return { url, text: note + (text || '[The page has no text. It may need JavaScript.]') };
+    if (source === undefined) return { url, text: describeBinary(body), links: [] };
+    const { text, links } = isHtml ? await this.#convert({ html: source, url }, signal) : { text: source, links: [] };
+    const note = body.truncated ? `[Only the first ${maxBytes} bytes were read.]\n` : undefined;
+    const hasHeadingLine =
+      /^text\/(csv|tab-separated-values)$/.test(body.mediaType) || /\.[ct]sv$/.test(new URL(url).pathname);
+    return { url, text: text || '[The page has no text. It may need JavaScript.]', links, note, hasHeadingLine };
   }
 
-  #convert(page: HtmlPage, signal: AbortSignal): Promise<string> {
+  #convert(page: HtmlPage, signal: AbortSignal): Promise<PageText> {
     return this.#converters.run(page, CONVERSION_TIMEOUT_MS, signal).catch((cause: unknown) => {
       throw new Error('The page is too large or too deeply nested to convert.', { cause });
     });

@@ -1,17 +1,17 @@
 import { z } from 'zod';
 import { switchSetting, textSetting, wholeSetting } from '../../../src/support/env.ts';
-import { cut, fairShare, MAX_RESULT_CHARS } from '../../../src/tools/result.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../../environment.ts';
 import { functionTool } from '../../function-tool.ts';
 import { addressRule } from './address-rule.ts';
 import { guardedAgent } from './guarded-agent.ts';
 import { type Page, PageReader } from './page-reader.ts';
+import { partOfPage, severalPages, wholePage } from './parts.ts';
+import { RecentPages } from './recent-pages.ts';
 
 const MAX_PAGES = 5;
 const MAX_URL_CHARS = 4000;
-/** Room for the lines between pages, and for the notes that say they were cut. */
-const SEPARATOR_CHARS = 1000;
+const FETCHED_AGAIN = '[The page had to be fetched again. If it has changed, positions and link numbers have moved.]';
 
 export function webFetch({ env, network }: ToolEnvironment): Tool {
   const allowed = textSetting(env, 'WEB_FETCH_ALLOW')?.match(/[^,\s]+/g) ?? [];
@@ -19,29 +19,64 @@ export function webFetch({ env, network }: ToolEnvironment): Tool {
   const maxBytes = wholeSetting(env, 'WEB_FETCH_MAX_BYTES', 1000, 20_000_000) ?? 2_000_000;
   const trustsProxy = switchSetting(env, 'WEB_FETCH_TRUST_PROXY') ?? false;
   const reader = new PageReader(guardedAgent(addressRule(allowed), network, trustsProxy), { maxBytes, timeoutMs });
+  const recent = new RecentPages();
 
   return functionTool({
     name: 'web_fetch',
     description:
-      'Reads web pages as Markdown, and text files as they are. It runs no JavaScript and cannot read PDFs or images. Pages fetched together share one length limit.',
-    parameters: z.object({
-      urls: z.array(z.string().max(MAX_URL_CHARS)).min(1).max(MAX_PAGES).describe('Full http or https addresses'),
-    }),
+      'Reads web pages as Markdown, and text files as they are. It runs no JavaScript and cannot read PDFs or images. Pages fetched together share one length limit. A page that is cut says where to read on.',
+    parameters: z
+      .object({
+        urls: z.array(z.string().max(MAX_URL_CHARS)).min(1).max(MAX_PAGES).describe('Full http or https addresses'),
+        start: z
+          .number()
+          .int()
+          .min(0)
+          .optional()
+          .describe('To read on after a cut: the character to start from. Give one URL.'),
+        link: z
+          .number()
+          .int()
+          .min(0)
+          .optional()
+          .describe('To follow a numbered link, such as [text][12]: its number. Give the URL of the page that has it.'),
+      })
+      .refine(
+        ({ urls, start, link }) => !(start || link) || urls.length === 1,
+        '"start" and "link" take exactly one URL',
+      ),
     repeatable: true,
     // Later than the pages' own limit, so that one slow page does not take the others with it.
     timeoutMs: timeoutMs + 5000,
-    async execute({ urls }, { signal }) {
-      const pages = await Promise.all([...new Set(urls)].map((url) => reader.read(url, signal)));
-      if (pages.every((page) => page.failed)) throw new Error(join(pages));
-      return join(pages);
+    async execute({ urls, start, link }, { signal, owner }) {
+      const notes: string[] = [];
+      const fetchPage = async (url: string) => {
+        const page = await reader.read(url, signal);
+        if (!page.failed) recent.keep(owner, url, page);
+        return page;
+      };
+      const open = async (url: string, wasRead: boolean) => {
+        const kept = wasRead ? recent.get(owner, url) : undefined;
+        if (wasRead && !kept) notes.push(FETCHED_AGAIN);
+        const page = kept ?? (await fetchPage(url));
+        if (page.failed) throw new Error(severalPages([page]));
+        return page;
+      };
+
+      const [first = '', ...others] = new Set(urls);
+      if (others.length > 0) {
+        const pages = await Promise.all([first, ...others].map(fetchPage));
+        if (pages.every((page) => page.failed)) throw new Error(severalPages(pages));
+        return severalPages(pages);
+      }
+      const page = await open(link ? addressOf(link, await open(first, true)) : first, Boolean(start));
+      return start ? partOfPage(page, start, notes) : wholePage(page, notes);
     },
   });
 }
 
-/** Several pages share what a model reads of a result, so that a long one does not push out those after it. */
-function join(pages: Page[]): string {
-  const texts = pages.map(({ url, text }) => `URL: ${url}\n${text}`);
-  const lengths = texts.map((text) => text.length);
-  const share = pages.length > 1 ? fairShare(lengths, MAX_RESULT_CHARS - SEPARATOR_CHARS) : Infinity;
-  return texts.map((text) => cut(text, share)).join('\n\n---\n\n');
+function addressOf(link: number, { url, links }: Page): string {
+  const address = links[link - 1];
+  if (address) return address;
+  throw new Error(`${url} has ${links.length || 'no'} numbered links. To read that page itself, leave "link" out.`);
 }

@@ -1,6 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { cut, MAX_STORED_CHARS } from '../../../src/tools/result.ts';
-import { toMarkdown } from './markdown.ts';
+import { toMarkdown } from './html/markdown.ts';
 
 export interface HtmlPage {
   html: string;
@@ -8,4 +8,5 @@ export interface HtmlPage {
 }
 
 const { html, url }: HtmlPage = workerData;
-parentPort?.postMessage(cut(toMarkdown(html, url), MAX_STORED_CHARS));
+const { text, links } = await toMarkdown(html, url);
+parentPort?.postMessage({ text: cut(text, MAX_STORED_CHARS), links });

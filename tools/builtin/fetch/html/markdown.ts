@@ -1,69 +1,67 @@
-import { createRequire } from 'node:module';
 import Turndown from 'turndown';
+import { removeClutter } from './clutter.ts';
+import { all, attribute, type Document, type Element, oneLine, parse } from './dom.ts';
+import { spellFormulas } from './formulas.ts';
+import { Links } from './links.ts';
+import { MARKER, spellNumbers } from './numbers.ts';
+import { tableRules } from './tables.ts';
 
-/** As much of the DOM as is used here. */
-interface Element {
-  textContent: string;
-  getAttribute(name: string): string | null;
-  setAttribute(name: string, value: string): void;
-  removeAttribute(name: string): void;
-  querySelector(selector: string): Element | undefined;
-  querySelectorAll(selector: string): ArrayLike<Element>;
-  remove(): void;
+export interface PageText {
+  text: string;
+  /** The addresses that the text gives by number, from 1. */
+  links: string[];
 }
 
-// Domino's own types are declared under another package's name, so it cannot be imported.
-const domino: { createDocument(html: string, force: true): Element & { title: string; body: Element | null } } =
-  createRequire(import.meta.url)('@mixmark-io/domino');
-
-const CLUTTER =
-  'script, style, noscript, template, svg, canvas, iframe, select, nav, [role=navigation], [hidden], [aria-hidden=true]';
-
-const all = (root: Element, selector: string) => Array.from(root.querySelectorAll(selector));
-
-/** The page's title and main content, with absolute links. */
-export function toMarkdown(html: string, url: string): string {
-  const document = domino.createDocument(html, true);
+/** The page's title and main content. */
+export async function toMarkdown(html: string, url: string): Promise<PageText> {
+  const document = parse(html);
+  const { body } = document;
+  if (!body) return { text: '', links: [] };
   const base = URL.parse(document.querySelector('base[href]')?.getAttribute('href') ?? '', url)?.href ?? url;
-  for (const element of all(document, CLUTTER)) element.remove();
-  const main = document.querySelector('main, [role=main]');
-  const content = main?.textContent.trim() ? main : document.body;
-  if (!content) return '';
-  makeAbsolute(content, 'href', base);
-  makeAbsolute(content, 'src', base);
-  const markdown = converter().turndown(content);
-  return document.title ? `Title: ${document.title}\n\n${markdown}` : markdown;
+  // A drawing may have a title too.
+  const title = all(document, 'title')
+    .find((element) => !element.closest('svg'))
+    ?.textContent.trim();
+  await spellFormulas(body);
+  removeClutter(body);
+  const content = mainOf(document) ?? body;
+  spellNumbers(content);
+  const found = new Links(url, base);
+  const { text, links } = found.fill(converter().use([tableRules, found.rules]).turndown(content));
+  return { text: title ? `Title: ${oneLine(title)}\n\n${text}` : text, links };
 }
 
-/** Drops what leads nowhere, such as `javascript:` links and images in `data:` addresses. */
-function makeAbsolute(root: Element, attribute: string, base: string): void {
-  for (const element of all(root, `[${attribute}]`)) {
-    const url = URL.parse(element.getAttribute(attribute) ?? '', base);
-    if (url && /^(https?|mailto):$/.test(url.protocol)) element.setAttribute(attribute, url.href);
-    else element.removeAttribute(attribute);
-  }
+function mainOf(document: Document): Element | undefined {
+  const [main, ...others] = all(document, 'main, [role=main]').filter(({ textContent }) => textContent.trim());
+  return others.every((other) => main?.contains(other)) ? main : undefined;
 }
 
 function converter(): Turndown {
-  return new Turndown({ headingStyle: 'atx', codeBlockStyle: 'fenced', bulletListMarker: '-' })
-    .addRule('preformatted', {
-      filter: (node) => node.nodeName === 'PRE' && node.firstChild?.nodeName !== 'CODE',
-      replacement: (_, pre: Element) => `\n\n\`\`\`\n${pre.textContent.trimEnd()}\n\`\`\`\n\n`,
+  const turndown = new Turndown({ headingStyle: 'atx', emDelimiter: '*', br: '' });
+  // A model reads this, and no renderer: a backslash before each bracket and underscore would only garble it.
+  turndown.escape = (text) => text;
+  return turndown
+    .addRule('block', {
+      filter: ['details', 'summary', 'legend', 'dialog'],
+      replacement: (content) => `\n\n${content}\n\n`,
     })
-    .addRule('table', {
-      // A table that holds tables or headings is a layout, and reads better as paragraphs.
-      filter: (node) => node.nodeName === 'TABLE' && !node.querySelector('table, h1, h2, h3'),
-      replacement: (_, table: Element) => `\n\n${tableOf(table)}\n\n`,
+    .addRule('preformatted', { filter: 'pre', replacement: (_, pre: Element) => codeBlock(pre) })
+    .addRule('item', {
+      filter: 'li',
+      replacement(content, item: Element) {
+        const marker = `${attribute(item, MARKER) || '-'} `;
+        return content.trim() && `${marker}${content.trim().replace(/\n(?=.)/g, `\n${' '.repeat(marker.length)}`)}\n`;
+      },
     });
 }
 
-function tableOf(table: Element): string {
-  const inline = converter();
-  const textOf = (cell: Element) => inline.turndown(cell).replace(/\s+/g, ' ').replaceAll('|', '\\|');
-  const rows = all(table, 'tr').map((row) => all(row, 'th, td').map(textOf));
-  const width = rows.reduce((widest, row) => Math.max(widest, row.length), 0);
-  const [header, ...body] = rows;
-  const columns = Array.from({ length: width }, (_, at) => header?.[at] ?? '');
-  const lines = [columns, columns.map(() => '---'), ...body].map((cells) => `| ${cells.join(' | ')} |`);
-  return [...all(table, 'caption').map(textOf), width > 0 ? lines.join('\n') : ''].join('\n\n');
+function codeBlock(pre: Element): string {
+  for (const lineBreak of all(pre, 'br')) lineBreak.replaceWith('\n');
+  for (const line of all(pre, 'div, p, li, tr').reverse())
+    if (!line.textContent.endsWith('\n') && !line.nextSibling?.textContent.startsWith('\n')) line.after('\n');
+  const code = pre.textContent.trimEnd();
+  const language = /language-(\S+)/.exec(attribute(pre.querySelector('code') ?? pre, 'class'))?.[1] ?? '';
+  const longest = (code.match(/`{3,}/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = '`'.repeat(longest + 1);
+  return `\n\n${fence}${language}\n${code}\n${fence}\n\n`;
 }
