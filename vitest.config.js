@@ -7,7 +7,7 @@ const STORE_SUITE = [
   'test/src/store/store.test.js',
   'test/src/{service,files}/*.test.js',
   'test/src/worker/{memory,take-over}.test.js',
-  'test/src/loop/compaction.test.js',
+  'test/src/loop/{compaction,filters}.test.js',
   'test/src/policy/{limits,ruling}.test.js',
   'test/src/live/read-right.test.js',
   'test/routes/{auth,openapi}.test.js',

@@ -19,8 +19,10 @@ export const shownResult = ({ hidden, content }: ResultStep): string => (hidden 
 
 /** What a text cites, and the sources of the tools that have run since the text before it. These protocols have no other place for those. */
 export function sourcesOf(text: Step & { sources?: Source[] }, steps: Step[]): Source[] {
-  const before = steps.slice(0, text.index).filter(({ status }) => status !== 'discarded');
-  const since = before.slice(before.findLastIndex(({ type }) => type === 'text') + 1);
-  const ofTools = since.flatMap((step) => (step.type === 'tool_result' && !step.hosted && step.sources) || []);
+  let from = text.index;
+  while (from > 0 && (steps[from - 1]?.type !== 'text' || steps[from - 1]?.status === 'discarded')) from--;
+  const ofTools = steps
+    .slice(from, text.index)
+    .flatMap((step) => (step.type === 'tool_result' && step.status === 'done' && !step.hosted && step.sources) || []);
   return [...(text.sources ?? []), ...new Map(ofTools.map((source) => [source.url, source])).values()];
 }

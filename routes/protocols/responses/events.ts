@@ -142,7 +142,8 @@ export class ResponseEvents {
   }
 
   #itemOf(step: TextStep): OutputItem {
-    return textItemOf(this.#reading.reader, step);
+    const { reader } = this.#reading;
+    return textItemOf(reader.runId, step, reader.steps());
   }
 
   #blockOf({ index }: Step): number {

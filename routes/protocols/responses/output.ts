@@ -18,11 +18,12 @@ export type TextStep = Extract<Step, { type: 'thinking' | 'text' | 'user' }>;
 export const isText = (step: Step): step is TextStep => step.type === 'text' || step.type === 'thinking';
 
 export function textItemsOf({ reader, isNew }: Reading, done?: Done): TextItem[] {
-  const { outline } = reader;
-  const texts = reader.steps().filter(isText);
+  const { runId, outline } = reader;
+  const steps = reader.steps();
+  const texts = steps.filter(isText);
   const kept = texts.filter((step) => isNew(step) && step.status !== 'discarded');
   const shown = outline.hasResponseSchema ? structured(kept, done) : kept;
-  return shown.map((step) => textItemOf(reader, step));
+  return shown.map((step) => textItemOf(runId, step, steps));
 }
 
 /** Clients parse every message as JSON, so only the answer is shown, and only once it has been checked. */
@@ -36,8 +37,7 @@ function structured(steps: TextStep[], done?: Done): TextStep[] {
   });
 }
 
-export function textItemOf(reader: Reading['reader'], step: TextStep): TextItem {
-  const { runId } = reader;
+export function textItemOf(runId: string, step: TextStep, steps: Step[]): TextItem {
   const { index, content: text } = step;
   if (step.type === 'thinking') {
     const id = itemIdOf('rs', runId, index);
@@ -49,7 +49,7 @@ export function textItemOf(reader: Reading['reader'], step: TextStep): TextItem 
     id: itemIdOf('msg', runId, index),
     status: step.status === 'streaming' ? 'in_progress' : step.status === 'done' ? 'completed' : 'incomplete',
     role: 'assistant',
-    content: [{ type: 'output_text', text, annotations: annotationsOf(step, reader.steps()), logprobs: [] }],
+    content: [{ type: 'output_text', text, annotations: annotationsOf(step, steps), logprobs: [] }],
   };
 }
 

@@ -89,7 +89,7 @@ describe('a child process', () => {
       ...node('-e', wrapper, pathOf('stdio-server.js')),
       env: { STUBBORN: 1 },
     });
-    const pid = (await use('pid')).text;
+    const pid = (await use('pid')).content;
     const state = () => spawnSync('ps', ['-o', 'stat=', '-p', pid], { encoding: 'utf8' }).stdout.trim();
     expect(state()).toMatch(/^[^Z]/);
     await source.close();
@@ -162,7 +162,7 @@ describe('a remote server', () => {
     // Lets the client see that its old sockets are closed.
     await fetch(second.url);
     const results = await Promise.all([use('hello'), use('hello'), use('hello')]);
-    expect(results.map(({ text }) => text)).toEqual(Array(3).fill('hi again'));
+    expect(results.map(({ content }) => content)).toEqual(Array(3).fill('hi again'));
     expect([second.calls.length, second.sessions.size]).toEqual([3, 1]);
   });
 
@@ -213,12 +213,12 @@ describe('headers as a function of the owner', () => {
     const headers = async ({ owner }) => ({ authorization: tokens[owner] ?? 'service' });
     const { use } = await sourceOf({ url: server.url, headers });
     const results = await Promise.all(['ann', 'bob', 'ann', 'twin'].map((owner) => use('who', owner)));
-    expect(results.map(({ text }) => text)).toEqual(['ann-1', 'bob-1', 'ann-1', 'bob-1']);
+    expect(results.map(({ content }) => content)).toEqual(['ann-1', 'bob-1', 'ann-1', 'bob-1']);
     expect([...server.sessions.values()].sort()).toEqual(['ann-1', 'bob-1', 'bob-1', 'service']);
 
     tokens.ann = 'ann-2';
     server.sessions.clear();
-    expect([(await use('who', 'ann')).text, (await use('who', 'bob')).text]).toEqual(['ann-2', 'bob-1']);
+    expect([(await use('who', 'ann')).content, (await use('who', 'bob')).content]).toEqual(['ann-2', 'bob-1']);
     expect(server.calls.filter(({ authorization, openedBy }) => authorization !== openedBy)).toEqual([]);
   });
 
