@@ -96,12 +96,14 @@ test('the package exports only what users need', async () => {
   const { stdout } = await run('node', ['exports.js']);
   expect(JSON.parse(stdout)).toEqual([
     'ConfigError',
+    'OutcomeUnknown',
     'ProviderError',
     'StepstreamError',
     'createEngine',
     'createServer',
     'defineConfig',
     'defineTool',
+    'toolResult',
   ]);
 });
 
