@@ -87,7 +87,7 @@ function browserRoutes(app: App, context: RouteContext): void {
       operationId: 'openSignInLink',
       tags,
       summary: "Follow a paused run's `url`",
-      querystring: z.object({ link: z.string().regex(/^[\w-]{1,64}$/, 'is incomplete or altered') }),
+      querystring: z.object({ link: z.string('is missing').regex(/^[\w-]{1,64}$/, 'is incomplete or altered') }),
       response: { 302: noContent('On to the authorisation server.') },
     },
     handler: async ({ query }, reply) => {
