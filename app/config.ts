@@ -8,10 +8,9 @@ import { type AgentConfig, agentSchema } from '../src/policy/agents.ts';
 import { type RoleConfig, roleSchema } from '../src/policy/roles.ts';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
-import type { Parsed } from '../src/support/json.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, sourceNameSchema } from '../tools/config.ts';
-import { type ToolDefinition, toolDefinitionSchema } from '../tools/function-tool.ts';
+import { type ToolDefinition, type TypedTool, toolDefinitionSchema } from '../tools/function-tool.ts';
 import { type HostedToolsConfig, hostedToolsSchema } from '../tools/hosted.ts';
 import { type HttpToolDefinition, httpToolSchema } from '../tools/http/index.ts';
 import { type McpServerConfig, mcpServersSchema, withPastedServers } from '../tools/mcp/index.ts';
@@ -20,7 +19,7 @@ import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
 /** What the config file exports. */
 export interface Config extends SignIn {
   providers?: Record<string, ProviderConfig>;
-  tools?: ToolDefinition<Parsed>[];
+  tools?: (ToolDefinition | TypedTool)[];
   httpTools?: HttpToolDefinition[];
   openapi?: Record<string, OpenApiConfig>;
   mcpServers?: Record<string, McpServerConfig>;

@@ -2,12 +2,12 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { describeIssues } from '../src/protocol/problems.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
-import { isObject, type JsonObject, type Parsed } from '../src/support/json.ts';
+import { isObject, type JsonObject } from '../src/support/json.ts';
 import { refusingLongIntegers, roundedStrings } from '../src/tools/long-integers.ts';
 import { guardedCheck } from '../src/tools/schema/check.ts';
 import { logUnchecked } from '../src/tools/schema/log.ts';
 import { mendParameters } from '../src/tools/schema/parameters.ts';
-import type { Tool, ToolArguments, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
+import type { Approval, Tool, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, toolNameSchema } from './config.ts';
 
 /** What is needed of a zod schema, so that one made with the operator's own copy of zod fits too. */
@@ -17,7 +17,7 @@ export interface ZodLike<Args> {
   ): Promise<{ success: true; data: Args } | { success: false; error: { issues: unknown } }>;
 }
 
-export interface ToolDefinition<Args = ToolArguments> extends ToolPolicy<Args> {
+export interface ToolDefinition<Args = JsonObject> extends ToolPolicy<Args> {
   name: string;
   description?: string;
   /** A zod schema, or a JSON Schema. Without it the tool takes no arguments. */
@@ -25,8 +25,14 @@ export interface ToolDefinition<Args = ToolArguments> extends ToolPolicy<Args> {
   execute(args: Args, context: ToolContext): unknown;
 }
 
+/** A tool with arguments of any type. Its functions have no signature here, so one that is written in place gets `JsonObject`. */
+export interface TypedTool extends Omit<ToolDefinition<unknown>, 'execute' | 'approval'> {
+  execute: CallableFunction;
+  approval?: Approval | CallableFunction;
+}
+
 /** Returns its argument. It exists to infer the type of `args` from a zod schema. */
-export function defineTool<Args = ToolArguments>(definition: ToolDefinition<Args>): ToolDefinition<Args> {
+export function defineTool<Args = JsonObject>(definition: ToolDefinition<Args>): ToolDefinition<Args> {
   return definition;
 }
 
@@ -41,7 +47,7 @@ export const toolDefinitionSchema = z.strictObject({
 });
 
 export function functionTool<Args>(definition: ToolDefinition<Args>, logger?: Logger): Tool {
-  const { name, description = '', parameters, execute, ...policy }: ToolDefinition<Parsed> = definition;
+  const { name, description = '', parameters, execute, ...policy }: ToolDefinition<unknown> = definition;
   const described = describeParameters(name, parameters, logger);
   return { name, description, policy, execute, ...described, validate: refusingLongIntegers(described.validate) };
 }

@@ -2,7 +2,7 @@ import type { Direction } from '../log/entries.ts';
 import type { Done, Pending, ResultCode, RunError, RunStatus, Source, Usage } from '../protocol/events.ts';
 import type { Message, Part } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
-import type { CallInfo, RunInfo, ToolArguments } from '../tools/tool.ts';
+import type { CallInfo, RunInfo } from '../tools/tool.ts';
 
 /** A call that a model has made. */
 export interface MadeCall {
@@ -11,7 +11,7 @@ export interface MadeCall {
   /** As JSON text, which may be broken. */
   arguments: string;
   /** The same, parsed but not validated. Empty where they are broken. */
-  args: ToolArguments;
+  args: JsonObject;
 }
 
 export interface Observations {
@@ -97,7 +97,7 @@ export interface Interventions {
   };
   beforeToolCall: { given: { name: string; args: JsonObject }; verdict: { args?: JsonObject; deny?: string } };
   afterToolCall: {
-    given: { id: string; name: string; args: ToolArguments; result: string; success: boolean; sources: Source[] };
+    given: { id: string; name: string; args: JsonObject; result: string; success: boolean; sources: Source[] };
     verdict: { result?: unknown; hasFailed?: true };
   };
   beforeCompaction: { given: { messages: Message[] }; verdict: { guidance?: string } };

@@ -2,9 +2,6 @@ import { createHash } from 'node:crypto';
 
 export type JsonObject = Record<string, unknown>;
 
-/** As `JSON.parse` gives it: for users' code, where a schema has checked a value but the compiler cannot know its shape. */
-export type Parsed = ReturnType<typeof JSON.parse>;
-
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -1,6 +1,6 @@
 import type { Progress, Source } from '../protocol/events.ts';
 import type { FileInfo } from '../protocol/files.ts';
-import type { JsonObject, Parsed } from '../support/json.ts';
+import type { JsonObject } from '../support/json.ts';
 import type { Excerpt } from './excerpt.ts';
 import type { Answer, Question } from './question.ts';
 
@@ -49,17 +49,17 @@ export interface RunInfo {
   metadata?: JsonObject;
 }
 
-/** A call's arguments, where no zod schema gives their types. */
-export type ToolArguments = Record<string, Parsed>;
-
 /** A call that is about to run. `args` has the bound arguments too. */
-export interface CallInfo<Args = ToolArguments> extends RunInfo {
+export interface CallInfo<Args = JsonObject> extends RunInfo {
   name: string;
   args: Args;
 }
 
-export interface ToolPolicy<Args = ToolArguments> {
-  approval?: Approval | ((call: CallInfo<Args>) => Approval | Promise<Approval>);
+/** The type of a method, because only then may a function declare narrower arguments than it is known to get. */
+type ApprovalRule<Args> = { of(call: CallInfo<Args>): Approval | Promise<Approval> }['of'];
+
+export interface ToolPolicy<Args = JsonObject> {
+  approval?: Approval | ApprovalRule<Args>;
   /** Safe to run again after a crash. */
   repeatable?: boolean;
   timeoutMs?: number;

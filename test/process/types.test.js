@@ -19,7 +19,7 @@ test('an example that is wrong is named, with its line', async () => {
 const USAGE = `
 import express from 'express';
 import Fastify from 'fastify';
-import { type Config, createServer, defineConfig, defineTool, type Done } from 'stepstream';
+import { type CallInfo, type Config, createServer, defineConfig, defineTool, type Done } from 'stepstream';
 import stepstream from 'stepstream/fastify';
 import { scriptedModel, testEngine } from 'stepstream/testing';
 import { z } from 'zod';
@@ -33,9 +33,19 @@ const refund = defineTool({
   execute: ({ amount }) => amount.trim(),
 });
 
+interface Payment {
+  amount: number;
+}
+const pay = defineTool<Payment>({ name: 'pay', approval: ({ args }) => args.amount > 100, execute: ({ amount }) => amount });
+
+// @ts-expect-error Without a schema or an annotation, an argument is unknown.
+defineConfig({ tools: [{ name: 'shout', execute: ({ word }) => word.toUpperCase() }] });
+// @ts-expect-error An approval is no text.
+defineConfig({ toolPolicy: { pay: { approval: () => 'yes' } } });
+
 const config: Config = defineConfig({
-  tools: [refund, { name: 'shout', parameters: { type: 'object' }, execute: ({ word }) => word.toUpperCase() }],
-  toolPolicy: { refund: { approval: ({ args }) => args.amount > 100 && { role: 'staff' } } },
+  tools: [refund, pay, { name: 'echo', approval: ({ args }) => !args.word, execute: ({ word }, { owner }) => [owner, word] }],
+  toolPolicy: { refund: { approval: ({ args }: CallInfo<{ amount: number }>) => args.amount > 100 && { role: 'staff' } } },
   authenticate: ({ headers }) => headers.cookie && { owner: headers.cookie },
 });
 
