@@ -18,7 +18,7 @@ export function offerOf(
 ): Offer {
   const isTaken = (name: string) => clientNames.includes(name) || selection.tools.has(name);
   const fitFor = (model: Model) => {
-    const { listed, overview, overflow } = selection.divide(toolLimitOf(model) - clientNames.length);
+    const { listed, instructions, overview, overflow } = selection.divide(toolLimitOf(model) - clientNames.length);
     const search = overview !== undefined && {
       scope,
       find: freeName(SEARCH_TOOLS.find, isTaken),
@@ -28,14 +28,13 @@ export function offerOf(
     };
     // Sorted, so that neither a request's order nor a server's changes the start of the prompt.
     const tools = [...new Set([...listed, ...clientNames, ...(search ? [search.find, search.use] : [])])].sort();
-    return { tools, search: search || undefined };
+    return { tools, search: search || undefined, toolInstructions: instructions.length > 0 ? instructions : undefined };
   };
   // The list must suit the fallbacks too, since it stays the same. One that cannot be suited fails only when it is tried.
   const tightest = models.reduce((least, next) => (toolLimitOf(next) < toolLimitOf(least) ? next : least));
   const offer = fitFor(tightest);
   return {
     ...(offer.tools.length > toolLimitOf(tightest) ? fitFor(models[0]) : offer),
-    toolInstructions: selection.instructions.length > 0 ? selection.instructions : undefined,
     signIns: selection.sources.some(({ perOwner }) => perOwner) ? { scope, awaited: selection.awaited } : undefined,
   };
 }

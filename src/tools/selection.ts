@@ -24,6 +24,8 @@ interface Selected {
 /** Which tools go in the prompt. The others are deferred. */
 export interface Division {
   listed: string[];
+  /** What the sources of the listed tools say about them. */
+  instructions: string[];
   /** What kinds of tool are deferred. Absent where the run needs no search. */
   overview?: string;
   /** How many are deferred only for lack of room. */
@@ -39,8 +41,6 @@ export class Selection {
   readonly ranking: Selected['ranking'];
   readonly hasApprovals: boolean;
   readonly hasHidden: boolean;
-  /** What the sources of these tools say about them, in a fixed order. */
-  readonly instructions: string[];
   readonly #awaitsDeferred: boolean;
   readonly #divisions = new Map<number, Division>();
 
@@ -54,7 +54,6 @@ export class Selection {
     const policies = [...this.tools.values()].map(({ policy }) => policy);
     this.hasApprovals = policies.some(({ approval }) => approval);
     this.hasHidden = policies.some(({ visibility }) => visibility === 'name');
-    this.instructions = instructionsOf([...this.tools.values()]);
   }
 
   /** For a prompt that has room for this many tools. Those that cannot be deferred are listed even if they don't fit. */
@@ -74,17 +73,19 @@ export class Selection {
     const deferred = [...this.tools.keys()].filter((name) => !names.has(name));
     return {
       listed: [...names],
+      instructions: instructionsOf(listed),
       overview: searches || deferred.length > 0 ? overviewOf(familiesOf(deferred)) : undefined,
       overflow: wanted.length - listed.length,
     };
   }
 }
 
-function instructionsOf(tools: Tool[]): string[] {
+/** In a fixed order, and cut to fit together. */
+export function instructionsOf(tools: Tool[], maxChars = MAX_INSTRUCTION_CHARS): string[] {
   const texts = [...new Set(tools.flatMap(({ instructions }) => instructions ?? []))].sort();
   const limit = fairShare(
     texts.map(({ length }) => length),
-    MAX_INSTRUCTION_CHARS,
+    maxChars,
   );
   return texts.map((text) => cut(text, limit));
 }

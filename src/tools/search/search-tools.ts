@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../support/json.ts';
 import { head, quote } from '../../support/text.ts';
 import { cut } from '../result.ts';
-import type { Selection } from '../selection.ts';
+import { instructionsOf, type Selection } from '../selection.ts';
 import type { Tool } from '../tool.ts';
 import type { ToolScope } from '../tool-set.ts';
 import { abridge, targetOf } from './abridge.ts';
@@ -17,6 +17,8 @@ const SCHEMA_CHARS = { best: 6000, other: 2000, part: 16_000 };
 const DESCRIPTION_CHARS = { listed: 1100, alone: 6000 };
 /** For a schema whose outermost object is itself too long. */
 const MAX_PART_CHARS = 24_000;
+/** Of the matches' sources together. */
+const MAX_INSTRUCTION_CHARS = 10_000;
 const MAX_QUERY_CHARS = 500;
 /** Where nothing matches, and there are no more tools than this, the model is given their names. */
 const FEW_TOOLS = 40;
@@ -63,6 +65,14 @@ export class DeferredTools {
       if (tool?.description === description && found.add(tool).size === MATCHES) break;
     }
     return [...found];
+  }
+
+  /** What the sources of these tools say about them, where the prompt does not have that for a listed tool. */
+  instructionsFor(found: Tool[]): string[] {
+    const { tools } = this.#select();
+    const given = new Set(this.#listed.map((name) => tools.get(name)?.instructions));
+    const untold = found.filter(({ instructions }) => !given.has(instructions));
+    return instructionsOf(untold, MAX_INSTRUCTION_CHARS);
   }
 
   #among({ tools }: Selection, name: string): Tool | undefined {
@@ -133,7 +143,8 @@ async function answerTo(written: string, search: ToolSearch, deferred: DeferredT
   const others = found.slice(DESCRIBED).map(({ name }) => name);
   const more =
     others.length > 0 ? `\nWeaker matches, whose names you can give to ${search.find}: ${others.join(', ')}` : '';
-  if (found.length > 0) return describeTools(found.slice(0, DESCRIBED), search) + more;
+  const best = found.slice(0, DESCRIBED);
+  if (best.length > 0) return [describeTools(best, search) + more, ...deferred.instructionsFor(best)].join('\n\n');
   const names = deferred.names();
   const offer = names.length > FEW_TOOLS ? `They are about: ${search.overview}` : `There are: ${names.join(', ')}`;
   return names.length === 0

@@ -57,3 +57,16 @@ test('a conversation is told them once, and again at its end when they change', 
   for (const n of [1, 2, 3]) goesOn(n);
   expect([1, 3].map((n) => model.sent(n).match(/Old\.|New\./g))).toEqual([['Old.'], ['Old.', 'New.', 'Old.']]);
 });
+
+test('those of deferred tools come with a search that finds one, unless the prompt has them', async () => {
+  const script = [{ calls: [call('find_tools', { query: 'echo' })] }, { text: 'ok' }];
+  const told = async (toolPolicy) => {
+    const { api, model, untilListed } = await mcpWorld({ all: node(realServer('everything')) }, { toolPolicy });
+    await untilListed('all.echo');
+    model.script = script;
+    await api.chat({ tools: ['all.*'] });
+    return [0, 1].map((n) => model.sent(n).split('says this about its tools').length - 1);
+  };
+  expect(await told({ 'all.*': { deferred: true } })).toEqual([0, 1]);
+  expect(await told({ 'all.*': { deferred: true }, 'all.get-sum': { deferred: false } })).toEqual([1, 1]);
+});
