@@ -1,6 +1,7 @@
 import { canonicalJson, isObject, type JsonObject } from '../../support/json.ts';
 import { quote } from '../../support/text.ts';
 import { allowOverlap } from './dialects.ts';
+import { typeNamed } from './keywords.ts';
 import { MAX_CHAIN, type References } from './references.ts';
 import { entriesOf, listOf, type Report } from './shape.ts';
 
@@ -11,8 +12,13 @@ const RANGES = [['minimum', 'maximum'], ...['Length', 'Items', 'Properties'].map
 /** One open copy of each closed schema, so that a copy which refers to itself does not make another. */
 const OPENED = new WeakMap<JsonObject, JsonObject>();
 
-/** Loosens one schema, in place. The schemas inside it are still as they were written. */
-export function dropContradictions(schema: JsonObject, references: References, report: Report): void {
+/** Loosens `schema`, the copy of `given`, in place. The schemas inside it are still as they were written. */
+export function dropContradictions(
+  schema: JsonObject,
+  given: JsonObject,
+  references: References,
+  report: Report,
+): void {
   for (const [least = '', most = ''] of RANGES) {
     if (!(Number(schema[least]) > Number(schema[most]))) continue;
     report.unchecked(`${least} is above ${most}`);
@@ -20,6 +26,11 @@ export function dropContradictions(schema: JsonObject, references: References, r
     delete schema[most];
   }
   reconcileEnum(schema, report);
+  reconcileType(
+    schema,
+    [references.follow(given), ...listOf(schema.allOf).map((part) => references.follow(part))],
+    report,
+  );
   admitRequired(schema, report);
   openParts(schema, references, report);
   if (hasTwins(listOf(schema.oneOf).map((branch) => references.follow(branch)))) allowOverlap(schema);
@@ -41,6 +52,17 @@ function reconcileEnum(schema: JsonObject, report: Report): void {
     schema.items = { enum: values, ...items };
     delete schema.enum;
   } else delete schema.type;
+}
+
+/** Earlier drafts ignore what stands beside a `$ref`, so generators put `type: object` there whatever it points to. */
+function reconcileType(schema: JsonObject, parts: unknown[], report: Report): void {
+  const kindsOf = (type: unknown) =>
+    [type ?? []].flat().flatMap((name) => typeNamed(name)?.replace('integer', 'number') ?? []);
+  const own = kindsOf(schema.type);
+  const differs = (kinds: string[]) => kinds.length > 0 && !kinds.some((kind) => own.includes(kind));
+  if (own.length === 0 || !parts.some((part) => isObject(part) && differs(kindsOf(part.type)))) return;
+  report.unchecked('its type is not that of the schema which it takes in');
+  delete schema.type;
 }
 
 function admitRequired(schema: JsonObject, report: Report): void {

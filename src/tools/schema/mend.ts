@@ -102,7 +102,7 @@ class Mender {
     const schema = modernise(this.#withSharedProperties(given, report));
     mendKeywords(schema, report);
     this.#mendPatterns(schema, report);
-    if (this.#options.dropsContradictions) dropContradictions(schema, this.#references, report);
+    if (this.#options.dropsContradictions) dropContradictions(schema, given, this.#references, report);
     this.#mendReference(schema, given, report);
     const loosened = new Set<string>();
     for (const [key, value] of Object.entries(schema)) {

@@ -137,6 +137,7 @@ test.each([
     1,
   ],
   ['a circle through allOf', { ...integer, allOf: [{ $ref: '#' }] }, 1, 'a'],
+  ['another type beside $ref', { type: 'object', $ref: '#/$defs/n', $defs: { n: integer } }, 1, {}],
   ['crossed bounds', { ...integer, minimum: 5, maximum: 1 }, 3, 'a'],
   ['values of another type', { type: 'string', enum: [1, 2] }, 1, 3],
   ["an array with its items' values", { type: 'array', enum: ['a'] }, ['a'], ['b']],
