@@ -24,8 +24,8 @@ test('a sign-in that began before a kill -9 ends after it, and no secret is logg
   expect(outcomesOf(await endOf(second, paused))).toEqual(['You sent Bearer [redacted]']);
   auth.accessTokens.clear();
   auth.routes['/token'] = ({ params }, response) =>
-    response.writeHead(400).end(JSON.stringify({ error: 'invalid_request', error_description: params.refresh_token }));
-  expect(await use(second, 'crm__echo')).toEqual([expect.stringContaining('invalid_request ([redacted])')]);
+    response.writeHead(400).end(JSON.stringify({ error: 'server_error', error_description: params.refresh_token }));
+  expect(await use(second, 'crm__echo')).toEqual([expect.stringContaining('server_error ([redacted])')]);
   await second.process.kill('SIGTERM');
 
   const log = first.process.output + second.process.output;

@@ -18,6 +18,10 @@ export async function browse(api, address, user = 'ann') {
 
 export const finish = (api, url) => api.post('/oauth/callback', { url });
 
+export const answering = (status, body, headers) => (_, response) => response.writeHead(status, headers).end(body);
+
+export const METADATA = '/.well-known/oauth-authorization-server';
+
 const random = (kind) => `${kind}-${randomBytes(12).toString('hex')}`;
 
 const sendJson = (response, status, body) =>
@@ -25,7 +29,7 @@ const sendJson = (response, status, body) =>
 
 /**
  * An authorisation server that checks PKCE and takes each code and refresh token once. A browser's cookie is its user.
- * `routes` may be replaced, `metadata` added to, and `beforeToken` is waited for.
+ * `routes` may be replaced, `metadata` and a token's `reply` added to, and `beforeToken` is waited for.
  */
 export async function authServer() {
   const [codes, refreshTokens, accessTokens] = [new Map(), new Map(), new Map()];
@@ -52,7 +56,7 @@ export async function authServer() {
     client_credentials: ({ scope }) => ({ user: 'the server', scope }),
   };
   const routes = {
-    '/.well-known/oauth-authorization-server': (_, response) =>
+    [METADATA]: (_, response) =>
       sendJson(response, 200, {
         issuer: auth.url,
         authorization_endpoint: `${auth.url}/authorize`,
@@ -76,7 +80,8 @@ export async function authServer() {
     async '/token'({ params }, response) {
       const grant = grants[params.grant_type](params);
       await auth.beforeToken?.(params);
-      if (grant) sendJson(response, 200, issue(grant, params.grant_type !== 'client_credentials'));
+      if (grant)
+        sendJson(response, 200, { ...issue(grant, params.grant_type !== 'client_credentials'), ...auth.reply });
       else sendJson(response, 400, { error: 'invalid_grant' });
     },
     '/revoke'({ params }, response) {
@@ -118,7 +123,7 @@ export async function protectedServer(auth, { listsToAll = false, more = [] } = 
     const url = `${server.url}/mcp`;
     if (request.url === '/about' || (listsToAll && request.url.includes('.well-known')))
       return sendJson(response, 200, {
-        resource: url,
+        resource: mcp.resource ?? url,
         authorization_servers: [mcp.issuer],
         scopes_supported: ['read'],
       });

@@ -7,16 +7,22 @@ import { createEngine } from '../../../app/index.ts';
 import { readOAuth } from '../../../tools/mcp/oauth/config.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { listing, reply, text } from '../../helpers/mcp/handler.js';
-import { authServer, browse, finish, PUBLIC_URL, protectedServer, SIGN_IN_ENV } from '../../helpers/mcp/oauth.js';
+import {
+  answering,
+  authServer,
+  browse,
+  finish,
+  METADATA,
+  PUBLIC_URL,
+  protectedServer,
+  SIGN_IN_ENV,
+} from '../../helpers/mcp/oauth.js';
 import { calling, endOf, outcomesOf, signIn, signInWorld, use } from '../../helpers/mcp/sign-in-world.js';
 import { startProxy } from '../../helpers/proxy.js';
 import { until } from '../../helpers/stream.js';
 import { listen, upstream } from '../../helpers/web-server.js';
 
 const CLIENT = { grant: 'client_credentials', clientId: 'stepstream', clientSecret: 'the-client-secret' };
-const METADATA = '/.well-known/oauth-authorization-server';
-
-const answering = (status, body, headers) => (_, response) => response.writeHead(status, headers).end(body);
 
 describe("the server's own token", () => {
   test('needs no settings, serves all owners, and is replaced once when it is refused or old', async () => {

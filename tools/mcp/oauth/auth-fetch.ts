@@ -2,6 +2,7 @@ import type { FetchLike } from '@modelcontextprotocol/client';
 import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
 import { switchSetting, textSetting } from '../../../src/support/env.ts';
 import { causeOf } from '../../../src/support/errors.ts';
+import { isObject, type JsonObject, tryParseJson } from '../../../src/support/json.ts';
 import { redactor } from '../../../src/support/redact.ts';
 import { abortAfter } from '../../../src/support/timers.ts';
 import { addressRule } from '../../builtin/fetch/address-rule.ts';
@@ -14,8 +15,8 @@ const MAX_BYTES = 1024 * 1024;
 const MIN_SECRET_CHARS = 6;
 const SECRET_FIELDS = /^(code|code_verifier|client_secret|(client_)?assertion|(refresh_|subject_)?token)$/;
 
-/** The SDK takes any other error in discovery for a missing document, and goes on with guessed addresses. */
-export class Unreachable extends TypeError {}
+/** Not to be taken for a missing document, after which discovery goes on with guessed addresses. */
+export class Unreachable extends Error {}
 
 /**
  * For discovery, registration and tokens. The origins that the config names are trusted. Any other address came from
@@ -40,12 +41,13 @@ export function authFetch(
         trusted.includes(url.origin) ? network.dispatcher : guarded,
       );
       // Some gateways answer 502 for a path that they do not know, so discovery passes over that.
-      if (status >= 500 && (status !== 502 || init?.method === 'POST'))
+      if ((status >= 500 || status === 429) && (status !== 502 || init?.method === 'POST'))
         throw new Unreachable(`${url.host} answered HTTP ${status}`);
-      const secrets = [clientSecret, identityProvider?.clientSecret, ...secretsIn(init)];
+      const answer = status < 300 ? tryParseJson(text) : undefined;
+      if (isObject(answer) && !answer.error) return Response.json(tidied(answer), { headers });
       // Servers like to repeat the credentials that they refuse.
-      const body = status < 300 && !text.includes('"error"') ? text : redacted(text, secrets);
-      return new Response(body || null, { status, headers });
+      const secrets = [clientSecret, identityProvider?.clientSecret, ...secretsIn(init)];
+      return new Response(redacted(text, secrets) || null, { status, headers });
     },
     close: () => guarded.destroy(),
   };
@@ -73,6 +75,13 @@ async function read(url: URL, init: RequestInit | undefined, dispatcher: Dispatc
     const advice = why.includes('not a public address') ? ' The operator can allow it in oauth.allow.' : '';
     throw new Unreachable(`${url.host} cannot be used: ${why}${advice}`);
   }
+}
+
+/** The SDK would refuse a whole answer for a `null`, a list of scopes or a missing `token_type`. */
+function tidied(answer: JsonObject): JsonObject {
+  const fields = Object.fromEntries(Object.entries(answer).filter(([, value]) => value !== null));
+  if (Array.isArray(fields.scope)) fields.scope = fields.scope.join(' ');
+  return fields.access_token ? { token_type: 'bearer', ...fields } : fields;
 }
 
 function secretsIn(init: RequestInit | undefined): (string | undefined)[] {

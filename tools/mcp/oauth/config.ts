@@ -26,8 +26,12 @@ export interface OAuthConfig {
   /** The default follows from the key. */
   algorithm?: string;
   scope?: string | string[];
-  /** The only authorisation server that may be used. */
+  /** The only authorisation server that may be used. Its metadata is taken at its word. */
   issuer?: string;
+  /** What tokens are asked for, in place of what the MCP server says. `false` sends none. */
+  resource?: string | false;
+  /** More parameters for the sign-in page, or for the token request of a grant that has none. */
+  params?: Record<string, string>;
   /** Hosts and ranges that are not public, and may be used nevertheless. */
   allow?: string[];
   /** `false` registers a client even where a metadata document would do. */
@@ -53,6 +57,8 @@ function schemaWith(expand: (text: string) => string) {
       // As Gemini CLI and Cursor spell it.
       scopes: scope,
       issuer: address,
+      resource: z.union([z.literal(false), text]),
+      params: z.record(z.string(), text),
       allow: z.array(text),
       clientMetadataUrl: z.union([z.literal(false), address]),
       assertion: z.union([text, functionSchema<Assertion>()]),

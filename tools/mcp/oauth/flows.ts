@@ -24,8 +24,9 @@ import type { OAuthSettings, Site } from './config.ts';
 import type { Authority, Challenge, Tokens } from './credentials.ts';
 import { discover } from './discovery.ts';
 import { dpopSessionOf, newDpopKey } from './dpop.ts';
-import { isRefusalOf } from './failures.ts';
+import { faultIn } from './failures.ts';
 import { Registrations } from './registrations.ts';
+import { habitsOf } from './vendors.ts';
 
 const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 const FUNCTION_TIMEOUT_MS = 10_000;
@@ -63,6 +64,7 @@ export class Flows {
     // Found out now, and not when the owner has signed in.
     assertSecureTokenEndpoint(metadata?.token_endpoint ?? authority.url);
     const client = this.#settings.clientId ? undefined : await this.#registrations.clientFor(authority, site);
+    const { signInParams, avoidsConsentPrompt } = habitsOf(authority);
     const { authorizationUrl: url, codeVerifier } = await startAuthorization(authority.url, {
       metadata,
       clientInformation: this.#clientOf({ client }),
@@ -70,7 +72,9 @@ export class Flows {
       scope,
       resource,
       state,
+      skipOfflineAccessConsentPrompt: avoidsConsentPrompt,
     });
+    addTo(url.searchParams, { ...signInParams, ...this.#settings.params });
     if (url.protocol !== 'https:' && !/^http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?\//.test(url.href))
       throw new Error('its sign-in page does not have an https address');
     const attempt: Attempt = { ...(await basisOf(authority)), client, codeVerifier, redirectUri: site.redirectUrl };
@@ -96,11 +100,12 @@ export class Flows {
     const { refreshToken, authority } = tokens;
     if (!refreshToken) return undefined;
     try {
-      const options = { ...(await this.#optionsFor(tokens)), refreshToken };
+      const scope = habitsOf(authority).refreshesWithScope ? authority.scope : undefined;
+      const options = { ...(await this.#optionsFor(tokens)), refreshToken, scope };
       return tokensOf(tokens, await refreshAuthorization(authority.url, options).catch(this.#noteRefusal));
     } catch (error) {
       // A wrong secret in the config is the operator's to mend, and must not sign everybody out.
-      if (isRefusalOf(error, 'grant') || (tokens.client && isRefusalOf(error, 'client'))) return undefined;
+      if (faultIn(error) === 'grant' || (tokens.client && faultIn(error) === 'client')) return undefined;
       throw error;
     }
   }
@@ -115,6 +120,7 @@ export class Flows {
       assertion ? { grant_type: JWT_BEARER, assertion } : { grant_type: 'client_credentials' },
     );
     if (authority.scope) request.set('scope', authority.scope);
+    addTo(request, this.#settings.params);
     // `fetchToken` uses only these parts of a provider.
     const provider: Partial<OAuthClientProvider> = {
       clientMetadata: { redirect_uris: [] },
@@ -185,9 +191,14 @@ export class Flows {
   }
 
   readonly #noteRefusal = (error: unknown): never => {
-    if (isRefusalOf(error, 'client')) this.#registrations.forget();
+    if (faultIn(error) === 'client') this.#registrations.forget();
     throw error;
   };
+}
+
+/** What the flow depends on stays as it is. */
+function addTo(query: URLSearchParams, params: Record<string, string> = {}): void {
+  for (const [name, value] of Object.entries(params)) if (name === 'prompt' || !query.has(name)) query.set(name, value);
 }
 
 async function basisOf(authority: Authority): Promise<Basis> {
