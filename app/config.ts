@@ -15,6 +15,7 @@ import { type HostedToolsConfig, hostedToolsSchema } from '../tools/hosted.ts';
 import { type HttpToolDefinition, httpToolSchema } from '../tools/http/index.ts';
 import { type McpServerConfig, mcpServersSchema, withPastedServers } from '../tools/mcp/index.ts';
 import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
+import { type WebhookConfig, webhooksSchema } from './webhooks/config.ts';
 
 /** What the config file exports. */
 export interface Config extends SignIn {
@@ -30,6 +31,7 @@ export interface Config extends SignIn {
   agents?: Record<string, AgentConfig>;
   roles?: Record<string, RoleConfig>;
   hooks?: Hooks;
+  webhooks?: WebhookConfig[];
 }
 
 /** Returns its argument. It exists to give an editor the types. */
@@ -67,6 +69,7 @@ const configSchema = z.strictObject({
   roles: z.record(z.string(), roleSchema).default({}),
   authenticate: functionSchema<Authenticate>().optional(),
   hooks: hooksSchema.default({}),
+  webhooks: webhooksSchema.default([]),
 });
 
 export type CheckedConfig = z.output<typeof configSchema>;

@@ -15,6 +15,7 @@ export type { Done, Pending, RunEvent, Source, Step, StepDelta, Usage } from '..
 export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';
 export type { Conversation, RunListing, RunRecord, StoredMessage } from '../src/protocol/resources.ts';
+export type { WebhookEvent } from '../src/protocol/webhooks.ts';
 export { ConfigError } from '../src/support/errors.ts';
 export {
   type AbortCode,

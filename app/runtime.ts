@@ -15,6 +15,7 @@ import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
 import { Log } from './telemetry/logger.ts';
 import { warnOfTypos } from './typos.ts';
+import { receiverOf } from './webhooks/send.ts';
 
 const MODEL_LIST_WAIT_MS = 2000;
 
@@ -60,7 +61,7 @@ export async function startRuntime(
     const { providers, addresses } = createProviders(env, config.providers, network.modelDispatcher, warn);
     const tools = keep(createRegistry(setup, logger, network));
     const models = modelsOf(standIns ?? providers, setup);
-    const { observers, metrics } = keep(
+    const { observers, metrics, webhookMeter } = keep(
       await startTelemetry(env, { log, models, tools, addresses, proxyFor: network.proxyFor }),
     );
     await Promise.all([tools.start(), discoverModels(models)]);
@@ -92,6 +93,10 @@ export async function startRuntime(
         tokensPerDay: settings.DAILY_TOKENS_PER_OWNER,
       },
       retention: { runs: settings.RUN_RETENTION_MS, conversations: settings.CONVERSATION_RETENTION_MS },
+      webhooks: {
+        receivers: config.webhooks.map((webhook) => receiverOf(webhook, network.dispatcher)),
+        meter: webhookMeter,
+      },
       observers,
       node: {
         leaseMs: settings.LEASE_MS,

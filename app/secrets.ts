@@ -2,6 +2,7 @@ import { unescape as percentDecoded } from 'node:querystring';
 import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
 import { valueAt } from '../src/support/json.ts';
 import { type Redact, redactor } from '../src/support/redact.ts';
+import { withoutCallbackTokens } from '../src/tools/callback-tokens.ts';
 import type { Setup } from './setup.ts';
 
 /** A shorter value is too likely to be an ordinary word as well. */
@@ -22,12 +23,14 @@ export function redactorFor({ env, settings, config }: Setup): Redact {
     ...named.flatMap(([name, value]) => (typeof value === 'string' ? secretsIn(name, unquoted(value)) : [])),
     ...providers.flatMap((entry) => ('apiKey' in entry && typeof entry.apiKey === 'string' ? entry.apiKey : [])),
     ...Object.values(config.mcpServers).flatMap(({ oauth }) => secretsOfOAuth(oauth)),
+    ...config.webhooks.flatMap(({ secret }) => secret),
     ...settings.API_KEYS.map(({ key }) => key),
   ];
-  return redactor(
+  const redact = redactor(
     known.filter((secret) => secret.length >= MIN_SECRET_CHARS),
     '[secret]',
   );
+  return (text) => redact(withoutCallbackTokens(text));
 }
 
 /** Those that are sent as they are written. An MCP server's have their variables filled in. */

@@ -1,3 +1,4 @@
+import type { Callback, CallbackReceipt } from '../src/protocol/callbacks.ts';
 import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../src/protocol/connections.ts';
 import type { Done, RunStatus } from '../src/protocol/events.ts';
@@ -15,6 +16,7 @@ import type {
   UsageReport,
 } from '../src/protocol/resources.ts';
 import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './http.ts';
+import { persist } from './retry.ts';
 import { Run, type RunOptions } from './run.ts';
 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
@@ -61,6 +63,12 @@ export function createClient(options: ClientOptions = {}) {
       run.state = { ...run.state, runId };
       return run;
     },
+    /** Gives a deferred call its result. The token is its tool's `context.callbackToken`, and needs no key beside it. */
+    callback: (token: string, body: Callback) =>
+      persist(
+        () => json<CallbackReceipt>(options, { method: 'POST', path: pathOf(['callbacks'], { token }), body }),
+        options.giveUpAfterMs,
+      ),
     runs: {
       list: (query?: Paging & { status?: RunStatus; conversation_id?: string }) =>
         get<Page<RunListing>>(['runs'], query),

@@ -1,7 +1,7 @@
 import { ProviderError, type ProviderErrorCode } from '../src/model/provider.ts';
-import { clock } from '../src/support/clock.ts';
 import { isObject } from '../src/support/json.ts';
 import { redactor } from '../src/support/redact.ts';
+import { retryAfterMs } from '../src/support/retry-after.ts';
 import { ReportedFailure } from './dialect.ts';
 import { isOverflow, windowNamedIn } from './overflow.ts';
 import { asCount, asList, asObject, asText } from './shared/loose-json.ts';
@@ -128,11 +128,7 @@ function adviceFor(code: ProviderErrorCode, report: Report, { keySetting }: Culp
 
 function readRetryAfter(headers: Headers): number | undefined {
   const milliseconds = Number(headers.get('retry-after-ms'));
-  if (milliseconds > 0) return milliseconds;
-  const value = headers.get('retry-after');
-  if (!value) return undefined;
-  const wait = Number.isNaN(Number(value)) ? Date.parse(value) - clock.now() : Number(value) * 1000;
-  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+  return milliseconds > 0 ? milliseconds : retryAfterMs(headers.get('retry-after'));
 }
 
 /** Providers quote keys in their errors, whole or half masked. */

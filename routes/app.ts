@@ -8,6 +8,7 @@ import { quote } from '../src/support/text.ts';
 import { accountRoutes } from './account.ts';
 import { identifyCallers } from './auth.ts';
 import { MAX_BODY_BYTES, readBodiesAsJson } from './body.ts';
+import { callbackRoutes } from './callbacks.ts';
 import { chatRoutes } from './chat.ts';
 import { connectionRoutes } from './connections.ts';
 import type { RouteContext } from './context.ts';
@@ -60,6 +61,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
   for (const declare of [
     chatRoutes,
     runRoutes,
+    callbackRoutes,
     conversationRoutes,
     fileRoutes,
     accountRoutes,

@@ -31,7 +31,8 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
   const identify = identifierOf(context);
   if (!identify) {
     app.addHook('onRequest', (request, _, done) => {
-      if (!context.settings.allowUnauthenticated) refuseStrangers(request);
+      if (!context.settings.allowUnauthenticated && !request.routeOptions.config.checksOwnToken)
+        refuseStrangers(request);
       request.caller = callerOf(request, { owner: LOCAL_OWNER, roles: [] });
       done();
     });

@@ -58,6 +58,8 @@ declare module 'fastify' {
     access?: 'public' | 'token' | 'operator';
     /** A public route that is told its `caller`, if the request has credentials that hold. */
     welcomesCaller?: true;
+    /** A public route with a credential of its own, which other machines may use even where no auth is set up. */
+    checksOwnToken?: true;
     /** The schema of refusals, where they have another protocol's shape. */
     refusalType?: z.ZodType | 'text/plain' | 'text/html';
     /** Its body is a file, which its handler reads as it comes. Any other body is JSON. */

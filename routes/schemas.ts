@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { callbackReceiptSchema, callbackSchema } from '../src/protocol/callbacks.ts';
 import { chatRequestSchema } from '../src/protocol/chat-request.ts';
 import { connectionSchema, finishSignInSchema, signInSchema } from '../src/protocol/connections.ts';
 import {
@@ -49,6 +50,8 @@ export const SCHEMAS = {
   BranchRunList: list(resources.runRecordSchema),
   CancelledRun: z.object({ run_id: z.string(), status: runStatusSchema }),
   CancelledRuns: z.object({ run_ids: z.array(z.string()) }),
+  Callback: callbackSchema,
+  CallbackReceipt: callbackReceiptSchema,
   ReadToken: resources.readTokenSchema,
   Conversation: resources.conversationSchema,
   ConversationList: list(resources.conversationSchema),

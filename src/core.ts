@@ -13,6 +13,7 @@ import { checkAgents } from './policy/resolve.ts';
 import type { Roles } from './policy/roles.ts';
 import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
+import { Callbacks } from './service/callbacks.ts';
 import { Catalog } from './service/catalog.ts';
 import { Connections, type Connector } from './service/connections.ts';
 import { Conversations } from './service/conversations.ts';
@@ -28,9 +29,13 @@ import { Memory } from './support/memory.ts';
 import type { Redact } from './support/redact.ts';
 import { Semaphores } from './support/semaphore.ts';
 import { MAX_TIMER_MS, withinTime } from './support/timers.ts';
+import { CallbackTokens } from './tools/callback-tokens.ts';
 import type { ToolRegistry } from './tools/registry.ts';
 import { type Retention, startHousekeeping } from './worker/housekeeping.ts';
+import { startWebhooks, tidyOutbox, type WebhookOptions } from './worker/webhooks.ts';
 import { STOP_WAIT_MS, Worker } from './worker/worker.ts';
+
+export type { DeliveryFailure, Receiver, WebhookMeter } from './worker/webhooks.ts';
 
 export interface CoreOptions {
   store: Store;
@@ -46,6 +51,7 @@ export interface CoreOptions {
   quotas: Quotas;
   limits: LoopLimits;
   retention: Retention;
+  webhooks: WebhookOptions;
   node: { leaseMs: number; maxRuns: number; maxBytes: number; graceMs: number };
   redact: Redact;
   logger: Logger;
@@ -55,6 +61,7 @@ export interface CoreOptions {
 export interface Core {
   runs: Runs;
   pauses: Pauses;
+  callbacks: Callbacks;
   legs: Legs;
   retries: Retries;
   conversations: Conversations;
@@ -83,6 +90,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const dailyTokens = dailyTokensOf(store, quotas);
   const judge: Judge = (state) => rulingOn(state, agents, roles);
   const heldCalls = new HeldCalls(store.inbox, logger);
+  const callbackTokens = new CallbackTokens(await store.signingKey('callbacks'));
   const loop = {
     models,
     tools: tools.of(),
@@ -90,6 +98,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     hooks,
     judge,
     heldCalls,
+    callbackTokens,
     dailyTokens,
     limits,
     redact,
@@ -104,12 +113,21 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const pauses = new Pauses(deps);
   const legs = new Legs(deps, runs, pauses);
   const connections = new Connections(deps, options.connectors, pauses);
+  // First, since a run may end as soon as the worker has started.
+  store.outbox.subscribe(options.webhooks.receivers);
   await worker.start();
-  const waits = { expire: (id: string) => pauses.expire(id), wakeSignedIn: () => connections.wakeRuns() };
-  const housekeeping = startHousekeeping(store, waits, options.retention, logger);
+  const sending = { ...options.webhooks, outbox: store.outbox, node: worker.node, logger };
+  const webhooks = startWebhooks(sending);
+  const jobs = {
+    expire: (id: string) => pauses.expire(id),
+    wakeSignedIn: () => connections.wakeRuns(),
+    tidyOutbox: () => tidyOutbox(sending),
+  };
+  const housekeeping = startHousekeeping(store, jobs, options.retention, logger);
   return {
     runs,
     pauses,
+    callbacks: new Callbacks(deps, callbackTokens, redact),
     legs,
     retries: new Retries(deps, runs, legs),
     conversations: new Conversations(deps, runs),
@@ -126,8 +144,9 @@ export async function startCore(options: CoreOptions): Promise<Core> {
       gate.close();
       const deadline = clock.monotonic() + 2 * node.graceMs;
       const tidied = withinTime(housekeeping.stop(), STOP_WAIT_MS).catch(() => {});
-      await Promise.all([worker.stop(node.graceMs), tidied]).finally(() => {
+      await Promise.all([worker.stop(node.graceMs), tidied]).finally(async () => {
         feeds.close();
+        await webhooks.stop();
         return hooks.close(Math.min(Math.max(deadline - clock.monotonic(), STOP_WAIT_MS), MAX_TIMER_MS));
       });
     },

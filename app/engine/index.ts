@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import type { z } from 'zod';
+import { callbackSchema, withNullAsText } from '../../src/protocol/callbacks.ts';
 import { chatRequestSchema } from '../../src/protocol/chat-request.ts';
 import { type FileForm, filesQuery } from '../../src/protocol/files.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
@@ -27,7 +28,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
 
 /** @internal Its types would bring our additions to Fastify's into a user's program. */
 export function engineFor({ core, logger, close }: Runtime): Engine {
-  const { runs, pauses, conversations, files, accounts, connections, catalog } = core;
+  const { runs, pauses, callbacks, conversations, files, accounts, connections, catalog } = core;
   /** A copy, because the program may change what it is given. */
   const shown = async <Value>(value: Value, form?: FileForm) => structuredClone(await files.inline(value, form));
 
@@ -63,6 +64,8 @@ export function engineFor({ core, logger, close }: Runtime): Engine {
         await endingOf(reader);
         return effects();
       }),
+    callback: (token, body) =>
+      callAs({}, () => callbacks.answer(token, parseRequest(callbackSchema, withNullAsText(asSent(body))))),
     runs: {
       list: (options) => callAs(options, async (caller) => shown(await runs.list(caller, queryOf(runsQuery, options)))),
       get: (id, options) =>

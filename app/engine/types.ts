@@ -1,3 +1,4 @@
+import type { Callback, CallbackReceipt } from '../../src/protocol/callbacks.ts';
 import type { ChatRequestInput } from '../../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../../src/protocol/connections.ts';
 import type { Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
@@ -48,6 +49,8 @@ export interface Engine {
   cancel(runId: string, options?: CallOptions): Promise<void>;
   /** Withdraws the last iteration of a paused run. Returns the calls that had already run. */
   undo(runId: string, options?: CallOptions): Promise<Effect[]>;
+  /** Gives a deferred call its result. The token is its tool's `context.callbackToken`. */
+  callback(token: string, body: Callback): Promise<CallbackReceipt>;
   runs: {
     list(options?: Paging & { status?: RunStatus; conversation_id?: string }): Promise<Page<RunListing>>;
     get(id: string, options?: WithFiles): Promise<RunRecord>;

@@ -1,4 +1,5 @@
 import type { Metrics } from '../../routes/context.ts';
+import type { WebhookMeter } from '../../src/core.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
 import type { Env } from '../../src/support/env.ts';
@@ -14,6 +15,7 @@ import type { TracingDependencies } from './tracing.ts';
 export interface Telemetry {
   observers: Observer[];
   metrics: Metrics;
+  webhookMeter: WebhookMeter;
   /** Sends the spans that are still waiting. */
   close(): Promise<void>;
 }
@@ -27,12 +29,13 @@ interface Observed extends Pick<TracingDependencies, 'addresses' | 'proxyFor'> {
 /** The run log and the metrics, and spans if the environment asks for them. */
 export async function startTelemetry(env: Env, { log, models, tools, ...others }: Observed): Promise<Telemetry> {
   const { logger } = log;
-  const { metrics, observer } = createMetrics(models, tools, log);
+  const { metrics, observer, webhookMeter } = createMetrics(models, tools, log);
   const settings = traceSettings(env, (message) => logger.warn(message));
   const tracing = settings && (await loadTracing(settings, { logger, ...others }));
   return {
     observers: [logRunEnds(logger), observer, tracing?.observer ?? {}],
     metrics,
+    webhookMeter,
     close: async () => tracing?.close(),
   };
 }

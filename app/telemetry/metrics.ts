@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Metrics } from '../../routes/context.ts';
+import type { WebhookMeter } from '../../src/core.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
 import { clock } from '../../src/support/clock.ts';
@@ -15,7 +16,7 @@ export function createMetrics(
   models: ModelCatalog,
   tools: ToolRegistry,
   log: Log,
-): { metrics: Metrics; observer: Observer } {
+): { metrics: Metrics; observer: Observer; webhookMeter: WebhookMeter } {
   // Not the global registry, which two servers in one process would share.
   const registry = new Registry();
   const named = (name: string, help: string) => ({ name: `stepstream_${name}`, help, registers: [registry] });
@@ -35,6 +36,9 @@ export function createMetrics(
   const toolTime = histogram('tool_duration_seconds', 'Tool calls.', 'tool');
   const toolFailures = counter('tool_failures_total', 'Tool calls that did not succeed.', 'tool', 'code');
   const refusals = counter('http_refusals_total', 'Requests that were turned down.', 'code');
+  const delivered = counter('webhooks_delivered_total', 'Webhooks that a receiver has taken.', 'receiver');
+  const webhookFailures = counter('webhook_failures_total', 'Attempts at a webhook that failed.', 'receiver', 'code');
+  const givenUp = counter('webhooks_given_up_total', 'Webhooks that will not be tried again.', 'receiver');
   const openStreams = gauge('open_streams', 'Event streams that are open.');
   const activeRuns = gauge('active_runs', 'Runs that this node is driving.');
   const heldBytes = gauge('held_bytes', 'Memory that this node holds for requests, runs and readers.');
@@ -72,6 +76,11 @@ export function createMetrics(
         runTime.observe(Math.max(0, clock.now() - createdAt) / 1000);
         if (errorCode) runFailures.inc({ code: errorCode });
       },
+    },
+    webhookMeter: {
+      delivered: (receiver) => delivered.inc({ receiver }),
+      failed: (receiver, code) => webhookFailures.inc({ receiver, code }),
+      givenUp: (receiver) => givenUp.inc({ receiver }),
     },
     metrics: { openStreams, activeRuns, heldBytes, maxBytes, refusals, registry },
   };

@@ -1,4 +1,5 @@
 import type { RunFailure, RunSpec } from '../log/entries.ts';
+import { awaitsOnlyCallbacks } from '../log/state.ts';
 import { endingOf, usageOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
 import type { Ending, RunEvent, Step, StepDelta, Usage } from '../protocol/events.ts';
@@ -232,11 +233,10 @@ export class Reader {
   /** A pause that has since been resumed is no ending. */
   #endsAt(position: number): boolean {
     const { state, isIdle } = this.#feed;
-    return (
-      isIdle &&
-      position === state.changes.length &&
-      (state.ended !== undefined || !(this.#waits && this.#right.mayWait))
-    );
+    if (!isIdle || position !== state.changes.length) return false;
+    // A client of another protocol has no way to come back for a callback's result, so to it the tool is merely slow.
+    const waits = this.#waits || (this.#appendOnly && awaitsOnlyCallbacks(state));
+    return state.ended !== undefined || !(waits && this.#right.mayWait);
   }
 
   #nextFromDrafts(): ReadEvent | undefined {

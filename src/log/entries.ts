@@ -27,6 +27,8 @@ export const FORMATS = {
   toolInstructions: 4,
   /** It has hooks that an older node would not ask. */
   guarded: 5,
+  /** An older node would end it without a webhook. */
+  webhooks: 6,
 };
 export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
 
@@ -283,6 +285,9 @@ export type Entry =
   | { type: 'call.waiting'; step: number; wait: Wait; arguments: string }
   | { type: 'call.started'; step: number; repeatable: boolean; inheritedKey?: string }
   | ({ type: 'call.suspended'; step: number; wait: Wait } & Suspended)
+  /** The tool has read its callback token, and so may have given it to someone. */
+  | { type: 'call.addressed'; step: number }
+  | { type: 'call.deferred'; step: number; expiresAt: number; durationMs?: number }
   | { type: 'call.progressed'; step: number; progress: Progress }
   | { type: 'call.finished'; step: number; result: CallResult }
   | Settlement;
@@ -296,6 +301,8 @@ export type LoggedAs<Type extends Entry['type']> = Logged<Extract<Entry, { type:
 export type InboxItem =
   | { type: 'cancel' }
   | { type: 'answer'; step: number; reply: Reply; by?: string; roles?: string[] }
+  /** Unlike an answer, it may come before its call waits. */
+  | { type: 'callback'; step: number; reply: Reply }
   | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice']; roles?: string[] }
   | { type: 'steer'; messages: Message[] }
   | { type: 'add'; added?: Additions; messages?: Message[] }
@@ -304,8 +311,8 @@ export type InboxItem =
   | { type: 'format'; format: number }
   | { type: 'undo' };
 
-/** What a call needs from outside: before its tool starts, or because the tool has asked. */
-export type Wait = ({ kind: 'approval' | 'client_tool' } | Question) & {
+/** What a call needs from outside: before its tool starts, or because the tool has asked or deferred. */
+export type Wait = ({ kind: 'approval' | 'client_tool' | 'callback' } | Question) & {
   expiresAt: number;
   /** Who may approve, if not the owner. */
   role?: string;

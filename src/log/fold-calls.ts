@@ -1,7 +1,7 @@
 import { stepId } from '../protocol/stream.ts';
 import type { InboxItem, LoggedAs, Wait } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { type Call, findCall, isWaiting, type RunState } from './state.ts';
+import { type Call, findCall, isDeferred, isWaiting, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows a tool call, from the end of the answer that made it to its result.
@@ -39,6 +39,23 @@ export function suspendCall(state: RunState, { type, at, step, ...suspension }: 
   if (call.started) call.started.isSuspended = true;
   call.suspension = suspension;
   beginWait(state, call, suspension.wait);
+}
+
+export function deferCall(state: RunState, { step, expiresAt, durationMs }: LoggedAs<'call.deferred'>): void {
+  const call = callAt(state, step);
+  if (call.started) call.started.isSuspended = true;
+  call.callback = { ...call.callback, durationMs };
+  // An approval is all that can have come before, and the step goes on saying who gave it.
+  call.wait = { kind: 'callback', expiresAt };
+  call.reply = call.callback.reply;
+  if (!call.reply) changeStep(state, step, { status: 'waiting' });
+}
+
+export function receiveCallback(state: RunState, { step, reply }: Extract<InboxItem, { type: 'callback' }>): void {
+  const call = findCall(state.iterations.at(-1), step);
+  if (!call || call.result) return;
+  call.callback = { ...call.callback, reply };
+  if (isDeferred(call)) receiveReply(state, { type: 'answer', step, reply });
 }
 
 function beginWait(state: RunState, call: Call, wait: Wait): void {

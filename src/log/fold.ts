@@ -26,8 +26,19 @@ import {
   rejectOutput,
   undoIteration,
 } from './fold-answer.ts';
-import { awaitCaller, callAt, finishCall, hideCall, receiveReply, rewriteCall, suspendCall } from './fold-calls.ts';
 import {
+  awaitCaller,
+  callAt,
+  deferCall,
+  finishCall,
+  hideCall,
+  receiveCallback,
+  receiveReply,
+  rewriteCall,
+  suspendCall,
+} from './fold-calls.ts';
+import {
+  awaitsOnlyCallbacks,
   currentLeg,
   hasOpenCalls,
   isUnderWay,
@@ -36,6 +47,7 @@ import {
   openCalls,
   type RunState,
   withAdditions,
+  wouldRepeatPause,
 } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
@@ -178,6 +190,12 @@ export function apply(state: RunState, entry: Logged): void {
     case 'call.suspended':
       suspendCall(state, entry);
       break;
+    case 'call.addressed':
+      callAt(state, entry.step).callback ??= {};
+      break;
+    case 'call.deferred':
+      deferCall(state, entry);
+      break;
     case 'call.progressed':
       changeStep(state, entry.step, { progress: entry.progress });
       break;
@@ -204,12 +222,10 @@ function keepTime(state: RunState, entry: Logged): void {
 }
 
 function pause(state: RunState, { at, expiresAt }: LoggedAs<'run.paused'>): void {
-  const waiting = openCalls(state).filter(isWaiting);
-  const isRepeat = waiting.length > 0 && waiting.every(({ wait, pausedFor }) => wait === pausedFor);
-  for (const call of waiting) call.pausedFor = call.wait;
-  state.paused = { at, expiresAt, isRepeat };
+  state.paused = { at, expiresAt, isRepeat: wouldRepeatPause(state) };
+  for (const call of openCalls(state).filter(isWaiting)) call.pausedFor = call.wait;
   state.changes.push('ending');
-  currentLeg(state).pausedAt ??= state.changes.length;
+  if (!awaitsOnlyCallbacks(state)) currentLeg(state).pausedAt ??= state.changes.length;
 }
 
 function countCrash(state: RunState): void {
@@ -254,6 +270,9 @@ function receive(state: RunState, item: InboxItem): void {
       break;
     case 'answer':
       receiveReply(state, item);
+      break;
+    case 'callback':
+      receiveCallback(state, item);
       break;
     case 'steer':
       state.joining = [...state.joining, ...item.messages];

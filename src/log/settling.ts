@@ -1,9 +1,11 @@
 import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
+import type { WebhookEvent } from '../protocol/webhooks.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
 import { isFiltered } from './filtered.ts';
 import { awaitedRoles, type Call, isHeld, isWaiting, messageCount, openCalls, type RunState } from './state.ts';
 import { listingOf, statusAfter } from './views.ts';
+import { webhookEventOf } from './webhook-events.ts';
 
 /** What the store must know, beside the log, of a run that pauses or ends. */
 export interface Settling {
@@ -24,6 +26,8 @@ export interface Settling {
   returnsHere?: boolean;
   /** What a run that ends leaves to its conversation. */
   turn?: TurnEnd;
+  /** Called only where there are receivers. */
+  webhookEvent?(): WebhookEvent | undefined;
 }
 
 export interface SignInWait {
@@ -52,6 +56,7 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
     listing: listingOf({ ...state, ended }, status),
     owner: state.owner,
     inboxRead,
+    webhookEvent: () => webhookEventOf(state, settlement),
     tokensUsed: state.tokensUsed,
     roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
     signIns: wasEverSuspended(state) ? openCalls(state).flatMap((call) => signInWaitOf(call) ?? []) : undefined,

@@ -167,6 +167,8 @@ export interface Call {
   approval?: { role: string | undefined; isEdit: boolean; wait: number };
   /** The tool's latest question. It stands through a later wait for approval. */
   suspension?: Suspended & { wait: Wait; reply?: Reply };
+  /** Set once someone may hold its token. `durationMs` is how long its tool worked before it deferred. */
+  callback?: { reply?: Reply; durationMs?: number };
   /** The wait that it had at the run's last pause. */
   pausedFor?: Wait;
   /** Who replied, and at which event. */
@@ -272,6 +274,8 @@ export function iterationsLeft(state: RunState): number {
 
 export const isWaiting = ({ wait, reply, result }: Call): boolean => wait !== undefined && !reply && !result;
 
+export const isDeferred = ({ wait }: Pick<Call, 'wait'>): boolean => wait?.kind === 'callback';
+
 export const isQuestion = (wait?: Wait): boolean => wait?.kind === 'input' || wait?.kind === 'sign_in';
 
 /** Of a call without a result: its tool is at work, or was when its driver died. */
@@ -283,6 +287,18 @@ export const isHeld = ({ started, suspension }: Call): boolean => Boolean(starte
 /** The calls that have no result yet. Only the last iteration can have any. */
 export function openCalls(state: RunState): Call[] {
   return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
+}
+
+/** Nobody whom a pause would be shown to could answer anything. */
+export function awaitsOnlyCallbacks(state: RunState): boolean {
+  const waiting = openCalls(state).filter(isWaiting);
+  return waiting.length > 0 && waiting.every(isDeferred);
+}
+
+/** Whether a pause now would wait for nothing that the one before did not. */
+export function wouldRepeatPause(state: RunState): boolean {
+  const waiting = openCalls(state).filter(isWaiting);
+  return waiting.length > 0 && waiting.every(({ wait, pausedFor }) => wait === pausedFor);
 }
 
 export const hasOpenCalls = (state: RunState): boolean => (state.iterations.at(-1)?.unfinished ?? 0) > 0;

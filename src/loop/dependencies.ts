@@ -5,6 +5,7 @@ import type { ProviderHealth } from '../model/health.ts';
 import type { Reservation, Spender } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
 import type { Semaphores } from '../support/semaphore.ts';
+import type { CallbackTokens } from '../tools/callback-tokens.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { HeldCalls } from './calls/held-calls.ts';
 import type { Judge } from './rules.ts';
@@ -37,6 +38,7 @@ export interface LoopDependencies {
   hooks: HookRunner;
   judge: Judge;
   heldCalls: HeldCalls;
+  callbackTokens: CallbackTokens;
   /** Absent where owners have no daily limit. */
   dailyTokens?: DailyTokens;
   /** Blanks out the server's own secrets. */

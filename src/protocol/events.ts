@@ -114,7 +114,7 @@ const runSummary = z.object({
 
 const pendingSchema = z.object({
   step_id: z.string(),
-  kind: z.enum(['approval', 'client_tool', 'input', 'sign_in']),
+  kind: z.enum(['approval', 'client_tool', 'input', 'sign_in', 'callback']),
   message: z.string().optional().describe('What the tool asks, or why it needs a visit to `url`.'),
   schema: z.record(z.string(), z.unknown()).optional().describe('For `input`: the JSON Schema of the `result`.'),
   url: z.string().optional().describe('For `sign_in`: the page that the owner must visit.'),

@@ -1,6 +1,6 @@
 import type { Ticket } from '../files/ticket.ts';
 import type { Reply, Wait } from '../log/entries.ts';
-import { type Call, isQuestion, type RunState } from '../log/state.ts';
+import { type Call, isDeferred, isQuestion, type RunState } from '../log/state.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
 import type { Caller } from '../policy/caller.ts';
 import { type Attachment, attachmentsOf } from '../protocol/messages.ts';
@@ -19,6 +19,8 @@ import { withDefaults } from '../tools/question.ts';
 
 /** Other protocols' results may have files, which have been stored. */
 export type Answer = ReplyRequest & { attachments?: Attachment[] };
+
+const ONLY_CALLBACK = 'waits for a callback, which only the holder of its token can send.';
 
 export const isOverdue = ({ wait }: Call): boolean => wait !== undefined && wait.expiresAt <= clock.now();
 
@@ -41,6 +43,8 @@ export async function postingFor(
   const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
   const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
   if (!call?.wait) throw refuse('is not a call that waits for an answer.');
+  // An approval that is sent again, because its response was lost, finds the call deferred.
+  if (isDeferred(call) && !(answer.approve && call.approval)) throw refuse(ONLY_CALLBACK);
   const reply = replyOf(answer);
   const earlier = earlierWaitMeant(caller, state, call, answer);
   const { role } = earlier ?? call.wait;
@@ -74,6 +78,7 @@ function earlierWaitMeant(
   { wait, approval, earlierWaits = 0 }: Call,
   { question, approve }: Answer,
 ): { wait: number; role?: string } | undefined {
+  if (wait?.kind === 'callback') return approval;
   if (question != null) return question < earlierWaits ? { wait: question } : undefined;
   if (!approve || !isQuestion(wait)) return undefined;
   return wait?.kind === 'input' || owner !== state.owner ? approval : undefined;
@@ -94,6 +99,8 @@ async function problemWith(
       if (!isObject(result) || success === false)
         return 'has a question, and needs an object as its result, or approve: false.';
       return misfitOf(wait.schema, result).catch((error) => `cannot take that result. ${messageOf(error)}`);
+    case 'callback':
+      return ONLY_CALLBACK;
     case 'sign_in':
       return approve && !edited ? undefined : 'waits for a sign-in, and needs approve alone.';
     case 'approval': {

@@ -3,7 +3,7 @@ import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
 import { FORMATS, formatOf, type InboxItem, type LegRequest } from '../log/entries.ts';
 import { signInWaitOf } from '../log/settling.ts';
-import { type Call, isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { type Call, isDeferred, isWaiting, openCalls, type RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
 import { toolsOfRun } from '../loop/sign-ins.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
@@ -12,7 +12,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import type { Effect } from '../protocol/resources.ts';
 import type { ResumeRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
-import { CANCEL, type Posting, replyPosting } from '../store/inbox-store.ts';
+import { CANCEL, callbackPosting, type Posting, replyPosting } from '../store/inbox-store.ts';
 import { hashOf } from '../support/json.ts';
 import { type Answer, isOverdue, postingFor, storeAttachments } from './answers.ts';
 import { type Dependencies, useRun } from './runs.ts';
@@ -72,9 +72,10 @@ export class Pauses {
     return feeds.use(id, async (feed) => {
       const { state, posted: atPause } = feed;
       if (!state.paused) return;
-      const calls = state.spec.unattended ? [] : openCalls(state).filter(isWaiting);
-      const postings =
-        calls.length > 0 ? calls.filter(isOverdue).map((call) => replyPosting(call, { type: 'expired' })) : [CANCEL];
+      const calls = openCalls(state).filter(isWaiting);
+      const overdue = calls.filter(isOverdue);
+      const isLeft = calls.length === 0 || (state.spec.unattended && !overdue.every(isDeferred));
+      const postings = isLeft ? [CANCEL] : overdue.map(expiryOf);
       await feeds.post(
         feed,
         postings.map((posting) => ({ ...posting, atPause })),
@@ -168,6 +169,9 @@ export class Pauses {
     return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;
   }
 }
+
+const expiryOf = (call: Call): Posting =>
+  isDeferred(call) ? callbackPosting(call.step, { type: 'expired' }) : replyPosting(call, { type: 'expired' });
 
 /** The call has had another answer meanwhile, or its run is gone. */
 function unlessRefused(error: unknown): void {

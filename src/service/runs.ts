@@ -172,7 +172,7 @@ export class Runs {
     caller: Caller,
     { id = newId(), key, label, ticket, ifBusy, maySteer, ...request }: NewRequest,
   ): Promise<string> {
-    const { worker, quotas, hooks } = this.#deps;
+    const { store, worker, quotas, hooks } = this.#deps;
     const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
     const { spec, input, conversation } = request;
     const hasPrivateInput = ticket || input.some((message) => message.private);
@@ -184,6 +184,7 @@ export class Runs {
           type: 'run.started',
           format: Math.max(
             formatOf(spec),
+            store.outbox.isInUse ? FORMATS.webhooks : 0,
             isGuarded ? FORMATS.guarded : hasPrivateInput ? FORMATS.privateInput : FORMATS.plain,
           ),
           owner,

@@ -37,6 +37,8 @@ async function checkUnused(source: Sql): Promise<void> {
 
 async function copyTables(from: Sql, to: Sql): Promise<Record<string, number>> {
   const counts: Record<string, number> = {};
+  // A server that was only tried on the target has made these, and signed nothing with them.
+  await to.run('DELETE FROM signing_keys');
   for (const [table, { key }] of Object.entries(TABLES)) {
     if (await hasRows(to, table)) throw new ConfigError('The target already holds data. Nothing was copied.');
     counts[table] = 0;

@@ -44,13 +44,18 @@ export class Eraser {
         await cutOut(sql, conversation.key, id, first);
         await retitle(sql, conversation.key, titleOf(input));
       }
-      return discardRuns(sql, [{ id }]);
+      const deleted = await discardRuns(sql, [{ id }]);
+      await sql.run('DELETE FROM webhooks WHERE owner = ? AND run_id = ?', encodeOwner(owner), id);
+      return deleted;
     });
     await this.#trash.empty(owner);
   }
 
   async deleteConversation(owner: string, key: string): Promise<void> {
-    await this.#transactions.repeatable({ owner, row: ['conversations', key] }, (sql) => discardConversation(sql, key));
+    await this.#transactions.repeatable({ owner, row: ['conversations', key] }, async (sql) => {
+      await discardConversation(sql, key);
+      await sql.run('DELETE FROM webhooks WHERE owner = ? AND conversation = ?', encodeOwner(owner), key);
+    });
     await this.#trash.empty(owner);
   }
 
@@ -65,7 +70,7 @@ export class Eraser {
       discardRuns(sql, await sql.all('SELECT id FROM runs WHERE owner = ? LIMIT ?', owner, BATCH_ROWS));
     while (await this.#discard({ owner: name }, someRuns)) await this.#trash.empty(name);
     await removeAll('id FROM files', removeFile);
-    for (const table of ['sign_ins', 'connections', 'denials'])
+    for (const table of ['sign_ins', 'connections', 'denials', 'webhooks'])
       await this.#database.run(`DELETE FROM ${table} WHERE owner = ?`, owner);
     // Uploads that are under way.
     await this.#database.run('UPDATE trash SET due_at = 0 WHERE owner = ?', owner);

@@ -61,6 +61,10 @@ export class InboxStore {
     return findEarlier(this.#database, key);
   }
 
+  async has(runId: string, { key }: Posting): Promise<boolean> {
+    return (await this.#database.all('SELECT 1 FROM inbox WHERE run_id = ? AND key = ?', runId, key)).length > 0;
+  }
+
   async read(runId: string, from: number): Promise<InboxItem[]> {
     const rows = await this.#database.all<{ item: string }>(
       'SELECT item FROM inbox WHERE run_id = ? AND position >= ? ORDER BY position',
@@ -82,6 +86,12 @@ export function replyPosting(
   const key = earlierWaits ? `answer:${step}:${earlierWaits}` : `answer:${step}`;
   return { item: { type: 'answer', step, reply, by }, key };
 }
+
+/** A call takes one callback, or else the news that none has come in time. */
+export const callbackPosting = (step: number, reply: Reply): Posting => ({
+  item: { type: 'callback', step, reply },
+  key: `callback:${step}`,
+});
 
 export async function post(sql: Sql, runId: string, postings: Posting[]): Promise<Receipt> {
   const [run] = await sql.all<{

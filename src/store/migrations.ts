@@ -20,6 +20,8 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   sign_ins: { key: ['hash'] },
   sign_in_waits: { key: ['run_id', 'name', 'refused_grant_id'], ofRun: true },
   denials: { key: ['owner', 'mark'] },
+  signing_keys: { key: ['name'] },
+  webhooks: { key: ['receiver', 'id'] },
 };
 
 export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
@@ -220,4 +222,28 @@ export const MIGRATIONS = [
      denied_at BIGINT NOT NULL,
      PRIMARY KEY (owner, mark)
    ) WITHOUT ROWID`,
+
+  `CREATE TABLE signing_keys (
+     name TEXT PRIMARY KEY,
+     secret TEXT NOT NULL
+   ) WITHOUT ROWID;
+   CREATE TABLE webhooks (
+     receiver TEXT NOT NULL,
+     id TEXT NOT NULL,
+     type TEXT NOT NULL,
+     run_id TEXT NOT NULL,
+     owner TEXT NOT NULL,
+     conversation TEXT,
+     created_at BIGINT NOT NULL,
+     due_at BIGINT,
+     node TEXT,
+     attempts INTEGER NOT NULL DEFAULT 0,
+     failed_at BIGINT,
+     failure TEXT,
+     body TEXT NOT NULL,
+     PRIMARY KEY (receiver, id)
+   );
+   CREATE INDEX webhooks_by_due ON webhooks (receiver, due_at);
+   CREATE INDEX webhooks_by_node ON webhooks (node) WHERE node IS NOT NULL;
+   CREATE INDEX webhooks_by_owner ON webhooks (owner, run_id)`,
 ];

@@ -7,6 +7,7 @@ import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type 
 import { noteSignInWaits } from './connection-store.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import { encodeListing, writeListing } from './listing-store.ts';
+import type { Outbox } from './outbox.ts';
 import type { Signals } from './signals.ts';
 import type { Transactions } from './transactions.ts';
 import { endTurn, lockConversationOf } from './turns.ts';
@@ -53,11 +54,13 @@ export class RunStore {
   readonly #database: Database;
   readonly #transactions: Transactions;
   readonly #signals: Signals;
+  readonly #outbox: Outbox;
 
-  constructor(database: Database, transactions: Transactions, signals: Signals) {
+  constructor(database: Database, transactions: Transactions, signals: Signals, outbox: Outbox) {
     this.#database = database;
     this.#transactions = transactions;
     this.#signals = signals;
+    this.#outbox = outbox;
   }
 
   async create(run: NewRun, rule: AdmissionRule): Promise<Admission> {
@@ -72,7 +75,7 @@ export class RunStore {
 
   /** Safe to repeat when its outcome is unknown. */
   async append(append: Append): Promise<AppendResult> {
-    if (append.settles) return this.#settle(append, append.settles);
+    if (append.settles) return this.#settle(append, append.settles, this.#outbox.prepare(append.runId, append.settles));
     const written = await this.#database.run(
       `INSERT INTO log (run_id, position, entries)
        SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.#database.forUpdate}
@@ -182,6 +185,7 @@ export class RunStore {
   async #settle(
     { runId, epoch, row, entries }: Append,
     { owner, status, listing, inboxRead, tokensUsed, roles, signIns, wakeAt, returnsHere, turn }: Settling,
+    addWebhooks: ((sql: Sql) => Promise<void>) | undefined,
   ): Promise<AppendResult> {
     const json = JSON.stringify(entries);
     const { result, next } = await this.#transactions.attempt<Settled>({ owner }, async (sql) => {
@@ -209,11 +213,13 @@ export class RunStore {
       await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);
       if (roles) await noteRoles(sql, runId, roles);
       if (signIns) await noteSignInWaits(sql, runId, signIns);
+      await addWebhooks?.(sql);
       const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
       await addUsage(sql, owner, tokensUsed - run.charged);
       return { result: 'written', next };
     });
     if (next) this.#signals.send({ type: 'runnable', runId: next });
+    if (addWebhooks) this.#outbox.onAdded();
     return result;
   }
 }

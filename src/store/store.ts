@@ -9,10 +9,12 @@ import { LeaseStore } from './lease-store.ts';
 import { ListingStore } from './listing-store.ts';
 import { closeDatabase, openDatabase } from './open.ts';
 import type { OpenOptions } from './opened.ts';
+import { Outbox } from './outbox.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RequestStore } from './request-store.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
+import { signingKey } from './signing-keys.ts';
 import { SizeStore } from './size-store.ts';
 import { Transactions } from './transactions.ts';
 import { Trash } from './trash.ts';
@@ -22,6 +24,7 @@ export interface Store {
   runs: RunStore;
   listings: ListingStore;
   inbox: InboxStore;
+  outbox: Outbox;
   requests: RequestStore;
   denials: DenialStore;
   leases: LeaseStore;
@@ -37,6 +40,7 @@ export interface Store {
   signals: Signals;
   /** How long a running run bears with a database that it cannot reach. */
   patienceMs: number;
+  signingKey(name: string): Promise<string>;
   close(): Promise<void>;
 }
 
@@ -53,10 +57,12 @@ export async function openStore(
   const transactions = new Transactions(database, patienceMs);
   const trash = new Trash(database, transactions, signals);
   const connections = new ConnectionStore(database, patienceMs);
+  const outbox = new Outbox(database);
   return {
-    runs: new RunStore(database, transactions, signals),
+    runs: new RunStore(database, transactions, signals, outbox),
     listings: new ListingStore(database),
     inbox: new InboxStore(database, transactions, signals),
+    outbox,
     requests: new RequestStore(database),
     denials: new DenialStore(database),
     leases: new LeaseStore(database, forLeases),
@@ -71,6 +77,7 @@ export async function openStore(
     trash,
     signals,
     patienceMs,
+    signingKey: (name) => signingKey(database, name),
     async close() {
       await connections.finishRenewals();
       await Promise.all([signals.bus?.close(), closeDatabase(opened)]);

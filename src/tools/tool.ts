@@ -154,6 +154,10 @@ export interface ToolContext {
   idempotencyKey: string;
   /** Shows on the call's step. */
   progress(report: string | Progress): void;
+  /** What `POST /callbacks?token=…` needs to answer this call. A copy of the context that is made with `...` lacks it. */
+  readonly callbackToken: string;
+  /** Return this to leave the result to a callback. The default for `timeoutMs` is `WAIT_TIMEOUT_MS`. */
+  defer(options?: { timeoutMs?: number }): undefined;
 }
 
 /** What the server's own kinds of tool can do besides. */

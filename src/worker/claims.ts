@@ -3,6 +3,7 @@ import type { ActiveRun } from '../live/active-run.ts';
 import type { Feed } from '../live/feed.ts';
 import type { Feeds } from '../live/feeds.ts';
 import type { Outcome, RunFailure } from '../log/entries.ts';
+import { givenUpEventOf } from '../log/webhook-events.ts';
 import { CRASHED_TOO_OFTEN, MAX_CRASHES } from '../loop/decide.ts';
 import { StoreError } from '../store/database.ts';
 import { type Claim, claimOn, type Departure, type UnheldRun } from '../store/lease-store.ts';
@@ -177,6 +178,7 @@ export class Claims {
   async #endUnloaded(run: UnheldRun, { epoch }: Claim, log: LogSize, failure: RunFailure): Promise<void> {
     const { store, logger, disown } = this.#options;
     const outcome: Outcome = { failure };
+    const listing = store.outbox.isInUse ? await store.listings.read(run.id) : undefined;
     const result = await store.runs.append({
       runId: run.id,
       epoch,
@@ -189,6 +191,7 @@ export class Claims {
         tokensUsed: 0,
         roles: [],
         turn: { messages: [], from: 1 },
+        webhookEvent: () => givenUpEventOf(run, failure, clock.now(), listing),
       },
     });
     if (result === 'written') logger.error({ run_id: run.id, reason: failure.message }, 'run given up');

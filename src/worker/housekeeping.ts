@@ -19,13 +19,19 @@ export interface Retention {
   conversations: number;
 }
 
-interface Waits {
+interface Jobs {
   expire(runId: string): Promise<void>;
   wakeSignedIn(): Promise<void>;
+  tidyOutbox(): Promise<void>;
 }
 
 /** Does what falls due with time: ends waits, and deletes what is old. Any number of nodes may do it at once. */
-export function startHousekeeping(store: Store, { expire, wakeSignedIn }: Waits, retention: Retention, logger: Logger) {
+export function startHousekeeping(
+  store: Store,
+  { expire, wakeSignedIn, tidyOutbox }: Jobs,
+  retention: Retention,
+  logger: Logger,
+) {
   const deleteOld = async (age: number, deleteSome: (before: number) => Promise<boolean>) => {
     const deadline = clock.monotonic() + MAX_DELETING_MS;
     const hasTime = () => clock.monotonic() < deadline;
@@ -45,6 +51,7 @@ export function startHousekeeping(store: Store, { expire, wakeSignedIn }: Waits,
       prunedAt = clock.monotonic();
       await store.usage.forgetPastDays();
       await store.denials.forgetOlderThan(KEEP_DENIALS_MS);
+      await tidyOutbox();
     }
     if (clock.monotonic() - forgotAt > FORGET_REQUESTS_EVERY_MS) {
       forgotAt = clock.monotonic();

@@ -89,6 +89,7 @@ const METHODS = {
   resumeRun: 'resume',
   cancelRun: 'cancel',
   undoIteration: 'undo',
+  sendCallback: 'callback',
   listRuns: 'runs.list',
   getRun: 'runs.get',
   deleteRun: 'runs.delete',

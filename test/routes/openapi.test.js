@@ -4,6 +4,7 @@ import Ajv from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import { describe, expect, test } from 'vitest';
 import { renderPage } from '../../routes/openapi/page.ts';
+import { callBack, deferringTool } from '../helpers/callbacks.js';
 import { call } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
 
@@ -167,6 +168,14 @@ describe('/openapi.json', () => {
     await check('DELETE /conversations/{id}');
     await check('DELETE /files/{id}');
     await check('DELETE /owner');
+    const { tool, tokens } = deferringTool();
+    const deferring = (await world([{ calls: [call('render')] }, { text: 'Done' }], { tools: [tool] })).api;
+    await deferring.chat();
+    const { responses } = document.paths['/callbacks'].post;
+    expect(
+      faults(responses[200].content['application/json'].schema, (await callBack(deferring, tokens[0])).body),
+    ).toEqual([]);
+    seen.add('POST /callbacks');
     // Other protocols are checked with their own clients.
     const own = operations.filter(({ tags }) => ['Runs', 'Conversations', 'Account'].includes(tags[0]));
     expect(own.filter(givesJson).filter(({ route }) => !seen.has(route))).toEqual([]);

@@ -7,9 +7,11 @@ import { clock, type Timer } from '../../support/clock.ts';
 import type { Redact } from '../../support/redact.ts';
 import { untraced } from '../../support/stray-errors.ts';
 import { head } from '../../support/text.ts';
+import { Deferral } from '../../tools/deferral.ts';
 import { failure, type RawResult } from '../../tools/result.ts';
 import { type AbortCode, DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
+import { defer, resultOfCallback, takeToken } from './deferral.ts';
 import { type CallFacts, Execution } from './execution.ts';
 import { answerOf, suspend } from './suspend.ts';
 
@@ -58,6 +60,7 @@ export async function execute(
     execution.start(args, factsOf(run, call), {
       logger: deps.logger,
       isReviewed: deps.hooks.has('afterToolCall', state.spec.agent),
+      takeToken: () => takeToken(run, call, deps),
     });
   const next = await execution.next();
   execution.onProgress = undefined;
@@ -65,8 +68,11 @@ export async function execute(
   stopListening();
   progress.close();
   const durationMs = (suspension?.durationMs ?? 0) + Math.round(clock.monotonic() - startedAt);
-  const result = 'question' in next ? await suspend(run, call, execution, next, durationMs, deps) : next;
-  return result && { ...result, maxChars: tool.policy.maxResultChars, durationMs };
+  const finished = (result?: RawResult) => result && { ...result, maxChars: tool.policy.maxResultChars, durationMs };
+  if (next instanceof Deferral) return finished(defer(run, call, deps, { timeoutMs: next.timeoutMs, durationMs }));
+  if ('question' in next) return finished(await suspend(run, call, execution, next, durationMs, deps));
+  // A callback shows that the tool's request got through, whatever became of the response.
+  return finished((next.code && !run.interrupted && resultOfCallback(call)) || next);
 }
 
 /** A run that is interrupted and not stopping has been left to another process. */

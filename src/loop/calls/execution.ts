@@ -3,6 +3,7 @@ import type { Progress } from '../../protocol/events.ts';
 import { forLog, messageOf } from '../../support/errors.ts';
 import type { Redact } from '../../support/redact.ts';
 import { Trace } from '../../support/stray-errors.ts';
+import { Deferral } from '../../tools/deferral.ts';
 import { type Answer, type Question, Suspension } from '../../tools/question.ts';
 import { failure, type RawResult, resultOf } from '../../tools/result.ts';
 import { type AbortCode, type CallContext, OutcomeUnknown, type Tool } from '../../tools/tool.ts';
@@ -10,7 +11,9 @@ import { type AbortCode, type CallContext, OutcomeUnknown, type Tool } from '../
 /** The server's own tools catch their errors, and spare it the cost of tracing. */
 const NO_TRACE: Pick<Trace, 'run' | 'close'> = { run: (work) => work(), close() {} };
 
-export type CallFacts = Omit<CallContext, 'signal' | 'progress' | 'ask'>;
+export type CallFacts = Omit<CallContext, 'signal' | 'progress' | 'ask' | 'callbackToken' | 'defer'>;
+
+type End = RawResult | Suspension | Deferral;
 
 /** A question from a tool that is still at work. */
 export interface OpenQuestion {
@@ -27,7 +30,8 @@ export class Execution {
   /** They are put to the caller one at a time. */
   readonly #questions = new Set<OpenQuestion>();
   #trace = NO_TRACE;
-  #end: RawResult | Suspension | undefined;
+  #end: End | undefined;
+  #deferral: Deferral | undefined;
   #onChange: (() => void) | undefined;
 
   constructor(tool: Tool, redact: Redact) {
@@ -36,16 +40,25 @@ export class Execution {
   }
 
   /** With `isReviewed`, what the tool says may yet be withheld, and so is kept out of the log. */
-  start(args: unknown, facts: CallFacts, { logger, isReviewed }: { logger: Logger; isReviewed: boolean }): void {
+  start(
+    args: unknown,
+    facts: CallFacts,
+    { logger, isReviewed, takeToken }: { logger: Logger; isReviewed: boolean; takeToken(): string },
+  ): void {
     const controller = this.#controller;
-    const context: CallContext = {
+    const given: Omit<CallContext, 'callbackToken'> = {
       get signal() {
         return controller.signal;
       },
       ...facts,
       progress: (report) => this.onProgress?.(report),
       ask: (question, withdrawn) => this.#ask(question, withdrawn),
+      defer: ({ timeoutMs } = {}) => {
+        this.#deferral = new Deferral(timeoutMs);
+      },
     };
+    // Not enumerable: a tool that copies or prints its context has not asked for a callback.
+    const context = Object.defineProperty(given, 'callbackToken', { get: takeToken }) as CallContext;
     const log = this.#tool.isOperatorCode ? logger.child({ run_id: facts.runId, tool: this.#tool.name }) : undefined;
     if (log)
       this.#trace = new Trace(log, (error) =>
@@ -57,7 +70,7 @@ export class Execution {
   }
 
   /** Resolves when the tool has ended, or has a question. */
-  next(): Promise<RawResult | Suspension | OpenQuestion> {
+  next(): Promise<End | OpenQuestion> {
     return new Promise((resolve) =>
       this.watch(() => {
         const news = this.#end ?? this.#questions.values().next().value;
@@ -89,13 +102,10 @@ export class Execution {
     this.#trace.run(() => this.#controller.abort(reason));
   }
 
-  async #invoke(
-    args: unknown,
-    context: CallContext,
-    onThrow: (error: unknown) => void,
-  ): Promise<RawResult | Suspension> {
+  async #invoke(args: unknown, context: CallContext, onThrow: (error: unknown) => void): Promise<End> {
     try {
-      return resultOf(await this.#tool.execute(args, context), this.#redact);
+      const value = await this.#tool.execute(args, context);
+      return value === undefined && this.#deferral ? this.#deferral : resultOf(value, this.#redact);
     } catch (error) {
       if (error instanceof Suspension) return error;
       // A tool that has been told to stop is expected to throw.
@@ -105,7 +115,7 @@ export class Execution {
     }
   }
 
-  #finish(end: RawResult | Suspension): void {
+  #finish(end: End): void {
     if (this.#end) return;
     this.#end = end;
     this.#trace.close();

@@ -1,6 +1,6 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
-import { type Call, isQuestion, isUnderWay, isWaiting, openCalls } from '../../log/state.ts';
+import { type Call, isDeferred, isQuestion, isUnderWay, isWaiting, openCalls } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
@@ -9,6 +9,7 @@ import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
 import { deferredOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
+import { defer, isLeftToCallback, resultOfCallback } from './deferral.ts';
 import { execute } from './execute.ts';
 import { keepResult, reviewResult } from './keep-result.ts';
 import { resultOfQuestion, unfinished } from './suspend.ts';
@@ -27,7 +28,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
     }
     running.delete(call);
     // Its answer may have come while it was still counted as running.
-    if (call.suspension?.reply && !call.result) queuedAt = undefined;
+    if ((call.suspension ?? call.callback)?.reply && !call.result) queuedAt = undefined;
   };
   for (;;) {
     // Only word from outside makes another call ready.
@@ -50,8 +51,8 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
 }
 
 export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_run', why: string): void {
-  // The caller has been told to run a client tool, and may have done so.
-  const handedOut = isWaiting(call) && call.wait?.kind === 'client_tool';
+  // The work has been given to a client, or to whoever was to call back, and may have been done.
+  const handedOut = (isWaiting(call) && call.wait?.kind === 'client_tool') || isDeferred(call);
   const skipped = handedOut
     ? failure(code, `No result came before ${why}.`, true)
     : call.suspension
@@ -62,6 +63,7 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
 
 /** Nothing comes of a call that has been put to the caller, or that the run was interrupted before. */
 async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<RawResult | undefined> {
+  if (isLeftToCallback(call)) return takeCallback(run, call, deps);
   const known = resultFromLog(call);
   if (known) return known;
   const tool = toolOf(run.state.spec, deps.tools, call.name) ?? standInOf(run.state.spec, deps.tools, call.name);
@@ -85,10 +87,17 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   } finally {
     permit?.release();
   }
-  return result && deps.hooks.has('afterToolCall', run.state.spec.agent)
-    ? reviewResult(run, call, result, deps)
-    : result;
+  return result && reviewed(run, call, result, deps);
 }
+
+function takeCallback(run: ActiveRun, call: Call, deps: LoopDependencies) {
+  const result = isDeferred(call) ? resultOfCallback(call) : defer(run, call, deps);
+  const maxChars = toolOf(run.state.spec, deps.tools, call.name)?.policy.maxResultChars;
+  return result && reviewed(run, call, { ...result, maxChars }, deps);
+}
+
+const reviewed = (run: ActiveRun, call: Call, result: RawResult, deps: LoopDependencies) =>
+  deps.hooks.has('afterToolCall', run.state.spec.agent) ? reviewResult(run, call, result, deps) : result;
 
 function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): CallResult {
   // The model knows the tools by their aliases.
@@ -106,6 +115,8 @@ function resultFromLog(call: Call): CallResult | undefined {
   // Only a crash leaves a call under way.
   if (isUnderWay(call) && !started?.repeatable)
     return failure('outcome_unknown', 'The server was interrupted while this tool ran.', true);
+  // A callback's result is still to be reviewed.
+  if (isDeferred(call)) return undefined;
   if (isQuestion(wait)) return resultOfQuestion(call);
   return reply && resultOfReply(reply, wait?.kind === 'client_tool');
 }
