@@ -1,7 +1,7 @@
 import type { FetchLike } from '@modelcontextprotocol/client';
 import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
-import { annotating, CALL_TAG } from './incoming.ts';
+import { annotatingEvents, annotatingMessage, CALL_TAG } from './incoming.ts';
 import { MAX_MESSAGE_BYTES, TOO_LARGE } from './limits.ts';
 import { authorizedFetch } from './oauth/authorized-fetch.ts';
 import type { RemoteTarget } from './target.ts';
@@ -47,7 +47,7 @@ function boundedFetch(dispatcher: Dispatcher, onTooLarge: OnTooLarge): FetchLike
         stream.enqueue(chunk);
       },
     });
-    return new Response(body?.pipeThrough(bound).pipeThrough(annotating(inEvents, tag)), {
+    return new Response(body?.pipeThrough(bound).pipeThrough((inEvents ? annotatingEvents : annotatingMessage)(tag)), {
       status,
       statusText,
       headers: [...headers],

@@ -17,10 +17,11 @@ import { dial } from './dial.ts';
 import { neverConnected, reasonOf, redact, SessionGone, statusOf } from './failures.ts';
 import { HttpTransport, NO_ANSWER } from './http-transport.ts';
 import { CALL_TAG } from './incoming.ts';
-import { ANSWER_TIMEOUT_MS, MAX_EXTRA_CONNECTIONS, MAX_LIST_PAGES, MAX_RETRY_MS, MAX_TOOLS } from './limits.ts';
+import { ANSWER_TIMEOUT_MS, MAX_EXTRA_CONNECTIONS, MAX_RETRY_MS, MAX_TOOLS } from './limits.ts';
 import { authFailureIn } from './oauth/credentials.ts';
 import { OpenCalls, UNTIED_NOTE } from './open-calls.ts';
 import { outputOf } from './output.ts';
+import { pagesOf } from './pages.ts';
 import { withAnswers } from './questions.ts';
 import type { AddedTool, Session } from './session.ts';
 import type { Target } from './target.ts';
@@ -106,12 +107,12 @@ export class Connection {
   }
 
   async #callSomewhere(tool: Tool | AddedTool, args: JsonObject, context: CallContext): Promise<unknown> {
-    const { floor, habits } = this.#openCalls;
+    const floor = this.#openCalls.floorFor(context);
     if (floor) await floor;
     if (!this.#openCalls.needsOwnConnection(tool.name) || this.#extras.size >= MAX_EXTRA_CONNECTIONS)
       return this.#callHere(tool, args, context);
     const extra = this.#another();
-    extra.#openCalls = new OpenCalls(habits);
+    extra.#openCalls = new OpenCalls(this.#openCalls.habits);
     this.#extras.add(extra);
     try {
       // Some servers cannot run twice.
@@ -135,7 +136,7 @@ export class Connection {
     const session: Session = {
       request: (method, params, schema) => sent(client.request({ method, params }, schema, options)),
       read: (uri) =>
-        withAnswers(context, (retry) =>
+        withAnswers(context, uri, (retry) =>
           sent(client.request({ method: 'resources/read', params: { uri, ...retry } }, options)),
         ).then(({ contents }) => contents),
     };
@@ -145,7 +146,7 @@ export class Connection {
     try {
       result = await ('run' in tool
         ? tool.run(session, args)
-        : withAnswers(context, (retry) =>
+        : withAnswers(context, undefined, (retry) =>
             sent(client.callTool({ ...params, ...retry }, { ...options, toolDefinition: tool })),
           ));
     } catch (error) {
@@ -222,18 +223,16 @@ export class Connection {
   }
 }
 
-/** By name. An empty cursor is a cursor, but some servers end with one, and then refuse it or start again. */
+/** By name. Some servers end their list with an empty cursor, and then refuse it. */
 async function toolsOf(client: Client): Promise<Map<unknown, unknown>> {
   const tools = new Map<unknown, unknown>();
-  const cursors = new Set<string | undefined>([undefined]);
-  for (const cursor of cursors) {
-    const page = await client
+  const read = (cursor?: string) =>
+    client
       .request({ method: 'tools/list', params: { cursor } }, pageSchema, { timeout: ANSWER_TIMEOUT_MS })
       .catch((error) => (cursor === '' && error instanceof ProtocolError ? undefined : Promise.reject(error)));
-    for (const tool of page?.tools.slice(0, MAX_TOOLS + 1) ?? []) tools.set(isObject(tool) ? tool.name : tool, tool);
-    cursors.add(page?.nextCursor ?? undefined);
-    if (tools.size > MAX_TOOLS || cursors.size > MAX_LIST_PAGES)
-      throw new Error(`it lists more than ${MAX_TOOLS} tools, or more than ${MAX_LIST_PAGES} pages of them`);
+  for await (const page of pagesOf(read)) {
+    for (const tool of page.tools.slice(0, MAX_TOOLS + 1)) tools.set(isObject(tool) ? tool.name : tool, tool);
+    if (tools.size > MAX_TOOLS) throw new Error(`it lists more than ${MAX_TOOLS} tools`);
   }
   return tools;
 }

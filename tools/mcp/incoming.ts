@@ -1,3 +1,4 @@
+import { createParser } from 'eventsource-parser';
 import { markIntegers, tryParseExact } from '../../src/support/exact-json.ts';
 import { isObject, tryParseJson, valueAt } from '../../src/support/json.ts';
 
@@ -20,23 +21,31 @@ export function annotated(json: string, tag?: string): string {
   return JSON.stringify(message);
 }
 
-/** The same for the body of a response, which is one message or a stream of events. */
-export function annotating(inEvents: boolean, tag?: string): TransformStream<Uint8Array, Uint8Array> {
+/** The same for a body that is one message. */
+export function annotatingMessage(tag?: string): TransformStream<Uint8Array, Uint8Array> {
+  const chunks: Uint8Array[] = [];
+  return new TransformStream({
+    transform: (chunk) => void chunks.push(chunk),
+    flush: (stream) => stream.enqueue(Buffer.from(annotated(new TextDecoder().decode(Buffer.concat(chunks)), tag))),
+  });
+}
+
+/** And for a stream of events. An event's data may span lines, so each is read whole and written anew. */
+export function annotatingEvents(tag?: string): TransformStream<Uint8Array, Uint8Array> {
   const decoder = new TextDecoder();
-  const annotate = (text: string) =>
-    Buffer.from(
-      inEvents
-        ? text.replace(/(?<=^|[\r\n])(data: ?)([^\r\n]+)/g, (_, field, json) => field + annotated(json, tag))
-        : annotated(text, tag),
-    );
-  let unsent = '';
+  const lines: string[] = [];
+  const parser = createParser({
+    onEvent({ id, event, data }) {
+      if (id !== undefined) lines.push(`id: ${id}`);
+      if (event) lines.push(`event: ${event}`);
+      lines.push(`data: ${annotated(data, tag).replaceAll('\n', '\ndata: ')}`, '');
+    },
+    onRetry: (ms) => lines.push(`retry: ${ms}`),
+  });
   return new TransformStream({
     transform(chunk, stream) {
-      const text = decoder.decode(chunk, { stream: true });
-      const end = inEvents ? Math.max(text.lastIndexOf('\n'), text.lastIndexOf('\r')) + 1 : 0;
-      if (end > 0) stream.enqueue(annotate(unsent + text.slice(0, end)));
-      unsent = end > 0 ? text.slice(end) : unsent + text;
+      parser.feed(decoder.decode(chunk, { stream: true }));
+      if (lines.length > 0) stream.enqueue(Buffer.from(`${lines.splice(0).join('\n')}\n`));
     },
-    flush: (stream) => stream.enqueue(annotate(unsent + decoder.decode())),
   });
 }

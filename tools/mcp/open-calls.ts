@@ -33,16 +33,18 @@ export interface OpenCall {
 export class OpenCalls {
   readonly habits: Habits;
   readonly #calls = new Map<string, OpenCall>();
-  #floor: Promise<void> | undefined;
+  #floor: { holder: OpenCall; free: Promise<void> } | undefined;
   #cancelledAt = -Infinity;
 
   constructor(habits: Habits = new Map()) {
     this.habits = habits;
   }
 
-  /** While this is pending, no call should start. */
-  get floor(): Promise<void> | undefined {
-    return this.#floor;
+  /** What a call waits for before it starts. Few tools ask, so the mere chance does not hold up a run's parallel calls. */
+  floorFor({ runId }: CallContext): Promise<void> | undefined {
+    if (!this.#floor) return undefined;
+    const { holder, free } = this.#floor;
+    return holder.context.runId === runId && !this.habits.has(holder.name) ? undefined : free;
   }
 
   /** Whether a call of this tool is likely to ask, and could not be told from the others here. */
@@ -94,12 +96,12 @@ export class OpenCalls {
 
   #giveFloorTo(call: OpenCall): void {
     if (this.habits.get(call.name) === 'quiet' || this.#calls.size > 1) return;
-    const floor = new Promise<void>((resolve) => {
+    const free = new Promise<void>((resolve) => {
       call.giveUpFloor = resolve;
       void sleep(FLOOR_MS, { ref: false }).then(resolve);
     }).then(() => {
-      if (this.#floor === floor) this.#floor = undefined;
+      if (this.#floor?.free === free) this.#floor = undefined;
     });
-    this.#floor = floor;
+    this.#floor = { holder: call, free };
   }
 }

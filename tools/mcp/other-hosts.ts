@@ -48,6 +48,7 @@ export function inOurSpelling(entry: unknown): unknown {
   // A block for Windows starts `npx` so.
   if (process.platform !== 'win32' && command === 'cmd' && Array.isArray(args) && args[0] === '/c')
     Object.assign(server, { command: args[1], args: args.slice(2) });
+  if (isObject(server.requestInit)) server.headers ??= server.requestInit.headers;
   if (server.type === 'local' || server.type === 'remote') delete server.type;
   return server;
 }

@@ -8,6 +8,7 @@ import { isObject } from '../../src/support/json.ts';
 import { backoff, sleep } from '../../src/support/timers.ts';
 import { type Answer, type Question, Suspension } from '../../src/tools/question.ts';
 import type { CallContext } from '../../src/tools/tool.ts';
+import { Challenged } from './oauth/credentials.ts';
 
 /** The rests before a request is sent again to a server that asks for nothing but that. */
 const FIRST_REST_MS = 100;
@@ -34,6 +35,8 @@ export interface Retry {
 
 /** The questions of one of the server's replies, as a call keeps them while it waits. */
 interface Round {
+  /** The resource that was being read. A call may read several. */
+  uri?: string;
   /** By the server's key. The first is the one being asked. */
   unanswered: [string, Question][];
   /** Absent where the server only wants the same request again. */
@@ -54,28 +57,32 @@ export function questionOf(params: unknown): Question {
  */
 export async function withAnswers<Result>(
   { resumed, signal }: CallContext,
+  uri: string | undefined,
   send: (retry?: Retry) => Promise<Result | InputRequiredResult>,
 ): Promise<Result> {
-  let round = resumed && isRound(resumed.state) ? answered(resumed.state, resumed.answer) : undefined;
+  const left = resumed && isRound(resumed.state) && resumed.state.uri === uri ? resumed.state : undefined;
+  let round = left && resumed && answered(left, resumed.answer);
   for (let rests = 0; ; ) {
     const [, question] = round?.unanswered[0] ?? [];
-    if (question) throw new Suspension(question, { state: round, hearsRefusal: round?.retry !== undefined });
+    if (question)
+      throw new Suspension(question, { state: { ...round, uri }, hearsRefusal: round?.retry !== undefined });
     try {
       const result = await send(round?.retry);
       if (!isInputRequiredResult(result)) return result;
       round = roundOf(result);
       if (round.unanswered.length === 0) await sleep(backoff(rests++, FIRST_REST_MS, MAX_REST_MS), { signal });
     } catch (error) {
-      if (
-        !(error instanceof UrlElicitationRequiredError) ||
-        !Array.isArray(error.elicitations) ||
-        !error.elicitations[0]
-      )
-        throw error;
+      // The server may have begun its work, which must not begin again after the sign-in.
+      if (error instanceof Challenged && rests > 0)
+        error.reached = { state: { ...round, uri }, answer: { action: 'accept' } };
+      if (!asksForVisit(error)) throw error;
       round = { unanswered: error.elicitations.map((params, at) => [String(at), questionOf(params)]) };
     }
   }
 }
+
+const asksForVisit = (error: unknown): error is UrlElicitationRequiredError =>
+  error instanceof UrlElicitationRequiredError && Array.isArray(error.elicitations) && error.elicitations.length > 0;
 
 const isRound = (state: unknown): state is Round => isObject(state) && Array.isArray(state.unanswered);
 
@@ -89,6 +96,7 @@ function roundOf({ inputRequests = {}, requestState }: InputRequiredResult): Rou
 
 /** Whoever has closed one question is not shown the rest. */
 function answered({ unanswered, retry }: Round, answer: Answer): Round {
+  if (unanswered.length === 0) return { unanswered, retry };
   const count = answer.action === 'cancel' ? unanswered.length : 1;
   const given = Object.fromEntries(unanswered.slice(0, count).map(([key]) => [key, answer]));
   return {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { pagesOf } from './pages.ts';
 import { type AddedTool, contentsResult, type Session, textResult } from './session.ts';
 
 const about = { name: z.string().nullish(), description: z.string().nullish(), mimeType: z.string().nullish() };
@@ -9,7 +10,6 @@ const templatesPage = z.object({
   nextCursor,
 });
 
-const MAX_TEMPLATE_PAGES = 10;
 /** Before the server's own cursor, which may be empty, where a model's empty string means none. */
 const CURSOR_LEAD = 'at:';
 
@@ -49,11 +49,10 @@ export const RESOURCE_TOOLS: AddedTool[] = [
 /** Many servers that have resources do not know this method. */
 async function templatesOf(session: Session): Promise<object[]> {
   const templates = new Map<string, object>();
-  const cursors = new Set<string | undefined>([undefined]);
-  for (const cursor of cursors) {
-    const page = await session.request('resources/templates/list', { cursor }, templatesPage).catch(() => undefined);
-    for (const template of page?.resourceTemplates ?? []) templates.set(template.uriTemplate, template);
-    if (cursors.size < MAX_TEMPLATE_PAGES) cursors.add(page?.nextCursor ?? undefined);
+  const read = (cursor?: string) =>
+    session.request('resources/templates/list', { cursor }, templatesPage).catch(() => undefined);
+  for await (const page of pagesOf(read)) {
+    for (const template of page.resourceTemplates) templates.set(template.uriTemplate, template);
   }
   return [...templates.values()];
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { quote } from '../../src/support/text.ts';
-import { MAX_LIST_PAGES } from './limits.ts';
+import { pagesOf } from './pages.ts';
 import { type AddedTool, type Contents, contentsResult, type Session, textResult } from './session.ts';
 
 // The Skills extension: instructions for a task, as files that are checked against the list which the server gave of them.
@@ -39,32 +39,53 @@ export const SKILL_TOOLS: AddedTool[] = [
       type: 'object',
       properties: {
         uri: { type: 'string', description: "The skill's address" },
-        file: { type: 'string', description: 'A path that the skill names, to read that in its place' },
+        file: { type: 'string', description: 'A path that the skill names' },
+        version: { type: 'string', description: 'With file: the version that you were given with the skill' },
       },
       required: ['uri'],
     },
-    async run(session, { uri, file }) {
-      const skill =
-        (await skillsOf(session)).find((listed) => listed.uri === uri) ??
-        (await session.request('skills/get', { uri }, z.object({ skill: skillSchema }))).skill;
+    async run(session, { uri, file, version: held }) {
+      const skill = await skillAt(session, uri);
+      const version = versionOf(skill);
+      const readFile = () => verified(session, skill, addressIn(skill, String(file)));
+      if (file && held === version) return contentsResult([await readFile()]);
+      if (file && held) throw new Error('The skill has changed since it was read. Read it again, without a version.');
       const main = await verified(session, skill, skill.uri);
       if (!isDeepStrictEqual(await frontmatterOf(main), skill.frontmatter)) throw unverified(skill.uri);
-      return contentsResult([file ? await verified(session, skill, addressIn(skill, String(file))) : main]);
+      const { content } = contentsResult(file ? [main, await readFile()] : [main]);
+      return {
+        content: [{ type: 'text', text: `To read this skill's files, give version "${version}".` }, ...content],
+      };
     },
   },
 ];
 
+/** Some servers only list their skills. */
+function skillAt(session: Session, uri: unknown): Promise<Skill> {
+  return session.request('skills/get', { uri }, z.object({ skill: skillSchema })).then(
+    ({ skill }) => skill,
+    async (error) => (await skillsOf(session)).find((listed) => listed.uri === uri) ?? Promise.reject(error),
+  );
+}
+
 async function skillsOf(session: Session): Promise<Skill[]> {
   const skills = new Map<string, Skill>();
-  const cursors = new Set<string | undefined>([undefined]);
-  for (const cursor of cursors) {
-    const page = await session.request('skills/list', { cursor }, pageSchema);
+  for await (const page of pagesOf((cursor) => session.request('skills/list', { cursor }, pageSchema)))
     for (const skill of page.skills.flatMap((entry) => skillSchema.safeParse(entry).data ?? []))
       skills.set(skill.uri, skill);
-    if (cursors.size < MAX_LIST_PAGES) cursors.add(page.nextCursor ?? undefined);
-  }
   return [...skills.values()];
 }
+
+/**
+ * A skill's files must belong to the entry from which it was loaded, for as long as the model has it. So the model
+ * itself holds this, and no node has to.
+ */
+const versionOf = ({ resources }: Skill): string => {
+  const digests = resources === 'dynamic' ? [] : resources.map(({ uri, digest }) => `${uri} ${digest}`).sort();
+  return sha256(digests.join('\n')).slice(0, 12);
+};
+
+const sha256 = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
 
 const addressIn = ({ uri }: Skill, file: string) =>
   file.includes('://') ? file : uri.slice(0, uri.lastIndexOf('/') + 1) + file.replace(/^\.\//, '');
@@ -76,7 +97,7 @@ async function verified(session: Session, { resources }: Skill, uri: string): Pr
   const [contents] = await session.read(uri);
   if (!contents) throw unverified(uri);
   const bytes = bytesOf(contents);
-  const digest = `sha256:${createHash('sha256').update(bytes).digest('hex')}`;
+  const digest = `sha256:${sha256(bytes)}`;
   if (listed && (listed.size !== bytes.length || listed.digest !== digest)) throw unverified(uri);
   return contents;
 }

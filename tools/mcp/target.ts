@@ -38,7 +38,8 @@ const BARE_VARIABLE = /^(\w+ )?\$([A-Z_][A-Z\d_]*)$/;
 /** OpenCode's spelling. */
 const BRACED_VARIABLE = /(?<!\$)\{env:(\w+)\}/g;
 
-const PLACEHOLDER = /<your[\w -]*>|\byour[_-][\w-]*(?:key|token|here)\b|\/path\/to\/|\/Users\/username\b/gi;
+const PLACEHOLDER =
+  /<your[\w -]*>|\byour[_-][\w-]*(?:key|token|here)\b|\/path\/to\/|\/Users\/username\b|(?<=\/)\{[\w-]+\}/gi;
 
 export function targetOf(key: string, config: McpServerConfig, environment: ToolEnvironment): Target {
   try {

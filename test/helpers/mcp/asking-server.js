@@ -21,4 +21,10 @@ server.registerTool('hang', {}, () => {
   note('hang');
   return new Promise(() => {});
 });
+let present = 0;
+server.registerTool('meet', {}, async () => {
+  present++;
+  await sleep(300);
+  return text(`${present} present`);
+});
 await server.connect(new StdioServerTransport());

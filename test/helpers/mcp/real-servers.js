@@ -19,17 +19,18 @@ export async function everythingOn(port, transport) {
   return kill;
 }
 
-/** Serves what `make` returns over HTTP, in the 2026 era alone. */
-export async function serveWithSdk(make) {
+/** Serves what `make` returns over HTTP, in the 2026 era alone. A request that it does not admit gets a 401. */
+export async function serveWithSdk(make, admits = () => true) {
   const handler = createMcpHandler(make, { legacy: 'reject' });
   const { url } = await listenAsMcp(async (request, response) => {
+    if (!admits(request)) return response.writeHead(401).end();
     const gone = new AbortController();
     response.on('close', () => gone.abort());
     const { method, headers } = request;
     const body = method === 'POST' ? await buffer(request) : undefined;
     const answer = await handler.fetch(new Request(url, { method, headers, body, signal: gone.signal }));
     response.writeHead(answer.status, Object.fromEntries(answer.headers));
-    Readable.from(answer.body ?? []).pipe(response);
+    return Readable.from(answer.body ?? []).pipe(response);
   });
   return { url, handler };
 }

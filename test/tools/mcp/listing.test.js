@@ -23,7 +23,7 @@ async function worldWith(methods, { capabilities = { tools: {} }, inEvents = fal
       : '"error":{"code":-32601,"message":"No such thing"}';
     const body = `{"jsonrpc":"2.0","id":${JSON.stringify(id)},${outcome}}`;
     response.writeHead(200, { 'content-type': inEvents ? 'text/event-stream' : 'application/json' });
-    return response.end(inEvents ? `: hello\r\n\r\ndata: ${body}\r\n\r\n` : body);
+    return response.end(inEvents ? `: hello\r\n\r\ndata: ${body.replace(',"result"', '\r\ndata: $&')}\r\n\r\n` : body);
   });
   const world = await mcpWorld({ s: { url, ...entry } });
   return { ...world, own: async () => (await world.names()).filter((name) => name.startsWith('s.')).sort() };
@@ -76,7 +76,7 @@ test('marks for headers are held to the rules', () => {
 describe('structured content keeps long integers', () => {
   const exact = '{"id":12345678901234567891,"word":"één"}';
 
-  test.each([false, true])('over HTTP, in events: %s', async (inEvents) => {
+  test.each([false, true])('over HTTP, in events of several lines: %s', async (inEvents) => {
     const call = ({ arguments: { twice } }) =>
       `{"content":${JSON.stringify(twice ? text(exact).content : [])},"structuredContent":${exact}}`;
     const { use } = await worldWith({ 'tools/list': () => page(['a']), 'tools/call': call }, { inEvents });
@@ -142,13 +142,18 @@ test('a skill is read only if it is what the server listed', async () => {
     },
     { capabilities: { resources: {}, extensions: { 'io.modelcontextprotocol/skills': {} } } },
   );
-  const read = async (file) => (await use('s.read_skill', { uri, file })).content;
+  const read = async (file, version) => (await use('s.read_skill', { uri, file, version })).content;
   expect(JSON.parse((await use('s.list_skills')).content)).toEqual([{ uri, ...skill.frontmatter }]);
   expect([await read(), await read('./forms.md'), await read('../other.md')].join()).toMatch(
     /See forms.md.*Één form.*has no file/s,
   );
+  const [, version] = /version "(\w+)"/.exec(await read());
+  expect(await read('forms.md', version)).toBe('[Resource skill://pdf/forms.md]\nÉén form');
+  expect(await read('forms.md')).toMatch(/See forms.md.*Één form/s);
   files['skill://pdf/forms.md'] = 'Één farm';
   expect(await read('forms.md')).toContain('is not what the server listed');
+  resources[1].digest = `sha256:${createHash('sha256').update('Één farm').digest('hex')}`;
+  expect(await read('forms.md', version)).toContain('has changed since');
   skill.frontmatter.description = 'Something else';
   expect(await read()).toContain('is not what the server listed');
 });

@@ -38,6 +38,7 @@ test('remote entries work in their spellings', () => {
     transport: 'sse',
     headers: { a: 'b' },
   });
+  expect(load({ servers: { m: { url, requestInit: { headers: { a: 'b' } } } } }).headers).toEqual({ a: 'b' });
 });
 
 test("an argument may name one of the entry's variables", () => {
@@ -48,6 +49,7 @@ test("an argument may name one of the entry's variables", () => {
 test('placeholders are named in the log', () => {
   const m = { command: 'npx', args: ['--api-key', 'YOUR_API_KEY'], env: { TOKEN: '<YOUR_TOKEN>' } };
   expect(load({ mcpServers: { m } }).warnings).toEqual(['YOUR_API_KEY', '<YOUR_TOKEN>']);
+  expect(load({ servers: { m: { url: 'https://mcp.example/{organization}' } } }).warnings).toEqual(['{organization}']);
 });
 
 test.each([

@@ -4,9 +4,11 @@ import { inputRequired } from '@modelcontextprotocol/server';
 import { describe, expect, test } from 'vitest';
 import { freePort } from '../../helpers/free-port.js';
 import { text } from '../../helpers/mcp/handler.js';
-import { node, pathOf, realServer } from '../../helpers/mcp/index.js';
+import { mcpWorld, node, pathOf, realServer } from '../../helpers/mcp/index.js';
 import { modernServer } from '../../helpers/mcp/modern-server.js';
+import { authServer } from '../../helpers/mcp/oauth.js';
 import { everythingOn, serveWithSdk } from '../../helpers/mcp/real-servers.js';
+import { calling, endOf, outcomesOf, signIn, signInWorld } from '../../helpers/mcp/sign-in-world.js';
 import { lastingDatabase } from '../../helpers/other-node.js';
 import { resultsIn, until } from '../../helpers/stream.js';
 import { call } from '../../helpers/tools.js';
@@ -77,6 +79,24 @@ describe('the 2026 era', () => {
     ]);
   });
 
+  test('a sign-in between two rounds does not start the work again', async () => {
+    const auth = await authServer();
+    const heard = [];
+    const work = ({ mcpReq }) => {
+      heard.push(mcpReq.requestState());
+      if (mcpReq.requestState()) return text('finished');
+      for (const tokens of [auth.accessTokens, auth.refreshTokens]) tokens.clear();
+      return inputRequired({ requestState: 'started' });
+    };
+    const admits = ({ headers }) => auth.accessTokens.has(headers.authorization?.replace('Bearer ', ''));
+    const { url } = await serveWithSdk(() => modernServer({ work }), admits);
+    const { ann } = await signInWorld({ mcpServers: { crm: { url, oauth: { issuer: auth.url } } } });
+    await signIn(ann);
+    const paused = await ann.chat(calling('crm__work'));
+    await signIn(ann);
+    expect([outcomesOf(await endOf(ann, paused)), heard]).toEqual([['finished'], [undefined, 'started']]);
+  });
+
   test('a resource may ask too, and closing one question closes its round', async () => {
     const { url } = await serveWithSdk(() => {
       const server = modernServer();
@@ -138,6 +158,14 @@ describe('the 2025 era', () => {
         .filter((line) => line.startsWith('ask'))
         .sort(),
     ).toEqual(['ask Ann', 'ask Bob']);
+  });
+
+  test("a model's parallel calls are under way together, even the first of their tool", async () => {
+    const { api, model, untilListed } = await mcpWorld({ s: node(pathOf('asking-server.js')) });
+    await untilListed('s.meet');
+    model.script = [{ calls: [1, 2].map((n) => call('s__meet', { n })) }, { text: 'ok' }];
+    const { steps } = await api.chat({ tools: ['s.meet'] });
+    expect(resultsIn(steps).map(({ content }) => content)).toEqual(['2 present', '2 present']);
   });
 
   test('a question that could be for either of two calls goes to neither, and the next call has a connection to itself', async () => {

@@ -2,6 +2,7 @@ import type { AuthorizationServerMetadata, OAuthClientInformationMixed } from '@
 import type { JWK } from 'jose';
 import { clock } from '../../../src/support/clock.ts';
 import { quote } from '../../../src/support/text.ts';
+import type { CallContext } from '../../../src/tools/tool.ts';
 
 /** What an MCP server asks for when it refuses a request. */
 export interface Challenge {
@@ -51,6 +52,8 @@ export class Challenged extends AuthFailure {
   readonly challenge: Challenge;
   /** What had been asked for when the refused token was issued. */
   readonly triedScope: string | undefined;
+  /** Where the call is to go on, if earlier requests of it have been served. */
+  reached: CallContext['resumed'];
 
   constructor(challenge: Challenge, refused: Tokens | undefined) {
     const wider = `HTTP 403, for want of ${challenge.scope ? `the scope ${quote(challenge.scope)}` : 'a scope'}`;

@@ -98,14 +98,14 @@ export class SignIns implements Connector {
     } catch (error) {
       const refusal = authFailureIn(error);
       if (!(refusal instanceof Challenged && this.#site)) throw error;
-      const { challenge, triedScope } = refusal;
-      const hasJustSignedIn = waited && opened && waited.refusedGrant !== grantId;
+      const { challenge, triedScope, reached } = refusal;
+      const hasJustSignedIn = waited && opened && waited.refusedGrant !== grantId && !reached;
       if (challenge.isStepUp ? !asksForMore(challenge, triedScope) : hasJustSignedIn)
         throw new Error(`${refusal.message} The user has signed in already, so asking again would not help.`);
       if (tokens && !opened) this.#logger.warn({ owner }, UNREADABLE);
       const url = await this.#linkFor(owner, challenge, this.#site);
       const message = `Sign in to ${this.name}${challenge.isStepUp ? ' again, to allow more' : ''}.`;
-      const state: WaitState = { signIn: { refusedGrant: grantId, resumed } };
+      const state: WaitState = { signIn: { refusedGrant: grantId, resumed: reached ?? resumed } };
       throw new Suspension({ kind: 'sign_in', url, message, connection: this.name }, { state, refusedGrant: grantId });
     }
   }
