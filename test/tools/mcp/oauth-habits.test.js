@@ -1,5 +1,6 @@
 // What real authorisation servers do, played by one on loopback. A vendor's address is only ever read, never fetched.
 import { describe, expect, test } from 'vitest';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { answering, METADATA } from '../../helpers/mcp/oauth.js';
 import { calling, signIn, signInWorld, use } from '../../helpers/mcp/sign-in-world.js';
 
@@ -63,6 +64,25 @@ test.each([
   auth.metadata = { scopes_supported: null, service_documentation: null };
   auth.reply = reply;
   expect((await signIn(ann)).body).toEqual({ name: 'crm', connected: true, scope: 'read' });
+});
+
+test('a token that has expired, with none to refresh it, is not sent: many servers answer that with a 500', async () => {
+  const clock = testClock();
+  const { ann, auth, mcp } = await signInWorld();
+  auth.reply = { refresh_token: undefined };
+  await signIn(ann);
+  clock.set(61 * MINUTE);
+  expect(await isConnected(ann)).toBe(false);
+  expect([(await ann.chat(calling('crm__whoami'))).pending?.[0].kind, mcp.calls]).toEqual(['sign_in', []]);
+});
+
+test('whoever tries again gets a new client, in case the server has forgotten ours, or the old one if it gives none', async () => {
+  const { ann, bob, auth } = await signInWorld();
+  const clientOf = async (api) => (await queryOf(api)).client_id;
+  const [first, second] = [await clientOf(ann), await clientOf(ann)];
+  expect([second === first, await clientOf(bob)]).toEqual([false, second]);
+  auth.routes['/register'] = answering(429);
+  expect(await clientOf(ann)).toBe(second);
 });
 
 test('Google is asked for a refresh token', async () => {

@@ -233,9 +233,10 @@ describe('an authorisation server', () => {
     ]);
     const working = auth.routes['/token'];
     auth.routes['/token'] = answering(401, '{"error":"invalid_client"}');
-    await signIn(ann);
+    auth.accessTokens.clear();
+    await ann.chat(calling('crm__whoami'));
     auth.routes['/token'] = working;
-    expect([(await signIn(ann)).status, auth.sent('/register').length]).toEqual([200, 2]);
+    expect([auth.sent('/register').length, (await signIn(ann)).status]).toEqual([2, 200]);
   });
 
   test('that reads metadata documents is given the address of ours', async () => {

@@ -58,12 +58,14 @@ export class Flows {
   }
 
   /** Gives the address at which the owner signs in. */
-  async begin(site: Site, challenge: Challenge, earlier: Tokens | undefined, state: string) {
+  async begin(site: Site, challenge: Challenge, earlier: Tokens | undefined, visit?: { owner: string; state: string }) {
     const authority = await this.#discover(challenge, earlier);
     const { metadata, scope, resource } = authority;
     // Found out now, and not when the owner has signed in.
     assertSecureTokenEndpoint(metadata?.token_endpoint ?? authority.url);
-    const client = this.#settings.clientId ? undefined : await this.#registrations.clientFor(authority, site);
+    const client = this.#settings.clientId
+      ? undefined
+      : await this.#registrations.clientFor(authority, site, visit?.owner);
     const { signInParams, avoidsConsentPrompt } = habitsOf(authority);
     const { authorizationUrl: url, codeVerifier } = await startAuthorization(authority.url, {
       metadata,
@@ -71,7 +73,7 @@ export class Flows {
       redirectUrl: site.redirectUrl,
       scope,
       resource,
-      state,
+      state: visit?.state,
       skipOfflineAccessConsentPrompt: avoidsConsentPrompt,
     });
     addTo(url.searchParams, { ...signInParams, ...this.#settings.params });

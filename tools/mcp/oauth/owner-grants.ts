@@ -68,8 +68,8 @@ export class OwnerGrants {
     return {
       current: async () => {
         const grant = await this.read(who.owner);
-        // Without a refresh token, the server may as well be the judge.
-        return grant.opened?.refreshToken && hasExpired(grant.opened) ? this.#refresh(who, grant) : grant.opened;
+        // Many servers answer an expired token with a 500, or as if there were none.
+        return grant.opened && hasExpired(grant.opened) ? this.#refresh(who, grant) : grant.opened;
       },
       renew: async (refused, challenge) => {
         const grant = await this.read(who.owner);

@@ -8,20 +8,27 @@ import { clock } from '../../../src/support/clock.ts';
 import { clientMetadataOf, type Site } from './config.ts';
 import type { Authority } from './credentials.ts';
 
-/** A server that has forgotten a client tells only the browser, so no registration is used for long. */
+/** A server that has forgotten a client tells only the browser, so none is used for long, or twice for one owner. */
 const REUSE_MS = 3_600_000;
+
+interface Registration {
+  client: Promise<OAuthClientInformationMixed>;
+  /** Those who have been sent to sign in with it. */
+  owners: Set<string>;
+}
 
 /** Who Stepstream is to an authorisation server, where the config names no client. */
 export class Registrations {
   readonly #fetch: FetchLike;
   /** Servers limit how often one address may register. Each sign-in stores its own copy. */
-  readonly #recent = new Map<string, Promise<OAuthClientInformationMixed>>();
+  readonly #recent = new Map<string, Registration>();
 
   constructor(fetch: FetchLike) {
     this.#fetch = fetch;
   }
 
-  async clientFor({ url, metadata, scope }: Authority, site: Site): Promise<OAuthClientInformationMixed> {
+  async clientFor(authority: Authority, site: Site, owner?: string): Promise<OAuthClientInformationMixed> {
+    const { url, metadata, scope } = authority;
     if (site.clientMetadataUrl && metadata?.client_id_metadata_document_supported)
       return { client_id: site.clientMetadataUrl };
     if (metadata && !metadata.registration_endpoint)
@@ -30,16 +37,25 @@ export class Registrations {
       );
     const key = JSON.stringify([url, scope]);
     const known = this.#recent.get(key);
-    if (known) return known;
+    const isSecondTry = owner !== undefined && known?.owners.has(owner);
+    const registration = known && !isSecondTry ? known : this.#register(key, authority, site, known);
+    if (owner !== undefined) registration.owners.add(owner);
+    return registration.client;
+  }
+
+  #register(key: string, { url, metadata, scope }: Authority, site: Site, earlier?: Registration): Registration {
     const clientMetadata = resolveClientMetadata({
       redirectUrl: site.redirectUrl,
       clientMetadata: { ...clientMetadataOf(site), token_endpoint_auth_method: methodOf(metadata) },
     });
-    const registered = registerClient(url, { metadata, clientMetadata, scope, fetchFn: this.#fetch });
-    const drop = () => this.#recent.delete(key);
-    this.#recent.set(key, registered);
-    registered.then(() => clock.after(REUSE_MS, drop).unref(), drop);
-    return registered;
+    const client = registerClient(url, { metadata, clientMetadata, scope, fetchFn: this.#fetch }).catch(
+      (error) => earlier?.client ?? Promise.reject(error),
+    );
+    const drop = () => this.#recent.get(key)?.client === client && this.#recent.delete(key);
+    client.then(() => clock.after(REUSE_MS, drop).unref(), drop);
+    const registration = { client, owners: new Set<string>() };
+    this.#recent.set(key, registration);
+    return registration;
   }
 
   forget(): void {

@@ -11,7 +11,7 @@ import { quote } from '../../../src/support/text.ts';
 import { Suspension } from '../../../src/tools/question.ts';
 import type { CallContext } from '../../../src/tools/tool.ts';
 import { clientMetadataOf, type Site } from './config.ts';
-import { AuthFailure, asksForMore, authFailureIn, type Challenge, Challenged } from './credentials.ts';
+import { AuthFailure, asksForMore, authFailureIn, type Challenge, Challenged, hasExpired } from './credentials.ts';
 import type { Attempt } from './flows.ts';
 import type { OAuth } from './oauth.ts';
 import type { OwnerGrants } from './owner-grants.ts';
@@ -56,8 +56,10 @@ export class SignIns implements Connector {
 
   async status(owner: string): Promise<Connection> {
     const { opened, tokens, grantId } = await this.#grants.read(owner);
-    if (opened) return { name: this.name, connected: true, scope: opened.grantedScope };
-    const problem = tokens ? UNREADABLE : grantId && 'The sign-in has expired or was revoked. Sign in again.';
+    if (opened && (opened.refreshToken || !hasExpired(opened) || this.#grants.needNoPerson))
+      return { name: this.name, connected: true, scope: opened.grantedScope };
+    const problem =
+      tokens && !opened ? UNREADABLE : grantId && 'The sign-in has expired or was revoked. Sign in again.';
     return { name: this.name, connected: false, problem: problem || undefined };
   }
 
@@ -115,16 +117,17 @@ export class SignIns implements Connector {
     const link = await this.#grants.store.open(this.#grants.keyOf(owner), JSON.stringify(challenge));
     if (!publicUrl) return (await this.begin(owner)).url;
     // Nobody is sent to a sign-in that cannot work.
-    await this.#attempt(owner, '');
+    await this.#attempt(owner);
     return `${publicUrl}oauth/start?link=${link}`;
   }
 
-  async #attempt(owner: string, state: string) {
+  /** Without a `state`, it is only a trial. */
+  async #attempt(owner: string, state?: string) {
     const site = this.#site;
     if (!site) throw new Refusal('invalid_request', `${quote(this.name)} needs no sign-in: it goes by your ID token.`);
     const { challenge, opened } = await this.#grants.read(owner);
     const asked: Challenge = { ...this.usualChallenge, ...JSON.parse(challenge || '{}') };
-    return this.#oauth.use((flows) => flows.begin(site, asked, opened, state));
+    return this.#oauth.use((flows) => flows.begin(site, asked, opened, state ? { owner, state } : undefined));
   }
 }
 
