@@ -85,6 +85,18 @@ test('whoever tries again gets a new client, in case the server has forgotten ou
   expect(await clientOf(ann)).toBe(second);
 });
 
+test.each([
+  ['that registers itself', {}],
+  ['of the config', { clientId: 'ours', clientSecret: 'our-secret', tokenEndpointAuthMethod: 'client_secret_post' }],
+])("a client %s names itself in the form, where Python's SDK looks for it", async (_, oauth) => {
+  const { ann, auth } = await signInWorld({ oauth });
+  auth.metadata = { token_endpoint_auth_methods_supported: ['client_secret_post', 'client_secret_basic'] };
+  await signIn(ann);
+  await ann.request('DELETE', '/connections/crm');
+  const client = { params: { client_id: expect.any(String), client_secret: expect.stringContaining('secret') } };
+  expect([...auth.sent('/token'), ...auth.sent('/revoke')]).toMatchObject([client, client]);
+});
+
 test('Google is asked for a refresh token', async () => {
   const { ann, auth } = await signInWorld();
   expect(await queryOf(ann)).not.toHaveProperty('access_type');

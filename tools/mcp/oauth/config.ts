@@ -11,6 +11,7 @@ import { functionSchema } from '../../config.ts';
 const MIN_KEY_CHARS = 32;
 
 const GRANTS = ['authorization_code', 'client_credentials', 'jwt_bearer', 'token_exchange'] as const;
+const AUTH_METHODS = ['client_secret_basic', 'client_secret_post'] as const;
 
 type Assertion = () => string | Promise<string>;
 type IdToken = (who: Who) => string | Promise<string>;
@@ -21,6 +22,8 @@ export interface OAuthConfig {
   /** Of a client that you have registered yourself. */
   clientId?: string;
   clientSecret?: string;
+  /** How the secret is sent. The default is the first of these that the server offers. */
+  tokenEndpointAuthMethod?: (typeof AUTH_METHODS)[number];
   /** In PEM, in place of `clientSecret`. */
   privateKey?: string;
   /** The default follows from the key. */
@@ -51,6 +54,7 @@ function schemaWith(expand: (text: string) => string) {
       grant: z.enum(GRANTS),
       clientId: text,
       clientSecret: text,
+      tokenEndpointAuthMethod: z.enum(AUTH_METHODS),
       privateKey: text,
       algorithm: text,
       scope,

@@ -145,7 +145,8 @@ export class Flows {
     const method = selectClientAuthMethod(client, metadata.token_endpoint_auth_methods_supported ?? []);
     if (method === 'client_secret_basic')
       headers.set('authorization', `Basic ${btoa(`${client_id}:${client_secret}`)}`);
-    if (method === 'client_secret_post') body.set('client_secret', client_secret);
+    // An empty field counts as none, and Python's SDK refuses a request without it.
+    else if (!addClientAuthentication) body.set('client_secret', method === 'none' ? '' : client_secret);
     await addClientAuthentication?.(headers, body, url, metadata);
     const { ok, status } = await this.#fetch(url, { method: 'POST', headers, body });
     if (!ok) throw new Error(`${url.host} answered HTTP ${status}`);
@@ -173,8 +174,14 @@ export class Flows {
 
   /** The config's secret is not stored with the tokens, so it can be changed without signing anybody out. */
   #clientOf({ client }: Pick<Basis, 'client'>): OAuthClientInformationMixed {
-    const { clientId = '', clientSecret } = this.#settings;
-    return client ?? { client_id: clientId, client_secret: clientSecret };
+    const { clientId = '', clientSecret, tokenEndpointAuthMethod } = this.#settings;
+    return (
+      client ?? {
+        client_id: clientId,
+        client_secret: clientSecret,
+        token_endpoint_auth_method: tokenEndpointAuthMethod,
+      }
+    );
   }
 
   async #optionsFor({ authority: { metadata, resource }, client, dpopKey }: Basis) {

@@ -63,8 +63,8 @@ export class Registrations {
   }
 }
 
-/** A client without a secret has none that could expire under its owners. */
+/** A client without a secret has none that could expire. Python's SDK offers Basic, but refuses it as others send it. */
 function methodOf(metadata: Authority['metadata']): string | undefined {
   const supported = metadata?.token_endpoint_auth_methods_supported ?? [];
-  return ['none', 'client_secret_basic', 'client_secret_post'].find((method) => supported.includes(method));
+  return ['none', 'client_secret_post', 'client_secret_basic'].find((method) => supported.includes(method));
 }
