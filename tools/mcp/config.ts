@@ -19,6 +19,8 @@ export interface McpServerConfig {
   serverUrl?: string;
   httpUrl?: string;
   headers?: HeadersConfig;
+  /** `legacy` keeps to the revisions before 2026 with a remote server that speaks both. */
+  protocolVersion?: string;
   /** Only these of its tools are offered. `*` stands for any text. */
   includeTools?: string[];
   excludeTools?: string[];

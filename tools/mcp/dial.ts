@@ -7,7 +7,7 @@ import { reasonOf, statusOf } from './failures.ts';
 import { HttpTransport } from './http-transport.ts';
 import { ANSWER_TIMEOUT_MS, CHILD_START_TIMEOUT_MS, TOO_LARGE } from './limits.ts';
 import { type AuthFailure, authFailureIn } from './oauth/credentials.ts';
-import type { ChildTarget, RemoteTarget, Target } from './target.ts';
+import type { ChildTarget, Era, RemoteTarget, Target } from './target.ts';
 
 export interface DialOptions {
   headers: Headers;
@@ -68,19 +68,17 @@ async function dialRemote(target: RemoteTarget, options: DialOptions): Promise<C
 
   if (transport === 'sse') return overSse();
   try {
-    return await overHttp('auto');
+    return await overHttp(target.era);
   } catch (error) {
     const status = statusOf(error);
     // Some older servers fail at the newer era's first question.
-    if (status === 500) return overHttp('legacy');
+    if (status === 500 && target.era === 'auto') return overHttp('legacy');
     if (transport === 'http' || (status !== 400 && status !== 404 && status !== 405)) throw error;
     return overSse().catch((second) =>
       Promise.reject(statusOf(second) === 401 || authFailureIn(second) ? second : error),
     );
   }
 }
-
-type Era = 'legacy' | 'auto';
 
 class NoHandshake extends Error {}
 

@@ -22,8 +22,12 @@ export interface ChildTarget {
   cwd: string;
 }
 
+/** `auto` tries the revision of 2026 first. */
+export type Era = 'legacy' | 'auto';
+
 export interface RemoteTarget {
   transport: 'http' | 'sse' | 'either';
+  era: Era;
   url: URL;
   headers: HeadersConfig;
   dispatcher: Dispatcher;
@@ -79,6 +83,7 @@ function remoteTarget(address: string, config: McpServerConfig, environment: Too
   const transport = transportOf(config);
   return {
     transport: transport === 'http' || transport === 'sse' ? transport : 'either',
+    era: config.protocolVersion === 'legacy' ? 'legacy' : 'auto',
     url,
     dispatcher: environment.network.dispatcher,
     headers: typeof config.headers === 'function' ? config.headers : expandValues(config.headers, environment),

@@ -19,9 +19,9 @@ export async function everythingOn(port, transport) {
   return kill;
 }
 
-/** Serves what `make` returns over HTTP, in the 2026 era alone. A request that it does not admit gets a 401. */
-export async function serveWithSdk(make, admits = () => true) {
-  const handler = createMcpHandler(make, { legacy: 'reject' });
+/** Serves what `make` returns over HTTP, by default in the 2026 era alone. A request that it does not admit gets a 401. */
+export async function serveWithSdk(make, { admits = () => true, legacy = 'reject' } = {}) {
+  const handler = createMcpHandler(make, { legacy });
   const { url } = await listenAsMcp(async (request, response) => {
     if (!admits(request)) return response.writeHead(401).end();
     const gone = new AbortController();

@@ -89,7 +89,7 @@ describe('the 2026 era', () => {
       return inputRequired({ requestState: 'started' });
     };
     const admits = ({ headers }) => auth.accessTokens.has(headers.authorization?.replace('Bearer ', ''));
-    const { url } = await serveWithSdk(() => modernServer({ work }), admits);
+    const { url } = await serveWithSdk(() => modernServer({ work }), { admits });
     const { ann } = await signInWorld({ mcpServers: { crm: { url, oauth: { issuer: auth.url } } } });
     await signIn(ann);
     const paused = await ann.chat(calling('crm__work'));
@@ -136,6 +136,12 @@ describe('the 2025 era', () => {
       expect((await api.resultOf(run)).content).toContain('completed the URL');
     },
   );
+
+  test('can be asked of a server that speaks both', async () => {
+    const { url } = await serveWithSdk(({ era }) => modernServer({ era: () => text(era) }), { legacy: 'stateless' });
+    const { use } = await mcpWorld({ usual: { url }, held: { url, protocolVersion: 'legacy' } });
+    expect([(await use('usual.era')).content, (await use('held.era')).content]).toEqual(['modern', 'legacy']);
+  });
 
   async function overStdio(env) {
     const NOTES = join(folder(), 'notes');
