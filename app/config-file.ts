@@ -63,6 +63,8 @@ function readJson(path: string): unknown {
   const refuse = (line: number, column: number, cause: string) => {
     throw new ConfigError(`${path}:${line + 1}:${column + 1}: ${cause}`);
   };
+  // As READMEs show a part of an editor's settings.
+  if (/^\s*"[^"\n]*"\s*:/.test(text)) refuse(0, 0, 'the outer braces are missing. Put { before this, and } after it');
   const keys: Set<string>[] = [];
   visit(
     text,

@@ -31,6 +31,7 @@ test.each([
   ],
   [{ STEPSTREAM_CONFIG: 'gone.mjs' }, {}, /STEPSTREAM_CONFIG.*gone\.mjs/],
   [{}, { 'stepstream.config.json': '{\n  "tools": [}' }, /stepstream\.config\.json:2:13: /],
+  [{}, { 'stepstream.config.json': '"mcpServers": {}' }, /outer braces are missing/],
   [{}, { 'stepstream.config.json': '{"toolPolicy": {}, "toolPolicy": {}}' }, /json:1:20: "toolPolicy" is given twice/],
   [
     {},

@@ -17,12 +17,14 @@ const readSkill = () => [
   call(alias('read_skill'), { uri: 'skill://pdf-processing/SKILL.md', file: 'references/FORMS.md' }),
 ];
 
+const SPOILT_SKILLS = ['digest', 'size', 'frontmatter'].map((what) => `sep-2640-client-verify-${what}`);
+
 /** What the model calls, where that is not each tool that it is offered, with the least that it takes. */
 const CALLS = {
   tools_call: () => [call(alias('add_numbers'), { a: 2, b: 3 })],
   'http-custom-headers': ({ toolCalls }) => toolCalls.map((each) => call(alias(each.name), each.arguments)),
   'sep-2640-client-no-prefetch': () => [call(alias('list_skills'))],
-  ...Object.fromEntries(['digest', 'size', 'frontmatter'].map((what) => [`sep-2640-client-verify-${what}`, readSkill])),
+  ...Object.fromEntries(SPOILT_SKILLS.map((name) => [name, readSkill])),
   // The schema as the server holds it. A model is sent what its provider can take of that.
   'json-schema-2020-12-preservation': async (_, api) => {
     const { parameters } = (await api.get('/tools')).data.find(({ name }) => name === 'suite.json_schema_2020_12_tool');
@@ -54,8 +56,11 @@ const OAUTH = {
   }),
 };
 
-/** Where the right outcome is that no tool is ever used, with the words that must say why. */
+/** The suite sees only requests, so results are checked here. All calls must succeed but these, which must say why. */
 const REFUSED = {
+  // Its server only lists.
+  'json-schema-ref-no-deref': /Method not found/,
+  ...Object.fromEntries(SPOILT_SKILLS.map((name) => [name, /is not what the server listed/])),
   'auth/scope-retry-limit': /for want of the scope "mcp:admin"/,
   'auth/resource-mismatch': /is for another resource/,
   'auth/metadata-issuer-mismatch': /Issuer mismatch/,
@@ -65,7 +70,8 @@ const REFUSED = {
   'auth/iss-normalized': /Issuer mismatch/,
 };
 
-const leastFor = ({ required = [] }) => Object.fromEntries(required.map((name) => [name, 'file:///a.txt']));
+const leastFor = ({ required = [] }) =>
+  Object.fromEntries(required.map((name) => [name, name === 'uri' ? 'file:///a.txt' : 'a']));
 
 function modelFor(planned) {
   const called = new Set();
@@ -118,7 +124,7 @@ describe.each([
 
   test.each(chosen.map(({ name }) => name))('%s', async (name) => {
     const { checks, outcome: failures } = await checksOf(name, (url, context) => play(name, url, context));
-    if (name.startsWith('auth/')) expect(failures).toEqual(REFUSED[name] ? [expect.stringMatching(REFUSED[name])] : []);
+    expect(failures).toEqual(REFUSED[name] ? [expect.stringMatching(REFUSED[name])] : []);
     const withStatus = (pattern) => checks.filter(({ status }) => pattern.test(status));
     expect(withStatus(/FAILURE|WARNING/).map((each) => `${each.id}: ${each.errorMessage ?? each.description}`)).toEqual(
       [],

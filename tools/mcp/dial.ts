@@ -103,6 +103,7 @@ async function shakeHands(transport: Transport, mode: Era, timeout: number, opti
       signal.addEventListener('abort', stop);
       client.connect(transport, { timeout: 2 * timeout }).then(resolve, reject);
     });
+    if (client.getProtocolEra() === 'modern') takeUntypedResults(transport);
     return client;
   } catch (error) {
     await transport.close();
@@ -111,4 +112,13 @@ async function shakeHands(transport: Transport, mode: Era, timeout: number, opti
     clock.cancel(timer);
     signal.removeEventListener('abort', stop);
   }
+}
+
+/** The protocol has a result without a type count as complete. The SDK would refuse it, after the tool has run. */
+function takeUntypedResults(transport: Transport): void {
+  const deliver = transport.onmessage;
+  transport.onmessage = (message, extra) => {
+    if ('result' in message) message.result.resultType ??= 'complete';
+    deliver?.(message, extra);
+  };
 }
