@@ -1,7 +1,7 @@
 import type { Callback, CallbackReceipt } from '../src/protocol/callbacks.ts';
 import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../src/protocol/connections.ts';
-import type { Done, RunStatus } from '../src/protocol/events.ts';
+import type { Accepted, Done, RunStatus } from '../src/protocol/events.ts';
 import type { FileForm, FileInfo } from '../src/protocol/files.ts';
 import type { Page } from '../src/protocol/pages.ts';
 import type {
@@ -37,6 +37,8 @@ export { StepstreamError } from './errors.ts';
 export type { ClientOptions } from './http.ts';
 export type { Run, RunState } from './run.ts';
 
+type Request = Omit<ChatRequestInput, 'stream'>;
+type Keyed = { idempotencyKey?: string };
 type Paging = { limit?: number; cursor?: string | null };
 type WithFiles = { files?: FileForm };
 type OnBranch = Paging & WithFiles & { leaf?: string };
@@ -49,13 +51,20 @@ export function createClient(options: ClientOptions = {}) {
     json<Reply>(options, { method, path: pathOf(segments), body });
   const all = async <Item>(kind: string) => (await get<Page<Item>>([kind])).data;
 
+  /** Resolves once the run is stored, and does not follow it. */
+  function chat(request: Request & { background: true }, run?: Keyed): Promise<Accepted>;
+  /** Starts a run at once. */
+  function chat(request: Request, run?: RunOptions & Keyed): Run;
+  function chat(request: Request, run: RunOptions & Keyed = {}): Run | Promise<Accepted> {
+    const headers = withIdempotencyKey(run.idempotencyKey ?? new Headers(options.headers).get('idempotency-key'));
+    const call = { method: 'POST', path: '/chat', body: { ...request, stream: !request.background }, headers };
+    if (!request.background) return new Run(options, call, { stream_mode: request.stream_mode }, run);
+    if (run.tools) throw new TypeError('chat takes background or tools, not both.');
+    return persist(() => json<Accepted>(options, call), options.giveUpAfterMs);
+  }
+
   return {
-    /** Starts a run at once. */
-    chat(request: Omit<ChatRequestInput, 'stream'>, run: RunOptions & { idempotencyKey?: string } = {}): Run {
-      const headers = withIdempotencyKey(run.idempotencyKey ?? new Headers(options.headers).get('idempotency-key'));
-      const call = { method: 'POST', path: '/chat', body: { ...request, stream: true }, headers };
-      return new Run(options, call, { stream_mode: request.stream_mode }, run);
-    },
+    chat,
     /** Joins a run, from its start. With `wait` it stays through pauses, so there is none at which to run client tools. */
     follow(runId: string, { tools, ...query }: RunOptions & { wait?: boolean; stream_mode?: StreamMode } = {}): Run {
       if (tools && query.wait) throw new TypeError('follow takes wait or tools, not both.');

@@ -1,4 +1,4 @@
-import type { Done, Ending, RunEvent, Step } from '../src/protocol/events.ts';
+import type { Accepted, Done, Ending, RunEvent, Step } from '../src/protocol/events.ts';
 import type { Effect } from '../src/protocol/resources.ts';
 import type { ResumeRequestInput } from '../src/protocol/resume-request.ts';
 import { type ClientTools, runClientTools, type ToolAnswers } from './client-tools.ts';
@@ -95,7 +95,10 @@ export class Run {
   }
 
   /** Answers waiting calls, or takes the next step. If it is refused, `result` and `state.error` say why. */
-  resume(body: ResumeRequestInput = {}): Promise<Done> {
+  resume(body: ResumeRequestInput & { background: true }): Promise<Accepted>;
+  resume(body?: ResumeRequestInput): Promise<Done>;
+  resume(body: ResumeRequestInput = {}): Promise<Done | Accepted> {
+    if (body.background) return this.post('resume', body);
     this.follow(this.resumption(body));
     return this.result();
   }
@@ -203,8 +206,8 @@ export class Run {
     return { method: 'POST', path: pathOf(['runs', this.state.runId ?? '', name]), headers: withIdempotencyKey() };
   }
 
-  private post<Reply>(name: string): Promise<Reply> {
-    const call = this.action(name);
+  private post<Reply>(name: string, body?: object): Promise<Reply> {
+    const call = { ...this.action(name), body };
     return persist(() => json(this.options, call), this.options.giveUpAfterMs);
   }
 }

@@ -1,3 +1,4 @@
+import { checkDelivery } from '../src/protocol/chat-request.ts';
 import { parseEventId } from '../src/protocol/stream.ts';
 import { type App, header, type RouteContext } from './context.ts';
 import { deliver } from './deliver.ts';
@@ -18,6 +19,7 @@ export function chatRoutes(app: App, context: RouteContext): void {
     },
     handler: async (request, reply) => {
       const { caller, body } = request;
+      checkDelivery(body);
       const lastEventId = header(request, 'Last-Event-ID');
       const last = lastEventId ? parseEventId(lastEventId) : undefined;
       const idempotencyKey = header(request, 'Idempotency-Key');
@@ -25,7 +27,11 @@ export function chatRoutes(app: App, context: RouteContext): void {
       const reader = last
         ? await runs.follow(caller, last.runId, { mode, after: last.position })
         : await runs.followStarted(caller, await runs.start(caller, body, { idempotencyKey }), { mode });
-      return deliver(context, reply, reader, { stream: body.stream, on_disconnect: body.on_disconnect });
+      return deliver(context, reply, reader, {
+        stream: body.stream,
+        on_disconnect: body.on_disconnect,
+        background: body.background,
+      });
     },
   });
 }

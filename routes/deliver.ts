@@ -24,7 +24,7 @@ export const STATUS_OF_FAILURE: Record<RunError['code'], number> = {
   internal: 500,
 };
 
-/** Sends a run to the caller: as a stream, or as one body when it has ended. */
+/** Sends a run to the caller: as a stream, as one body when it has ended, or as no more than its id. */
 export async function deliver(
   context: RouteContext,
   reply: FastifyReply,
@@ -32,6 +32,7 @@ export async function deliver(
   delivery: Delivery & { files?: FileForm },
 ): Promise<unknown> {
   reply.header('x-run-id', reader.runId);
+  if (delivery.background) return reply.code(202).send(reader.leave());
   if (delivery.on_disconnect === 'cancel') cancelOnDisconnect(context, reply, reader);
   if (delivery.stream !== false)
     return void new EventStream(reply, reader, context, eventEncoder(context.core.files, delivery.files));

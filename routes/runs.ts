@@ -1,6 +1,6 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { deliverySchema } from '../src/protocol/chat-request.ts';
+import { checkDelivery, deliverySchema } from '../src/protocol/chat-request.ts';
 import { fileFormSchema } from '../src/protocol/files.ts';
 import { runQuery, runsQuery } from '../src/protocol/queries.ts';
 import { parseEventId } from '../src/protocol/stream.ts';
@@ -134,6 +134,7 @@ export function runRoutes(app: App, context: RouteContext): void {
     },
     handler: async (request, reply) => {
       const { caller, params, body } = request;
+      checkDelivery(body);
       const idempotencyKey = header(request, 'Idempotency-Key');
       const options = { mode: body.stream_mode ?? streamMode, after: positionIn(request, params.id) };
       // Replies and keyed requests are safe to repeat. A bare one would take another step.

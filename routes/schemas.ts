@@ -3,6 +3,7 @@ import { callbackReceiptSchema, callbackSchema } from '../src/protocol/callbacks
 import { chatRequestSchema } from '../src/protocol/chat-request.ts';
 import { connectionSchema, finishSignInSchema, signInSchema } from '../src/protocol/connections.ts';
 import {
+  acceptedSchema,
   doneSchema,
   runErrorSchema,
   runStatusSchema,
@@ -43,6 +44,7 @@ export const SCHEMAS = {
   RunError: runErrorSchema,
   Usage: usageSchema,
   RunResult: result.describe('What `stream: false` gives: the fields of `done`, and the steps.'),
+  AcceptedRun: acceptedSchema.describe('What `background: true` gives.'),
   UndoResult: result.extend({ effects: z.array(resources.effectSchema) }),
   Run: resources.runRecordSchema,
   RunListing: resources.runListingSchema,
@@ -124,5 +126,5 @@ export const eventsOrJson = (event: z.ZodType, json: z.ZodType): Described => ({
 /** For the routes that start or resume a run, and send it. */
 export const DELIVERS_RUN = {
   headers: idempotencyKeyHeader.extend(lastEventIdHeader.shape),
-  response: { 200: eventsOrJson(SCHEMAS.RunEvent, SCHEMAS.RunResult) },
+  response: { 200: eventsOrJson(SCHEMAS.RunEvent, SCHEMAS.RunResult), 202: SCHEMAS.AcceptedRun },
 };

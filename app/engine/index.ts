@@ -1,7 +1,8 @@
 import { Readable } from 'node:stream';
 import type { z } from 'zod';
+import type { Reader } from '../../src/live/reader.ts';
 import { callbackSchema, withNullAsText } from '../../src/protocol/callbacks.ts';
-import { chatRequestSchema } from '../../src/protocol/chat-request.ts';
+import { chatRequestSchema, checkDelivery, type Delivery } from '../../src/protocol/chat-request.ts';
 import { type FileForm, filesQuery } from '../../src/protocol/files.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import { branchRunsQuery, conversationsQuery, messagesQuery, runQuery, runsQuery } from '../../src/protocol/queries.ts';
@@ -13,9 +14,9 @@ import { messageOf } from '../../src/support/errors.ts';
 import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
 import { type Runtime, startRuntime } from '../runtime.ts';
 import { type Options, setupOf } from '../setup.ts';
-import { asSent, callAs, queryOf } from './calls.ts';
-import { endingOf, streamOf } from './run-stream.ts';
-import type { Engine } from './types.ts';
+import { asSent, type CallOptions, callAs, queryOf } from './calls.ts';
+import { endingOf, type Following, streamOf } from './run-stream.ts';
+import type { Engine, EngineRequest } from './types.ts';
 
 /** What differs from a server, unless the settings say otherwise. */
 export const ENGINE_DEFAULTS = { LOG_LEVEL: 'warn', RATE_LIMIT_PER_MINUTE: '0' };
@@ -32,25 +33,34 @@ export function engineFor({ core, logger, close }: Runtime): Engine {
   /** A copy, because the program may change what it is given. */
   const shown = async <Value>(value: Value, form?: FileForm) => structuredClone(await files.inline(value, form));
 
+  function deliver(reader: Reader, { background }: Delivery, following: Following) {
+    if (!background) return streamOf(core, logger, reader, following);
+    // Its signal can still cancel the run, for which someone must watch for the end.
+    if (following.signal) streamOf(core, logger, reader.fork(), following);
+    return reader.leave();
+  }
+
   return {
-    chat: (request, options = {}) =>
+    chat: ((request: EngineRequest<unknown>, options: CallOptions = {}) =>
       callAs(options, async (caller) => {
         const { signal, idempotencyKey } = options;
         const outputSchema = isZodLike(request?.response_schema) ? request.response_schema : undefined;
         const sent = outputSchema ? { ...request, response_schema: responseSchemaOf(outputSchema) } : request;
         const body = parseRequest(chatRequestSchema, asSent(sent));
         const { stream_mode, on_disconnect } = body;
+        checkDelivery(body);
         const runId = await runs.start(caller, body, { idempotencyKey });
         const reader = await runs.followStarted(caller, runId, { mode: stream_mode });
-        return streamOf(core, logger, reader, { caller, signal, outputSchema, stream_mode, on_disconnect });
-      }),
-    resume: (runId, request = {}, options = {}) =>
+        return deliver(reader, body, { caller, signal, outputSchema, stream_mode, on_disconnect });
+      })) as Engine['chat'],
+    resume: ((runId: string, request = {}, options: CallOptions = {}) =>
       callAs(options, async (caller) => {
         const { signal, idempotencyKey } = options;
         const body = parseRequest(resumeRequestSchema, asSent(request));
+        checkDelivery(body);
         const reader = await pauses.resume(caller, runId, body, { mode: body.stream_mode, idempotencyKey });
-        return streamOf(core, logger, reader, { ...body, caller, signal });
-      }),
+        return deliver(reader, body, { ...body, caller, signal });
+      })) as Engine['resume'],
     follow: (runId, options = {}) =>
       callAs(options, async (caller) => {
         const { lastEventId, wait, signal } = options;

@@ -11,7 +11,7 @@ import { nextTurn } from '../../src/support/event-loop.ts';
 import { forProgram } from './calls.ts';
 import type { Result, RunStream } from './types.ts';
 
-interface Following extends Delivery {
+export interface Following extends Delivery {
   caller: Caller;
   signal?: AbortSignal;
   wait?: boolean;

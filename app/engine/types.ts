@@ -1,7 +1,7 @@
 import type { Callback, CallbackReceipt } from '../../src/protocol/callbacks.ts';
 import type { ChatRequestInput } from '../../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../../src/protocol/connections.ts';
-import type { Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
+import type { Accepted, Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
 import type { FileForm, FileInfo } from '../../src/protocol/files.ts';
 import type { Page } from '../../src/protocol/pages.ts';
 import type {
@@ -43,7 +43,10 @@ type OnBranch = Paging & WithFiles & { leaf?: string };
 
 /** The routes, as methods. What a route would refuse, its method throws as a `StepstreamError` with the same `code`. */
 export interface Engine {
+  /** Resolves once the run is stored. */
+  chat(request: EngineRequest<unknown> & { background: true }, options?: CallOptions): Promise<Accepted>;
   chat<Output = unknown>(request: EngineRequest<Output>, options?: CallOptions): Promise<RunStream<Output>>;
+  resume(runId: string, request: ResumeRequestInput & { background: true }, options?: CallOptions): Promise<Accepted>;
   resume(runId: string, request?: ResumeRequestInput, options?: CallOptions): Promise<RunStream>;
   follow(runId: string, options?: CallOptions & { lastEventId?: string; wait?: boolean }): Promise<RunStream>;
   cancel(runId: string, options?: CallOptions): Promise<void>;

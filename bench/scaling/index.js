@@ -1,5 +1,5 @@
 import { cpuCases } from './cpu.js';
-import { flatMemory, pausedMemory } from './memory.js';
+import { callbackMemory, flatMemory, pausedMemory } from './memory.js';
 import { conversationStorage, listedRuns, storedRuns } from './store.js';
 
 /**
@@ -15,4 +15,12 @@ import { conversationStorage, listedRuns, storedRuns } from './store.js';
  */
 
 /** @type {ScalingCase[]} */
-export const scalingCases = [...cpuCases, pausedMemory, flatMemory, conversationStorage, storedRuns, listedRuns];
+export const scalingCases = [
+  ...cpuCases,
+  pausedMemory,
+  callbackMemory,
+  flatMemory,
+  conversationStorage,
+  storedRuns,
+  listedRuns,
+];

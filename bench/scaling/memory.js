@@ -41,6 +41,16 @@ export const pausedMemory = {
     }),
 };
 
+export const callbackMemory = {
+  name: 'callbacks',
+  run: async (trial) =>
+    memoryRows(await trial.start('all', { DEFERS: 'get_order' }), {
+      title: '2,000 and 10,000 runs waiting for a callback',
+      sizes: [2000, 10_000],
+      runOnce: runUntilPaused,
+    }),
+};
+
 /** One run in ten calls tools, and another begins a conversation. */
 const runOfAnyKind = (server, index) =>
   chat(server, {

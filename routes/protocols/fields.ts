@@ -11,6 +11,7 @@ const chatFieldsSchema = chatRequestSchema.omit({
   messages: true,
   stream: true,
   stream_mode: true,
+  background: true,
 });
 
 export const tags = ['Other protocols'];

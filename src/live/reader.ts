@@ -2,7 +2,7 @@ import type { RunFailure, RunSpec } from '../log/entries.ts';
 import { awaitsOnlyCallbacks } from '../log/state.ts';
 import { endingOf, usageOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
-import type { Ending, RunEvent, Step, StepDelta, Usage } from '../protocol/events.ts';
+import type { Accepted, Ending, RunEvent, Step, StepDelta, Usage } from '../protocol/events.ts';
 import { handedOver, type Refusal } from '../protocol/refusal.ts';
 import { eventId, streamedText, withStreamedText } from '../protocol/stream.ts';
 import { clock, type Timer } from '../support/clock.ts';
@@ -95,6 +95,13 @@ export class Reader {
 
   get runId(): string {
     return this.#feed.state.id;
+  }
+
+  /** Closes the reader, for a caller who only wants to know that the run is on its way. */
+  leave(): Accepted {
+    const { status } = this.#feed;
+    this.close();
+    return { run_id: this.runId, status };
   }
 
   get outline(): RunOutline {

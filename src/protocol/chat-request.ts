@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { MAX_TIMER_MS } from '../support/timers.ts';
 import { listOf } from './list-of.ts';
 import { messageSchema } from './messages.ts';
+import { Refusal } from './refusal.ts';
 
 export const MAX_MESSAGES = 10_000;
 export const MAX_TOOLS = 512;
@@ -85,8 +86,17 @@ export const deliverySchema = z
     stream: z.boolean().describe('`false` gives one JSON body in place of events.'),
     stream_mode: streamModeSchema.describe('`snapshot` sends whole steps in place of deltas.'),
     on_disconnect: z.enum(['continue', 'cancel']).describe('`cancel` stops the run when this connection closes.'),
+    background: z.boolean().describe('`true` answers 202 with `run_id` and `status` at once, and sends no events.'),
   })
   .partial();
+
+/** Refuses what asks for a stream, beside `background`, which has none. */
+export function checkDelivery({ background, stream, stream_mode, on_disconnect }: Delivery): void {
+  const clashes = { stream, stream_mode, on_disconnect: on_disconnect === 'cancel' };
+  const [field] = (background && Object.entries(clashes).find(([, isAsked]) => isAsked)) || [];
+  if (field)
+    throw new Refusal('invalid_request', `${field} cannot go with background: true, which sends no stream.`, { field });
+}
 
 export const userText = z.string().regex(/\S/, 'must not be blank');
 

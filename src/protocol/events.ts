@@ -156,6 +156,9 @@ export const runErrorSchema = runSummary.extend({
 
 export const runStatusSchema = z.enum(['queued', 'running', 'paused', 'done', 'failed', 'cancelled']);
 
+export const acceptedSchema = z.object({ run_id: z.string(), status: runStatusSchema });
+
+export type Accepted = z.infer<typeof acceptedSchema>;
 export type Step = z.infer<typeof stepSchema>;
 export type StepDelta = z.infer<typeof stepDeltaSchema>;
 export type ResultCode = z.infer<typeof resultCode>;

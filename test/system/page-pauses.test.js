@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { useBrowser } from '../helpers/browser.js';
+import { callBack, deferringTool } from '../helpers/callbacks.js';
 import { askingTool, PAY } from '../helpers/questions.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
@@ -33,6 +34,23 @@ test('a call is approved after a reload, and shows its progress', async () => {
   mayEnd.open('Paid');
   await tab.shows('Over');
   expect(ran()).toEqual([{ amount: 500 }]);
+});
+
+test('a call that waits for a callback offers no answer, and goes on by itself, also after a reload', async () => {
+  const { tool, tokens } = deferringTool();
+  const render = { calls: [call('render')] };
+  const { api } = await world([render, { ...render, text: 'Once more' }, { text: 'Over' }], { tools: [tool] });
+  const tab = await open(api.url);
+  await tab.say('Render it');
+  await tab.sees('The tool is still at work');
+  expect(await tab.page.getByRole('button', { name: /Approve|Deny|Send result/ }).count()).toBe(0);
+  await callBack(api, tokens[0]);
+  await tab.sees('Once more');
+  await tab.sees('The tool is still at work');
+  await tab.page.reload();
+  await tab.sees('The tool is still at work');
+  await callBack(api, tokens[1]);
+  await tab.sees('Over');
 });
 
 test('a call is denied, and the model reads why', async () => {

@@ -41,6 +41,8 @@ export function Banners() {
 function announcementOf({ turns }: Thread): string {
   const last = turns.at(-1);
   if (!last || last.failure) return '';
+  if (last.phase === 'paused' && last.pending.length > 0 && last.pending.every(({ kind }) => kind === 'callback'))
+    return 'A tool is still at work.';
   if (last.phase === 'paused')
     return last.pending.length > 0 ? 'A tool call waits for an answer.' : 'The run is paused.';
   return last.phase === 'running' ? 'Answering.' : 'The answer is complete.';

@@ -75,7 +75,12 @@ export const ToolCard = memo((props: Props) => {
       )}
       {result?.may_have_run && <p class="tool-part quiet">The tool had started, and may have done its work.</p>}
       {waitsFor &&
-        (waitsFor.question === undefined ? (
+        (waitsFor.kind === 'callback' ? (
+          <p class="tool-part quiet">
+            The tool is still at work, and has until {new Date(waitsFor.expires_at).toLocaleString()}. You can close
+            this page and come back.
+          </p>
+        ) : waitsFor.question === undefined ? (
           <Approval call={call} pending={waitsFor} disabled={phase !== 'paused'} />
         ) : (
           <ToolQuestion key={waitsFor.question} name={call.name} pending={waitsFor} disabled={phase !== 'paused'} />

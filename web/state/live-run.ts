@@ -60,7 +60,7 @@ export class LiveRun {
 
   #pause(summary: Summary & { run_id: string }, pending: Pending[]): void {
     updateLastTurn({ phase: 'paused', summary, pending });
-    if (!pending.some(({ role, question }) => role || question !== undefined)) return;
+    if (!pending.some(({ kind, role, question }) => kind === 'callback' || role || question !== undefined)) return;
     // The wait may be ended elsewhere. A stream that waits tells of that, but not of the next pause, so it only watches.
     const watcher = client.follow(summary.run_id, { wait: true });
     this.#watcher = watcher;

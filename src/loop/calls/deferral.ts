@@ -1,16 +1,8 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import { type Call, isDeferred, isUnderWay } from '../../log/state.ts';
 import { clock } from '../../support/clock.ts';
-import { untraced } from '../../support/stray-errors.ts';
 import { failure, type RawResult } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
-
-/** The log notes that the tool has taken it, so that recovery knows to expect a callback. */
-export function takeToken(run: ActiveRun, call: Call, { callbackTokens }: LoopDependencies): string {
-  const { step } = call;
-  if (!call.callback && !call.result) untraced(() => run.append({ type: 'call.addressed', step }));
-  return callbackTokens.of({ runId: run.state.id, step });
-}
 
 /** Makes a call wait for its callback. Returns the result if that has come already. */
 export function defer(

@@ -11,7 +11,7 @@ import { Deferral } from '../../tools/deferral.ts';
 import { failure, type RawResult } from '../../tools/result.ts';
 import { type AbortCode, DEFAULT_TOOL_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
-import { defer, resultOfCallback, takeToken } from './deferral.ts';
+import { defer, resultOfCallback } from './deferral.ts';
 import { type CallFacts, Execution } from './execution.ts';
 import { answerOf, suspend } from './suspend.ts';
 
@@ -55,15 +55,16 @@ export async function execute(
     execution.stop('cancelled', 'The run was stopped while this tool ran.', abortCodeOf(run)),
   );
   execution.onProgress = progress.report;
+  // After a crash, this entry is all that tells us to expect a callback.
+  execution.onTokenRead = () => call.callback ?? untraced(() => run.append({ type: 'call.addressed', step }));
   if (held && suspension) held.asked.settle(answerOf(suspension));
   else
-    execution.start(args, factsOf(run, call), {
+    execution.start(args, factsOf(run, call, deps), {
       logger: deps.logger,
       isReviewed: deps.hooks.has('afterToolCall', state.spec.agent),
-      takeToken: () => takeToken(run, call, deps),
     });
   const next = await execution.next();
-  execution.onProgress = undefined;
+  execution.onProgress = execution.onTokenRead = undefined;
   clock.cancel(timer);
   stopListening();
   progress.close();
@@ -81,11 +82,12 @@ function abortCodeOf({ state: { stopping } }: ActiveRun): AbortCode {
   return 'failure' in stopping && stopping.failure.code === 'timeout' ? 'timeout' : 'cancelled';
 }
 
-function factsOf({ state, files }: ActiveRun, call: Call): CallFacts {
-  const { suspension } = call;
-  const { owner } = state;
+function factsOf({ state, files }: ActiveRun, call: Call, { callbackTokens }: LoopDependencies): CallFacts {
+  const { suspension, step } = call;
+  const { id: runId, owner } = state;
   return {
-    runId: state.id,
+    runId,
+    makeToken: () => callbackTokens.of({ runId, step }),
     conversationId: state.conversation?.id,
     metadata: state.metadata && structuredClone(state.metadata),
     files: { read: (id) => untraced(() => readWhole(files, owner, id)) },

@@ -11,7 +11,9 @@ import { type AbortCode, type CallContext, OutcomeUnknown, type Tool } from '../
 /** The server's own tools catch their errors, and spare it the cost of tracing. */
 const NO_TRACE: Pick<Trace, 'run' | 'close'> = { run: (work) => work(), close() {} };
 
-export type CallFacts = Omit<CallContext, 'signal' | 'progress' | 'ask' | 'callbackToken' | 'defer'>;
+export type CallFacts = Omit<CallContext, 'signal' | 'progress' | 'ask' | 'callbackToken' | 'defer'> & {
+  makeToken(): string;
+};
 
 type End = RawResult | Suspension | Deferral;
 
@@ -24,6 +26,7 @@ export interface OpenQuestion {
 /** A tool's code at work. It knows nothing of its run, so it can wait in memory while the run is paused. */
 export class Execution {
   onProgress: ((report: string | Progress) => void) | undefined;
+  onTokenRead: (() => void) | undefined;
   readonly #controller = new AbortController();
   readonly #tool: Tool;
   readonly #redact: Redact;
@@ -42,8 +45,8 @@ export class Execution {
   /** With `isReviewed`, what the tool says may yet be withheld, and so is kept out of the log. */
   start(
     args: unknown,
-    facts: CallFacts,
-    { logger, isReviewed, takeToken }: { logger: Logger; isReviewed: boolean; takeToken(): string },
+    { makeToken, ...facts }: CallFacts,
+    { logger, isReviewed }: { logger: Logger; isReviewed: boolean },
   ): void {
     const controller = this.#controller;
     const given: Omit<CallContext, 'callbackToken'> = {
@@ -57,8 +60,12 @@ export class Execution {
         this.#deferral = new Deferral(timeoutMs);
       },
     };
+    const readToken = () => {
+      this.onTokenRead?.();
+      return makeToken();
+    };
     // Not enumerable: a tool that copies or prints its context has not asked for a callback.
-    const context = Object.defineProperty(given, 'callbackToken', { get: takeToken }) as CallContext;
+    const context = Object.defineProperty(given, 'callbackToken', { get: readToken }) as CallContext;
     const log = this.#tool.isOperatorCode ? logger.child({ run_id: facts.runId, tool: this.#tool.name }) : undefined;
     if (log)
       this.#trace = new Trace(log, (error) =>

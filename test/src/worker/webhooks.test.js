@@ -3,9 +3,11 @@ import { Webhook } from 'standardwebhooks';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkConfig } from '../../../app/config.ts';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
+import { toolResult } from '../../../src/tools/tool-result.ts';
 import { callBack, deferringTool } from '../../helpers/callbacks.js';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { lastingDatabase } from '../../helpers/other-node.js';
+import { startProxy } from '../../helpers/proxy.js';
 import { SECRET, startReceiver } from '../../helpers/receiver.js';
 import { until } from '../../helpers/stream.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
@@ -253,7 +255,6 @@ test('hidden tools and blocked answers do not show', async () => {
 });
 
 test('files come as ids, and what is too large is left out and named', async () => {
-  const { toolResult } = await import('../../../app/index.ts');
   const behave = () => toolResult({ content: 'Made', files: [{ name: 'a.txt', data: 'The text of the file' }] });
   const script = [{ calls: [call('make')] }, { text: 'é'.repeat(510_000) }];
   const { api, receiver } = await hooked(script, { tools: [spyTool('make', { behave }).tool] });
@@ -280,6 +281,21 @@ test("an address's query and login are sent, and stay out of the metrics", async
   expect((await api.get('/metrics')).match(/webhooks_delivered_total{.*/g)).toEqual([
     expect.stringMatching(/receiver="127\.0\.0\.1:\d+#[\w-]{8}"} 1$/),
   ]);
+});
+
+test('webhooks go through the proxy, and its refusal is named', async () => {
+  const proxy = Object.assign(await startProxy(), { refusal: 403 });
+  const receiver = await startReceiver();
+  const url = receiver.config.url.replace('127.0.0.1', 'receiver.test');
+  const { api, untilFailed } = await hooked(hi, {
+    webhooks: [{ url, secret: SECRET }],
+    env: { HTTP_PROXY: proxy.url },
+  });
+  await api.chat();
+  expect((await untilFailed(1)).failure).toContain('the proxy answered 403');
+  proxy.refusal = undefined;
+  expect(await receiver.events(1)).toMatchObject([{ type: 'run.ended' }]);
+  expect(proxy.targets).toContain(new URL(url).host);
 });
 
 describe('the config', () => {
