@@ -6,7 +6,7 @@ import { runFromSource } from './test/helpers/run-from-source.js';
 const STORE_SUITE = [
   'test/src/store/store.test.js',
   'test/src/{service,files}/*.test.js',
-  'test/src/worker/{memory,take-over}.test.js',
+  'test/src/worker/{memory,take-over,webhooks}.test.js',
   'test/src/loop/{compaction,filters}.test.js',
   'test/src/policy/{limits,ruling}.test.js',
   'test/src/live/read-right.test.js',

@@ -7,14 +7,11 @@ export { callIdOf, parseQuestionId, questionIdOf };
 
 export type WaitingCall = Pending & { step: CallStep; callId: string };
 
-/** Those that a client can answer. */
 export function waitingCalls({ run_id, pending = [] }: Pick<Done, 'run_id' | 'pending'>, steps: Step[]): WaitingCall[] {
   const byId = new Map(steps.map((step) => [step.id, step]));
   return pending.flatMap((waiting) => {
     const step = byId.get(waiting.step_id);
-    return step?.type === 'tool_call' && waiting.kind !== 'callback'
-      ? { ...waiting, step, callId: callIdOf(run_id, step) }
-      : [];
+    return step?.type === 'tool_call' ? { ...waiting, step, callId: callIdOf(run_id, step) } : [];
   });
 }
 

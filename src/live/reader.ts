@@ -1,5 +1,5 @@
 import type { RunFailure, RunSpec } from '../log/entries.ts';
-import { awaitsOnlyCallbacks } from '../log/state.ts';
+import { awaitsCallback } from '../log/state.ts';
 import { endingOf, usageOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
 import type { Accepted, Ending, RunEvent, Step, StepDelta, Usage } from '../protocol/events.ts';
@@ -242,7 +242,7 @@ export class Reader {
     const { state, isIdle } = this.#feed;
     if (!isIdle || position !== state.changes.length) return false;
     // A client of another protocol has no way to come back for a callback's result, so to it the tool is merely slow.
-    const waits = this.#waits || (this.#appendOnly && awaitsOnlyCallbacks(state));
+    const waits = this.#waits || (this.#appendOnly && awaitsCallback(state));
     return state.ended !== undefined || !(waits && this.#right.mayWait);
   }
 

@@ -38,7 +38,7 @@ import {
   suspendCall,
 } from './fold-calls.ts';
 import {
-  awaitsOnlyCallbacks,
+  awaitsCallback,
   currentLeg,
   hasOpenCalls,
   isUnderWay,
@@ -225,7 +225,7 @@ function pause(state: RunState, { at, expiresAt }: LoggedAs<'run.paused'>): void
   state.paused = { at, expiresAt, isRepeat: wouldRepeatPause(state) };
   for (const call of openCalls(state).filter(isWaiting)) call.pausedFor = call.wait;
   state.changes.push('ending');
-  if (!awaitsOnlyCallbacks(state)) currentLeg(state).pausedAt ??= state.changes.length;
+  if (!awaitsCallback(state)) currentLeg(state).pausedAt ??= state.changes.length;
 }
 
 function countCrash(state: RunState): void {

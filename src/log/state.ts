@@ -107,7 +107,7 @@ export interface Leg {
   attempts: number;
   tokensUsed: number;
   activeMs: number;
-  /** The position of its first pause, which is where its client was last answered. */
+  /** The position of its first pause without a wait for a callback, which is where its client was last answered. */
   pausedAt?: number;
 }
 
@@ -289,11 +289,7 @@ export function openCalls(state: RunState): Call[] {
   return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
 }
 
-/** Nobody whom a pause would be shown to could answer anything. */
-export function awaitsOnlyCallbacks(state: RunState): boolean {
-  const waiting = openCalls(state).filter(isWaiting);
-  return waiting.length > 0 && waiting.every(isDeferred);
-}
+export const awaitsCallback = (state: RunState): boolean => openCalls(state).filter(isWaiting).some(isDeferred);
 
 /** Whether a pause now would wait for nothing that the one before did not. */
 export function wouldRepeatPause(state: RunState): boolean {

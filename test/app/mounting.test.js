@@ -5,6 +5,7 @@ import stepstream from '../../app/fastify.ts';
 import { createServer } from '../../app/index.ts';
 import { createClient } from '../../client/index.ts';
 import { Api } from '../helpers/api.js';
+import { callBack, deferringTool } from '../helpers/callbacks.js';
 import { HOSTS, optionsFor } from '../helpers/hosts.js';
 import { until } from '../helpers/stream.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
@@ -34,6 +35,16 @@ describe.each(Object.keys(HOSTS))('in %s', (host) => {
     });
     await api.cancel(stream.runId);
     expect((await stream.end()).stop_reason).toBe('cancelled');
+  });
+
+  test('a callback needs its token, and no sign-in', async () => {
+    const { tool, tokens } = deferringTool();
+    const { api, baseUrl } = await mounted(host, [{ calls: [call('render')] }, { text: 'Done' }], { tools: [tool] });
+    const { run_id } = await api.chat();
+    const stranger = new Api(baseUrl, { 'content-type': 'application/json' });
+    expect((await callBack(stranger, 'wrong')).status).toBe(404);
+    expect((await callBack(stranger, tokens[0])).status).toBe(200);
+    expect((await (await api.follow(run_id)).end()).content).toBe('Done');
   });
 
   test('long ids, files, read tokens and other protocols work', async () => {

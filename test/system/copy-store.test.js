@@ -7,11 +7,14 @@ import { copyStore } from '../../src/store/copy.ts';
 import { MIGRATIONS, TABLES } from '../../src/store/migrations.ts';
 import { closeDatabase, openDatabase } from '../../src/store/open.ts';
 import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
+import { callBack, deferringTool } from '../helpers/callbacks.js';
 import { query } from '../helpers/database.js';
 import { calling, endOf, outcomesOf, signIn, signInWorld, use } from '../helpers/mcp/sign-in-world.js';
 import { startPostgres } from '../helpers/postgres-server.js';
 import { command } from '../helpers/process.js';
+import { SECRET, startReceiver } from '../helpers/receiver.js';
 import { resultsIn } from '../helpers/stream.js';
+import { call } from '../helpers/tools.js';
 import { folder, scriptedModel, serve } from '../helpers/world.js';
 
 const STORES = fileURLToPath(new URL('../stores', import.meta.url));
@@ -40,6 +43,23 @@ test.each(readdirSync(STORES).filter((name) => name.endsWith('.db')))(
     expect(resultsIn((await (await api.follow(cut)).end()).steps)[0].code).toBe('outcome_unknown');
   },
 );
+
+test('callback tokens and waiting webhooks come along, also where a server has been tried on the target', async () => {
+  const [cwd, url, receiver] = [folder(), await postgres.createDatabase(), await startReceiver(() => 500)];
+  const model = await scriptedModel([{ calls: [call('render')] }, { text: 'ok' }]);
+  const { tool, tokens } = deferringTool();
+  const webhooks = [{ url: receiver.config.url, secret: SECRET }];
+  const start = (DATABASE_URL) => serve(model, { tools: [tool], webhooks, env: { DATABASE_URL } });
+  await (await start(url)).close();
+  const source = await start(`sqlite:${cwd}/db`);
+  await source.chat();
+  await source.close();
+  expect((await copy(cwd, url))[0]).toBe(0);
+  receiver.answer = () => 200;
+  receiver.requests.length = 0;
+  expect((await callBack(await start(url), tokens[0])).status).toBe(200);
+  expect((await receiver.events(2)).map(({ type }) => type).sort()).toEqual(['run.ended', 'run.paused']);
+});
 
 test('a store in use is not copied; once stopped, every row of every table is', async () => {
   const [cwd, url, model] = [folder(), await postgres.createDatabase(), await scriptedModel([{ text: 'ok' }])];

@@ -1,3 +1,4 @@
+import { request as send } from 'undici';
 import { describe, expect, test } from 'vitest';
 import { scriptedModel as kitModel, testEngine } from '../../../app/testing.ts';
 import { createClient } from '../../../client/index.ts';
@@ -195,6 +196,14 @@ test('the token is the only credential, also behind authenticate, and for the ty
   expect((await endOf(ann, run_id)).content).toBe('Done.');
 });
 
+test('with no auth set up, a callback may come through a tunnel, and nothing else may', async () => {
+  const { api, token } = await deferred();
+  const statusOf = async (path, body) =>
+    (await send(api.url + path, { method: 'POST', headers: { host: 'tunnel.example' }, body })).statusCode;
+  expect(await statusOf('/chat', '{"message": "Hi"}')).toBe(403);
+  expect(await statusOf(`/callbacks?token=${token}`, '{"result": 1}')).toBe(200);
+});
+
 test('the test kit answers a deferred call', async () => {
   const { tool, tokens } = deferringTool();
   const engine = await testEngine({
@@ -243,19 +252,42 @@ describe('to a client of another protocol, the tool is merely slow', () => {
     expect(model.sent(1)).toContain('no result came in time');
   });
 
-  test("the client's own tool is handed out meanwhile", async () => {
+  test("the client's own tool is handed out once the callback has come", async () => {
     const { tool, tokens } = deferringTool();
     const options = { tools: [tool], agents: { helper: { tools: ['render'] } } };
     const { api, model } = await world(script(call('render'), call('mine')), options);
     const request = { ...openAi, tools: [{ type: 'function', function: { name: 'mine' } }] };
-    const { message } = (await api.post('/v1/chat/completions', request)).body.choices[0];
+    let isAnswered = false;
+    const first = api.post('/v1/chat/completions', request).finally(() => {
+      isAnswered = true;
+    });
+    expect([(await untilPaused(api)).pending.length, isAnswered]).toEqual([2, false]);
+    await callBack(api, tokens[0]);
+    const { message } = (await first).body.choices[0];
     expect(message.tool_calls).toMatchObject([{ function: { name: 'mine' } }]);
     const result = { role: 'tool', tool_call_id: message.tool_calls[0].id, content: 'Ok' };
-    const next = api.post('/v1/chat/completions', { ...request, messages: [...openAi.messages, message, result] });
-    await until(async () => (await api.get('/runs?status=paused')).data[0]?.pending.length === 1);
-    await callBack(api, tokens[0]);
-    expect((await next).body.choices[0].message.content).toBe('Done.');
+    const next = await api.post('/v1/chat/completions', {
+      ...request,
+      messages: [...openAi.messages, message, result],
+    });
+    expect(next.body.choices[0].message.content).toBe('Done.');
     expect(model.sent(1)).toMatch(/Rendered.*Ok/);
+  });
+
+  test('an AI SDK chat that has lost its stream resumes, and gets the rest', async () => {
+    const { tool, tokens } = deferringTool();
+    const { api } = await world(script(), { tools: [tool] });
+    const lost = new AbortController();
+    await fetch(`${api.url}/ai-sdk/chat`, {
+      method: 'POST',
+      body: JSON.stringify({ id: 'chat', messages }),
+      signal: lost.signal,
+    });
+    await untilPaused(api);
+    lost.abort();
+    const resumed = await fetch(`${api.url}/ai-sdk/chat/chat/stream`);
+    await callBack(api, tokens[0]);
+    expect(await resumed.text()).toMatch(/Rendered.*Done\./s);
   });
 
   test('a background response stays in progress', async () => {

@@ -289,7 +289,7 @@ test('webhooks go through the proxy, and its refusal is named', async () => {
   const url = receiver.config.url.replace('127.0.0.1', 'receiver.test');
   const { api, untilFailed } = await hooked(hi, {
     webhooks: [{ url, secret: SECRET }],
-    env: { HTTP_PROXY: proxy.url },
+    env: { HTTP_PROXY: proxy.url, NO_PROXY: '127.0.0.1' },
   });
   await api.chat();
   expect((await untilFailed(1)).failure).toContain('the proxy answered 403');
