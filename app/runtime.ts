@@ -24,6 +24,8 @@ export interface Runtime {
   logger: Logger;
   metrics: Metrics;
   network: Network;
+  /** Whether the config has `authenticate`. */
+  hasSignIn: boolean;
   close(): Promise<void>;
 }
 
@@ -105,7 +107,7 @@ export async function startRuntime(
         graceMs: settings.SHUTDOWN_GRACE_MS,
       },
     });
-    return { core: keep(core), logger, metrics, network, close };
+    return { core: keep(core), logger, metrics, network, hasSignIn: config.authenticate !== undefined, close };
   } catch (error) {
     await close();
     throw error;

@@ -1,31 +1,45 @@
 import type { z } from 'zod';
 import { StepstreamError } from '../../client/errors.ts';
 import { knownRefusal } from '../../routes/errors.ts';
+import type { SignedIn } from '../../routes/sign-in.ts';
 import { type Caller, LOCAL_OWNER } from '../../src/policy/caller.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import type { JsonObject } from '../../src/support/json.ts';
+import type { Runtime } from '../runtime.ts';
 
-export interface CallOptions {
-  /** Whose run it is. */
-  owner?: string;
-  claims?: Record<string, unknown>;
+/** What `authenticate` returns fits here as it is. */
+export interface CallOptions extends Partial<SignedIn> {
   /** With these, the config's roles apply. Without, everything may be used, and no role's approval can be given. */
-  roles?: string[];
+  roles?: readonly string[];
   /** Cancels the run. The events go on to its ending. */
   signal?: AbortSignal;
   idempotencyKey?: string;
 }
 
-/** Does some work for the caller that the options name. It fails as the typed client would. */
-export async function callAs<Result>(
-  { owner = LOCAL_OWNER, claims, roles }: CallOptions = {},
-  work: (caller: Caller) => Result | Promise<Result>,
-): Promise<Result> {
-  try {
-    return await work({ owner, claims, roles });
-  } catch (error) {
-    throw forProgram(error);
+/**
+ * Gives the way to do some work for the caller that the options name. It fails as the typed client would.
+ * @internal
+ */
+export function callsOn({ core, hasSignIn }: Runtime) {
+  function callerOf({ owner: given = LOCAL_OWNER, claims, roles, expiresAt }: CallOptions): Caller {
+    // `authenticate` makes text of a number. Without it, a program may have stored runs under the number itself.
+    const owner = hasSignIn && typeof given === 'number' ? String(given) : given;
+    return {
+      owner,
+      claims: claims && asSent(claims),
+      roles: roles && [...roles, ...core.roles.of(String(owner))],
+      tokenRoles: roles && [...roles],
+      expiresAt: expiresAt?.getTime(),
+    };
   }
+
+  return async <Result>(options: CallOptions | undefined, work: (caller: Caller) => Result | Promise<Result>) => {
+    try {
+      return await work(callerOf(options ?? {}));
+    } catch (error) {
+      throw forProgram(error);
+    }
+  };
 }
 
 export function forProgram(error: unknown): unknown {
@@ -36,7 +50,7 @@ export function forProgram(error: unknown): unknown {
 /** The options that a route has as its query. A mistyped `owner` must not read as someone else, so unknown ones are refused. */
 export function queryOf<Schema extends z.ZodObject>(
   schema: Schema,
-  { owner, claims, roles, signal, idempotencyKey, ...query }: CallOptions = {},
+  { owner, claims, roles, expiresAt, signal, idempotencyKey, ...query }: CallOptions = {},
 ): z.output<Schema> {
   return parseRequest(schema.strict(), asSent(query)) as z.output<Schema>;
 }

@@ -14,7 +14,7 @@ import { messageOf } from '../../src/support/errors.ts';
 import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
 import { type Runtime, startRuntime } from '../runtime.ts';
 import { type Options, setupOf } from '../setup.ts';
-import { asSent, type CallOptions, callAs, queryOf } from './calls.ts';
+import { asSent, type CallOptions, callsOn, queryOf } from './calls.ts';
 import { endingOf, type Following, streamOf } from './run-stream.ts';
 import type { Engine, EngineRequest } from './types.ts';
 
@@ -28,7 +28,9 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
 }
 
 /** @internal Its types would bring our additions to Fastify's into a user's program. */
-export function engineFor({ core, logger, close }: Runtime): Engine {
+export function engineFor(runtime: Runtime): Engine {
+  const { core, logger, close } = runtime;
+  const callAs = callsOn(runtime);
   const { runs, pauses, callbacks, conversations, files, accounts, connections, catalog } = core;
   /** A copy, because the program may change what it is given. */
   const shown = async <Value>(value: Value, form?: FileForm) => structuredClone(await files.inline(value, form));

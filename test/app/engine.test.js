@@ -237,3 +237,21 @@ test('a zod schema that has been turned into JSON is refused, since it would let
   const tools = [{ type: 'function', function: { name: 'order', parameters: Order } }];
   await expect(engine.chat({ message: 'Hi', tools })).rejects.toMatchObject(refusal);
 });
+
+test('what authenticate returns is the same caller to the engine as to the routes', async () => {
+  const signedIn = { owner: 42, claims: { since: new Date(0) }, roles: [], expiresAt: new Date(Date.now() + 600_000) };
+  const seen = [];
+  const server = await createServer({
+    env: { ...BASE_ENV, DATABASE_URL: 'sqlite::memory:' },
+    providers: (await scriptedModel()).providers,
+    authenticate: () => signedIn,
+    roles: { staff: { owners: ['42'], tools: ['calculator'] } },
+    hooks: { beforeModelCall: ({ owner, claims, tools }) => void seen.push({ owner, claims, tools }) },
+  });
+  onTestFinished(() => server.close());
+  await new Api(await server.listen()).chat();
+  await (await server.engine.chat({ message: 'Hello' }, signedIn)).result();
+  const caller = { owner: '42', claims: { since: '1970-01-01T00:00:00.000Z' }, tools: ['calculator'] };
+  expect(seen).toEqual([caller, caller]);
+  expect((await server.engine.runs.list(signedIn)).data).toHaveLength(2);
+});
