@@ -107,7 +107,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const memory = new Memory(node.maxBytes);
   const feeds = new Feeds(store, memory);
   const worker = new Worker({ store, feeds, memory, loop, ...node });
-  const gate = new InputGate(hooks, store.denials, memory.maxInput);
+  const gate = new InputGate(hooks, store, quotas, memory.maxInput);
   const deps = { store, feeds, worker, quotas, roles, agents, models, tools, hooks, gate, logger };
   const runs = new Runs(deps);
   const pauses = new Pauses(deps);

@@ -92,6 +92,8 @@ export interface Interventions {
       /** A call that the provider has run itself has its `result`. */
       calls: (MadeCall & { hosted?: true; result?: string })[];
       sources: Source[];
+      /** The text is no answer, but a summary of the history that the caller is to get. */
+      isSummary?: true;
     };
     verdict: { deny?: string; retry?: string; text?: string };
   };

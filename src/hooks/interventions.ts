@@ -17,6 +17,8 @@ export interface Row<Name extends keyof Interventions> {
   passOn?(verdict: Verdict<Name>, event: HookEvent<Name>): Partial<HookEvent<Name>>;
   /** The verdict where a hook throws, hangs or returns nonsense. */
   onFailure: Verdict<Name>;
+  /** Whether it is shown text that must stay out of the log unless it passes. */
+  isGuard?: true;
 }
 
 export const CHECK_FAILED = 'The check of whether it may run failed.';
@@ -66,6 +68,7 @@ export const INTERVENTIONS: { [Name in keyof Interventions]: Row<Name> } = {
       context: { ...context, ...verdict.context },
     }),
     onFailure: { deny: 'The input could not be checked. Try again.', hasFailed: true },
+    isGuard: true,
   },
   beforeModelCall: {
     read(returned, earlier) {
@@ -85,6 +88,7 @@ export const INTERVENTIONS: { [Name in keyof Interventions]: Row<Name> } = {
     },
     passOn: (verdict, { text }) => ({ text: verdict.text ?? text }),
     onFailure: { deny: NO_ANSWER },
+    isGuard: true,
   },
   beforeToolCall: {
     read(returned) {
@@ -104,6 +108,7 @@ export const INTERVENTIONS: { [Name in keyof Interventions]: Row<Name> } = {
       return { result: content, sources };
     },
     onFailure: { hasFailed: true },
+    isGuard: true,
   },
   beforeCompaction: {
     read: (returned, earlier) =>

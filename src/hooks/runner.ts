@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { RunState } from '../log/state.ts';
 import { clock } from '../support/clock.ts';
-import { forLog } from '../support/errors.ts';
+import { forLog, withoutWordsOf } from '../support/errors.ts';
 import { Trace } from '../support/stray-errors.ts';
 import { withinTime } from '../support/timers.ts';
 import type { RunInfo } from '../tools/tool.ts';
@@ -38,6 +38,7 @@ export class HookRunner {
   /** Only those that someone listens to. */
   readonly #observed: { name: keyof Observations; own: Listener[] }[];
   readonly #telling = new Set<Promise<unknown>>();
+  #isClosed = false;
 
   constructor(options: RunnerOptions) {
     this.#options = options;
@@ -80,7 +81,7 @@ export class HookRunner {
     given: Interventions[Name]['given'],
     { agents, check }: AskOptions<Name> = {},
   ): Promise<Verdict<Name>> {
-    const { read, passOn, onFailure }: Row<Name> = INTERVENTIONS[name];
+    const { read, passOn, onFailure, isGuard }: Row<Name> = INTERVENTIONS[name];
     const info = 'spec' in run ? runInfo(run) : run;
     let verdict: Verdict<Name> = {};
     try {
@@ -89,20 +90,22 @@ export class HookRunner {
         event = event
           ? { ...event, ...passOn?.(verdict, event) }
           : { ...info, ...(await this.#options.withFiles(given)) };
-        const returned = await this.#call(name, hook, event, HOOK_TIMEOUT_MS);
+        const returned = await this.#call(name, isGuard ? discreet(hook, given) : hook, event, HOOK_TIMEOUT_MS);
         if (returned !== undefined && returned !== null) verdict = read(returned, verdict);
         if (isFinal(verdict as object)) return verdict;
       }
       check?.(verdict);
       return verdict;
     } catch (error) {
-      this.#noteFailure(name, info, forLog(error, given));
+      // A hook that a shutdown has left behind times out in a host that may long have moved on.
+      if (!this.#isClosed) this.#noteFailure(name, info, forLog(error, given));
       return onFailure;
     }
   }
 
   /** Gives the observers that are at work this long to finish. */
   async close(ms: number): Promise<void> {
+    this.#isClosed = true;
     await withinTime(Promise.all(this.#telling), ms).catch(() =>
       this.#options.logger.warn({ count: this.#telling.size }, 'observers were cut off by the shutdown'),
     );
@@ -145,6 +148,17 @@ function deferred() {
 
 const listenerIn = (hooks: Hooks | undefined, name: keyof Hooks): Listener | [] =>
   (hooks?.[name] as Listener | undefined)?.bind(hooks) ?? [];
+
+/** The same hook, whose errors have none of the words that it was to check. */
+const discreet =
+  (hook: Listener, given: object): Listener =>
+  async (event) => {
+    try {
+      return await hook(event);
+    } catch (error) {
+      throw withoutWordsOf(given, error);
+    }
+  };
 
 /** No later hook can undo it, so none is asked. */
 const isFinal = ({ deny, retry }: { deny?: string; retry?: string } & object) => (deny ?? retry) !== undefined;

@@ -18,6 +18,8 @@ export interface Applicant {
   /** Unless it has `ifBusy`, a request cancels the unfinished runs that share its label. */
   label?: string;
   onlyCompacts?: boolean;
+  /** Whether the rate limit has counted it already. */
+  isCounted?: boolean;
   /** Whether the input has passed the hooks of a run of this agent. Without this, no run has any. */
   maySteer?(agent: string | undefined): boolean;
 }
@@ -48,7 +50,7 @@ function judge(request: Applicant, facts: AdmissionFacts, quotas: Quotas) {
   const ifBusy = request.ifBusy === 'steer' && cannotJoin ? 'queue' : (request.ifBusy ?? 'reject');
   // A message that steers a run, or replaces one that is going, adds none.
   const addsRun = !active || ifBusy === 'queue' || (ifBusy === 'interrupt' && active.status === 'paused');
-  const counted = minute && countRequest(minute, minute.now, quotas);
+  const counted = minute && !request.isCounted ? countRequest(minute, minute.now, quotas) : undefined;
   if (addsRun && minute && standing) checkStanding(without(standing, labelled), minute.now, quotas);
   const cancels = labelled?.map(({ id }) => id);
   const placement: Placement = active

@@ -15,14 +15,22 @@ const limitReached = (message: string, waitMs = 0) =>
   new Refusal('limit_reached', message, { retry_after: Math.max(1, Math.ceil(waitMs / 1000)) });
 
 /** The owner's minute with one more request in it. Throws where that is one too many. */
-export function countRequest(minute: Minute, now: number, { runsPerMinute }: Quotas): Minute {
-  // A minute that has yet to begin was counted before the clock was set back.
-  const isCurrent = minute.start <= now && now < minute.start + MINUTE_MS;
-  const { start, runs } = isCurrent ? minute : { start: now, runs: 0 };
-  if (runs >= (runsPerMinute || Infinity))
-    throw limitReached(`At most ${runsPerMinute} runs may start in a minute.`, start + MINUTE_MS - now);
-  return { start, runs: runs + 1 };
+export const countRequest = (minute: Minute, now: number, quotas: Quotas): Minute =>
+  checkMinute(withOneMore(minute, now), now, quotas);
+
+export function withOneMore(minute: Minute, now: number): Minute {
+  return isCurrent(minute, now) ? { start: minute.start, runs: minute.runs + 1 } : { start: now, runs: 1 };
 }
+
+/** Throws where the minute has more requests than it may. */
+export function checkMinute(minute: Minute, now: number, { runsPerMinute }: Quotas): Minute {
+  if (isCurrent(minute, now) && minute.runs > (runsPerMinute || Infinity))
+    throw limitReached(`At most ${runsPerMinute} runs may start in a minute.`, minute.start + MINUTE_MS - now);
+  return minute;
+}
+
+/** A minute that has yet to begin was counted before the clock was set back. */
+const isCurrent = ({ start }: Minute, now: number) => start <= now && now < start + MINUTE_MS;
 
 /** What a new run holds until it reserves for its first model call. */
 export const tokensToAdmit = (maxTokens = Infinity): number => Math.min(maxTokens, USUAL_CALL_TOKENS);

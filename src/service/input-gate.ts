@@ -9,9 +9,10 @@ import { forCaller } from '../log/messages.ts';
 import { fingerprintOf } from '../log/posted-history.ts';
 import { unansweredIn } from '../log/unanswered.ts';
 import type { Caller } from '../policy/caller.ts';
+import { checkMinute, countRequest, type Quotas, withOneMore } from '../policy/quotas.ts';
 import { type Attachment, attachmentsOf, type Message, mapAttachments, type Part } from '../protocol/messages.ts';
 import { Refusal, requestTooLarge } from '../protocol/refusal.ts';
-import type { DenialStore } from '../store/denial-store.ts';
+import type { Store } from '../store/store.ts';
 import { Semaphores } from '../support/semaphore.ts';
 import { untilAborted } from '../support/timers.ts';
 import type { RunInfo } from '../tools/tool.ts';
@@ -46,16 +47,18 @@ export interface Passage {
 /** Puts input to `beforeRun` before any of it is stored. */
 export class InputGate {
   readonly #hooks: HookRunner;
-  readonly #denials: DenialStore;
+  readonly #store: Store;
+  readonly #quotas: Quotas;
   readonly #maxBytes: number;
   readonly #repeats = new Semaphores(1);
   readonly #closing = new Set<AbortController>();
   /** Whether any run has the hook. */
   readonly isInUse: boolean;
 
-  constructor(hooks: HookRunner, denials: DenialStore, maxBytes: number) {
+  constructor(hooks: HookRunner, store: Store, quotas: Quotas, maxBytes: number) {
     this.#hooks = hooks;
-    this.#denials = denials;
+    this.#store = store;
+    this.#quotas = quotas;
     this.#maxBytes = maxBytes;
     this.isInUse = hooks.anyoneHas('beforeRun');
   }
@@ -70,8 +73,30 @@ export class InputGate {
     return this.#repeats.use(JSON.stringify([owner, idempotencyKey]), work);
   }
 
+  /** For a request that starts or steers a run. The rate limit counts it first, because the hook may call a paid model. */
+  async passOpening(entrance: Entrance): Promise<Passage> {
+    await this.#limit(entrance, countRequest);
+    return this.#pass(entrance);
+  }
+
+  /** For one that resumes a run. It counts only if it does not pass, and is refused only once such have overfilled the minute. */
+  async passJoining(entrance: Entrance): Promise<Passage> {
+    await this.#limit(entrance, checkMinute);
+    try {
+      return await this.#pass(entrance);
+    } catch (error) {
+      if (error instanceof Refusal && error.code === 'input_denied') await this.#limit(entrance, withOneMore);
+      throw error;
+    }
+  }
+
+  async #limit({ run }: Entrance, rule: typeof countRequest): Promise<void> {
+    if (this.#quotas.runsPerMinute > 0)
+      await this.#store.usage.changeMinute(run.owner, (minute, now) => rule(minute, now, this.#quotas));
+  }
+
   /** Throws `input_denied`. */
-  async pass(entrance: Entrance): Promise<Passage> {
+  async #pass(entrance: Entrance): Promise<Passage> {
     const { run, messages, history } = entrance;
     const texts = await this.#textsOfFiles(entrance);
     const originals = new Map(messages.map((message) => [message, message]));
@@ -79,13 +104,13 @@ export class InputGate {
     let verdict = await this.#ask(entrance, messages, texts);
     if (verdict.deny !== undefined && !verdict.hasFailed && history) {
       const marks = new Map(unansweredOf(entrance).map((message) => [message, markOf(message)]));
-      const known = marks.size > 0 ? await this.#denials.among(run.owner, [...marks.values()]) : new Set();
+      const known = marks.size > 0 ? await this.#store.denials.among(run.owner, [...marks.values()]) : new Set();
       const isOld = (message: Message) => known.has(marks.get(message)) && message !== messages.at(-1);
       kept = new Map(messages.map((message) => [message, isOld(message) ? withheld(message) : message]));
       if (messages.some(isOld)) verdict = await this.#ask(entrance, present(kept), texts);
       const isDenied = verdict.deny !== undefined && !verdict.hasFailed;
       const denied = [...marks].filter(([message]) => isDenied || isOld(message));
-      await this.#denials.note(
+      await this.#store.denials.note(
         run.owner,
         denied.map(([, mark]) => mark),
       );

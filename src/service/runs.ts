@@ -88,7 +88,7 @@ export interface StartOptions {
 
 type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata' | 'asked'> &
   Pick<NewRun, 'key' | 'label' | 'ticket'> &
-  Pick<Applicant, 'ifBusy' | 'maySteer'> & { id?: string };
+  Pick<Applicant, 'ifBusy' | 'maySteer' | 'isCounted'> & { id?: string };
 
 /** Starting, reading and stopping runs. */
 export class Runs {
@@ -170,7 +170,7 @@ export class Runs {
   /** Starts a request that has been resolved already. */
   async launch(
     caller: Caller,
-    { id = newId(), key, label, ticket, ifBusy, maySteer, ...request }: NewRequest,
+    { id = newId(), key, label, ticket, ifBusy, maySteer, isCounted, ...request }: NewRequest,
   ): Promise<string> {
     const { store, worker, quotas, hooks } = this.#deps;
     const { owner, claims, origin, tokenRoles: roles = caller.roles } = caller;
@@ -201,7 +201,15 @@ export class Runs {
         reserves: quotas.tokensPerDay && tokensToAdmit(spec.maxTokens),
       },
       admissionRule(
-        { input, parentId: conversation?.parentId, ifBusy, maySteer, label, onlyCompacts: spec.onlyCompacts },
+        {
+          input,
+          parentId: conversation?.parentId,
+          ifBusy,
+          maySteer,
+          isCounted,
+          label,
+          onlyCompacts: spec.onlyCompacts,
+        },
         quotas,
       ),
     );

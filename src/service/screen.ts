@@ -31,7 +31,7 @@ interface Opening {
   input: InternalMessage[];
 }
 
-interface Screened extends Pick<Applicant, 'maySteer'> {
+interface Screened extends Pick<Applicant, 'maySteer' | 'isCounted'> {
   /** For the run, where the hook has been told one. */
   id?: string;
   input: InternalMessage[];
@@ -55,7 +55,7 @@ export async function screenOpening(opening: Opening, deps: { gate: InputGate; f
   const { conversation_id: conversationId, metadata, system = stored?.settings.system } = request;
   const run = { runId: activeId ?? id, ...origin, createdAt: clock.now(), owner, claims, context, agent };
   const messages = input.filter((message) => !options.isKnown?.(message));
-  const passage = await gate.pass({
+  const passage = await gate.passOpening({
     run: { ...run, conversationId, metadata },
     otherAgent: active?.agent,
     messages,
@@ -65,7 +65,7 @@ export async function screenOpening(opening: Opening, deps: { gate: InputGate; f
   });
   const isAllNew = messages.length === input.length;
   const passed = isAllNew ? passage.input : [...withPassed(input, passage), ...passage.extra];
-  return { id, input: passed, added: passage.added, maySteer };
+  return { id, input: passed, added: passage.added, maySteer, isCounted: true };
 }
 
 /** What a request gives a run that waits. */
@@ -89,7 +89,7 @@ export async function screenJoining(
   const news = [...replacement.filter((message) => !isOwn(message)), ...results.values(), ...messages];
   const instructions = joined(request.instructions ?? []);
   if (news.length === 0 && !instructions) return request;
-  const passage = await gate.pass({ run: runInfo(state), messages: news, instructions, ticket, history: whole });
+  const passage = await gate.passJoining({ run: runInfo(state), messages: news, instructions, ticket, history: whole });
   return {
     replacement: withPassed(replacement, passage),
     answers: answers.map((answer) => {

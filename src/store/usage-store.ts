@@ -63,6 +63,14 @@ export class UsageStore {
     return retryWhileUnavailable(this.#patienceMs, () => this.#transactions.attempt(locks, replace));
   }
 
+  /** Replaces the owner's minute with what the rule makes of it, unless that throws. */
+  changeMinute(owner: string, rule: (minute: Minute, now: number) => Minute): Promise<void> {
+    return this.#transactions.attempt({ owner, row: ['owners', owner] }, async (sql) => {
+      const minute = await lockOwner(sql, owner);
+      await saveMinute(sql, owner, rule(minute, minute.now));
+    });
+  }
+
   async forgetPastDays(): Promise<void> {
     await this.#database.run('DELETE FROM daily_usage WHERE day < ?', today());
     await this.#database.run('DELETE FROM owners WHERE minute_start < now_ms() - ?', DAY_MS);

@@ -22,6 +22,9 @@ export const errorName = (error: unknown): string => (error instanceof Error ? e
 /** Shorter texts are more likely the error's own words than a quotation. */
 const SHORTEST_QUOTATION = 8;
 
+/** Each word costs a search of what may be megabytes. */
+const LONGEST_CHECKED_MESSAGE = 300;
+
 /**
  * An error's message and stack, without any text of `secret` that they quote whole. Its other fields are left out:
  * an HTTP client's error has the request in them.
@@ -33,6 +36,19 @@ export function forLog(error: unknown, secret?: unknown): Error {
   const stack = error instanceof Error ? blanked(error.stack ?? '') : '';
   const cause = error instanceof Error && error.cause instanceof Error ? `: ${causeOf(error.cause)}` : '';
   return Object.assign(new Error(blanked(messageOf(error) + cause)), { stack });
+}
+
+/** A guard's error tends to quote just what it has found. So each word goes that is anywhere in `secret`. */
+export function withoutWordsOf(secret: unknown, error: unknown): Error {
+  const { message, stack = '' } = forLog(error, secret);
+  const text = stringsIn(secret).join('\n').toLowerCase();
+  const blanked = message
+    .slice(0, LONGEST_CHECKED_MESSAGE)
+    .replace(/\[withheld\]|[\p{L}\p{M}]{4,}|\p{N}+/gu, (word) =>
+      text.includes(word.toLowerCase()) ? '[withheld]' : word,
+    );
+  const frames = stack.split('\n').filter((line) => line.startsWith('    at '));
+  return Object.assign(new Error(blanked), { stack: [`${errorName(error)}: ${blanked}`, ...frames].join('\n') });
 }
 
 function stringsIn(value: unknown): string[] {

@@ -7,7 +7,9 @@ import { type ModelRequest, ProviderError } from '../../model/provider.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { presentFiles } from '../files/present.ts';
 import type { ModelFailure } from '../model/call-model.ts';
+import { unquoted } from '../model/held-answer.ts';
 import { buildPrompt, presentHistory, promptSize } from '../model/prompt.ts';
+import { reviewSummary } from '../model/review-answer.ts';
 import { budgetFor } from './budget.ts';
 import { type Plan, replacementFor } from './plan.ts';
 import { type Brief, summariseInPlace, summariseTranscript } from './summarise.ts';
@@ -22,6 +24,7 @@ export async function compact(
   const { state } = run;
   // Outside a conversation the summary goes to the caller, so it must be made without what is hidden.
   const messages = state.conversation ? plan.older : plan.older.map(forCaller);
+  const isReviewed = !state.conversation && deps.hooks.has('afterModelCall', state.spec.agent);
   const verdict = await run.unlessInterrupted(deps.hooks.ask('beforeCompaction', state, { messages }));
   const brief = { budget: budgetFor(state, model), guidance: verdict?.guidance ?? '' };
   const inWords = async (older: InternalMessage[]) => (await run.read(() => presentFiles(older, run, true))).history;
@@ -32,8 +35,10 @@ export async function compact(
     summary = prompt && (await summariseInPlace(run, model, prompt, brief, deps).catch(unlessRefused));
     if (summary) readAll = true;
     else summary = await summariseTranscript(run, model, await inWords(messages), brief, deps);
+    if (summary && isReviewed) summary = await reviewSummary(run, model, summary, deps);
   } catch (error) {
-    if (error instanceof ProviderError) return { model, error };
+    if (error instanceof ProviderError)
+      return { model, error: isReviewed && error.about === 'answer' ? unquoted(error, model.provider.name) : error };
     throw error;
   }
   if (summary === undefined) return undefined;
@@ -54,8 +59,9 @@ async function cachedPrompt(
   const { spec, fit } = state;
   const history = historyOf(state, earlier);
   const isCached = history.findLast((message) => message.private?.size)?.private?.size?.isCached;
-  // A caller who gets the summary must learn neither an agent's prompt nor a hidden result from it.
-  const mayLeak = !state.conversation && (spec.agent || history.some((message) => message.private?.hidden));
+  // A caller who gets the summary must learn neither the operator's prompt nor a hidden result from it.
+  const mayLeak =
+    !state.conversation && (spec.agent || spec.added?.system || history.some((message) => message.private?.hidden));
   if (!isCached || mayLeak || fit.overflowed || spec.responseSchema || state.kind !== 'chat') return undefined;
   if (promptSize(state, model, { earlier, tools }) + budget.summary > (model.contextWindow ?? Infinity))
     return undefined;

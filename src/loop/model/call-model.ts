@@ -6,6 +6,7 @@ import type { Model } from '../../model/catalog.ts';
 import { type ModelOutcome, ProviderError } from '../../model/provider.ts';
 import type { Step } from '../../protocol/events.ts';
 import { toolOf } from '../calls/client-tool.ts';
+import { budgetFor } from '../compaction/budget.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut } from './answer-limit.ts';
 import { AnswerWriter } from './answer-writer.ts';
@@ -32,6 +33,7 @@ export async function callModel(
 ): Promise<ModelFailure | undefined> {
   const { state, earlier } = run;
   reportMissingTools(run, model, deps);
+  reportEarlierCompaction(run, model);
   const presented = await presentHistory(run, model);
   for (const { code, content } of presented?.notices ?? []) run.noticeOnce(code, content);
   const sources = { earlier, tools: deps.tools, presented };
@@ -115,6 +117,15 @@ function reportMissingTools(run: ActiveRun, model: Model, { tools }: LoopDepende
     else if (tool.hosted?.has(model.provider.name) === false)
       report(`The tool ${name} cannot be used with ${model.id}.`);
   }
+}
+
+function reportEarlierCompaction(run: ActiveRun, model: Model): void {
+  const wish = run.state.spec.compactAtTokens;
+  if (wish === undefined) return;
+  const { prompt } = budgetFor(run.state, model, Infinity);
+  if (prompt >= wish) return;
+  const why = `three quarters of the window of ${model.id}`;
+  run.noticeOnce('setting_ignored', `compact_at_tokens is cut to ${Math.floor(prompt)}, which is ${why}.`);
 }
 
 /** The rest of the run treats it as an overflow, and so compacts. */

@@ -102,7 +102,7 @@ export class HeldAnswer extends AnswerWriter {
   /** An error can quote what the model wrote. */
   override censor(error: unknown, provider: string): unknown {
     if (!(error instanceof ProviderError) || (error.about !== 'answer' && this.steps.length === 0)) return error;
-    return new ProviderError(error.code, `Provider ${provider} did not finish its answer. Try again.`, error);
+    return unquoted(error, provider);
   }
 
   protected override finish() {
@@ -112,3 +112,6 @@ export class HeldAnswer extends AnswerWriter {
     return { open: [], written };
   }
 }
+
+export const unquoted = (error: ProviderError, provider: string): ProviderError =>
+  new ProviderError(error.code, `Provider ${provider} did not finish its answer. Try again.`, error);

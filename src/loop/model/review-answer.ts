@@ -1,6 +1,8 @@
 import { NO_ANSWER } from '../../hooks/interventions.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Attempt, Completion } from '../../log/entries.ts';
+import type { Model } from '../../model/catalog.ts';
+import { ProviderError } from '../../model/provider.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import type { HeldAnswer } from './held-answer.ts';
 
@@ -38,4 +40,20 @@ export async function reviewAnswer(
     run.append({ type: 'answer.denied', text: NO_ANSWER });
   }
   answer.tellNotices(run);
+}
+
+/** What the hook lets through of a summary that the caller will read. One that it stops has failed, and the run goes on. */
+export async function reviewSummary(
+  run: ActiveRun,
+  { id: model }: Model,
+  text: string,
+  { hooks }: LoopDependencies,
+): Promise<string | undefined> {
+  const iteration = run.state.iterations.length + 1;
+  const given = { iteration, model, text, thinking: '', calls: [], sources: [], isSummary: true as const };
+  const verdict = await run.unlessInterrupted(hooks.ask('afterModelCall', run.state, given));
+  if (!verdict || run.interrupted) return undefined;
+  if ((verdict.deny ?? verdict.retry) !== undefined || verdict.text === '')
+    throw new ProviderError('provider_rejected', 'The summary did not pass a check.');
+  return verdict.text ?? text;
 }

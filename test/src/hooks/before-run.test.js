@@ -276,26 +276,65 @@ test('an idempotent repeat is not asked again, even while the first waits for it
   expect([asked, second.run_id]).toEqual([['Hello', 'More'], first.run_id]);
 });
 
+describe('the rate limit', () => {
+  async function limited(script) {
+    const asked = [];
+    const beforeRun = (event) => asked.push(event.text) && guard.beforeRun(event);
+    const { api } = await world(script, { hooks: { beforeRun }, env: { RATE_LIMIT_PER_MINUTE: '3' } });
+    return { api, asked };
+  }
+
+  test('counts each request once, denied or not, and before the hook is asked', async () => {
+    const { api, asked } = await limited(OK);
+    await api.chat();
+    const replies = await Promise.all(Array.from({ length: 6 }, () => api.post('/chat', { message: BAD })));
+    expect([replies.map(({ status }) => status).sort(), asked.length]).toEqual([[403, 403, 429, 429, 429, 429], 3]);
+  });
+
+  test('lets a full minute resume, until a resume has been denied', async () => {
+    const { api, asked } = await limited(() => ({ calls: [call('locate')] }));
+    const start = () => api.chat({ tools: [locate] });
+    const [first, second] = [await start(), await start(), await start()];
+    const answer = async ({ run_id }, result) =>
+      (await api.post(`/runs/${run_id}/resume`, { answers: [{ step_id: 'step-0', result }] })).status;
+    expect([await answer(first, 'Tartu'), await answer(second, BAD), await answer(second, BAD)]).toEqual([
+      200, 403, 429,
+    ]);
+    expect(asked).toHaveLength(5);
+  });
+});
+
 describe('a hook that fails', () => {
   test.each([
     ['throws', ({ text }) => Promise.reject(Object.assign(new Error(`Cannot read ${text}`), { request: { text } }))],
+    ['quotes what it found', ({ text }) => Promise.reject(new Error(`Found ${text.split(' ')[1]}`))],
     ['leaves no message', () => ({ input: [] })],
     ['returns false', () => false],
     ['returns a misspelt field', () => ({ denied: 'No' })],
     ['returns what is no message', () => ({ input: [{ role: 'robot' }] })],
   ])('denies if it %s, and is named in the log', async (_, beforeRun) => {
     const { api, logged, placesOf } = await watchedWorld(OK, { hooks: { beforeRun } });
-    expect(await api.post('/chat', { message: BAD })).toMatchObject({
+    expect(await api.post('/chat', { message: `My ${BAD} is ill` })).toMatchObject({
       status: 403,
       body: { error: { code: 'input_denied' } },
     });
     expect([logged('hook failed'), placesOf(BAD)]).toMatchObject([[{ hook: 'beforeRun' }], []]);
   });
 
+  test('keeps its own words and its place in the log', async () => {
+    const beforeRun = () => Promise.reject(new RangeError('Quota spent on 4242, ZEBRA'));
+    const { api, logged } = await watchedWorld(OK, { hooks: { beforeRun } });
+    await api.post('/chat', { message: `Card 4242 4242, ${BAD}` });
+    expect(logged('hook failed')[0].err).toMatchObject({
+      message: 'Quota spent on [withheld], [withheld]',
+      stack: expect.stringMatching(/^RangeError: Quota.*before-run\.test/s),
+    });
+  });
+
   test('denies if it hangs, and holds up no shutdown', async () => {
     const clock = testClock();
     let asked = 0;
-    const { api } = await world(OK, { hooks: { beforeRun: () => never(asked++) } });
+    const { api, logged } = await watchedWorld(OK, { hooks: { beforeRun: () => never(asked++) } });
     const first = api.post('/chat', { message: 'Hello' });
     await until(() => asked === 1);
     clock.advance(MINUTE);
@@ -304,5 +343,8 @@ describe('a hook that fails', () => {
     await until(() => asked === 2);
     await api.close();
     expect((await second).body.error.code).toBe('shutting_down');
+    clock.advance(MINUTE);
+    await new Promise(setImmediate);
+    expect(logged('hook failed')).toHaveLength(1);
   });
 });

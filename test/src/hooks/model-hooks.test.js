@@ -162,6 +162,18 @@ describe('afterModelCall', () => {
     expect([body.includes(BAD), placesOf(BAD)]).toEqual([false, []]);
   });
 
+  test.each([
+    ['denies', guard.afterModelCall, 'compaction_failed', undefined],
+    ['sends back', (answer) => (isBad(answer) ? { retry: 'Again.' } : undefined), 'compaction_failed', undefined],
+    ['masks', ({ text, isSummary }) => isSummary && { text: text.replace(BAD, '***') }, 'compacted', 'About a ***'],
+  ])('a summary for the caller that it %s reaches nobody as it was', async (_, afterModelCall, notice, summary) => {
+    const { api, placesOf } = await watchedWorld([{ text: `About a ${BAD}` }, OK], { hooks: { afterModelCall } });
+    const messages = [user('long '.repeat(2000)), { role: 'assistant', content: 'Yes' }, user('Go on')];
+    const run = await api.chat({ messages, compact_at_tokens: 1000 });
+    expect([run.content, run.steps[0].code, placesOf(BAD)]).toEqual(['ok', notice, []]);
+    expect(JSON.stringify(run.history)?.match(/About a [\w*]+/)[0]).toBe(summary);
+  });
+
   test('the next turn and a summary have the refund, and not the blocked text', async () => {
     const refund = spyTool('refund', { behave: () => 'Refunded order 7' });
     const { api, start, model, placesOf } = await watchedWorld([{ calls: [call('refund')] }, { text: SPLIT }, OK], {

@@ -195,3 +195,12 @@ test('a message that would steer a compaction waits for it, and is answered', as
   mayEnd.open();
   expect([(await compacting).status, (await steering.end()).content]).toEqual([200, 'ok']);
 });
+
+test.each([
+  [6000, []],
+  [6001, [expect.stringContaining('compact_at_tokens is cut to 6000')]],
+])('with a window of 8,000 tokens, a compact_at_tokens of %i has a notice if it is lowered', async (wish, notices) => {
+  const { api } = await world([{ text: 'ok' }], { models: { '*/m': { contextWindow: 8000 } } });
+  const { steps } = await api.chat({ compact_at_tokens: wish });
+  expect(visible(steps, 'notice').map(({ content }) => content)).toEqual(notices);
+});
