@@ -5,6 +5,8 @@ import { runFromSource } from './test/helpers/run-from-source.js';
 /** Whatever depends on the store is tested again, on PostgreSQL. */
 const STORE_SUITE = [
   'test/src/store/store.test.js',
+  'test/app/mounting.test.js',
+  'test/src/hooks/before-run.test.js',
   'test/src/{service,files}/*.test.js',
   'test/src/worker/{memory,take-over,webhooks}.test.js',
   'test/src/loop/{compaction,filters}.test.js',

@@ -6,7 +6,10 @@ import { createServer } from '../../app/index.ts';
 import { createClient } from '../../client/index.ts';
 import { Api } from '../helpers/api.js';
 import { callBack, deferringTool } from '../helpers/callbacks.js';
+import { emptyDatabase } from '../helpers/database.js';
 import { HOSTS, optionsFor } from '../helpers/hosts.js';
+import { authServer, browse, protectedServer, SIGN_IN_ENV } from '../helpers/mcp/oauth.js';
+import { calling, obedientModel } from '../helpers/mcp/sign-in-world.js';
 import { until } from '../helpers/stream.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
 import { scriptedModel } from '../helpers/world.js';
@@ -16,7 +19,8 @@ const message = 'Hello';
 const SHOP = 'https://shop.example';
 
 async function mounted(host, script = () => ({ text: 'Hi' }), options = {}, cors = undefined) {
-  const running = await HOSTS[host](optionsFor(await scriptedModel(script), options), cors);
+  const env = { DATABASE_URL: await emptyDatabase(), ...options.env };
+  const running = await HOSTS[host](optionsFor(await scriptedModel(script), { ...options, env }), cors);
   const baseUrl = `${running.origin}/ai`;
   const api = new Api(baseUrl, { ...ANN, 'content-type': 'application/json' });
   return { ...running, baseUrl, api, client: createClient({ baseUrl, headers: ANN }) };
@@ -66,6 +70,18 @@ describe.each(Object.keys(HOSTS))('in %s', (host) => {
       'completed',
     );
     expect((await openai.models.retrieve('chat/m')).id).toBe('chat/m');
+  });
+
+  test("the host's user signs in to an MCP server, and the waiting run goes on", async () => {
+    const mcp = await protectedServer(await authServer());
+    const PUBLIC_URL = `${SHOP}/ai`;
+    const options = { env: { ...SIGN_IN_ENV, PUBLIC_URL }, mcpServers: { crm: { url: mcp.url, oauth: {} } } };
+    const { api, origin } = await mounted(host, obedientModel, options);
+    const { run_id, pending } = await api.chat(calling('crm__sign_in', 'crm__whoami'));
+    const back = await browse(api, pending[0].url.replace(SHOP, origin));
+    expect(await (await fetch(back.replace(SHOP, origin), { headers: ANN })).text()).toContain('You are signed in');
+    await until(async () => (await api.get(`/runs/${run_id}`)).status === 'done');
+    expect(mcp.calls).toEqual([{ name: 'whoami', user: 'ann' }]);
   });
 
   test("refusals are ours, and unknown routes the host's", async () => {
