@@ -18,7 +18,7 @@ export const PAGES = [
 export const read = (page) => readFileSync(join(ROOT, page), 'utf8');
 
 /** Every fenced block. `line` is that of its opening fence. */
-export const BLOCKS = PAGES.flatMap((page) =>
+const FENCED = PAGES.flatMap((page) =>
   [...read(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].map(({ 1: language, 2: code, index, input }) => ({
     page,
     line: input.slice(0, index).split('\n').length,
@@ -26,6 +26,17 @@ export const BLOCKS = PAGES.flatMap((page) =>
     code,
   })),
 );
+
+const SOURCE_LINE = /^\/\/ (examples\/\S+)\n/;
+
+/** Those that are part of an example's file, which their first line names. */
+export const EXCERPTS = FENCED.flatMap(({ page, code }) => {
+  const [line, source] = SOURCE_LINE.exec(code) ?? [];
+  return line ? { page, source, code: code.slice(line.length) } : [];
+});
+
+/** Those that stand by themselves. */
+export const BLOCKS = FENCED.filter(({ code }) => !SOURCE_LINE.test(code));
 
 const packagesOf = (code) =>
   [...code.matchAll(/from '((?:@[\w-]+\/)?[\w-]+)['/]/g)]

@@ -8,7 +8,7 @@ import { checkConfig } from '../../app/config.ts';
 import { readConfigFile } from '../../app/config-file.ts';
 import { doneSchema, runErrorSchema } from '../../src/protocol/events.ts';
 import { REFUSAL_STATUS } from '../../src/protocol/refusal.ts';
-import { BLOCKS, PAGES, project, ROOT, read } from '../helpers/manual.js';
+import { BLOCKS, EXCERPTS, PAGES, project, ROOT, read } from '../helpers/manual.js';
 import { folder, serve, world } from '../helpers/world.js';
 
 const examples = (language, pattern) =>
@@ -54,6 +54,11 @@ test.each(programs)('a program in $page runs', async ({ code }) => {
   const cwd = project({ 'main.mjs': at(code, await demo()) });
   const { stdout } = await run(process.execPath, ['main.mjs'], { cwd, env: { PORT: '0' } });
   expect(stdout).toMatch(/391|Tartu|http:\/\/127|pass [1-9]/);
+});
+
+test.each(EXCERPTS)('an excerpt in $page is still in $source', ({ code, source }) => {
+  const unindented = (text) => text.replace(/^ +/gm, '');
+  expect(unindented(read(source))).toContain(unindented(code));
 });
 
 test("the rule for clients builds the server's steps", async () => {
