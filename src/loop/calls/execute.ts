@@ -72,8 +72,10 @@ export async function execute(
   const finished = (result?: RawResult) => result && { ...result, maxChars: tool.policy.maxResultChars, durationMs };
   if (next instanceof Deferral) return finished(defer(run, call, deps, { timeoutMs: next.timeoutMs, durationMs }));
   if ('question' in next) return finished(await suspend(run, call, execution, next, durationMs, deps));
-  // A callback shows that the tool's request got through, whatever became of the response.
-  return finished((next.code && !run.interrupted && resultOfCallback(call)) || next);
+  if (!next.code || !call.callback || run.interrupted) return finished(next);
+  // A callback shows that the tool's request got through, whatever became of the response. It may not have been read yet.
+  await run.readInbox();
+  return finished(resultOfCallback(call) ?? next);
 }
 
 /** A run that is interrupted and not stopping has been left to another process. */
