@@ -3,7 +3,7 @@ import type { Hooks, Observer } from './hooks/hooks.ts';
 import { HookRunner } from './hooks/runner.ts';
 import { Feeds } from './live/feeds.ts';
 import { HeldCalls } from './loop/calls/held-calls.ts';
-import type { DailyTokens, LoopLimits } from './loop/dependencies.ts';
+import type { DailyTokens, LoopDependencies, LoopLimits } from './loop/dependencies.ts';
 import type { Judge } from './loop/rules.ts';
 import type { ModelCatalog } from './model/catalog.ts';
 import { ProviderHealth } from './model/health.ts';
@@ -18,6 +18,7 @@ import { Catalog } from './service/catalog.ts';
 import { Connections, type Connector } from './service/connections.ts';
 import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
+import { prepareHandoff } from './service/handoffs.ts';
 import { InputGate } from './service/input-gate.ts';
 import { Legs } from './service/legs.ts';
 import { Pauses } from './service/pauses.ts';
@@ -91,12 +92,13 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const judge: Judge = (state) => rulingOn(state, agents, roles);
   const heldCalls = new HeldCalls(store.inbox, logger);
   const callbackTokens = new CallbackTokens(await store.signingKey('callbacks'));
-  const loop = {
+  const loop: LoopDependencies = {
     models,
     tools: tools.of(),
     health: new ProviderHealth(),
     hooks,
     judge,
+    prepareHandoff: (run, agent) => prepareHandoff(run, agent, deps),
     heldCalls,
     callbackTokens,
     dailyTokens,

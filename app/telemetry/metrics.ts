@@ -4,6 +4,7 @@ import type { WebhookMeter } from '../../src/core.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
 import { clock } from '../../src/support/clock.ts';
+import { handoffToolName } from '../../src/tools/handoff.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
 import { SEARCH_TOOLS } from '../../src/tools/search/search-tools.ts';
 import { BoundedLabel } from './labels.ts';
@@ -67,7 +68,10 @@ export function createMetrics(
         if (usage.cache_write_tokens) tokens.inc({ model, type: 'cache_write' }, usage.cache_write_tokens);
       },
       onToolCall({ name, code, durationMs }) {
-        const tool = toolLabel.of(name, tools.get(name) !== undefined);
+        const tool = toolLabel.of(
+          name,
+          tools.get(name) !== undefined || (!code && name.startsWith(handoffToolName(''))),
+        );
         toolTime.observe({ tool }, durationMs / 1000);
         if (code) toolFailures.inc({ tool, code });
       },

@@ -93,7 +93,6 @@ export function spanObserver(tracer: Tracer, ids: RunIds, addresses: ReadonlyMap
     onRunEnd(run) {
       end(runSpan(run), run, run.errorCode, {
         'gen_ai.operation.name': 'invoke_agent',
-        'gen_ai.agent.name': run.agent,
         ...modelAttributes(run.model),
         ...usageAttributes(run.usage),
         'gen_ai.response.finish_reasons': run.stopReason && [run.stopReason],
@@ -105,7 +104,12 @@ export function spanObserver(tracer: Tracer, ids: RunIds, addresses: ReadonlyMap
 }
 
 function end(span: Span, run: RunInfo, errorCode: string | undefined, attributes: Attributes): void {
-  span.setAttributes({ ...attributes, 'stepstream.run.id': run.runId, 'gen_ai.conversation.id': run.conversationId });
+  span.setAttributes({
+    ...attributes,
+    'stepstream.run.id': run.runId,
+    'gen_ai.agent.name': run.agent,
+    'gen_ai.conversation.id': run.conversationId,
+  });
   if (errorCode) span.setAttribute('error.type', errorCode).setStatus({ code: SpanStatusCode.ERROR });
   span.end(clock.now());
 }

@@ -7,10 +7,11 @@ import type {
   Sampling,
   TokenCounts,
 } from '../model/provider.ts';
-import type { RunSettings } from '../protocol/chat-request.ts';
+import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
 import type { Done, Progress, RunError, Source } from '../protocol/events.ts';
 import type { Attachment, Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
+import type { Handoff } from '../tools/handoff.ts';
 import type { Question } from '../tools/question.ts';
 import type { CallResult } from '../tools/result.ts';
 import type { ToolSearch } from '../tools/search/search-tools.ts';
@@ -29,12 +30,15 @@ export const FORMATS = {
   guarded: 5,
   /** An older node would end it without a webhook. */
   webhooks: 6,
+  /** It may go on as another agent. */
+  handoffs: 7,
 };
 export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
 
 /** What a node must know in order to drive a run with this spec rightly. */
-export const formatOf = ({ signIns, toolInstructions, search, preface }: RunSpec): number =>
+export const formatOf = ({ signIns, toolInstructions, search, preface, carried }: RunSpec): number =>
   Math.max(
+    carried ? FORMATS.handoffs : 0,
     signIns ? FORMATS.signIns : 0,
     toolInstructions ? FORMATS.toolInstructions : 0,
     search ? FORMATS.toolSearch : 0,
@@ -122,6 +126,11 @@ export interface RunSpec
   clientTools?: ModelTool[];
   /** What the sources of its tools say about them. The first line of each names its source. */
   toolInstructions?: string[];
+  /** The agents that it may go on as. Their tools are among `tools`. */
+  handoffs?: Handoff[];
+  carried?: Carried;
+  /** Its agent has the conversation by a handoff, for as long as the conversation's settings name `usualAgent`. */
+  takenOver?: { usualAgent?: string };
   stepMode?: boolean;
   /** Its caller can give results, but cannot approve a call, take a step or come back to see how it went. */
   unattended?: true;
@@ -142,6 +151,23 @@ export interface RunSpec
   onlyCompacts?: true;
   maxIterations: number;
   onMaxIterations: 'error' | 'answer';
+}
+
+/** What the caller asked for, before any agent had its say. The next agent's spec is made from it. */
+export interface Carried {
+  settings: RunSettings;
+  addedTools?: ClientTool[];
+  /** The one that the conversation's settings name. */
+  usualAgent?: string;
+}
+
+/** How a run goes on after a handoff. */
+export interface AgentChange {
+  spec: RunSpec;
+  /** What the model reads in place of all so far, where the new agent does not take the caller's messages as they are. */
+  history?: InternalMessage[];
+  /** The same for the messages that have yet to join. */
+  joining?: Message[];
 }
 
 /** A `chat` answers messages. A `compaction` summarises its conversation, and does nothing else. */
@@ -279,6 +305,7 @@ export type Entry =
   | { type: 'output.rejected'; problems: string }
   | { type: 'tools.withdrawn'; names: string[] }
   | ({ type: 'tools.changed' } & Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'toolInstructions'>)
+  | ({ type: 'agent.changed' } & AgentChange)
   | { type: 'search.narrowed'; patterns: string[] }
   | { type: 'call.hidden'; step: number }
   | { type: 'call.rewritten'; step: number; arguments: string }

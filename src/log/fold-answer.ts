@@ -1,6 +1,7 @@
 import type { Step } from '../protocol/events.ts';
 import type { Attempt, Completion, LoggedAs } from './entries.ts';
 import { markFiltered } from './filtered.ts';
+import { goOnWith } from './fold-handoff.ts';
 import { assistantMessage } from './messages.ts';
 import { findCall, type Iteration, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
@@ -171,6 +172,7 @@ function withdrawIteration(state: RunState): Iteration | undefined {
   state.messages.splice(iteration.firstMessage, 1 + iteration.calls.length);
   // A summary that speaks of the iteration goes with it.
   while ((state.compactions.at(-1)?.readTo ?? 0) > state.input.length + iteration.firstMessage) state.compactions.pop();
+  if (iteration.handedOffFrom) goOnWith(state, iteration.handedOffFrom);
   state.toolChoice = iteration.toolChoice;
   state.owesAnswer = true;
   return iteration;

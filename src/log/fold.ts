@@ -37,6 +37,7 @@ import {
   rewriteCall,
   suspendCall,
 } from './fold-calls.ts';
+import { changeAgent } from './fold-handoff.ts';
 import {
   awaitsCallback,
   currentLeg,
@@ -171,6 +172,9 @@ export function apply(state: RunState, entry: Logged): void {
         signIns: entry.signIns,
         toolInstructions: entry.toolInstructions,
       };
+      break;
+    case 'agent.changed':
+      changeAgent(state, entry);
       break;
     case 'search.narrowed':
       narrowSearch(state, entry.patterns);

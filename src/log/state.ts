@@ -33,7 +33,7 @@ export interface RunState {
   readonly claims: JsonObject;
   readonly origin: RunStart['origin'];
   roles: RunStart['roles'];
-  /** It is replaced where tools are withdrawn, a hook adds to it, or a leg begins. */
+  /** It is replaced where tools are withdrawn, a hook adds to it, a leg begins, or the agent changes. */
   spec: RunSpec;
   readonly input: InternalMessage[];
   readonly conversation: RunStart['conversation'];
@@ -140,6 +140,8 @@ export interface Iteration extends Answer {
   unfinished: number;
   /** Its text fits `response_schema`. */
   isOutput?: true;
+  /** It has handed the run to another agent, and this was the spec until then. */
+  handedOffFrom?: RunSpec;
   /** Absent where the answer was stopped. */
   finish?: ModelOutcome['finish'];
 }

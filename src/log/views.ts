@@ -50,6 +50,7 @@ function factsOf(state: RunState): Omit<RunSummary, 'messages'> {
     }),
     ...(metadata && { metadata }),
     ...(state.joining.length > 0 && { joining: state.joining }),
+    ...(state.spec.agent !== undefined && { agent: state.spec.agent }),
     model: state.model,
     iterations: state.iterations.length,
     token_count: usage.completion_tokens,

@@ -19,6 +19,8 @@ export type Action =
   | { type: 'skip_summary'; why: string }
   | { type: 'run_tools' }
   | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }
+  | { type: 'try_handoff'; call: Call; agent: string }
+  | { type: 'change_agent'; agent: string }
   | { type: 'check_output'; schema: JsonObject }
   | { type: 'join_messages' }
   /** The run starts to stop. It ends once its open calls have results. */

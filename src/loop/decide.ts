@@ -11,6 +11,7 @@ import {
 } from '../log/state.ts';
 import type { Action, Facts } from './action.ts';
 import { decideAfterFailure, decideModelCall } from './decide-model.ts';
+import { decideHandoff } from './hand-off.ts';
 import type { ModelFailure } from './model/call-model.ts';
 import { MAX_WRONG_ANSWERS } from './model/check-output.ts';
 
@@ -33,6 +34,8 @@ export function decide(state: RunState, facts: Facts, failure?: ModelFailure): A
   if (hopeless) return { type: 'fail', failure: hopeless };
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
+  const handoff = decideHandoff(state);
+  if (handoff) return handoff;
   const { responseSchema } = state.spec;
   if (responseSchema && awaitsCheck(state)) return { type: 'check_output', schema: responseSchema };
   const outcome = outcomeOf(state);
@@ -80,6 +83,8 @@ function decideCalls(state: RunState, calls: Call[]): Action {
   const isOffered = offeredBy(lists);
   const barred = lists ? calls.filter(({ name }) => !isOffered(name)) : [];
   if (barred.length > 0) return { type: 'skip_calls', calls: barred, code: 'not_run', why: 'it was not on offer' };
+  const handoff = decideHandoff(state);
+  if (handoff) return handoff;
   return calls.every(isWaiting) ? { type: 'pause' } : { type: 'run_tools' };
 }
 

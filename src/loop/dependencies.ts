@@ -1,5 +1,7 @@
 import type { Logger } from 'pino';
 import type { HookRunner } from '../hooks/runner.ts';
+import type { ActiveRun } from '../live/active-run.ts';
+import type { AgentChange } from '../log/entries.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import type { ProviderHealth } from '../model/health.ts';
 import type { Reservation, Spender } from '../store/usage-store.ts';
@@ -37,6 +39,8 @@ export interface LoopDependencies {
   health: ProviderHealth;
   hooks: HookRunner;
   judge: Judge;
+  /** Works out how a run would go on as another agent. Throws a `Refusal` where it cannot. */
+  prepareHandoff(run: ActiveRun, agent: string): Promise<AgentChange>;
   heldCalls: HeldCalls;
   callbackTokens: CallbackTokens;
   /** Absent where owners have no daily limit. */

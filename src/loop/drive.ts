@@ -9,6 +9,7 @@ import { runTools, skipCall } from './calls/run-tools.ts';
 import { compact } from './compaction/compact.ts';
 import { decide } from './decide.ts';
 import type { LoopDependencies } from './dependencies.ts';
+import { changeAgent, tryHandoff } from './hand-off.ts';
 import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
@@ -21,9 +22,15 @@ const DROPPED = { older: 'the earlier attachments', media: 'any image or PDF', a
 /** The loop: ask what comes next, do it, append what happened, ask again. */
 export async function drive(run: ActiveRun, shared: LoopDependencies): Promise<void> {
   if (run.claim.after) await recover(run);
-  if (run.state.conversation) await run.loadHistory();
   // Before its first claim, a run can be reached only through its conversation.
   if (run.claim.epoch > 1 || run.state.conversation) await run.readInbox();
+  while (!run.settled) await driveAgent(run, shared);
+}
+
+/** Until the run settles or changes its agent, on which its history, tools, hooks and time limit all depend. */
+async function driveAgent(run: ActiveRun, shared: LoopDependencies): Promise<void> {
+  const { agent } = run.state.spec;
+  if (run.state.conversation) await run.loadHistory();
   const deps = run.state.spec.signIns ? { ...shared, tools: await toolsOfRun(run.state, shared.tools) } : shared;
   applyRules(run, deps);
   const { models, tools, health, hooks } = deps;
@@ -31,7 +38,7 @@ export async function drive(run: ActiveRun, shared: LoopDependencies): Promise<v
   const facts: Facts = { earlier: run.earlier, models, tools, health, isDirected, crashes: run.claim.crashes };
   const timeout = startTimeout(run, deps);
   try {
-    while (!run.settled) {
+    while (!run.settled && run.state.spec.agent === agent) {
       await advance(run, facts, deps);
       deps.heldCalls.releaseEnded(run.state);
     }
@@ -104,6 +111,12 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       break;
     case 'skip_calls':
       for (const call of action.calls) skipCall(run, call, action.code, action.why);
+      break;
+    case 'try_handoff':
+      await tryHandoff(run, action.call, action.agent, deps);
+      break;
+    case 'change_agent':
+      await changeAgent(run, action.agent, deps);
       break;
     case 'check_output':
       await checkOutput(run, action.schema);

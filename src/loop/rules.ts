@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
+import { targetOf } from '../log/fold-handoff.ts';
 import { openCalls, type RunState } from '../log/state.ts';
 import { inScope, mayMatchUnder, prefixOf, type ToolScope } from '../tools/tool-set.ts';
 import { deferredOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
@@ -38,6 +39,7 @@ function withdrawListed(run: ActiveRun, allowed: ToolScope): void {
   const { tools, search, signIns, clientTools } = run.state.spec;
   const allows = inScope(allowed);
   const isExempt = (name: string) =>
+    targetOf(run.state.spec, name) !== undefined ||
     name === search?.find ||
     name === search?.use ||
     clientTools?.some((tool) => tool.name === name) ||

@@ -20,6 +20,8 @@ export const agentSchema = presetSchema.extend({
   locked: z.union([z.literal(true), z.array(presetSchema.keyof())]).optional(),
   /** `system` covers `developer`, and `tool` covers an assistant's calls. */
   refuseRoles: z.array(z.enum(['system', 'tool', 'assistant'])).optional(),
+  /** The agents that it may hand a run to. */
+  handoffs: z.array(z.string()).optional(),
   /** They are called after the global ones. */
   hooks: hooksSchema.optional(),
 });
@@ -37,6 +39,10 @@ const OPERATOR_FIELDS: Field[] = ['model', 'fallback_models', 'system'];
 export interface Merged {
   settings: RunSettings;
   agent?: Agent;
+  /** The request's settings over its conversation's, without the agent's. */
+  given?: RunSettings;
+  /** The patterns in `tools` are the agent's, though client tools have joined them. */
+  hasAgentsTools?: boolean;
   refusedRoles?: string[];
   locksToolChoice?: boolean;
   /** The caller's own tools, beside whichever the settings select. */
@@ -47,11 +53,13 @@ export interface Merged {
 
 export class Agents {
   readonly #agents: Map<string, Agent>;
+  readonly #targets: Set<string>;
   /** Whether a request must name an agent. */
   readonly required: boolean;
 
   constructor(agents: Record<string, Agent>, required: boolean) {
     this.#agents = new Map(Object.entries(agents));
+    this.#targets = new Set(Object.values(agents).flatMap(({ handoffs = [] }) => handoffs));
     this.required = required;
   }
 
@@ -61,6 +69,11 @@ export class Agents {
 
   get(name: string | undefined): Agent | undefined {
     return name === undefined ? undefined : this.#agents.get(name);
+  }
+
+  /** Whether any agent hands off to this one. Without a name: to any. */
+  isHandedTo(name: string | undefined): boolean {
+    return name === undefined ? this.#targets.size > 0 : this.#targets.has(name);
   }
 
   lockedIn({ locked = [] }: Agent): Field[] {
@@ -92,7 +105,8 @@ export class Agents {
     }
     const refusedRoles = [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])];
     checkRoles(input, refusedRoles);
-    return { settings, agent, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
+    const given = agent.handoffs && givenIn(request, stored);
+    return { settings, agent, given, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
   }
 
   /** Puts values in place of the variables in an agent's own prompt. `added` goes over the request's context. */
@@ -124,6 +138,12 @@ export class Agents {
       );
     return agent;
   }
+}
+
+function givenIn(request: RunSettings, stored: RunSettings): RunSettings {
+  const context = (stored.context ?? request.context) && { ...stored.context, ...request.context };
+  const all: RunSettings = { ...stored, ...request, context };
+  return Object.fromEntries(FIELDS.flatMap((field) => (all[field] === undefined ? [] : [[field, all[field]]])));
 }
 
 export const patternsOf = (tools: RunSettings['tools']): string[] | undefined =>

@@ -8,6 +8,7 @@ import type { ClientTool } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote, suggestion } from '../support/text.ts';
 import { declaredParameters, passedOnParameters } from '../tools/caller-schema.ts';
+import { type Handoff, handoffToolName } from '../tools/handoff.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { Selection } from '../tools/selection.ts';
 import { inScope, prefixOf, type ToolScope } from '../tools/tool-set.ts';
@@ -23,12 +24,19 @@ export async function resolveTools(
   registry: OwnersTools,
   allowed: Permissions,
   logger: Logger,
-): Promise<Offer & Pick<RunSpec, 'clientTools' | 'unavailable'>> {
+  targets: Handoff[],
+): Promise<Offer & Pick<RunSpec, 'handoffs' | 'clientTools' | 'unavailable'>> {
   const scope = await scopeOf(merged, registry, allowed);
   const selection = registry.select(scope);
   const clientTools = await clientToolsOf(merged, selection.tools, logger);
   const clientNames = clientTools.map(({ name }) => name);
-  const offer = offerOf(scope, selection, clientNames, models);
+  const handoffs = targets.filter(({ agent }) => !clientNames.includes(handoffToolName(agent)));
+  const offer = offerOf(
+    scope,
+    selection,
+    [...clientNames, ...handoffs.map(({ agent }) => handoffToolName(agent))],
+    models,
+  );
   const [model] = models;
   if (offer.tools.length > toolLimitOf(model)) {
     throw new Refusal(
@@ -40,14 +48,19 @@ export async function resolveTools(
   const unavailable = selection.sources.filter(({ problem }) => problem).map(({ name }) => name);
   return {
     ...offer,
+    handoffs: handoffs.length > 0 ? handoffs : undefined,
     clientTools: clientTools.length > 0 ? clientTools : undefined,
     unavailable: unavailable.length > 0 ? unavailable : undefined,
   };
 }
 
 /** A request that names a tool which it may not use is refused, as if there were none. An agent simply comes without it. */
-async function scopeOf({ settings, agent }: Merged, registry: OwnersTools, allowed: Permissions): Promise<ToolScope> {
-  const isAgentsOwn = settings.tools === agent?.tools;
+async function scopeOf(
+  { settings, agent, hasAgentsTools }: Merged,
+  registry: OwnersTools,
+  allowed: Permissions,
+): Promise<ToolScope> {
+  const isAgentsOwn = hasAgentsTools || settings.tools === agent?.tools;
   // A caller who picks from `GET /tools` has only the stand-in to pick.
   const widened = (name: string) => (isSignInTool(name) && registry.standInFor(name) ? `${prefixOf(name)}.*` : name);
   const named = patternsOf(settings.tools) ?? ['*'];

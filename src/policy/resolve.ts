@@ -13,13 +13,15 @@ import type { ToolRegistry } from '../tools/registry.ts';
 import { signInToolName, type Who } from '../tools/tool.ts';
 import { prefixOf } from '../tools/tool-set.ts';
 import type { Agents, Merged } from './agents.ts';
+import { checkHandoffs, handoffsOf } from './handoffs.ts';
 import { resolveTools } from './resolve-tools.ts';
 import { type Permissions, Roles } from './roles.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
 
 /** What this server has to run with. */
-interface Offer {
+export interface Offer {
+  agents: Agents;
   models: ModelCatalog;
   tools: ToolRegistry;
   logger: Logger;
@@ -47,14 +49,15 @@ export function resolveInput({
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export async function resolveSpec(
   merged: Merged,
-  { models, tools, logger }: Offer,
+  { agents, models, tools, logger }: Offer,
   allowed: Permissions,
   who?: Who,
 ): Promise<RunSpec> {
   const registry = tools.of(who);
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
-  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed, logger);
+  const handoffs = handoffsOf(merged.agent, agents, allowed);
+  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed, logger, handoffs);
   const responseSchema = settings.response_schema && (await answerSchema(settings.response_schema, logger));
   const toolChoice = untilSignedIn(settings.tool_choice ?? 'auto', chosen, registry);
   // A source that is down is no fault of the request's.
@@ -66,6 +69,7 @@ export async function resolveSpec(
     model: model.id,
     fallbackModels: fallbacks.length > 0 ? fallbacks.map(({ id }) => id) : undefined,
     ...chosen,
+    carried: chosen.handoffs && { settings: merged.given ?? {}, addedTools: merged.addedTools },
     stepMode: merged.unattended ? undefined : settings.step_mode,
     unattended: merged.unattended || undefined,
     context: settings.context,
@@ -132,7 +136,8 @@ export function checkToolChoice(choice: RunSpec['toolChoice'], spec: RunTools, r
 }
 
 /** A mistake in an agent is the operator's, and should not wait for a caller to find it. */
-export async function checkAgents(deps: Offer & { agents: Agents }): Promise<void> {
+export async function checkAgents(deps: Offer): Promise<void> {
+  checkHandoffs(deps.agents);
   const everything = new Roles({}).permissions({});
   for (const [name] of deps.agents.list()) {
     await resolveSpec(deps.agents.check({ agent: name }, everything), deps, everything).catch((error) => {

@@ -103,6 +103,7 @@ const runSummary = z.object({
   conversation_id: z.string().optional(),
   user_message_id: z.string().optional(),
   metadata: z.record(z.string(), z.unknown()).optional(),
+  agent: z.string().optional().describe('The one that the request named, or the last that the run was handed to.'),
   model: z.string(),
   iterations: z.int(),
   token_count: z.int(),

@@ -83,6 +83,8 @@ export class Conversations {
       signIns: undefined,
       toolInstructions: undefined,
       clientTools: undefined,
+      handoffs: undefined,
+      carried: undefined,
       onlyCompacts: true,
     };
     return this.#runs.launch(caller, { spec, input: [], conversation: { id } });

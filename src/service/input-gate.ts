@@ -76,14 +76,14 @@ export class InputGate {
   /** For a request that starts or steers a run. The rate limit counts it first, because the hook may call a paid model. */
   async passOpening(entrance: Entrance): Promise<Passage> {
     await this.#limit(entrance, countRequest);
-    return this.#pass(entrance);
+    return this.pass(entrance);
   }
 
   /** For one that resumes a run. It counts only if it does not pass, and is refused only once such have overfilled the minute. */
   async passJoining(entrance: Entrance): Promise<Passage> {
     await this.#limit(entrance, checkMinute);
     try {
-      return await this.#pass(entrance);
+      return await this.pass(entrance);
     } catch (error) {
       if (error instanceof Refusal && error.code === 'input_denied') await this.#limit(entrance, withOneMore);
       throw error;
@@ -95,8 +95,8 @@ export class InputGate {
       await this.#store.usage.changeMinute(run.owner, (minute, now) => rule(minute, now, this.#quotas));
   }
 
-  /** Throws `input_denied`. */
-  async #pass(entrance: Entrance): Promise<Passage> {
+  /** Throws `input_denied`. By itself it counts no request, which suits a handoff. */
+  async pass(entrance: Entrance): Promise<Passage> {
     const { run, messages, history } = entrance;
     const texts = await this.#textsOfFiles(entrance);
     const originals = new Map(messages.map((message) => [message, message]));

@@ -1,4 +1,5 @@
 import type { Feed } from '../live/feed.ts';
+import { hasBeen } from '../log/fold-handoff.ts';
 import { forCaller } from '../log/messages.ts';
 import { historyAfter, isOwnIn, iterationOf, strayResultIn, tailOf, withOwnMessages } from '../log/posted-history.ts';
 import { refusedRoleOf } from '../log/refused-messages.ts';
@@ -98,7 +99,7 @@ export class Legs {
         field: 'messages',
       });
     });
-    if (request.agent === feed.state.spec.agent) return this.#start(caller, asking, { history, isKnown });
+    if (hasBeen(feed.state, request.agent)) return this.#start(caller, asking, { history, isKnown });
 
     // To another agent, all of it is the caller's word.
     const { refusedRoles = [] } = await this.#runs.resolve(caller, request, {}, messages, asking);
@@ -113,7 +114,7 @@ export class Legs {
     const { caller, asking, feed } = meeting;
     const { state } = feed;
     const { messages = [], agent, conversation_id } = asking.request;
-    const inherits = agent === state.spec.agent && !state.conversation && conversation_id === undefined;
+    const inherits = hasBeen(state, agent) && !state.conversation && conversation_id === undefined;
     const reading = await this.#start(
       caller,
       asking,

@@ -1,6 +1,7 @@
 import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import type { InternalMessage, LegRequest, RunSpec } from '../log/entries.ts';
+import { hasBeen } from '../log/fold-handoff.ts';
 import { iterationOf, rewriteFor, type Tail } from '../log/posted-history.ts';
 import { currentLeg, isWaiting, openCalls, withAdditions } from '../log/state.ts';
 import { checkRoles } from '../policy/agents.ts';
@@ -11,6 +12,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { canonicalJson } from '../support/json.ts';
 import { type Answer, storeAttachments } from './answers.ts';
+import { specFor } from './handoffs.ts';
 import { atEndOf, type Reading, readingOf } from './leg-reading.ts';
 import { answersTo, askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
 import type { Pauses } from './pauses.ts';
@@ -120,12 +122,21 @@ export class NextLeg {
     const settings = { ...(keepsSettings && kept), ...settingsOf(request) };
     const stored =
       state.conversation && (await this.#deps.store.conversations.find(caller.owner, state.conversation.id));
-    const spec = await this.#runs.resolve(caller, settings, stored?.settings, [], {
+    // A request that names no agent means the one that the conversation was handed to.
+    if (!settings.agent && state.spec.takenOver) return unchanged;
+    const named = await this.#runs.resolve(caller, settings, stored?.settings, [], {
       ...asking,
       added: state.spec.added,
     });
     // An approval is for the agent that asked. A client that cannot approve gets a new run for another agent.
-    if (spec.agent !== state.spec.agent) return unattended ? undefined : unchanged;
+    if (!hasBeen(state, named.agent)) return unattended ? undefined : unchanged;
+    const { agent, added, takenOver, carried } = state.spec;
+    // The client knows nothing of a handoff, and still names the agent that it began with.
+    const isBehind = agent !== undefined && agent !== named.agent;
+    const resolved = isBehind ? await specFor(agent, named, caller, this.#deps, added) : named;
+    const spec = { ...resolved, takenOver };
+    if (spec.carried) spec.carried.usualAgent = carried?.usualAgent;
+    if (isBehind) return { spec, settings };
     return { spec, settings, toolChoice: spec.locksToolChoice ? undefined : request.tool_choice };
   }
 

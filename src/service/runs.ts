@@ -39,6 +39,7 @@ import { newId } from '../support/ids.ts';
 import { quote } from '../support/text.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Worker } from '../worker/worker.ts';
+import { settingsAfterHandoff } from './handoffs.ts';
 import type { InputGate } from './input-gate.ts';
 import { asItIs, screenOpening } from './screen.ts';
 
@@ -113,12 +114,16 @@ export class Runs {
     const earlier = key && (await store.inbox.earlier(key));
     if (earlier) return earlier.runId;
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
-    const merged = this.#merge(caller, request, stored?.settings, posted, options);
+    const handedOff = stored && (await settingsAfterHandoff(caller, request, stored, this.#deps));
+    const merged = this.#merge(caller, request, handedOff ?? stored?.settings, posted, options);
     const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
     try {
       const opening = { caller, request, options, stored, merged, ticket, input: history ?? posted };
       const { input, added, ...screened } = gate.isInUse ? await screenOpening(opening, this.#deps) : asItIs(opening);
       const spec = await this.#specOf(caller, merged, { ...options, added });
+      const usualAgent = stored?.settings.agent;
+      if (spec.carried) spec.carried.usualAgent = usualAgent;
+      if (handedOff) spec.takenOver = { usualAgent };
       if (stored) await convertAttachments(store, caller.owner, stored);
       return await this.launch(caller, {
         ...screened,

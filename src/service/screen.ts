@@ -2,11 +2,13 @@ import type { Ticket } from '../files/ticket.ts';
 import { runInfo } from '../hooks/runner.ts';
 import type { Feeds } from '../live/feeds.ts';
 import type { Additions, InternalMessage } from '../log/entries.ts';
+import { hasBeen } from '../log/fold-handoff.ts';
 import { isOwnIn } from '../log/posted-history.ts';
 import type { RunState } from '../log/state.ts';
 import type { Applicant } from '../policy/admission.ts';
-import type { Merged } from '../policy/agents.ts';
+import type { Agents, Merged } from '../policy/agents.ts';
 import type { Caller } from '../policy/caller.ts';
+import { reachableFrom } from '../policy/handoffs.ts';
 import type { ChatRequest } from '../protocol/chat-request.ts';
 import { attachmentsOf, type Message, textOf } from '../protocol/messages.ts';
 import { stepId } from '../protocol/stream.ts';
@@ -40,14 +42,25 @@ interface Screened extends Pick<Applicant, 'maySteer' | 'isCounted'> {
 
 export const asItIs = ({ input }: Opening): Screened => ({ input });
 
-export async function screenOpening(opening: Opening, deps: { gate: InputGate; feeds: Feeds }): Promise<Screened> {
+export async function screenOpening(
+  opening: Opening,
+  deps: { gate: InputGate; feeds: Feeds; agents: Agents },
+): Promise<Screened> {
   const { caller, request, options, stored, merged, ticket, input } = opening;
-  const { gate, feeds } = deps;
+  const { gate, feeds, agents } = deps;
   const { agent, context = {} } = merged.settings;
   const activeId = request.if_busy === 'steer' ? stored?.active_run_id : undefined;
   // The run that is steered has its own agent, whichever the request names.
-  const [active] = await feeds.viewEach(activeId ? [activeId] : [], ({ state }) => ({ agent: state.spec.agent }));
-  const maySteer = (other?: string) => !other || other === agent || other === active?.agent || !gate.guards(other);
+  const [active] = await feeds.viewEach(activeId ? [activeId] : [], ({ state }) => ({
+    agent: state.spec.agent,
+    state,
+  }));
+  const hasPassed = (other?: string) =>
+    !other || other === agent || (active && hasBeen(active.state, other)) || !gate.guards(other);
+  // The run may be handed off before it reads the message, to an agent whose own hook has not seen it.
+  const isUnseen = (next: string) => next !== agent && next !== active?.agent && agents.get(next)?.hooks?.beforeRun;
+  const maySteer = (other?: string) =>
+    hasPassed(other) && !reachableFrom(agents, active?.agent ?? other).some(isUnseen);
   if (!gate.guards(agent) && !gate.guards(active?.agent)) return { input, maySteer };
 
   const id = newId();

@@ -53,6 +53,11 @@ export class OwnersTools {
     return this.#set().select(scope);
   }
 
+  /** For a tool that a run has apart from the registry's. */
+  governed(tool: Tool): Tool {
+    return this.#shared.governed(tool);
+  }
+
   permitFor(tool: Tool): Permit | undefined {
     return this.#shared.permitFor(tool);
   }

@@ -11,8 +11,11 @@ export function Pickers() {
   const ids = [...new Set([usualModel ?? [], offer.models.map(({ id }) => id)].flat())];
   const chooseAgent = (name: string) => {
     const bringsModel = offer.agents.some((each) => each.name === name && each.model);
-    choices.set({ agent: name, model: bringsModel ? '' : chosen.model });
+    choices.set({ agent: name, handedTo: undefined, model: bringsModel ? '' : chosen.model });
   };
+  // An agent that was handed the conversation comes with its own model, unless it is chosen along with another.
+  const chooseModel = (id: string) =>
+    choices.set({ model: id, agent: chosen.handedTo ?? chosen.agent, handedTo: undefined });
   const setVariable = (name: string, value: string) =>
     choices.set({ variables: { ...chosen.variables, [name]: value } });
   return (
@@ -23,7 +26,7 @@ export function Pickers() {
           title={isLocked('model') ? 'The agent has locked the model' : 'Model'}
           disabled={isLocked('model')}
           value={model ?? ids[0]}
-          onInput={({ currentTarget: { value } }) => choices.set({ model: value === usualModel ? '' : value })}
+          onInput={({ currentTarget: { value } }) => chooseModel(value === usualModel ? '' : value)}
         >
           {ids.map((id) => (
             <option key={id} value={id}>

@@ -2,6 +2,8 @@ import type { AgentListing, ChatRequest, ModelListing, ToolListing } from '../..
 import { client } from './server.ts';
 import { keep, recall } from './storage.ts';
 import { Store } from './store.ts';
+import { thread } from './thread.ts';
+import { handedTo } from './turn.ts';
 
 const MAX_NAMED_TOOLS = 512;
 
@@ -14,6 +16,8 @@ export interface Catalog {
 export interface Choices {
   model: string;
   agent: string;
+  /** In place of `agent`, in the conversation on screen, until another is chosen. */
+  handedTo?: string;
   variables: Record<string, string>;
   /** Tools are on unless named here, so that one added to the server is on too. */
   toolsOff: string[];
@@ -32,7 +36,16 @@ export const choices = new Store<Choices>({
   stepMode: false,
   ...recall<Choices>('localStorage', 'choices'),
 });
-choices.listen(() => keep('localStorage', 'choices', choices.value));
+choices.listen(() => keep('localStorage', 'choices', { ...choices.value, handedTo: undefined }));
+
+let shown = '';
+thread.listen(() => {
+  const { id, turns } = thread.value;
+  const agent = handedTo(turns);
+  const now = JSON.stringify([id, agent, agent && turns.findLast(({ summary }) => summary)?.runId]);
+  if (now !== shown) choices.set({ handedTo: agent });
+  shown = now;
+});
 
 export async function loadCatalog(): Promise<void> {
   const [models, agents, tools] = await Promise.all([client.models(), client.agents(), client.tools()]);
@@ -42,7 +55,9 @@ export async function loadCatalog(): Promise<void> {
 /** What the choices come to on this server: one that it no longer offers, or that the agent has locked, is dropped. */
 export function resolve({ models, agents, tools }: Catalog, chosen: Choices) {
   // A caller who is offered no model can only talk to agents.
-  const agent = agents.find(({ name }) => name === chosen.agent) ?? (models.length === 0 ? agents[0] : undefined);
+  const agent =
+    agents.find(({ name }) => name === (chosen.handedTo ?? chosen.agent)) ??
+    (models.length === 0 ? agents[0] : undefined);
   const isLocked = (field: string) => agent?.locked.includes(field) ?? false;
   const offered = tools.filter(({ name }) => agent?.tools?.some((pattern) => matches(pattern, name)) ?? true);
   const usualModel = agent?.model ?? models.find((model) => model.default)?.id;
@@ -52,7 +67,10 @@ export function resolve({ models, agents, tools }: Catalog, chosen: Choices) {
     offered,
     enabled: isLocked('tools') ? offered : offered.filter(({ name }) => !chosen.toolsOff.includes(name)),
     usualModel,
-    model: isLocked('model') ? undefined : models.find(({ id }) => id === chosen.model)?.id,
+    model:
+      isLocked('model') || (chosen.handedTo && agent?.model)
+        ? undefined
+        : models.find(({ id }) => id === chosen.model)?.id,
   };
 }
 

@@ -2,7 +2,7 @@ import type { ChatRequest, Done, Message, RunRecord, Step, StoredMessage } from 
 
 export type Pending = NonNullable<Done['pending']>[number];
 export type Content = Extract<Message, { role: 'user' }>['content'];
-export type Summary = Pick<RunRecord, 'message_id' | 'user_message_id' | 'model' | 'usage' | 'stop_reason'>;
+export type Summary = Pick<RunRecord, 'message_id' | 'user_message_id' | 'agent' | 'model' | 'usage' | 'stop_reason'>;
 
 /** A question and its answer: one run, as the page draws it. */
 export interface Turn {
@@ -42,6 +42,14 @@ export function forksOf(messages: StoredMessage[]): Forks {
     else if (parent_id) forks.answers.set(parent_id, { id, siblings });
   }
   return forks;
+}
+
+/** The agent that has a branch, if a handoff has had a part in that. */
+export function handedTo(turns: Turn[]): string | undefined {
+  const isHandoff = (step: Step) => step.type === 'notice' && step.code === 'handed_off' && step.status !== 'discarded';
+  return turns.some(({ steps }) => steps.some(isHandoff))
+    ? turns.findLast(({ summary }) => summary)?.summary?.agent
+    : undefined;
 }
 
 export const partsOf = (content: Content) =>

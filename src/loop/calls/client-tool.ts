@@ -1,20 +1,23 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
 import { checkIfPossible } from '../../tools/caller-schema.ts';
+import { handoffTool, handoffToolName } from '../../tools/handoff.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { OwnersTools } from '../../tools/owners-tools.ts';
 import { DeferredTools, findTools, useTool } from '../../tools/search/search-tools.ts';
 import { signInToolName, type Tool } from '../../tools/tool.ts';
 import { inScope, mayMatchUnder, prefixOf } from '../../tools/tool-set.ts';
 
-export type ToolLookup = Pick<OwnersTools, 'get' | 'select' | 'standInFor'>;
+export type ToolLookup = Pick<OwnersTools, 'get' | 'select' | 'standInFor' | 'governed'>;
 
-export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools'>;
+export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools' | 'handoffs'>;
 
 /** One of a run's tools: the caller's own, or the server's. */
 export function toolOf(spec: RunTools, registry: ToolLookup, name: string): Tool | undefined {
   const declared = spec.clientTools?.find((tool) => tool.name === name);
   if (declared) return clientTool(declared);
+  const handoff = spec.handoffs?.find(({ agent }) => handoffToolName(agent) === name);
+  if (handoff) return registry.governed(handoffTool(handoff));
   const deferred = deferredOf(spec, registry);
   if (deferred && name === spec.search?.find) return findTools(spec.search, deferred);
   if (name === spec.search?.use) return useTool(spec.search);

@@ -1,5 +1,6 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
+import { targetOf } from '../../log/fold-handoff.ts';
 import { type Call, isDeferred, isQuestion, isUnderWay, isWaiting, openCalls } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
@@ -35,7 +36,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
     if (queuedAt !== run.state.inboxRead) {
       queuedAt = run.state.inboxRead;
       queue = openCalls(run.state)
-        .filter((call) => !isWaiting(call) && !running.has(call))
+        .filter((call) => !isWaiting(call) && !running.has(call) && !targetOf(run.state.spec, call.name))
         .reverse();
       // A reply may have come with other roles, while the run was being driven.
       if (queue.some(({ reply }) => reply)) applyRules(run, deps);
@@ -110,7 +111,7 @@ function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): Call
 }
 
 /** The result that the log already decides. */
-function resultFromLog(call: Call): CallResult | undefined {
+export function resultFromLog(call: Call): CallResult | undefined {
   const { started, reply, wait } = call;
   // Only a crash leaves a call under way.
   if (isUnderWay(call) && !started?.repeatable)
