@@ -4,6 +4,7 @@ import { knownRefusal } from '../../routes/errors.ts';
 import type { SignedIn } from '../../routes/sign-in.ts';
 import { type Caller, LOCAL_OWNER } from '../../src/policy/caller.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
+import { Refusal } from '../../src/protocol/refusal.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Runtime } from '../runtime.ts';
 
@@ -35,6 +36,8 @@ export function callsOn({ core, hasSignIn }: Runtime) {
 
   return async <Result>(options: CallOptions | undefined, work: (caller: Caller) => Result | Promise<Result>) => {
     try {
+      // `deleteOwner('ann')` must not act as `local`.
+      if (options && typeof options !== 'object') throw new Refusal('invalid_request', 'Name the owner as { owner }.');
       return await work(callerOf(options ?? {}));
     } catch (error) {
       throw forProgram(error);

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Reader } from '../../src/live/reader.ts';
 import { callbackSchema, withNullAsText } from '../../src/protocol/callbacks.ts';
 import { chatRequestSchema, checkDelivery, type Delivery } from '../../src/protocol/chat-request.ts';
@@ -133,7 +133,12 @@ export function engineFor(runtime: Runtime): Engine {
     models: (options) => callAs(options, (caller) => catalog.models(caller)),
     agents: (options) => callAs(options, (caller) => catalog.agents(caller)),
     usage: (options) => callAs(options, (caller) => accounts.usage(caller)),
-    deleteOwner: (options) => callAs(options, (caller) => accounts.deleteAll(caller)),
+    deleteOwner: (options) =>
+      callAs(options, (caller) => {
+        // A mistyped `owner` would delete all that `local` has.
+        queryOf(z.object({}), options);
+        return accounts.deleteAll(caller);
+      }),
     close,
   };
 }

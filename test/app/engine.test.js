@@ -242,7 +242,7 @@ test('what authenticate returns is the same caller to the engine as to the route
   const signedIn = { owner: 42, claims: { since: new Date(0) }, roles: [], expiresAt: new Date(Date.now() + 600_000) };
   const seen = [];
   const server = await createServer({
-    env: { ...BASE_ENV, DATABASE_URL: 'sqlite::memory:' },
+    env: { ...BASE_ENV, DATABASE_URL: 'sqlite::memory:', LOG_LEVEL: 'silent' },
     providers: (await scriptedModel()).providers,
     authenticate: () => signedIn,
     roles: { staff: { owners: ['42'], tools: ['calculator'] } },
@@ -255,3 +255,13 @@ test('what authenticate returns is the same caller to the engine as to the route
   expect(seen).toEqual([caller, caller]);
   expect((await server.engine.runs.list(signedIn)).data).toHaveLength(2);
 });
+
+test.each(['ann', { user: 'ann' }])(
+  'deleteOwner(%j) is refused, and leaves the default owner alone',
+  async (options) => {
+    const engine = await engineFor(await scriptedModel());
+    await all(engine.chat({ model: 'chat/m', message: 'Hello' }));
+    await expect(engine.deleteOwner(options)).rejects.toMatchObject({ status: 400 });
+    expect((await engine.runs.list()).data).toHaveLength(1);
+  },
+);
