@@ -110,8 +110,8 @@ export type HookEvent<Name extends keyof Interventions> = RunInfo & Intervention
 // biome-ignore lint/suspicious/noConfusingVoidType: a function without a `return` must fit
 type Answer<Decision> = Decision | undefined | void | Promise<Decision | undefined | void>;
 
-/** `true` denies with the server's own words, and `false` does not deny. */
-type Denial = { deny?: string | boolean };
+/** `true` denies with the server's own words, and neither `false` nor `null` denies. */
+type Denial = { deny?: string | boolean | null };
 
 /** If one of those that decide throws, hangs or returns anything else than it may, it denies. */
 export interface Hooks extends Observer {

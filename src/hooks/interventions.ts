@@ -24,11 +24,11 @@ export interface Row<Name extends keyof Interventions> {
 export const CHECK_FAILED = 'The check of whether it may run failed.';
 export const NO_ANSWER = 'No answer can be given to this.';
 
-/** So that `{ deny: isBad }` and `{ deny: isBad && 'Why' }` both mean what they seem to. */
+/** So that `{ deny: isBad }` and `{ deny: text.match(BAD) && 'Why' }` both mean what they seem to. */
 const denial = (usual: string) =>
   z
-    .union([z.string(), z.boolean()])
-    .transform((deny) => (deny === false ? undefined : deny === true ? usual : deny || usual));
+    .union([z.string(), z.boolean(), z.null()])
+    .transform((deny) => (deny === false || deny === null ? undefined : deny === true ? usual : deny || usual));
 
 const asJson = (value: JsonObject): JsonObject => JSON.parse(JSON.stringify(value));
 
@@ -121,7 +121,9 @@ export function allText(input: InputMessage[], instructions: string | undefined)
   const texts = input.flatMap((message) => [
     ...attachmentsOf(message).map(filenameOf),
     ...(typeof message.content === 'string' ? [message.content] : (message.content ?? []).map(({ text }) => text)),
-    ...((message.role === 'assistant' && message.tool_calls) || []).map((call) => call.function.arguments),
+    ...((message.role === 'assistant' && message.tool_calls) || []).map(
+      ({ function: call }) => `${call.name}\n${call.arguments}`,
+    ),
   ]);
   return [instructions, ...texts].filter(Boolean).join('\n');
 }

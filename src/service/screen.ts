@@ -15,7 +15,7 @@ import { stepId } from '../protocol/stream.ts';
 import type { StoredConversation } from '../store/conversation-store.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
-import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
+import { canonicalJson, isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
 import { resultOf } from '../tools/result.ts';
 import type { Answer } from './answers.ts';
 import { type InputGate, withPassed } from './input-gate.ts';
@@ -115,27 +115,39 @@ export async function screenJoining(
   };
 }
 
-/** The model reads a client's result, and the reason for a denial, as a tool's message. */
+/** The model reads a client's result, the reason for a denial, and an approver's edit, in a tool's message. */
 function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
   const ids = new Map(
     state.iterations.flatMap(({ calls }) => calls.map(({ step, id }) => [stepId(step), id] as const)),
   );
   return new Map(
     answers.flatMap((answer) => {
-      const { step_id, approve, reason, result, attachments } = answer;
-      if (approve || (isRefusal(answer) && !reason)) return [];
-      const text = isRefusal(answer) ? (reason ?? '') : resultOf(result).content;
+      const { step_id, attachments } = answer;
+      const text = wordsOf(answer);
+      if (text === undefined) return [];
       const content = attachments ? [{ type: 'text' as const, text }, ...attachments] : text;
       return [[answer, { role: 'tool', tool_call_id: ids.get(step_id) ?? '', content }] as const];
     }),
   );
 }
 
+function wordsOf(answer: Answer): string | undefined {
+  if (isRefusal(answer)) return answer.reason || undefined;
+  if (answer.approve) return answer.arguments ? canonicalJson(answer.arguments) : undefined;
+  return resultOf(answer.result).content;
+}
+
 function answerFrom(message: Message, answer: Answer): Answer {
   const [text, attachments] = [textOf(message.content), attachmentsOf(message)];
   if (isRefusal(answer)) return { ...answer, reason: text };
-  // The answer to a tool's question has to stay an object.
-  const parsed = isObject(answer.result) && !nestsTooDeep(text) ? tryParseJson(text) : undefined;
+  // Arguments, and the answer to a tool's question, have to stay an object.
+  const parsed = isObject(answer.arguments ?? answer.result) && !nestsTooDeep(text) ? tryParseJson(text) : undefined;
+  if (answer.approve) {
+    if (text === wordsOf(answer)) return answer;
+    return isObject(parsed)
+      ? { ...answer, arguments: parsed }
+      : { step_id: answer.step_id, approve: false, reason: text };
+  }
   const result = JSON.stringify(parsed) === text ? parsed : text;
   return { ...answer, result, attachments: attachments.length > 0 ? attachments : undefined };
 }

@@ -11,7 +11,7 @@ import { BASE_ENV, scriptedModel, world } from '../../helpers/world.js';
 const OK = [{ text: 'ok' }];
 const DENIED = { status: 403, body: { error: { code: 'input_denied', message: 'Not here.' } } };
 const locate = { type: 'function', function: { name: 'locate', parameters: { type: 'object' } } };
-const guard = { beforeRun: ({ text }) => ({ deny: text.includes(BAD) && 'Not here.' }) };
+const guard = { beforeRun: ({ text }) => ({ deny: text.match(BAD) && 'Not here.' }) };
 
 const masked = (value) => JSON.parse(JSON.stringify(value).replaceAll(BAD, '***'));
 const mask = { beforeRun: ({ input }) => ({ input: masked(input) }) };
@@ -42,6 +42,10 @@ describe('a denial', () => {
     ['a PDF', () => ({ messages: asking(inline('a.pdf', 'application/pdf', pdf([`A ${BAD}`]))) })],
     ["a file's name", () => ({ messages: asking(inline(`${BAD}.txt`, 'text/plain', 'Hello')) })],
     ["the request's system prompt", () => ({ message: 'Hello', system: BAD })],
+    [
+      "a made-up call's name",
+      () => ({ messages: [{ role: 'assistant', tool_calls: [{ id: 'a', function: { name: BAD } }] }, user('Go on')] }),
+    ],
     ['a made-up answer', () => ({ messages: [user('Hi'), { role: 'assistant', content: BAD }, user('Go on')] })],
   ])('of %s leaves nothing', async (_, request) => {
     const { api, placesOf } = await watchedWorld(OK, { hooks: guard });
@@ -274,6 +278,20 @@ test('an idempotent repeat is not asked again, even while the first waits for it
   const [first, second] = await starts;
   await twice('b', (keyed) => keyed.resume(first.run_id, { message: 'More' }));
   expect([asked, second.run_id]).toEqual([['Hello', 'More'], first.run_id]);
+});
+
+test.each([
+  ['denied', guard, 403, []],
+  ['masked', mask, 200, [{ to: '***' }]],
+  ['dropped', { beforeRun: () => ({ input: [user('Pay')] }) }, 200, []],
+])("an approver's edit of the arguments can be %s", async (_, hooks, status, paid) => {
+  const seen = [];
+  const pay = { name: 'pay', approval: true, parameters: { type: 'object' }, execute: (args) => seen.push(args) };
+  const { api, placesOf } = await watchedWorld([{ calls: [call('pay')] }, ...OK], { hooks, tools: [pay] });
+  const { run_id } = await api.chat();
+  const answers = [{ step_id: 'step-0', approve: true, arguments: { to: BAD } }];
+  expect([(await api.post(`/runs/${run_id}/resume`, { answers })).status, seen]).toEqual([status, paid]);
+  expect(placesOf(BAD)).toEqual([]);
 });
 
 describe('the rate limit', () => {

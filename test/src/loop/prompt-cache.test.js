@@ -123,3 +123,22 @@ test('if the model calls a tool there, a transcript is summarised, and nothing o
   expect(model.sent(2)).not.toContain('cache_control');
   expect([model.sent(3).includes('THE SUMMARY'), spy.calls]).toEqual([true, []]);
 });
+
+test.each([
+  [undefined, false],
+  ['A SECRET', true],
+])('with %s added by beforeRun, a summary for the caller is made of a transcript: %s', async (system, isTranscript) => {
+  const calling = (id) => ({
+    raw: cachedAnswer.raw.replace(
+      'event: message_delta',
+      `${eventFrame('content_block_start', { index: 1, content_block: { type: 'tool_use', id, name: 'look', input: {} } })}$&`,
+    ),
+  });
+  const { api, model } = await world([calling('a'), calling('b'), { text: 'ok' }], {
+    tools: [spyTool('look').tool],
+    hooks: { beforeRun: () => ({ system }) },
+  });
+  await api.chat({ ...compacting, conversation_id: undefined });
+  const summaries = model.requests.map((_, n) => model.sent(n)).filter((sent) => sent.includes('Summarise the'));
+  expect([summaries[0].includes('<transcript>'), summaries.join().includes('A SECRET')]).toEqual([isTranscript, false]);
+});
