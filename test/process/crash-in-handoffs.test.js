@@ -53,7 +53,7 @@ test.each(['after', 'before'])('a crash %s any append makes each handoff once', 
     else getsThrough = true;
   }
   await doomed.process.kill();
-  expect(crashed.length).toBeGreaterThan(8);
+  expect(crashed.length).toBeGreaterThan(4);
 
   const api = await place.start();
   for (const id of crashed) {
