@@ -1,8 +1,10 @@
 import * as ai from 'ai';
 import { expect, test } from 'vitest';
+import { browse, finish } from '../../helpers/mcp/oauth.js';
+import { endOf, outcomesOf, signInWorld } from '../../helpers/mcp/sign-in-world.js';
 import { clientOf, locate, outputFor } from '../../helpers/responses.js';
 import { until, visible } from '../../helpers/stream.js';
-import { call, never, spyTool } from '../../helpers/tools.js';
+import { call, gate, never, spyTool } from '../../helpers/tools.js';
 import { uiChat } from '../../helpers/ui-chat.js';
 import { folder, MODELS, scriptedModel, serve, world } from '../../helpers/world.js';
 
@@ -144,6 +146,54 @@ test("the caller's roles bound the targets and their tools", async () => {
   const { model, api } = await world(HAND_OFF, desk({ roles }));
   expect((await api.chat({ agent: 'triage', tools: ['look', LOCATE] })).agent).toBe('billing');
   expect([toolsIn(model, 0), toolsIn(model, 1)]).toEqual([['handoff__billing', 'locate', 'look'], ['locate']]);
+});
+
+test('the new agent searches its own deferred tools, and not those of the first', async () => {
+  const use = (name) => call('use_tool', { name, arguments: {} });
+  const find = call('find_tools', { query: 'tool' });
+  const script = [{ calls: [find, to('billing')] }, { calls: [find, use('look'), use('refund')] }, HAND_OFF[1]];
+  const { model, api } = await world(script, desk({ toolPolicy: { '*': { deferred: true } } }));
+  const done = await api.chat({ agent: 'triage' });
+  expect(toolsIn(model, 0)).toEqual(['find_tools', 'handoff__billing', 'handoff__sales', 'use_tool']);
+  const [found, look, refund] = done.messages.slice(-4, -1).map(({ content }) => content);
+  expect([found.includes('refund'), found.includes('look')]).toEqual([true, false]);
+  expect([look, refund]).toEqual([expect.stringContaining('no tool'), 'refund got {}']);
+});
+
+test("the new agent can wait for a sign-in, gets its owner's tools, and keeps its handoffs", async () => {
+  const agents = { triage: { tools: [], handoffs: ['billing'] }, billing: { tools: ['crm.*'], handoffs: ['triage'] } };
+  const { ann, model, offered } = await signInWorld({ agents });
+  model.script = [HAND_OFF[0], { calls: [call('crm__whoami')] }, HAND_OFF[1], HAND_OFF[0], HAND_OFF[1]];
+  const paused = await ann.chat({ agent: 'triage' });
+  await finish(ann, await browse(ann, paused.pending[0].url));
+  expect(outcomesOf(await endOf(ann, paused)).at(-1)).toBe('whoami as ann');
+  const tools = ['crm__echo', 'crm__of_ann', 'crm__whoami', 'crm__write', 'handoff__triage'];
+  expect(offered()).toEqual(tools);
+  await ann.chat({ agent: 'triage' });
+  expect(offered()).toEqual(tools);
+});
+
+test.each([
+  ['before', undefined, 1],
+  ['after', undefined, 1],
+  ['before', { beforeRun() {} }, 2],
+  ['after', { beforeRun() {} }, 1],
+])('a message that steers %s the handoff reaches the new agent, past its hooks: %o', async (when, hooks, runs) => {
+  const held = gate();
+  const heldCall = when === 'before' ? 0 : 1;
+  const script = ({ text }) => ({
+    ...HAND_OFF[text.includes('BILLING') ? 1 : 0],
+    hold: model.requests.length > heldCall ? held.opened : undefined,
+  });
+  const { model, api } = await world(script, desk({ billing: { hooks } }));
+  const stream = await api.open({ agent: 'triage', conversation_id: 'c' });
+  await until(() => model.requests.length > heldCall);
+  const steering = await api.open({ agent: 'triage', conversation_id: 'c', if_busy: 'steer', message: 'Also this' });
+  held.open();
+  await stream.end();
+  expect((await steering.end()).agent).toBe('billing');
+  expect(model.sent(-1)).toMatch(/BILLING.*Also this/);
+  expect((await api.get('/runs')).data).toHaveLength(runs);
 });
 
 test('a target that has left the config ends a run that was waiting to go to it', async () => {
