@@ -36,6 +36,20 @@ describe('tables', () => {
       'x|1',
       'x|2',
     ],
+    [
+      'icons of a font',
+      `${AB}<tr><td><i class="fa-times"></i><td><i class="fa-check"></i>`,
+      'A|B',
+      '[icon fa-times]|[icon fa-check]',
+    ],
+    ['a cell for navigation', `${AB}<tr><td role=navigation>x<td>1`, 'A|B', 'x|1'],
+    [
+      'choices',
+      `${AB}<tr><td><select><option>5<option selected>10</select><td><input type=radio checked>`,
+      'A|B',
+      '10|[x]',
+    ],
+    ['cells that say their column', `${AB}<th>C<tr><td>1<td aria-colindex=3>3`, 'A|B|C', '1||3'],
     ['icons', `${AB}<tr><td><svg><title>Yes</title></svg><td><i aria-label=No></i>`, 'A|B', 'Yes|No'],
     [
       'a long text in a span',
@@ -93,8 +107,17 @@ test.each([
   ['<p><script type="math/tex">a_1</script>', '$a_1$'],
   ['<pre><code><b>1</b><i>2</i><br>2<sup>32</sup></code> ```</pre>', '````\n12\n2^32 ```\n````'],
   ['5 * 3 * a_b[1] <input type=checkbox checked><input value=4>', '5 * 3 * a_b[1] [x] 4'],
+  ['<p><span aria-hidden=true>−</span>5 °C', '−5 °C'],
+  ['<p>Now <span aria-label="$19"><span aria-hidden=true>$19</span></span>', 'Now $19'],
+  ['<p>6<svg></svg>7', '6 7'],
+  ['<p><span>150.25</span><span>-1.30</span>', '150.25 -1.30'],
 ])('%s keeps its numbers', async (html, text) => {
   expect(await textOf(html)).toBe(text);
+});
+
+test('the page behind a dialog is kept', async () => {
+  const text = 'A long article. '.repeat(10).trim();
+  expect(await textOf(`<div aria-hidden=true>${text}</div><div role=dialog>Accept</div>`)).toBe(`${text}\n\nAccept`);
 });
 
 test('a folded section is kept', async () => {

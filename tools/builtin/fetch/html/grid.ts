@@ -9,9 +9,9 @@ const MAX_COLSPAN = 1000;
 /** A cell stands in every slot that it spans. */
 export type Row = (Element | undefined)[];
 
-const spanOf = (cell: Element, name: string) =>
+const numberOf = (cell: Element, name: string) =>
   Number.parseInt(attribute(cell, name) || attribute(cell, `aria-${name}`), 10);
-const widthOf = (cell: Element) => Math.min(MAX_COLSPAN, Math.max(1, spanOf(cell, 'colspan') || 1));
+const widthOf = (cell: Element) => Math.min(MAX_COLSPAN, Math.max(1, numberOf(cell, 'colspan') || 1));
 const sum = (cells: Element[]) => cells.reduce((total, cell) => total + widthOf(cell), 0);
 const shown = (cells: Element[]) => cells.filter((cell) => !cell.hasAttribute(HIDDEN_CELL));
 
@@ -31,9 +31,11 @@ export function gridOf(table: Element): Row[] {
     const hasRoom = slots.filter(Boolean).length + sum(cells) <= shownWidth;
     let left = 0;
     for (const cell of hasRoom ? cells : shown(cells)) {
+      // A grid that leaves cells out says where the others stand.
+      left = Math.max(left, Math.min(MAX_COLSPAN, numberOf(cell, 'colindex') || 0) - 1);
       while (slots[left]) left++;
       starts.add(left);
-      const [height, width] = [spanOf(cell, 'rowspan'), widthOf(cell)];
+      const [height, width] = [numberOf(cell, 'rowspan'), widthOf(cell)];
       // A span ends with its group of rows, and a span of 0 goes that far.
       const bottom = height === 0 ? rows.length : top + Math.max(1, height || 1);
       for (let at = top; at < bottom && rows[at]?.parentNode === rows[top]?.parentNode; at++) {

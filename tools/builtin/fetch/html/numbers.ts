@@ -73,7 +73,7 @@ function spellRaised(element: Element, mark: '^' | '_'): void {
 
 function spellInput(input: Element): void {
   const type = attribute(input, 'type').toLowerCase();
-  if (type === 'checkbox') input.replaceWith(input.hasAttribute('checked') ? '[x] ' : '[ ] ');
+  if (/^(checkbox|radio)$/.test(type)) input.replaceWith(input.hasAttribute('checked') ? '[x] ' : '[ ] ');
   else if (/^(text|number|date|)$/.test(type) && attribute(input, 'value'))
     input.replaceWith(` ${attribute(input, 'value')} `);
 }
@@ -133,5 +133,5 @@ function needsSpace(pair: string, closed: string, opened: string): boolean {
   if (/^(\d[\d\p{Sc}]|~[\d\p{Sc}~]|\d~)$/u.test(pair)) return true;
   if (!closed || !opened) return false;
   if (CONTROLS.test(closed) && CONTROLS.test(opened)) return /^[\p{L}\d]{2}$/u.test(pair);
-  return /^(\p{L}[\d\p{Sc}]|\d\p{L}|\p{Ll}\p{Lu}|%\d)$/u.test(pair);
+  return /^(\p{L}[\d\p{Sc}]|\d\p{L}|\p{Ll}\p{Lu}|%\d|\d[-−+])$/u.test(pair);
 }
