@@ -37,8 +37,8 @@ test("the right one of GitHub's tools is in the first five for most plain reques
   }
   console.log('In the first five:', scores);
   expect(scores.tuning).toBeGreaterThanOrEqual(45);
-  expect(scores['tuning-more']).toBeGreaterThanOrEqual(80);
-  expect(scores['held-out']).toBeGreaterThanOrEqual(22);
+  expect(scores['tuning-more']).toBeGreaterThanOrEqual(138);
+  expect(scores['held-out']).toBeGreaterThanOrEqual(29);
 });
 
 test('every one of them is found by its name, in a result of bounded size that has what a call needs', async () => {

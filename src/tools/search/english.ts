@@ -48,6 +48,15 @@ const OPENINGS = byWord({
 const PREAMBLE =
   /^(?:\W*\b(?:please|(?:can|could|would) you|(?:how (?:do|can)|can) (?:i|we)|how to|(?:i|we)(?: would|['’]d)? (?:want|need|like) to|(?:a )?tool (?:to|that|for)|help me|let['’]s)\b)+/i;
 
+/** Verbs of several words, and the one word that a tool would have. */
+const PHRASES: [RegExp, string][] = [
+  [/^\W*(?:get rid of|throw (?:away|out))\b/i, 'delete'],
+  [/^\W*(?:turn|switch) off\b/i, 'disable'],
+  [/^\W*(?:turn|switch) on\b/i, 'enable'],
+  [/^\W*shut down\b/i, 'stop'],
+  [/^\W*set up\b/i, 'create'],
+];
+
 /** After a first word that is not known, these show it to be a verb, as in "protect the branch". */
 const AFTER_VERB = new Set(
   split('a an the this that these those my our your his her their it me us someone somebody off on up out'),
@@ -70,7 +79,7 @@ const SYNONYMS = `
   render convert
   latest newest recent last
   user person people someone somebody account profile
-  member membership belong
+  member membership belong who
   authenticated current my me mine own myself
   username login
   permission access
@@ -109,7 +118,12 @@ export const subjectsIn = (text: string): string[] =>
 
 export const synonymsOf = (word: string): string[] => RELATED.get(stemmer(word)) ?? [];
 
-export const withoutPreamble = (query: string): string => query.replace(PREAMBLE, '');
+/** The request as a command that begins with one verb. */
+export const asCommand = (query: string): string =>
+  PHRASES.reduce((text, [phrase, verb]) => text.replace(phrase, verb), query.replace(PREAMBLE, ''));
+
+/** Whether it asks to undo something, so that "remove my star" may mean "unstar". */
+export const undoes = ([first = '']: string[]): boolean => first === 'stop' || OPENINGS.get(first)?.join() === 'delete';
 
 /** It says what to do, in a way that any tool might. */
 export const isOpening = (word: string): boolean => OPENINGS.has(word);
@@ -120,7 +134,8 @@ export function actionsOf(name: string, title: string): Action[] {
   const verbs = [first, first.replace(/e?s$/, ''), first.replace(/s$/, ''), or === 'or' ? second : ''];
   verbs.push(wordsIn(name).find((word) => TOOL_VERBS.has(word)) ?? '');
   const actions = verbs.flatMap((verb) => TOOL_VERBS.get(verb) ?? []);
-  return actions.length > 0 ? actions : ['other'];
+  if (actions.length > 0) return actions;
+  return first.startsWith('un') ? ['other', 'delete'] : ['other'];
 }
 
 export function intentOf([first = '', ...rest]: string[]): Intent {

@@ -7,13 +7,14 @@ import type { Tool } from '../tool.ts';
 import {
   type Action,
   actionsOf,
+  asCommand,
   type Intent,
   intentOf,
   isOpening,
   subjectsIn,
   synonymsOf,
   termsIn,
-  withoutPreamble,
+  undoes,
 } from './english.ts';
 import { isFiller, wordsIn } from './words.ts';
 
@@ -72,14 +73,14 @@ export class Ranking {
 
   /** The best first. */
   search(query: string): Described[] {
-    const words = wordsIn(this.#spelledOut(withoutPreamble(query)));
+    const words = wordsIn(this.#spelledOut(asCommand(query)));
     const scores = new Map<Indexed, number>();
     const matched = new Set<string>();
     const telling = new Set(words.filter((word) => !isFiller(word) || synonymsOf(word).length > 0));
     for (const word of [...telling].slice(0, MAX_QUERY_WORDS)) {
       const weight = word === words[0] && isOpening(word) ? WEIGHTS.commonVerb : 1;
       // By its root, so that one rare word does not outweigh all the others.
-      for (const [tool, score] of this.#scoresOf(word, matched))
+      for (const [tool, score] of this.#scoresOf(word, undoes(words), matched))
         scores.set(tool, (scores.get(tool) ?? 0) + Math.sqrt(score * weight));
     }
     const intent = intentOf(words);
@@ -131,7 +132,7 @@ export class Ranking {
   }
 
   /** Each tool's best match for a word or a synonym of it. The terms that have matched are added to `matched`. */
-  #scoresOf(word: string, matched: Set<string>): Map<Indexed, number> {
+  #scoresOf(word: string, isUndone: boolean, matched: Set<string>): Map<Indexed, number> {
     const best = new Map<Indexed, number>();
     const count = (results: SearchResult[], weight: number) => {
       for (const { id, score, terms } of results) {
@@ -142,6 +143,7 @@ export class Ranking {
     };
     const [term] = termsIn(word);
     if (term) count(this.#index.search(term, { prefix: term.length >= 4 }), 1);
+    if (term && isUndone) count(this.#index.search(`un${term}`), 1);
     for (const synonym of synonymsOf(word)) if (synonym !== term) count(this.#index.search(synonym), WEIGHTS.synonym);
     if (term && term.length >= 5 && best.size === 0) count(this.#index.search(term, { fuzzy: 1 }), 1);
     return best;
