@@ -1,7 +1,7 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
 import { targetOf } from '../../log/fold-handoff.ts';
-import { type Call, isDeferred, isQuestion, isUnderWay, isWaiting, openCalls } from '../../log/state.ts';
+import { type Call, isDeferred, isQuestion, isUnderWay, isWaiting, openCalls, type RunState } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
@@ -67,8 +67,9 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   if (isLeftToCallback(call)) return takeCallback(run, call, deps);
   const known = resultFromLog(call);
   if (known) return known;
-  const tool = toolOf(run.state.spec, deps.tools, call.name) ?? standInOf(run.state.spec, deps.tools, call.name);
-  if (!tool) return unknownTool(run.state.spec, deps.tools, call.name);
+  const spec = asOffered(run.state);
+  const tool = toolOf(spec, deps.tools, call.name) ?? standInOf(spec, deps.tools, call.name);
+  if (!tool) return unknownTool(spec, deps.tools, call.name);
 
   const verdict = await run.unlessInterrupted(authorizeCall(run, call, tool, deps));
   if (!verdict || run.interrupted) return undefined;
@@ -89,6 +90,12 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
     permit?.release();
   }
   return result && reviewed(run, call, result, deps);
+}
+
+/** A search finds only what `beforeModelCall` has left on offer. */
+function asOffered({ spec, iterations }: RunState): RunSpec {
+  const lists = iterations.at(-1)?.direction?.tools;
+  return spec.search && lists ? { ...spec, search: { ...spec.search, scope: [...spec.search.scope, ...lists] } } : spec;
 }
 
 function takeCallback(run: ActiveRun, call: Call, deps: LoopDependencies) {

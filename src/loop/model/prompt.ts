@@ -66,7 +66,8 @@ export function buildPrompt(
   const tools = selected.filter(({ hosted }) => !hosted);
   const hostedTools = hostedToolsFor(model, selected);
   const aliases = new ToolAliases(spec.tools);
-  const deferred = deferredOf(spec, registry);
+  // A listed tool that a hook has taken off this call does not become a deferred one.
+  const deferred = deferredOf(run.spec, registry);
   const fitted = presented?.history ?? fitToBudget(historyOf(state, earlier), budgetFor(state, model));
   const history = spec.search && deferred ? withCallsWrapped(fitted, spec.search, deferred) : fitted;
   const forced = mustAnswer(state) ? undefined : forcedTool(state, deferred);

@@ -83,6 +83,28 @@ test("a call that another protocol's client posts back reaches the model through
   ]);
 });
 
+test('a search shows no tool that beforeModelCall has taken off offer', async () => {
+  const hooks = { beforeModelCall: () => ({ tools: ['shop.ship_order'] }) };
+  const script = thenAnswer(find('order'), find('shop.refund_order#'), find('zebra'));
+  const { api } = await world(script, { ...shop().config, hooks });
+  const results = resultsIn((await api.chat()).steps);
+  expect(foundIn(results[0])).toEqual(['shop.ship_order']);
+  expect(JSON.stringify(results)).not.toMatch(/Pays back|count_stock/);
+});
+
+test('a listed tool that beforeModelCall takes off offer keeps its calls in the history', async () => {
+  const hooks = { beforeModelCall: () => ({ tools: ['shop.ship_order'] }) };
+  const { api, model } = await world([OK], { ...shop({ deferred: false }).config, hooks });
+  const id = `call_${'0'.repeat(26)}_1`;
+  const messages = [
+    { role: 'user', content: 'Refund 7' },
+    { role: 'assistant', tool_calls: [{ id, function: { name: 'shop.refund_order', arguments: '{"id":7}' } }] },
+    { role: 'tool', tool_call_id: id, content: 'Done' },
+  ];
+  await api.chat({ messages });
+  expect(model.requests[0].body.messages.at(-2).tool_calls[0].function.arguments).toBe('{"id":7}');
+});
+
 test.each(MODELS)('%s can do the same with its tools in the prompt', async (name) => {
   const { calls, config } = shop();
   const texts = [written('find_tools', { query: 'refund' }), written('use_tool', REFUND.args), 'ok'];
