@@ -5,7 +5,7 @@ import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { isObject, type JsonObject } from '../src/support/json.ts';
 import { refusingLongIntegers, roundedStrings } from '../src/tools/long-integers.ts';
 import { guardedCheck } from '../src/tools/schema/check.ts';
-import { logUnchecked } from '../src/tools/schema/log.ts';
+import { logLeftOut, logUnchecked } from '../src/tools/schema/log.ts';
 import { mendParameters } from '../src/tools/schema/parameters.ts';
 import type { Approval, Tool, ToolContext, ToolPolicy } from '../src/tools/tool.ts';
 import { functionSchema, policySchema, toolNameSchema } from './config.ts';
@@ -56,7 +56,7 @@ export function describeParameters(
   name: string,
   given: ToolDefinition<unknown>['parameters'],
   logger?: Logger,
-): Pick<Tool, 'parameters' | 'validate'> {
+): Pick<Tool, 'parameters' | 'validate' | 'isUncallable'> {
   try {
     const described = isZodLike(given) ? fromZod(given) : fromJsonSchema(name, given as JsonObject | undefined, logger);
     const { type = 'object' } = described.parameters;
@@ -70,9 +70,10 @@ export function describeParameters(
 function fromJsonSchema(name: string, given: JsonObject = { type: 'object', properties: {} }, logger?: Logger) {
   const { schema, dropped, faults, uncallable } = mendParameters(given);
   // The operator wrote it, and can correct it.
-  if (faults.length > 0 || uncallable) throw new Error(faults.join('; ') || uncallable);
-  if (logger) logUnchecked(logger, name, dropped);
-  return { parameters: schema, validate: guardedCheck(schema) };
+  if (faults.length > 0) throw new Error(faults.join('; '));
+  if (logger && uncallable) logLeftOut(logger, name, uncallable);
+  else if (logger) logUnchecked(logger, name, dropped);
+  return { parameters: schema, validate: guardedCheck(schema), isUncallable: uncallable !== undefined };
 }
 
 export const isZodLike = (value: unknown): value is z.ZodType => isObject(value) && 'safeParseAsync' in value;

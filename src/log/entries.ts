@@ -136,6 +136,8 @@ export interface RunSpec
   unattended?: true;
   /** Tool sources that were asked for while they were down. */
   unavailable?: string[];
+  /** The caller's tools that were left out, since no arguments fit their schemas. */
+  uncallable?: string[];
   context?: JsonObject;
   /** Its `context` is in the one above as well. */
   added?: Additions;

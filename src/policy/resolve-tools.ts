@@ -25,10 +25,10 @@ export async function resolveTools(
   allowed: Permissions,
   logger: Logger,
   targets: Handoff[],
-): Promise<Offer & Pick<RunSpec, 'handoffs' | 'clientTools' | 'unavailable'>> {
+): Promise<Offer & Pick<RunSpec, 'handoffs' | 'clientTools' | 'unavailable' | 'uncallable'>> {
   const scope = await scopeOf(merged, registry, allowed);
   const selection = registry.select(scope);
-  const clientTools = await clientToolsOf(merged, selection.tools, logger);
+  const { clientTools, uncallable } = await clientToolsOf(merged, selection.tools, logger);
   const clientNames = clientTools.map(({ name }) => name);
   const handoffs = targets.filter(({ agent }) => !clientNames.includes(handoffToolName(agent)));
   const offer = offerOf(
@@ -51,6 +51,7 @@ export async function resolveTools(
     handoffs: handoffs.length > 0 ? handoffs : undefined,
     clientTools: clientTools.length > 0 ? clientTools : undefined,
     unavailable: unavailable.length > 0 ? unavailable : undefined,
+    uncallable: uncallable.length > 0 ? uncallable : undefined,
   };
 }
 
@@ -87,18 +88,21 @@ async function clientToolsOf(
   { settings, addedTools = [] }: Merged,
   serverTools: ServerTools,
   logger: Logger,
-): Promise<ModelTool[]> {
+): Promise<{ clientTools: ModelTool[]; uncallable: string[] }> {
+  const uncallable: string[] = [];
   const mended = async (tools: ModelTool[], mend: typeof declaredParameters) => {
     const callable: ModelTool[] = [];
     for (const tool of tools) {
       const parameters = await mend(tool.name, tool.parameters, logger);
       if (parameters) callable.push({ ...tool, parameters });
+      else uncallable.push(tool.name);
     }
     return callable;
   };
   const added = await mended(modelToolsOf(addedTools), passedOnParameters);
   const declared = await mended(modelToolsOf(settings.tools ?? [], serverTools), declaredParameters);
-  return [...declared.filter(({ name }) => !added.some((tool) => tool.name === name)), ...added];
+  const kept = declared.filter(({ name }) => !added.some((tool) => tool.name === name));
+  return { clientTools: [...kept, ...added], uncallable };
 }
 
 function modelToolsOf(entries: (string | ClientTool)[], serverTools?: ServerTools): ModelTool[] {

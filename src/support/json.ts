@@ -77,3 +77,6 @@ export function pointerPath(pointer: string): string[] {
   const keys = pointer ? pointer.replace(/^\//, '').split('/') : [];
   return keys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
+
+/** A name as one step of a JSON pointer. */
+export const pointerKey = (key: string): string => key.replaceAll('~', '~0').replaceAll('/', '~1');

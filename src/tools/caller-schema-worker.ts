@@ -18,10 +18,11 @@ interface CheckJob {
 
 interface MendJob {
   schema: string;
-  isTool: boolean;
-  /** A schema that is plainly wrong is an error. */
-  isStrict: boolean;
+  kind: SchemaKind;
 }
+
+/** A tool that a caller has `declared` is its own work. One that is `passedOn` is not, so nothing in it is refused. */
+export type SchemaKind = 'answer' | 'declared' | 'passedOn';
 
 export type SchemaJob = CheckJob | MendJob;
 
@@ -53,12 +54,14 @@ function problemsOf({ schema, value }: CheckJob): string[] {
   return checked.valid ? [] : checked.problems;
 }
 
-function mend({ schema, isTool, isStrict }: MendJob): MendedParameters {
-  const mended = (isTool ? mendParameters : mendSchema)(JSON.parse(schema));
-  if (isStrict && mended.faults.length > 0) throw new Error(mended.faults.slice(0, MAX_FAULTS).join('; '));
+function mend({ schema, kind }: MendJob): MendedParameters {
+  const isLenient = kind === 'passedOn';
+  const mended = (kind === 'answer' ? mendSchema : mendParameters)(JSON.parse(schema), { isLenient });
+  // The caller counts on all of its schema being checked.
+  if (!isLenient && mended.dropped.length > 0) throw new Error(mended.dropped.slice(0, MAX_FAULTS).join('; '));
   const text = JSON.stringify(mended.schema);
   if (text.length > MAX_MENDED_CHARS) throw new Error(`its references grow it past ${MAX_MENDED_CHARS} characters`);
-  if (isStrict) checkFor(text);
+  if (!isLenient) checkFor(text);
   return mended;
 }
 

@@ -4,7 +4,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import { messageOf } from '../support/errors.ts';
 import { type JsonObject, valueAt } from '../support/json.ts';
 import { quote } from '../support/text.ts';
-import type { SchemaJob, SchemaReport } from './caller-schema-worker.ts';
+import type { SchemaJob, SchemaKind, SchemaReport } from './caller-schema-worker.ts';
 import { logLeftOut, logUnchecked } from './schema/log.ts';
 import type { MendedParameters } from './schema/parameters.ts';
 import type { Validation } from './tool.ts';
@@ -26,18 +26,15 @@ let thread: Thread | undefined;
 const known = new Map<string, MendedParameters>();
 let knownChars = 0;
 
-/** Mends a `response_schema`, and refuses one that is plainly wrong. */
+/** Mends a `response_schema`, and refuses one that cannot be checked in full. */
 export function answerSchema(schema: JsonObject, logger: Logger): Promise<JsonObject> {
   const subject = 'response_schema';
-  return read({ schema, isTool: false, isStrict: true }, subject, logger).then(
-    (mended) => mended.schema,
-    refuse(subject, subject),
-  );
+  return read(schema, 'answer', subject, logger).then((mended) => mended.schema, refuse(subject, subject));
 }
 
-/** Mends a client tool's schema, and refuses one that is plainly wrong. `undefined` if the tool can never be called. */
+/** Mends a client tool's schema, and refuses one that cannot be checked in full. `undefined` if the tool can never be called. */
 export function declaredParameters(name: string, schema: JsonObject, logger: Logger): Promise<JsonObject | undefined> {
-  return read({ schema, isTool: true, isStrict: true }, name, logger).then(
+  return read(schema, 'declared', name, logger).then(
     ifCallable,
     refuse(`tools: the parameters of ${quote(name)}`, 'tools'),
   );
@@ -45,7 +42,7 @@ export function declaredParameters(name: string, schema: JsonObject, logger: Log
 
 /** The same for a tool that the caller only passes on, and cannot correct. Nothing is refused. */
 export function passedOnParameters(name: string, schema: JsonObject, logger: Logger): Promise<JsonObject | undefined> {
-  return read({ schema, isTool: true, isStrict: false }, name, logger).then(ifCallable, () => schema);
+  return read(schema, 'passedOn', name, logger).then(ifCallable, () => schema);
 }
 
 const ifCallable = ({ schema, uncallable }: MendedParameters) => (uncallable ? undefined : schema);
@@ -54,18 +51,14 @@ const refuse = (subject: string, field: string) => (error: unknown) => {
   throw new Refusal('invalid_request', `${subject} is not a usable JSON Schema: ${messageOf(error)}`, { field });
 };
 
-async function read(
-  { schema, ...how }: { schema: JsonObject; isTool: boolean; isStrict: boolean },
-  subject: string,
-  logger: Logger,
-): Promise<MendedParameters> {
+async function read(schema: JsonObject, kind: SchemaKind, subject: string, logger: Logger): Promise<MendedParameters> {
   if (isStringifiedZod(schema)) throw new Error('it is a zod schema. Send z.toJSONSchema(schema) in its place.');
   const text = JSON.stringify(schema);
   if (text.length > MAX_SCHEMA_CHARS) throw new Error(`it is longer than ${MAX_SCHEMA_CHARS} characters`);
-  const key = `${how.isTool} ${how.isStrict} ${text}`;
+  const key = `${kind} ${text}`;
   const seen = known.get(key);
   if (seen) return seen;
-  const mended = await submit<MendedParameters>({ schema: text, ...how });
+  const mended = await submit<MendedParameters>({ schema: text, kind });
   if (mended.uncallable) logLeftOut(logger, subject, mended.uncallable);
   else logUnchecked(logger, subject, mended.dropped);
   knownChars += key.length + JSON.stringify(mended).length;

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import type { ErrorObject, Options } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
@@ -14,11 +15,8 @@ const OPTIONS: Options = {
   addUsedSchema: false,
   ownProperties: true,
   // Mending has done this, and the meta-schema takes long to compile.
-  meta: false,
   validateSchema: false,
   inlineRefs: false,
-  // In floating point, 19.99 is no multiple of 0.01.
-  multipleOfPrecision: 6,
   code: { regExp: lenientRegExp },
 };
 
@@ -31,6 +29,26 @@ function lenientRegExp(pattern: string, flags: string): RegExp {
 }
 lenientRegExp.code = 'lenientRegExp';
 
+/** In floating point, 19.99 is no multiple of 0.01. Ajv's own tolerance would make 5 a multiple of ten million. */
+function isMultiple(step: number, value: number): boolean {
+  if (Number.isInteger(step)) return value % step === 0;
+  const times = value / step;
+  return Math.abs(times - Math.round(times)) <= Math.abs(times) * 4 * Number.EPSILON;
+}
+
+function createCompiler(): Ajv2020 {
+  const ajv = formats.default(new Ajv2020(OPTIONS)) as Ajv2020;
+  ajv.addMetaSchema(createRequire(import.meta.url)('ajv/dist/refs/json-schema-draft-07.json'));
+  ajv.removeKeyword('multipleOf').addKeyword({
+    keyword: 'multipleOf',
+    type: 'number',
+    validate: isMultiple,
+    errors: false,
+    error: { message: ({ schema }) => `must be multiple of ${schema}` },
+  });
+  return ajv;
+}
+
 let compiler: Ajv2020 | undefined;
 
 /** Frees all that the compiler has made. */
@@ -42,7 +60,7 @@ export function resetCompiler(): void {
 export function compileSchema(mended: JsonObject): (value: unknown) => Validation {
   // Without an id, Ajv cannot find what `#` refers to.
   const schema = { ...mended, $id: 'schema://root' };
-  compiler ??= formats.default(new Ajv2020(OPTIONS)) as Ajv2020;
+  compiler ??= createCompiler();
   try {
     const check = compiler.compile(schema);
     return (value) =>

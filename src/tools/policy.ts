@@ -26,6 +26,7 @@ export function withPolicy(tool: Tool, matched: MatchedPolicy[]): Tool {
     reserved,
     hosted: tool.hosted,
     isOperatorCode: tool.isOperatorCode,
+    isUncallable: tool.isUncallable,
     validate: (args) => tool.validate(args),
     execute: (args, context) => tool.execute(args, context),
   };

@@ -103,7 +103,7 @@ export class ToolSet {
         if (found.length === 0 && !(source && tools.size === 0)) continue;
         known = true;
         if (source) groups.add(group);
-        for (const tool of found) selected.set(tool.name, tool);
+        for (const tool of found) if (!tool.isUncallable) selected.set(tool.name, tool);
       }
       if (!known) unknown ??= pattern;
     }

@@ -24,6 +24,8 @@ export interface Tool {
   readonly hosted?: ReadonlyMap<string, JsonObject>;
   /** A function from the config, whose timers and listeners may throw. */
   readonly isOperatorCode?: true;
+  /** No arguments fit its schema. Agents and requests may still name it, but no model is offered it. */
+  readonly isUncallable?: boolean;
   validate(args: JsonObject): Validation | Promise<Validation>;
   /** Gets the value that `validate` returned. Whatever it returns or throws becomes the call's result. */
   execute(args: unknown, context: CallContext): unknown;

@@ -21,7 +21,7 @@ export interface Endpoint extends Omit<Tool, 'execute'> {
 }
 
 export function endpointTool(endpoint: Endpoint, { network, logger }: ToolEnvironment): Tool {
-  const { name, description, parameters, method } = endpoint;
+  const { name, description, parameters, method, isUncallable } = endpoint;
   const { dispatcher } = network;
   const validate = keepingLongIntegers(endpoint.validate);
   const lookUpHeaders = (context: ToolContext) =>
@@ -34,6 +34,7 @@ export function endpointTool(endpoint: Endpoint, { network, logger }: ToolEnviro
     name,
     description,
     parameters,
+    isUncallable,
     policy: { ...endpoint.policy, repeatable: endpoint.policy.repeatable ?? (method === 'GET' || method === 'HEAD') },
     async validate(args) {
       const checked = await validate(args);

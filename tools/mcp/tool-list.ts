@@ -88,7 +88,7 @@ export class ToolList {
       this.#logger.warn({ tool: name, problem }, 'MCP tool left out');
       return undefined;
     }
-    const { schema, dropped, uncallable } = mendParameters(data.inputSchema);
+    const { schema, dropped, uncallable } = mendParameters(data.inputSchema, { isLenient: true });
     if (uncallable) {
       this.#logger.warn({ tool: name, problem: uncallable }, 'MCP tool left out');
       return undefined;

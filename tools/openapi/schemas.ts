@@ -5,7 +5,7 @@ import { claimName } from '../../src/support/text.ts';
 import { whyUncallable } from '../../src/tools/schema/contradictions.ts';
 import { allowOverlap } from '../../src/tools/schema/dialects.ts';
 import { mendSchema } from '../../src/tools/schema/mend.ts';
-import { definitionsIn } from '../../src/tools/schema/parameters.ts';
+import { targetOf } from '../../src/tools/schema/references.ts';
 import { entriesOf, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, listOf, partsOf } from '../../src/tools/schema/shape.ts';
 import { type Documents, isReference, type Place } from './documents.ts';
 import { asWord } from './names.ts';
@@ -49,14 +49,13 @@ export class Schemas {
   /** Mends the operations' schemas as one, so that they go on sharing their definitions. */
   mend(byOperation: Map<string, JsonObject>): Map<string, OperationSchema> {
     const given = { properties: Object.fromEntries(byOperation), $defs: Object.fromEntries(this.#definitions) };
-    const { schema: whole, dropped } = mendSchema(given, { dropsContradictions: true });
+    const { schema: whole, dropped } = mendSchema(given, { isLenient: true });
     for (const note of dropped) this.dropped.push(note.replace(/^\/(properties|\$defs)\//, ''));
-    const definitionAt = definitionsIn(whole);
     return new Map(
       entriesOf(whole.properties).map(([name, mended]) => {
         const schema = mended as JsonObject;
-        const uncallable = whyUncallable(schema, definitionAt);
-        return [name, { parameters: withDefinitions(schema, definitionAt), uncallable }];
+        const uncallable = whyUncallable(schema, whole);
+        return [name, { parameters: withDefinitions(schema, whole), uncallable }];
       }),
     );
   }
@@ -159,13 +158,13 @@ function referencesIn(schema: unknown): string[] {
   return [...(typeof schema.$ref === 'string' ? [schema.$ref] : []), ...partsOf(schema).flatMap(referencesIn)];
 }
 
-function withDefinitions(schema: JsonObject, definitionAt: (ref: string) => unknown): JsonObject {
+function withDefinitions(schema: JsonObject, whole: JsonObject): JsonObject {
   const reached = new Set(referencesIn(schema));
   if (reached.size === 0) return schema;
   const gather = () => {
     // A set's iterator also visits what is added on the way.
-    for (const ref of reached) for (const next of referencesIn(definitionAt(ref))) reached.add(next);
-    return Object.fromEntries([...reached].map((ref) => [ref.slice('#/$defs/'.length), definitionAt(ref)]));
+    for (const ref of reached) for (const next of referencesIn(targetOf(whole, ref))) reached.add(next);
+    return Object.fromEntries([...reached].map((ref) => [ref.slice('#/$defs/'.length), targetOf(whole, ref)]));
   };
   // In a large spec each operation can reach most schemas, so they are gathered only for the tools that get used.
   return Object.defineProperty(schema, '$defs', { enumerable: true, get: once(gather) });

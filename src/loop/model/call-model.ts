@@ -110,6 +110,7 @@ function reportMissingTools(run: ActiveRun, model: Model, { tools }: LoopDepende
   const { spec } = run.state;
   const report = (content: string) => run.noticeOnce('tool_unavailable', content);
   for (const source of spec.unavailable ?? []) report(`The tools of ${source} cannot be reached just now.`);
+  for (const name of spec.uncallable ?? []) report(`The tool ${name} is left out: no arguments can fit its schema.`);
   if (spec.search?.notice) run.noticeOnce('tools_deferred', spec.search.notice);
   for (const name of spec.tools) {
     const tool = toolOf(spec, tools, name);

@@ -12,7 +12,7 @@ import { TooSlow, withTimeLimit } from './time-limit.ts';
 
 const MAX_BLOCKING_MS = 50;
 /** Without these, a check takes time in step with the value's size. */
-const MAY_BE_SLOW = /"(pattern|patternProperties|format|\$ref)":/;
+const MAY_BE_SLOW = /"(pattern|patternProperties|format|uniqueItems|\$ref)":/;
 /** Python, .NET and Rust count the letters and digits of every script among these. */
 const ASCII_HERE = /\\[wdb]/;
 
@@ -40,7 +40,7 @@ export function guardedCheck(schema: JsonObject): Check {
 /** For a tool whose own server has the last word: what cannot be checked here is left to it. Compiles at first use. */
 export function lenientCheck(tool: string, schema: JsonObject, logger: Logger): Check {
   const without = (skipsPattern: (pattern: string) => boolean) =>
-    once(() => guardedCheck(mendSchema(schema, { skipsPattern }).schema));
+    once(() => guardedCheck(mendSchema(schema, { isLenient: true, skipsPattern }).schema));
   const forAnyScript = without((pattern) => ASCII_HERE.test(pattern));
   const stages = [once(() => guardedCheck(schema)), without(() => true)];
   const namesOnly = once(() => {

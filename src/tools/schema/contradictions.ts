@@ -2,7 +2,7 @@ import { canonicalJson, isObject, type JsonObject } from '../../support/json.ts'
 import { quote } from '../../support/text.ts';
 import { allowOverlap } from './dialects.ts';
 import { typeNamed } from './keywords.ts';
-import { MAX_CHAIN, type References } from './references.ts';
+import { MAX_CHAIN, type References, targetOf } from './references.ts';
 import { entriesOf, listOf, type Report } from './shape.ts';
 
 // Slips that leave a schema valid, and let no value pass it. The tool behind such a schema works all the same.
@@ -19,6 +19,20 @@ export function dropContradictions(
   references: References,
   report: Report,
 ): void {
+  dropOwnSlips(schema, report);
+  reconcileType(
+    schema,
+    [references.follow(given), ...listOf(schema.allOf).map((part) => references.follow(part))],
+    report,
+  );
+  openParts(schema, references, report);
+  // A discriminator chooses the branch, so the branches themselves often overlap.
+  if (given.discriminator || hasTwins(listOf(schema.oneOf).map((branch) => references.follow(branch))))
+    allowOverlap(schema);
+}
+
+/** Those that can be seen without following a reference. */
+function dropOwnSlips(schema: JsonObject, report: Report): void {
   for (const [least = '', most = ''] of RANGES) {
     if (!(Number(schema[least]) > Number(schema[most]))) continue;
     report.unchecked(`${least} is above ${most}`);
@@ -26,14 +40,14 @@ export function dropContradictions(
     delete schema[most];
   }
   reconcileEnum(schema, report);
-  reconcileType(
-    schema,
-    [references.follow(given), ...listOf(schema.allOf).map((part) => references.follow(part))],
-    report,
-  );
   admitRequired(schema, report);
-  openParts(schema, references, report);
-  if (hasTwins(listOf(schema.oneOf).map((branch) => references.follow(branch)))) allowOverlap(schema);
+}
+
+function slipIn(schema: JsonObject): string | undefined {
+  const causes: string[] = [];
+  const note = (cause: string) => causes.push(cause);
+  dropOwnSlips({ ...schema }, { fault: note, unchecked: note });
+  return causes[0];
 }
 
 function isOfType(value: unknown, type: unknown): boolean {
@@ -114,8 +128,8 @@ function hasTwins(branches: unknown[]): boolean {
   return new Set(rules).size < rules.length;
 }
 
-/** Why no arguments can pass this mended schema, if that is plain to see. `definitionAt` resolves a `$ref`. */
-export function whyUncallable(root: JsonObject, definitionAt: (ref: string) => unknown): string | undefined {
+/** Why no arguments can pass this mended schema, if that is plain to see. Its references lead into `whole`. */
+export function whyUncallable(root: JsonObject, whole = root): string | undefined {
   const seen = new Set<unknown>();
   const causeIn = (schema: unknown, path: string): string | undefined => {
     const nothingFits = `no value fits ${path || 'its schema'}`;
@@ -124,9 +138,11 @@ export function whyUncallable(root: JsonObject, definitionAt: (ref: string) => u
     seen.add(schema);
     const { type = 'object', not } = schema;
     if (not === true || (isObject(not) && Object.keys(not).length === 0)) return nothingFits;
+    const slip = slipIn(schema);
+    if (slip) return `${nothingFits}: ${slip}`;
     if (!path && ![type].flat().includes('object')) return `they must describe an object, not ${JSON.stringify(type)}`;
     const required = new Set(type === 'object' ? listOf(schema.required) : []);
-    const parts = [typeof schema.$ref === 'string' ? definitionAt(schema.$ref) : true, ...listOf(schema.allOf)];
+    const parts = [typeof schema.$ref === 'string' ? targetOf(whole, schema.$ref) : true, ...listOf(schema.allOf)];
     return [
       ...parts.map((part) => causeIn(part, path)),
       ...entriesOf(schema.properties).map(([name, inner]) => required.has(name) && causeIn(inner, `${path}/${name}`)),

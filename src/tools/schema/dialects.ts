@@ -1,21 +1,26 @@
 import { isObject, type JsonObject } from '../../support/json.ts';
+import { typeNamed } from './keywords.ts';
 import { entriesOf, listOf } from './shape.ts';
 
 // Says in JSON Schema 2020-12 what earlier drafts and OpenAPI say in their own words. `$schema` is too often absent or
 // wrong to go by, and no keyword here means two things.
 
 /** Identifiers have done their work once the references are resolved. `$async` would make the check a promise. */
-const SPENT = /^(\$?id|\$(schema|anchor|async|vocabulary|(dynamic|recursive)(Anchor|Ref)))$/;
+const SPENT = /^(discriminator|\$?id|\$(schema|anchor|async|vocabulary|(dynamic|recursive)(Anchor|Ref)))$/;
 
 const BOUNDS = [
   ['exclusiveMinimum', 'minimum'],
   ['exclusiveMaximum', 'maximum'],
 ] as const;
 
+/** Many serialisers write null for whatever is not set, and code writes an infinite bound for none. */
+function isSet(key: string, value: unknown): boolean {
+  if (value === null) return /^(const|default)$/.test(key);
+  return value !== undefined && value !== (/min/i.test(key) ? -Infinity : Infinity);
+}
+
 /** A copy of one schema, without the schemas inside it being touched. */
 export function modernise(given: JsonObject): JsonObject {
-  // Many serialisers write null for whatever is not set.
-  const isSet = (key: string, value: unknown) => (value === null ? /^(const|default)$/.test(key) : value !== undefined);
   const schema = Object.fromEntries(
     Object.entries(given).filter(([key, value]) => isSet(key, value) && !SPENT.test(key)),
   );
@@ -23,8 +28,6 @@ export function modernise(given: JsonObject): JsonObject {
   moderniseArray(schema);
   moderniseObject(schema);
   moderniseDraft3(schema);
-  // The discriminator chooses the branch, so the branches themselves often overlap.
-  if (take(schema, 'discriminator')) allowOverlap(schema);
   if (!Array.isArray(schema.examples)) delete schema.examples;
   return schema;
 }
@@ -75,9 +78,12 @@ function moderniseObject(schema: JsonObject): void {
 
 function moderniseDraft3(schema: JsonObject): void {
   const branches = (types: unknown) => [types].flat().map((type) => (isObject(type) ? type : { type }));
-  if ('divisibleBy' in schema) schema.multipleOf = take(schema, 'divisibleBy');
-  if (typeof schema.extends === 'object') alsoRequire(schema, ...[take(schema, 'extends')].flat());
-  if ('disallow' in schema) alsoRequire(schema, { not: { anyOf: branches(take(schema, 'disallow')) } });
+  if (typeof schema.divisibleBy === 'number') schema.multipleOf = take(schema, 'divisibleBy');
+  // Later drafts leave these words free for other uses.
+  const bases = [take(schema, 'extends')].flat().filter(isObject);
+  if (bases.length > 0) alsoRequire(schema, ...bases);
+  if ([schema.disallow].flat().every((type) => isObject(type) || typeNamed(type)))
+    alsoRequire(schema, { not: { anyOf: branches(take(schema, 'disallow')) } });
   if (listOf(schema.type).some(isObject)) alsoRequire(schema, { anyOf: branches(take(schema, 'type')) });
 }
 

@@ -20,6 +20,9 @@ export const typeNamed = (name: unknown) => TYPES.find(([, names]) => names.test
 const isText = (value: unknown) => typeof value === 'string';
 const isNames = (value: unknown) => Array.isArray(value) && value.every(isText);
 
+/** No check is lost with these. */
+const ANNOTATION = /^(title|description|\$comment|content(Encoding|MediaType)|deprecated|readOnly|writeOnly)$/;
+
 const RULES: [keywords: RegExp, expected: string, fits: (value: unknown) => boolean][] = [
   [/^(title|description|format|pattern|\$comment|content(Encoding|MediaType))$/, 'a string', isText],
   [/^(minimum|maximum|exclusiveM(in|ax)imum)$/, 'a number', Number.isFinite],
@@ -40,7 +43,7 @@ export function mendKeywords(schema: JsonObject, report: Report): void {
   for (const [key, value] of Object.entries(schema)) {
     const [, expected, fits] = RULES.find(([keywords]) => keywords.test(key)) ?? [];
     if (!fits || fits(value)) continue;
-    report.fault(`${key} must be ${expected}`);
+    if (!ANNOTATION.test(key)) report.fault(`${key} must be ${expected}`);
     delete schema[key];
   }
   for (const key of ['enum', 'required']) if (Array.isArray(schema[key])) schema[key] = [...new Set(schema[key])];

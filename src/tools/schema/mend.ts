@@ -1,15 +1,18 @@
-import { isObject, type JsonObject } from '../../support/json.ts';
+import { isObject, type JsonObject, pointerKey } from '../../support/json.ts';
 import { claimName, quote } from '../../support/text.ts';
 import { dropContradictions } from './contradictions.ts';
 import { allowOverlap, modernise, withNull } from './dialects.ts';
 import { mendKeywords, typeNamed } from './keywords.ts';
-import { translatePattern } from './patterns.ts';
+import { compiles, translatePattern } from './patterns.ts';
 import { References, referenceIn } from './references.ts';
 import { entriesOf, HOLDS_DEFINITIONS, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, type Report } from './shape.ts';
 
 export interface MendOptions {
-  /** Also drop what lets no value pass. A tool's schema is there to get it called. */
-  dropsContradictions?: boolean;
+  /**
+   * For a tool whose own server checks its arguments again. What cannot be run here, or lets no value pass, is dropped.
+   * Otherwise ours is the only check, so it is never loosened by a guess.
+   */
+  isLenient?: boolean;
   /** The patterns to drop although they can be read. */
   skipsPattern?(pattern: string): boolean;
 }
@@ -19,7 +22,7 @@ export interface Mended {
   schema: JsonObject;
   /** What was dropped, each with its place. No value that its author meant to allow is refused for that. */
   dropped: string[];
-  /** Those of them that are plainly wrong. */
+  /** Those of them that the schema's author must correct. */
   faults: string[];
 }
 
@@ -36,7 +39,8 @@ interface Definition {
   given: unknown;
 }
 
-const pointerKey = (key: string) => key.replaceAll('~', '~0').replaceAll('/', '~1');
+/** The schemas of schemas that the compiler has. */
+const META_SCHEMA = /^(http:\/\/json-schema\.org\/draft-07|https:\/\/json-schema\.org\/draft\/2020-12)\/schema(#|$)/;
 
 class Mender {
   readonly #root: JsonObject;
@@ -102,7 +106,7 @@ class Mender {
     const schema = modernise(this.#withSharedProperties(given, report));
     mendKeywords(schema, report);
     this.#mendPatterns(schema, report);
-    if (this.#options.dropsContradictions) dropContradictions(schema, given, this.#references, report);
+    if (this.#options.isLenient) dropContradictions(schema, given, this.#references, report);
     this.#mendReference(schema, given, report);
     const loosened = new Set<string>();
     for (const [key, value] of Object.entries(schema)) {
@@ -153,10 +157,13 @@ class Mender {
 
   #mendPatterns(schema: JsonObject, report: Report): void {
     const translate = (given: string) => {
-      const result = this.#options.skipsPattern?.(given) ? { failure: 'foreign' } : translatePattern(given);
+      const { isLenient, skipsPattern } = this.#options;
+      const result = skipsPattern?.(given) ? { failure: 'foreign' } : translatePattern(given);
       if ('pattern' in result) return result.pattern;
+      // JSON Schema says that a pattern is JavaScript's, so one that can be read as that still checks.
+      if (!isLenient && compiles(given, '')) return given;
       if (result.failure === 'broken') report.fault(`the pattern ${quote(given)} is not a regular expression`);
-      else report.unchecked(`the pattern ${quote(given)} has no equal in JavaScript`);
+      else report[isLenient ? 'unchecked' : 'fault'](`the pattern ${quote(given)} has no equal in JavaScript`);
       return undefined;
     };
     const { pattern, patternProperties } = schema;
@@ -180,7 +187,7 @@ class Mender {
     const subject = `the $ref ${quote(String(ref))}`;
     schema.$ref = undefined;
     if (target === undefined) {
-      if (/^https?:\/\/json-schema\.org\//.test(String(ref))) report.unchecked(`${subject} is not fetched`);
+      if (!this.#options.isLenient && META_SCHEMA.test(String(ref))) schema.$ref = ref;
       else report.fault(`${subject} points to nothing in this schema`);
     } else if (this.#references.closesCircle(given)) {
       report[this.#references.follow(given) === undefined ? 'fault' : 'unchecked'](`${subject} leads in a circle`);

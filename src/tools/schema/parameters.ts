@@ -1,7 +1,7 @@
 import { messageOf } from '../../support/errors.ts';
-import { type JsonObject, pointerPath, valueAt } from '../../support/json.ts';
+import type { JsonObject } from '../../support/json.ts';
 import { whyUncallable } from './contradictions.ts';
-import { type Mended, mendSchema } from './mend.ts';
+import { type Mended, type MendOptions, mendSchema } from './mend.ts';
 
 export interface MendedParameters extends Mended {
   /** Why the tool can never be called. */
@@ -9,12 +9,12 @@ export interface MendedParameters extends Mended {
 }
 
 /** Mends the schema of a tool's arguments. */
-export function mendParameters(given: JsonObject): MendedParameters {
+export function mendParameters(given: JsonObject, options?: MendOptions): MendedParameters {
   try {
     // Arguments are never null.
-    const mended = mendSchema({ ...given, nullable: undefined }, { dropsContradictions: true });
+    const mended = mendSchema({ ...given, nullable: undefined }, options);
     const { schema } = mended;
-    const uncallable = whyUncallable(schema, definitionsIn(schema));
+    const uncallable = whyUncallable(schema);
     if (schema.type && !uncallable) schema.type = 'object';
     return { ...mended, uncallable };
   } catch (error) {
@@ -22,7 +22,3 @@ export function mendParameters(given: JsonObject): MendedParameters {
     return { schema: given, dropped: [], faults, uncallable: `its schema cannot be read: ${faults}` };
   }
 }
-
-/** Resolves the references of a mended schema. */
-export const definitionsIn = (schema: JsonObject) => (ref: string) =>
-  valueAt(schema, pointerPath(decodeURIComponent(ref.slice(1))));

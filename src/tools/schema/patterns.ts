@@ -43,6 +43,8 @@ const DELIMITED = /^\/((?:\^|\\A).*|.*(?:\$|\\[zZ]))\/([gimsux]*)$/s;
 /** The same pattern for JavaScript. One that needs no change gets none. */
 export function translatePattern(given: string): Translation {
   const [, source = given, flags = ''] = DELIMITED.exec(given) ?? [];
+  // Under the Unicode flag, what other languages mean otherwise is an error.
+  if (source === given && compiles(given, 'u')) return { pattern: given };
   try {
     const pattern = source.length > MAX_TRANSLATED_CHARS ? given : translate(source, flags);
     if (compiles(pattern, 'u')) return { pattern };
@@ -55,7 +57,7 @@ export function translatePattern(given: string): Translation {
   return flags || /\\[pPAZzQ]|\[:/.test(source) ? { failure: 'foreign' } : { pattern: source };
 }
 
-function compiles(pattern: string, flags: string): boolean {
+export function compiles(pattern: string, flags: string): boolean {
   try {
     return Boolean(new RegExp(pattern, flags));
   } catch {
@@ -90,6 +92,8 @@ function translate(source: string, outermost: string): string {
 function translateToken(token: string, flags: string): string {
   if (token.startsWith('\\Q'))
     return [...token.slice(2).replace(/\\E$/, '')].map((char) => literal(char, flags)).join('');
+  // A letter that is given by its code, or by a reference to a group, cannot be written out in both cases.
+  if (flags.includes('i') && /^(\\([1-9kuU]|x[^0-3])|\(\?P=)/.test(token)) throw new Foreign();
   if (token === '\\A') return '^';
   if (token === '\\z' || token === '\\Z') return '$';
   if (/^\\[pP]/.test(token)) {

@@ -11,6 +11,10 @@ const IN_PLACE = /^(allOf|anyOf|oneOf|not|if|then|else|extends|dependentSchemas|
 /** A dynamic reference is read as a plain one, which differs only where one schema extends another document. */
 export const referenceIn = ({ $ref, $dynamicRef, $recursiveRef }: JsonObject) => $ref ?? $dynamicRef ?? $recursiveRef;
 
+/** What a reference in a mended schema points to. */
+export const targetOf = (root: JsonObject, ref: string): unknown =>
+  ref.startsWith('#') ? valueAt(root, pointerPath(percentDecoded(ref.slice(1)))) : undefined;
+
 /** Finds what the references in one schema point to. Nothing is fetched. */
 export class References {
   readonly #root: JsonObject;
@@ -48,7 +52,10 @@ export class References {
     const path = pointerPath(pointer === '/' ? '' : pointer);
     if (file) return valueAt(this.#byAddress.get(address), path);
     // A schema that was pasted into another still points to where its definitions used to be.
-    return valueAt(scope.resource, path) ?? valueAt(this.#root, path) ?? this.#byName.get(path.at(-1) ?? '');
+    const moved = /^(\$defs|definitions|schemas)$/.test(path.at(-2) ?? '')
+      ? this.#byName.get(path.at(-1) ?? '')
+      : undefined;
+    return valueAt(scope.resource, path) ?? valueAt(this.#root, path) ?? moved;
   }
 
   /** The end of a chain of references, or `undefined` if it has none. */

@@ -1,5 +1,6 @@
-import { isObject, type JsonObject, pointerPath, valueAt } from '../../support/json.ts';
+import { isObject, type JsonObject, pointerKey } from '../../support/json.ts';
 import { head } from '../../support/text.ts';
+import { targetOf } from '../schema/references.ts';
 
 const NAMED_SCHEMAS = ['properties', 'patternProperties', 'dependentSchemas'];
 const INNER_SCHEMAS = 'items prefixItems additionalProperties anyOf oneOf allOf not if then else'.split(' ');
@@ -55,10 +56,6 @@ export function abridge(root: JsonObject, pointer: string, room: number): { sche
   return { schema: shown, isWhole };
 }
 
-export function targetOf(root: JsonObject, pointer: string): unknown {
-  return pointer.startsWith('#') ? valueAt(root, pointerPath(pointer.slice(1))) : undefined;
-}
-
 function openWithin(root: JsonObject, part: Closed, room: number, isOutermost: boolean) {
   let opened: ReturnType<typeof open> | undefined;
   for (const chars of DESCRIPTION_CHARS) {
@@ -86,7 +83,7 @@ function open(root: JsonObject, { schema, pointer, within }: Closed, description
     else if (NAMED_SCHEMAS.includes(key) && isObject(value)) {
       const members = requiredFirst(Object.keys(value), schema.required);
       shown[key] = Object.fromEntries(
-        members.map((name) => [name, close(value[name], `${pointer}/${key}/${escaped(name)}`)]),
+        members.map((name) => [name, close(value[name], `${pointer}/${key}/${pointerKey(name)}`)]),
       );
     }
   }
@@ -123,5 +120,3 @@ function resolved(root: JsonObject, value: unknown, at: string): Pick<Closed, 's
   }
   return { schema, pointer };
 }
-
-const escaped = (key: string) => key.replaceAll('~', '~0').replaceAll('/', '~1');

@@ -1,10 +1,11 @@
 import type { JsonObject } from '../../support/json.ts';
 import { head, quote } from '../../support/text.ts';
 import { cut } from '../result.ts';
+import { targetOf } from '../schema/references.ts';
 import { instructionsOf, type Selection } from '../selection.ts';
 import type { Tool } from '../tool.ts';
 import type { ToolScope } from '../tool-set.ts';
-import { abridge, targetOf } from './abridge.ts';
+import { abridge } from './abridge.ts';
 
 export const SEARCH_TOOLS = { find: 'find_tools', use: 'use_tool' };
 

@@ -6,8 +6,9 @@ import { mendSchema } from '../../../src/tools/schema/mend.ts';
 import { mendParameters } from '../../../src/tools/schema/parameters.ts';
 import { translatePattern } from '../../../src/tools/schema/patterns.ts';
 import { functionTool } from '../../../tools/function-tool.ts';
+import { noticesIn } from '../../helpers/files.js';
 import { resultsIn } from '../../helpers/stream.js';
-import { call } from '../../helpers/tools.js';
+import { call, spyTool } from '../../helpers/tools.js';
 import { world } from '../../helpers/world.js';
 
 const raw = String.raw;
@@ -19,7 +20,7 @@ const RECURSIVE = '^(a(?1)?b)$';
 /** What mending reports, once the result is seen to take `good`, to refuse `bad` and to need no second mending. */
 function mendAndTry(given, good, bad) {
   const before = JSON.stringify(given);
-  const mended = mendSchema(given, { dropsContradictions: true });
+  const mended = mendSchema(given, { isLenient: true });
   const check = compileSchema(mended.schema);
   expect([check(good).valid, check(bad).valid]).toEqual([true, false]);
   expect(mendSchema(mended.schema)).toMatchObject({ dropped: [], faults: [] });
@@ -51,19 +52,31 @@ describe('patterns', () => {
     expect(mendAndTry({ pattern }, good, bad).dropped).toEqual([]);
   });
 
-  test.each([raw`^(?<y>\d{4})-\k<y>(?!x)[^\s\]-]*?\/$`, '^[^]*[a-z]$', '/api/', raw`\p{Lu}\u00e9|[a[]`, raw`^\01$`])(
-    '%s stays as it is',
-    (pattern) => expect(translatePattern(pattern)).toEqual({ pattern }),
-  );
+  test.each([
+    raw`^(?<y>\d{4})-\k<y>(?!x)[^\s\]-]*?\/$`,
+    '^[^]*[a-z]$',
+    '/api/',
+    raw`\p{Lu}\u00e9|[a[]`,
+    raw`^\01$`,
+    '^[^&&|;]+$',
+  ])('%s stays as it is', (pattern) => expect(translatePattern(pattern)).toEqual({ pattern }));
 
-  test.each([RECURSIVE, '(a)?(?(1)b|c)', '[a-z&&[^b]]', '[a-z-[aeiou]]', raw`\h\R`, raw`\p{InGreek}`, '(*UTF8)a'])(
-    '%s is only told to the model',
-    (pattern) =>
-      expect(mendSchema({ description: 'A code', pattern })).toEqual({
-        schema: { description: `A code\nMust match the pattern ${pattern}` },
-        dropped: [expect.stringContaining('no equal')],
-        faults: [],
-      }),
+  test.each([
+    RECURSIVE,
+    '(a)?(?(1)b|c)',
+    '[a-z&&[^b]]',
+    '[a-z-[aeiou]]',
+    raw`\h\R`,
+    raw`\p{InGreek}`,
+    raw`(?i)\x41`,
+    raw`(?i)(a)\1`,
+    '(*UTF8)a',
+  ])('%s is only told to the model', (pattern) =>
+    expect(mendSchema({ description: 'A code', pattern }, { isLenient: true })).toEqual({
+      schema: { description: `A code\nMust match the pattern ${pattern}` },
+      dropped: [expect.stringContaining('no equal')],
+      faults: [],
+    }),
   );
 });
 
@@ -104,6 +117,8 @@ test.each([
     { b: 1 },
   ],
   ['a price', { multipleOf: 0.01 }, 19.99, 19.995],
+  ['a large step', { multipleOf: 1e7 }, 3e7, 5],
+  ['a small step', { multipleOf: 1e-8 }, 3e-8, 1.5e-8],
   [
     'equal branches',
     {
@@ -157,6 +172,7 @@ test.each([
   [{ type: 'thing' }, '"thing" is not a type'],
   [{ $ref: '#/$defs/gone' }, 'points to nothing'],
   [{ $ref: 'other.json' }, 'points to nothing'],
+  [{ $ref: '#/properties/gone/n', $defs: { n: integer } }, 'points to nothing'],
   [{ $ref: '#/properties/odd' }, 'circle'],
   [{ enum: [] }, 'enum must be'],
   [{ anyOf: [] }, 'at least one schema'],
@@ -178,6 +194,7 @@ test.each([
   [{ type: 'array' }, 'must describe an object'],
   [{ $ref: '#/$defs/s', $defs: { s: { type: 'string' } } }, 'must describe an object'],
   [object({ a: false }, { required: ['a'] }), 'no value fits /a'],
+  [object({ a: { minimum: 5, maximum: 1 } }, { required: ['a'] }), 'minimum is above maximum'],
   [object({ a: false }), undefined],
   [{ type: ['object', 'null'] }, undefined],
 ])('whether a tool with %j can be called', (schema, cause) => {
@@ -192,6 +209,11 @@ describe('a check', () => {
     const check = guardedCheck(schema);
     await expect(check({ word: endless })).rejects.toThrow('longer than');
     expect([(await check({ word: 'a b' })).valid, (await check({ word: '!' })).valid]).toEqual([true, false]);
+  });
+
+  test('for equal items leaves the thread before it holds it up', async () => {
+    const items = Array.from({ length: 30_000 }, (_, id) => ({ id }));
+    await expect(guardedCheck({ uniqueItems: true })(items)).rejects.toThrow('longer than');
   });
 
   test("leaves such a pattern to the tool's server, and checks the rest", async () => {
@@ -225,6 +247,52 @@ describe("an author's own schema", () => {
     expect(resultsIn(run.steps)[0].content).toContain('/n must be > 0');
     expect(model.requests[0].body.tools.map((tool) => tool.function ?? tool)).toMatchObject([{ name: 'count' }]);
     expect(model.sent(0)).toContain('"exclusiveMinimum":0');
+    expect(JSON.stringify(noticesIn(run.steps))).toContain('The tool never is left out');
+  });
+
+  test.each([
+    ['a pattern that only JavaScript reads so', { pattern: raw`^\h+$` }, 'h', '!'],
+    ['closed parts', { allOf: [closed('a'), object({ b: {} })] }, { a: 1 }, { a: 1, admin: true }],
+    ['crossed bounds', { minimum: 5, maximum: 1 }, 'a', 1e9],
+    ['a discriminator', { oneOf: [{ minimum: 0 }, { maximum: 9 }], discriminator: { propertyName: 'a' } }, 10, 5],
+    ["draft 7's own schema", { $ref: 'http://json-schema.org/draft-07/schema#' }, { type: 'null' }, { type: 5 }],
+    ["2020's own schema", { $ref: 'https://json-schema.org/draft/2020-12/schema' }, { type: 'null' }, { type: 5 }],
+    ['infinite bounds', { ...integer, minimum: -Infinity, maximum: Infinity }, 1, 'a'],
+    ['words of its own', { ...integer, deprecated: 'soon', extends: 'Base', disallow: ['robots'] }, 1, 'a'],
+  ])('with %s starts, and is not loosened', async (_, x, good, bad) => {
+    const { validate } = functionTool({ name: 'f', parameters: object({ x }) });
+    expect([(await validate({ x: good })).valid, (await validate({ x: bad })).valid]).toEqual([true, false]);
+  });
+
+  test('is refused where a part of it could not be checked', async () => {
+    const parameters = object({ x: { pattern: RECURSIVE } });
+    expect(() => functionTool({ name: 'f', parameters })).toThrow('/properties/x: the pattern');
+    const { api } = await world([]);
+    const circle = { allOf: [{ $ref: '#' }] };
+    for (const request of [
+      { response_schema: parameters },
+      { response_schema: circle },
+      { tools: [declare('f', parameters)] },
+    ]) {
+      const response = await api.post('/chat', { message: 'Hello', ...request });
+      expect([response.status, JSON.stringify(response.body)]).toEqual([400, expect.stringMatching(/no equal|circle/)]);
+    }
+  });
+
+  test('that lets no call pass is kept from the model, and the config that names it still works', async () => {
+    const parameters = object({ a: false }, { required: ['a'] });
+    const { api, model } = await world([{ text: 'ok' }], {
+      tools: [spyTool('never', { parameters }).tool, spyTool('fine').tool],
+      httpTools: [{ name: 'nor', url: 'http://127.0.0.1:1/', parameters }],
+      toolPolicy: { never: { approval: true } },
+      agents: { helper: { tools: ['never', 'nor', 'fine'] } },
+    });
+    await api.chat({ agent: 'helper' });
+    await api.chat({ tools: ['never', 'nor', 'fine'] });
+    expect(model.requests.map(({ body }) => body.tools.map((tool) => tool.function.name))).toEqual([
+      ['fine'],
+      ['fine'],
+    ]);
   });
 
   test('is mended for an answer', async () => {

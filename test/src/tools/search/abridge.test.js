@@ -21,6 +21,14 @@ const LARGE = {
   },
 };
 
+test('a definition is written out whatever its name', () => {
+  const schema = {
+    ...object({ a: { $ref: '#/$defs/Page%5BItem%5D' } }),
+    $defs: { 'Page[Item]': { type: 'string' }, ...LARGE.$defs },
+  };
+  expect(abridge(schema, '#', 2000).schema.properties).toEqual({ a: { type: 'string' } });
+});
+
 test('a schema that fits is left as it is', () => {
   const schema = { ...object({ a: { $ref: '#/$defs/A' } }), $defs: { A: { type: 'string', title: 'A' } } };
   expect(abridge(schema, '#', 200)).toEqual({ schema, isWhole: true });
