@@ -81,9 +81,11 @@ export function roundedStrings(args: JsonObject, validated: unknown): string[] {
   return problems;
 }
 
-/** Throws at a number that looks like what is left of a long integer. For values that were parsed on their way in. */
+/** Throws at a number that looks like what is left of a long one. For values that were parsed on their way in. */
 export function refuseRounded(value: unknown, name: string): void {
   mapLeaves(value, (leaf, path) => {
+    if (leaf === Infinity || leaf === -Infinity)
+      throw new Error(`The number at ${pointerTo(path)} in ${name} is too large. It must be given as a string.`);
     const isLong = typeof leaf === 'number' && Math.abs(leaf) > Number.MAX_SAFE_INTEGER;
     if (isLong && /\d{14}[1-9]/.test(digitsOf(leaf)))
       throw new Error(

@@ -56,8 +56,8 @@ export class Execution {
       ...facts,
       progress: (report) => this.onProgress?.(report),
       ask: (question, withdrawn) => this.#ask(question, withdrawn),
-      defer: ({ timeoutMs } = {}) => {
-        this.#deferral = new Deferral(timeoutMs);
+      defer: (options) => {
+        this.#deferral = new Deferral(options);
       },
     };
     const readToken = () => {

@@ -83,6 +83,7 @@ test('bad callbacks, and answers from the owner, are refused and change nothing'
     [{ result: 1, sucess: false }, 400, 'unknown_field'],
     ['{"result": ', 400, 'invalid_json'],
     ['{"result": {"id": 12345678901234567891}}', 400, 'invalid_request'],
+    ['{"result": [1e999]}', 400, 'invalid_request'],
     [{ result: 'x'.repeat(2_000_001) }, 413, 'body_too_large'],
   ])
     expect(refusalOf(await callBack(api, token, body))).toEqual(refusal);
@@ -124,6 +125,11 @@ test('a wait that expires tells the model that the work may have been done', asy
 
 test.each([0, -1, Number.NaN, Infinity, '5000'])('timeoutMs: %o fails the call', async (timeoutMs) => {
   const { paused } = await deferred({ timeoutMs });
+  expect(resultsIn(paused.steps)).toMatchObject([{ code: 'failed', content: expect.stringContaining('timeoutMs') }]);
+});
+
+test.each([5000, { timeout: 5000 }, null])('defer(%o) fails the call, and does not wait a week', async (options) => {
+  const { paused } = await deferred({ behave: (_, { defer }) => defer(options) });
   expect(resultsIn(paused.steps)).toMatchObject([{ code: 'failed', content: expect.stringContaining('timeoutMs') }]);
 });
 
