@@ -15,6 +15,7 @@ import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
 import { Callbacks } from './service/callbacks.ts';
 import { Catalog } from './service/catalog.ts';
+import { makeChild } from './service/children.ts';
 import { Connections, type Connector } from './service/connections.ts';
 import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
@@ -93,6 +94,9 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const heldCalls = new HeldCalls(store.inbox, logger);
   const callbackTokens = new CallbackTokens(await store.signingKey('callbacks'));
   const loop: LoopDependencies = {
+    makeChild: (parent, task) => makeChild(deps, runs, parent, task),
+    trees: store.trees,
+    usage: store.usage,
     models,
     tools: tools.of(),
     health: new ProviderHealth(),

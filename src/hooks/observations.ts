@@ -1,7 +1,7 @@
 import type { Attempt, Entry, RunStart } from '../log/entries.ts';
 import { callAt } from '../log/fold-calls.ts';
 import { forCaller } from '../log/messages.ts';
-import { hasOpenCalls, isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { hasOpenCalls, type RunState, waitingCalls } from '../log/state.ts';
 import { outputOf, pendingOf, statusAfter, usageOf } from '../log/views.ts';
 import { objectJson } from '../model/history.ts';
 import { stepId } from '../protocol/stream.ts';
@@ -67,9 +67,10 @@ function iteration({ iterations }: RunState): Observations['onIteration'] {
 }
 
 function pause(state: RunState): Observations['onPause'] {
-  const calls = openCalls(state)
-    .filter(isWaiting)
-    .map((call) => ({ stepId: stepId(call.step), ...madeCall(call.id, call.name, call.revised ?? call.arguments) }));
+  const calls = waitingCalls(state).map((call) => ({
+    stepId: stepId(call.step),
+    ...madeCall(call.id, call.name, call.revised ?? call.arguments),
+  }));
   return { pending: pendingOf(state), calls };
 }
 

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Parent } from '../log/entries.ts';
 import type { RunState } from '../log/state.ts';
 import { clock } from '../support/clock.ts';
 import { forLog, withoutWordsOf } from '../support/errors.ts';
@@ -66,7 +67,12 @@ export class HookRunner {
       for (const listener of own) Promise.resolve(event).then(listener).catch(noteFailure);
       if (!this.has(name, event.agent)) continue;
       const whole = name === 'onRunStart' ? this.#options.withFiles(event) : Promise.resolve(event);
-      for (const hook of this.#listenersOf(name, [event.agent])) {
+      // The global hook hears of a tree's waits once, from the root, where they are answered.
+      const isOwnOnly = name === 'onPause' && state.parent;
+      const hooks = isOwnOnly
+        ? [listenerIn(this.#agents.get(event.agent), name)].flat()
+        : this.#listenersOf(name, [event.agent]);
+      for (const hook of hooks) {
         const told = whole.then((given) => this.#call(name, hook, given)).catch(noteFailure);
         this.#telling.add(told);
         told.then(() => this.#telling.delete(told));
@@ -172,7 +178,17 @@ export function callOperator<Given, Result>(
   return withinTime(hook(structuredClone({ ...runInfo(state), ...given })), HOOK_TIMEOUT_MS);
 }
 
-export function runInfo({ id, origin, createdAt, owner, claims, spec, conversation, metadata }: RunState): RunInfo {
+export function runInfo({
+  id,
+  origin,
+  createdAt,
+  owner,
+  claims,
+  spec,
+  conversation,
+  metadata,
+  parent,
+}: RunState): RunInfo {
   return {
     runId: id,
     requestId: origin?.requestId,
@@ -184,5 +200,12 @@ export function runInfo({ id, origin, createdAt, owner, claims, spec, conversati
     agent: spec.agent,
     conversationId: conversation?.id,
     metadata,
+    ...(parent && placeInfo(parent)),
   };
 }
+
+export const placeInfo = ({ runId, rootId, conversationId }: Parent) => ({
+  parentRunId: runId,
+  rootRunId: rootId,
+  conversationId,
+});

@@ -1,5 +1,6 @@
 import type { HookRunner } from '../hooks/runner.ts';
 import type { Entry, InternalMessage, Outcome, RunFailure, Settlement } from '../log/entries.ts';
+import type { NewChild } from '../log/mail.ts';
 import { withoutRefused } from '../log/refused-messages.ts';
 import { isUnderWay, openCalls, type RunState } from '../log/state.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
@@ -106,9 +107,9 @@ export class ActiveRun {
     });
   }
 
-  append(entry: Entry): void {
+  append(entry: Entry, child?: NewChild): void {
     if (this.#lost) return;
-    this.#journal.append(entry);
+    this.#journal.append(entry, child);
     this.#hooks.observe(this.state, entry);
     if (this.state.stopping) this.#interrupt();
     else if (this.feed.size.bytes > this.#host.memory.maxLog) this.fail(tooLarge(this.#host.memory));

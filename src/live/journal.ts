@@ -1,5 +1,6 @@
 import type { Entry, Logged, Settlement } from '../log/entries.ts';
 import { apply } from '../log/fold.ts';
+import { type Mark, mailOf, markOf, type NewChild } from '../log/mail.ts';
 import { settlingOf } from '../log/settling.ts';
 import { listingOf } from '../log/views.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
@@ -25,6 +26,8 @@ const CLOCK_JUMP_MS = 500;
 /** One row of the log in the making. */
 interface Row {
   entries: Logged[];
+  /** They are created with the row, so they exist if and only if the log says so. */
+  children: NewChild[];
   settlement?: Logged<Settlement>;
   /** False where the settlement was turned down. */
   written: Promise<boolean>;
@@ -40,20 +43,23 @@ export class Journal {
   #nextRow: Row | undefined;
   /** Each row waits for the one before, so once one has failed, all later ones do. */
   #lastWritten: Promise<unknown> = Promise.resolve();
+  #mailed: Mark;
   #closed = false;
   #last: { at: number; monotonic: number } | undefined;
 
   constructor(feed: Feed, options: JournalOptions) {
     this.#feed = feed;
     this.#options = options;
+    this.#mailed = markOf(feed.state);
   }
 
-  append(entry: Entry): void {
+  append(entry: Entry, child?: NewChild): void {
     if (this.#closed) return;
     const logged = this.#stamp(entry);
     this.#feed.grow(entry);
     apply(this.#feed.state, logged);
     this.#row().entries.push(logged);
+    if (child) this.#row().children.push(child);
   }
 
   /** Resolves when all that was appended is in the store; with `durable`, when it would outlast a power cut. */
@@ -87,23 +93,27 @@ export class Journal {
   #row(): Row {
     if (this.#nextRow) return this.#nextRow;
     const writeAfterIo = () => new Promise<boolean>((resolve) => afterIo(() => resolve(this.#write(row))));
-    const row: Row = { entries: [], written: this.#lastWritten.then(writeAfterIo) };
+    const row: Row = { entries: [], children: [], written: this.#lastWritten.then(writeAfterIo) };
     row.written.catch(this.#options.onFailure);
     this.#lastWritten = row.written;
     this.#nextRow = row;
     return row;
   }
 
-  async #write({ entries, settlement }: Row): Promise<boolean> {
+  async #write({ entries, children, settlement }: Row): Promise<boolean> {
     this.#nextRow = undefined;
     const feed = this.#feed;
     const { state } = feed;
     const changes = state.changes.length;
     const append: Append = { runId: state.id, epoch: this.#options.epoch, row: feed.rows, entries };
+    const since = this.#mailed;
+    this.#mailed = markOf(state);
+    append.mail = mailOf(state, since, children);
     if (feed.isLarge) append.listing = listingOf(state, 'running');
     if (settlement) {
       const settles = settlingOf(state, settlement);
-      if ((await this.#send({ ...append, entries: [...entries, settlement], settles })) === 'written') {
+      const mail = mailOf(state, since, children, settlement);
+      if ((await this.#send({ ...append, entries: [...entries, settlement], settles, mail })) === 'written') {
         apply(state, settlement);
         this.#closed = true;
         feed.commit(state.changes.length);

@@ -140,7 +140,7 @@ export class Reader {
 
   /** Of the whole run, for a client that shows all its legs as one message. */
   totalUsage(): Usage {
-    return usageOf(this.#feed.state.attempts);
+    return usageOf(this.#feed.state.costs);
   }
 
   /** Another reader, from where this one began. It lets a route look ahead. */
@@ -233,7 +233,7 @@ export class Reader {
     if (!this.#endsAt(this.#position)) return this.#nextChange();
     this.#finished = this.#hasEnded = true;
     const ending = endingOf(state);
-    if (this.#leg) ending.data.usage = usageOf(state.attempts.slice(state.legs[this.#leg.number]?.attempts));
+    if (this.#leg) ending.data.usage = usageOf(state.costs.slice(state.legs[this.#leg.number]?.costs));
     return { ...ending, id: eventId(state.id, this.#position) };
   }
 

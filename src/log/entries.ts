@@ -11,6 +11,7 @@ import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
 import type { Done, Progress, RunError, Source } from '../protocol/events.ts';
 import type { Attachment, Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
+import type { Delegate } from '../tools/delegate.ts';
 import type { Handoff } from '../tools/handoff.ts';
 import type { Question } from '../tools/question.ts';
 import type { CallResult } from '../tools/result.ts';
@@ -32,13 +33,16 @@ export const FORMATS = {
   webhooks: 6,
   /** It may go on as another agent. */
   handoffs: 7,
+  /** It is a child, or may have some. */
+  tree: 8,
 };
 export const LOG_FORMAT = Math.max(...Object.values(FORMATS));
 
 /** What a node must know in order to drive a run with this spec rightly. */
-export const formatOf = ({ signIns, toolInstructions, search, preface, carried }: RunSpec): number =>
+export const formatOf = ({ signIns, toolInstructions, search, preface, carried, delegates }: RunSpec): number =>
   Math.max(
     carried ? FORMATS.handoffs : 0,
+    delegates ? FORMATS.tree : 0,
     signIns ? FORMATS.signIns : 0,
     toolInstructions ? FORMATS.toolInstructions : 0,
     search ? FORMATS.toolSearch : 0,
@@ -124,6 +128,8 @@ export interface RunSpec
   /** Set where some of its tools depend on who the owner is. `awaited` are the sources that they have yet to sign in to. */
   signIns?: { scope: ToolScope; awaited: string[] };
   clientTools?: ModelTool[];
+  /** The agents that it may start as children. Their tools are among `tools`. */
+  delegates?: Delegate[];
   /** What the sources of its tools say about them. The first line of each names its source. */
   toolInstructions?: string[];
   /** The agents that it may go on as. Their tools are among `tools`. */
@@ -224,7 +230,62 @@ export interface RunStart {
   /** The run refers to its history there, and does not copy it. */
   conversation?: { id: string; parentId?: string };
   metadata?: JsonObject;
+  parent?: Parent;
 }
+
+/** A child's place in its tree. */
+export interface Parent {
+  runId: string;
+  rootId: string;
+  /** Of the child. A root's is 1. */
+  depth: number;
+  /** The root's. */
+  conversationId?: string;
+  /** For each ancestor that has a budget, how many tokens all its descendants may come to. */
+  budgets: { runId: string; tokens: number }[];
+  /** Callers may see neither the task nor the result, so to them the child does not exist. */
+  hidden?: true;
+}
+
+/** What a child tells its parent: all that has changed since it last did. */
+export interface Report {
+  type: 'report';
+  runId: string;
+  /** Of its model calls, and its descendants'. */
+  costs?: Cost[];
+  calls?: ReportedCall[];
+  progress?: Progress;
+  /** It and all its descendants stand still until one of those calls has an answer. */
+  isPaused?: true;
+  /** It has ended. */
+  result?: CallResult;
+  /** It never started. */
+  isRefused?: true;
+}
+
+/** A call that waits, or once did, in a child or further down. */
+export interface ReportedCall {
+  /** In the child that reports it. */
+  step: number;
+  origin: { runId: string; step: number; agent?: string };
+  name: string;
+  arguments: string;
+  hidden?: true;
+  wait: Wait;
+  earlierWaits?: number;
+  approval?: GivenApproval;
+  replied?: { by?: string };
+  result?: CallResult;
+}
+
+/** `wait` is how many waits came before it. */
+export interface GivenApproval {
+  role: string | undefined;
+  isEdit: boolean;
+  wait: number;
+}
+
+export type Cost = Pick<Attempt, 'tokens' | 'cost' | 'estimated'>;
 
 export interface RunFailure {
   code: RunError['code'];
@@ -264,6 +325,8 @@ export interface Completion {
 /** The entries that end a driver's work. They are written only if the inbox is empty. */
 export type Settlement =
   | { type: 'run.paused'; expiresAt: number }
+  /** It has nothing to do until a child reports. To callers it is still running. */
+  | { type: 'run.waiting'; wakeAt?: number }
   | {
       type: 'run.ended';
       outcome: Outcome;
@@ -317,6 +380,8 @@ export type Entry =
   /** The tool has read its callback token, and so may have given it to someone. */
   | { type: 'call.addressed'; step: number }
   | { type: 'call.deferred'; step: number; expiresAt: number; durationMs?: number }
+  | { type: 'call.delegated'; step: number; runId: string }
+  | { type: 'child.cancelled'; step: number }
   | { type: 'call.progressed'; step: number; progress: Progress }
   | { type: 'call.finished'; step: number; result: CallResult }
   | Settlement;
@@ -329,7 +394,12 @@ export type LoggedAs<Type extends Entry['type']> = Logged<Extract<Entry, { type:
 /** What anyone but the run's driver has to say to it. `roles` are those of the owner's token, which may be a newer one. */
 export type InboxItem =
   | { type: 'cancel' }
-  | { type: 'answer'; step: number; reply: Reply; by?: string; roles?: string[] }
+  /** To a descendant's call, whose waits can also end from below, an answer says which `wait` it is for. */
+  | { type: 'answer'; step: number; reply: Reply; by?: string; roles?: string[]; wait?: number }
+  | Report
+  | { type: 'roles'; roles?: string[] }
+  /** Something has fallen due in a run that waits for its children. */
+  | { type: 'wake' }
   /** Unlike an answer, it may come before its call waits. */
   | { type: 'callback'; step: number; reply: Reply }
   | { type: 'resume'; message?: string; toolChoice?: RunSpec['toolChoice']; roles?: string[] }

@@ -3,7 +3,7 @@ import type { Attempt, Completion, LoggedAs } from './entries.ts';
 import { markFiltered } from './filtered.ts';
 import { goOnWith } from './fold-handoff.ts';
 import { assistantMessage } from './messages.ts';
-import { findCall, type Iteration, type RunState } from './state.ts';
+import { findCall, type Iteration, type RunState, tokensOf } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
@@ -75,7 +75,8 @@ export function closeStep(state: RunState, index: number, content: string, statu
 
 export function addAttempt(state: RunState, { open, ...attempt }: Attempt): Attempt['open'] {
   state.attempts.push(attempt);
-  state.tokensUsed += attempt.tokens.prompt + attempt.tokens.completion;
+  state.costs.push(attempt);
+  state.tokensUsed += tokensOf(attempt);
   return open;
 }
 
@@ -124,7 +125,8 @@ export function keepAnswer(state: RunState, open: Attempt['open'], finished?: Co
   state.owesAnswer = state.fit.overflowed = state.fit.summaryTried = false;
   state.correction = state.direction = state.fit.drops = undefined;
   state.feedback = [];
-  state.held = state.spec.stepMode === true;
+  // Steps are taken at the root, where a child is one call.
+  state.held = state.spec.stepMode === true && !state.parent;
   state.toolChoice = state.spec.toolChoice === 'none' ? 'none' : 'auto';
 }
 
@@ -147,7 +149,8 @@ export function discardAnswer(state: RunState, open: Attempt['open']): void {
 
 export function undoIteration(state: RunState): void {
   const position = state.changes.length;
-  state.undone.push({ position, calls: withdrawIteration(state)?.calls ?? [] });
+  const { calls = [], relayed } = withdrawIteration(state) ?? {};
+  state.undone.push({ position, calls, relayed });
   state.held = true;
   state.steered = false;
 }

@@ -1,7 +1,8 @@
 import { stepId } from '../protocol/stream.ts';
+import type { CallResult } from '../tools/result.ts';
 import type { InboxItem, LoggedAs, Wait } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { type Call, findCall, isDeferred, isWaiting, type RunState } from './state.ts';
+import { type Call, findCall, findShownCall, isDeferred, isWaiting, type RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows a tool call, from the end of the answer that made it to its result.
@@ -66,10 +67,14 @@ function beginWait(state: RunState, call: Call, wait: Wait): void {
   changeStep(state, call.step, { status: 'waiting', arguments: shownArguments(call), ...again });
 }
 
-export function receiveReply(state: RunState, { step, reply, by }: Extract<InboxItem, { type: 'answer' }>): void {
+/** Returns the call, if it has taken the reply. */
+export function receiveReply(
+  state: RunState,
+  { step, reply, by, wait }: Extract<InboxItem, { type: 'answer' }>,
+): Call | undefined {
   // A cancel or an undo may have got there first.
-  const call = findCall(state.iterations.at(-1), step);
-  if (!call || !isWaiting(call)) return;
+  const call = findShownCall(state, step);
+  if (!call || !isWaiting(call) || (wait !== undefined && wait !== (call.earlierWaits ?? 0))) return undefined;
   call.reply = reply;
   call.replied = { by, position: state.changes.length };
   if (call.suspension && call.suspension.wait === call.wait) call.suspension.reply = reply;
@@ -84,30 +89,35 @@ export function receiveReply(state: RunState, { step, reply, by }: Extract<Inbox
     arguments: shownArguments(call),
     ...(by !== undefined && { answered_by: by }),
   });
+  return call;
 }
 
 export function finishCall(state: RunState, { step, result, at }: LoggedAs<'call.finished'>): void {
   const call = callAt(state, step);
   if (isWaiting(call)) changeStep(state, step, { status: 'stopped' });
   call.result = result;
+  addResultStep(state, call, result, at);
+  const iteration = state.iterations.at(-1);
+  if (!iteration || --iteration.unfinished > 0) return;
+  for (const message of resultMessages(state, iteration.calls)) state.messages.push(message);
+}
+
+export function addResultStep(state: RunState, call: Call, result: CallResult, at: number): void {
   const { content, images, files, sources, code } = result;
   const resultStep = addStep(state, at, {
     type: 'tool_result',
     status: 'done',
     tool_call_id: call.id,
-    id_ref: stepId(step),
+    id_ref: stepId(call.step),
     name: call.name,
     ...(call.hidden
       ? { content: '', hidden: true }
       : { content, ...(images && { images }), ...(files && { files }), ...(sources && { sources }) }),
+    ...(call.via && { run_id: call.via.origin.runId }),
     success: !code,
     duration_ms: result.durationMs ?? 0,
     ...(code && { code }),
     ...(result.mayHaveRun && { may_have_run: true }),
   });
-  const iteration = state.iterations.at(-1);
-  if (!iteration) return;
-  iteration.steps.push(resultStep);
-  if (--iteration.unfinished > 0) return;
-  for (const message of resultMessages(state, iteration.calls)) state.messages.push(message);
+  state.iterations.at(-1)?.steps.push(resultStep);
 }

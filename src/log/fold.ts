@@ -37,16 +37,18 @@ import {
   rewriteCall,
   suspendCall,
 } from './fold-calls.ts';
+import { addChild, cancelChild, passRolesOn, receiveReport, relayAnswer } from './fold-children.ts';
 import { changeAgent } from './fold-handoff.ts';
 import {
   awaitsCallback,
   currentLeg,
   hasOpenCalls,
   isUnderWay,
-  isWaiting,
+  liveChildren,
   messageCount,
   openCalls,
   type RunState,
+  waitingCalls,
   withAdditions,
   wouldRepeatPause,
 } from './state.ts';
@@ -55,7 +57,7 @@ import { addStep, changeStep } from './steps.ts';
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
 export function apply(state: RunState, entry: Logged): void {
   keepTime(state, entry);
-  state.paused = undefined;
+  state.paused = state.waitsForChildren = undefined;
   switch (entry.type) {
     case 'run.started':
       break;
@@ -70,7 +72,7 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'inbox.read':
       state.inboxRead++;
-      receive(state, entry.item);
+      receive(state, entry.item, entry.at);
       break;
     case 'messages.joined':
       joinMessages(state, entry.at);
@@ -200,6 +202,12 @@ export function apply(state: RunState, entry: Logged): void {
     case 'call.deferred':
       deferCall(state, entry);
       break;
+    case 'call.delegated':
+      addChild(state, entry);
+      break;
+    case 'child.cancelled':
+      cancelChild(state, callAt(state, entry.step).child);
+      break;
     case 'call.progressed':
       changeStep(state, entry.step, { progress: entry.progress });
       break;
@@ -209,6 +217,9 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'run.paused':
       pause(state, entry);
+      break;
+    case 'run.waiting':
+      state.waitsForChildren = true;
       break;
     case 'run.ended':
       state.ended = { outcome: entry.outcome, at: entry.at, missedTurn: entry.missedTurn };
@@ -227,7 +238,7 @@ function keepTime(state: RunState, entry: Logged): void {
 
 function pause(state: RunState, { at, expiresAt }: LoggedAs<'run.paused'>): void {
   state.paused = { at, expiresAt, isRepeat: wouldRepeatPause(state) };
-  for (const call of openCalls(state).filter(isWaiting)) call.pausedFor = call.wait;
+  for (const call of waitingCalls(state)) call.pausedFor = call.wait;
   state.changes.push('ending');
   if (!awaitsCallback(state)) currentLeg(state).pausedAt ??= state.changes.length;
 }
@@ -266,17 +277,26 @@ function narrowSearch(state: RunState, patterns: string[]): void {
   if (search) state.spec = { ...state.spec, search: { ...search, scope: [...search.scope, patterns] } };
 }
 
-function receive(state: RunState, item: InboxItem): void {
-  if ('roles' in item && item.roles) state.roles = item.roles;
+function receive(state: RunState, item: InboxItem, at: number): void {
+  if ('roles' in item && item.roles) {
+    passRolesOn(state, item.roles);
+    state.roles = item.roles;
+  }
   switch (item.type) {
     case 'cancel':
       state.stopping ??= { reason: 'cancelled' };
       break;
     case 'answer':
-      receiveReply(state, item);
+      if (!relayAnswer(state, item)) receiveReply(state, item);
+      break;
+    case 'report':
+      receiveReport(state, item, at);
+      break;
+    case 'roles':
+    case 'wake':
       break;
     case 'callback':
-      receiveCallback(state, item);
+      if (!relayAnswer(state, item)) receiveCallback(state, item);
       break;
     case 'steer':
       state.joining = [...state.joining, ...item.messages];
@@ -299,6 +319,7 @@ function receive(state: RunState, item: InboxItem): void {
       if (item.format > LOG_FORMAT) throw new UnknownLog();
       break;
     case 'undo':
+      for (const child of liveChildren(state)) cancelChild(state, child);
       undoIteration(state);
       break;
     default:
@@ -310,14 +331,14 @@ function beginLeg(
   state: RunState,
   { at, asked, spec = state.spec, toolChoice, rewrite, messages = [] }: LegRequest,
 ): void {
-  const { steps, iterations, undone, attempts, tokensUsed, activeMs } = state;
+  const { steps, iterations, undone, costs, tokensUsed, tokensBelow, activeMs } = state;
   const counts = {
     steps: steps.length,
     iterations: iterations.length,
     undone: undone.length,
-    attempts: attempts.length,
+    costs: costs.length,
   };
-  state.legs.push({ at, asked, ...counts, tokensUsed, activeMs });
+  state.legs.push({ at, asked, ...counts, tokensUsed: tokensUsed + tokensBelow, activeMs });
   if (spec.model !== state.spec.model) [state.model, state.usualModel] = [spec.model, undefined];
   if (spec.model !== state.spec.model || rewrite) state.fit = {};
   state.spec = spec;

@@ -4,7 +4,7 @@ import { type Message, mapAttachments, textOf } from '../protocol/messages.ts';
 import { urlOf, withUrl } from './attachments.ts';
 import type { Asked, InternalMessage, LegRequest } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { currentLeg, historyOf, type Iteration, openCalls, type RunState, wholeHistory } from './state.ts';
+import { currentLeg, historyOf, type Iteration, openCalls, type RunState, shownCalls, wholeHistory } from './state.ts';
 
 // A history as a client of another protocol posts it, beside the run that it continues. The client has the last word
 // on what it can see. The run adds what it cannot: signed reasoning, hidden results, and calls that it was never shown.
@@ -26,7 +26,7 @@ export interface Tail {
 /** Some clients make a message of each call, and put its result straight after it. Only the run knows which were one answer. */
 export function tailOf(messages: Message[], state?: RunState): Tail {
   const last = messages.findLastIndex(({ role }) => role === 'assistant');
-  const calls = state?.iterations[iterationOf(state, callIdsIn(messages[last]))]?.calls ?? [];
+  const calls = shownCalls(state?.iterations[iterationOf(state, callIdsIn(messages[last]))] ?? { calls: [] });
   const together = new Set(state && calls.map(({ step }) => callIdAt(state.id, step)));
   const first = messages.findIndex((message) => callIdsIn(message).some((id) => together.has(id)));
   const at = first >= 0 ? first : last;
@@ -54,7 +54,7 @@ export function fingerprintOf(messages: Message[]): string {
 /** The index of the iteration that made one of these calls, or -1. */
 export function iterationOf({ id, iterations }: RunState, callIds: string[]): number {
   const ids = new Set(callIds);
-  return iterations.findLastIndex(({ calls }) => calls.some(({ step }) => ids.has(callIdAt(id, step))));
+  return iterations.findLastIndex((each) => shownCalls(each).some(({ step }) => ids.has(callIdAt(id, step))));
 }
 
 /** What the model is to read before the calls that are being answered, if the client has changed it since its last request. */
@@ -78,7 +78,7 @@ export function withOwnMessages(state: RunState, posted: Message[]): InternalMes
 
 /** A result among these messages that answers neither a call of the run's nor one that comes with it. */
 export function strayResultIn(state: RunState, added: Message[]): string | undefined {
-  const own = state.iterations.flatMap(({ calls }) => calls.map(({ step }) => callIdAt(state.id, step)));
+  const own = state.iterations.flatMap(shownCalls).map(({ step }) => callIdAt(state.id, step));
   const made = new Set([...own, ...added.flatMap(callIdsIn)]);
   return [...resultsIn(added).keys()].find((id) => !made.has(id));
 }
@@ -118,14 +118,16 @@ export function isOwnIn(state: RunState): (message: Message) => boolean {
 /** The first of the iterations that a client sees as the one message of this iteration. */
 function roundStart({ spec, iterations }: RunState, iteration: number): number {
   let first = iteration;
-  while (spec.unattended && iterations[first - 1]?.calls.every(({ wait }) => !wait)) first--;
+  while (spec.unattended && first > 0 && !hasWaited(iterations[first - 1])) first--;
   return first;
 }
+
+const hasWaited = (iteration?: Iteration) => iteration?.relayed ?? iteration?.calls.some(({ wait }) => wait);
 
 function withOwnRounds(state: RunState, posted: Message[]): InternalMessage[] {
   const results = resultsIn(posted);
   const iterations = new Map(
-    state.iterations.flatMap(({ calls }, at) => calls.map(({ step }) => [callIdAt(state.id, step), at] as const)),
+    state.iterations.flatMap((each, at) => shownCalls(each).map(({ step }) => [callIdAt(state.id, step), at] as const)),
   );
   const placed = new Set<number | undefined>();
   return posted.flatMap((message) => {

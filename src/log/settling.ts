@@ -3,14 +3,28 @@ import type { RunListing } from '../protocol/resources.ts';
 import type { WebhookEvent } from '../protocol/webhooks.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
 import { isFiltered } from './filtered.ts';
-import { awaitedRoles, type Call, isHeld, isWaiting, messageCount, openCalls, type RunState } from './state.ts';
+import {
+  awaitedRoles,
+  type Call,
+  isHeld,
+  isWaiting,
+  messageCount,
+  openCalls,
+  type RunState,
+  shownCalls,
+} from './state.ts';
 import { listingOf, statusAfter } from './views.ts';
 import { webhookEventOf } from './webhook-events.ts';
 
-/** What the store must know, beside the log, of a run that pauses or ends. */
+/** A run that is `waiting` for its children needs no node, and callers see it as running. */
+export type StoredStatus = RunStatus | 'waiting';
+
+export const shownStatus = (status: StoredStatus): RunStatus => (status === 'waiting' ? 'running' : status);
+
+/** What the store must know, beside the log, of a run that pauses, waits or ends. */
 export interface Settling {
   owner: string;
-  status: RunStatus;
+  status: StoredStatus;
   /** Absent where the run is ended without being read. */
   listing?: RunListing;
   inboxRead: number;
@@ -50,19 +64,24 @@ export interface TurnEnd {
 export function settlingOf(state: RunState, settlement: Logged<Settlement>): Settling {
   const { inboxRead, conversation, messages, input } = state;
   const ended = settlement.type === 'run.ended' ? settlement : undefined;
-  const status = ended ? statusAfter(ended.outcome) : 'paused';
+  const status: StoredStatus = ended
+    ? statusAfter(ended.outcome)
+    : settlement.type === 'run.paused'
+      ? 'paused'
+      : 'waiting';
   const common = {
     status,
-    listing: listingOf({ ...state, ended }, status),
+    listing: listingOf({ ...state, ended }, shownStatus(status)),
     owner: state.owner,
     inboxRead,
     webhookEvent: () => webhookEventOf(state, settlement),
     tokensUsed: state.tokensUsed,
-    roles: everWaitedForRole(state) ? awaitedRoles(state) : undefined,
+    // A descendant's calls are answered at the root.
+    roles: !state.parent && everWaitedForRole(state) ? awaitedRoles(state) : undefined,
     signIns: wasEverSuspended(state) ? openCalls(state).flatMap((call) => signInWaitOf(call) ?? []) : undefined,
   };
-  if (settlement.type === 'run.paused')
-    return { ...common, wakeAt: settlement.expiresAt, returnsHere: openCalls(state).some(isHeld) };
+  if (settlement.type !== 'run.ended')
+    return { ...common, wakeAt: wakeAtOf(state, settlement), returnsHere: openCalls(state).some(isHeld) };
   // If a summary did not cure an overflow, the history was not its cause, and should not pay for it.
   const inVain = 'failure' in settlement.outcome && settlement.outcome.failure.code === 'context_overflow';
   const last = inVain ? undefined : state.compactions.at(-1);
@@ -75,8 +94,16 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
   };
 }
 
+/** It is the root that ends the waits of a whole tree, so that an expiry and an answer cannot both win. */
+function wakeAtOf({ parent }: RunState, settlement: Exclude<Settlement, { type: 'run.ended' }>): number | undefined {
+  if (settlement.type === 'run.waiting') return settlement.wakeAt;
+  return parent ? undefined : settlement.expiresAt;
+}
+
 const everWaitedForRole = ({ iterations, undone }: RunState) =>
-  [...iterations, ...undone].some(({ calls }) => calls.some(({ wait, approval }) => wait?.role ?? approval?.role));
+  [...iterations, ...undone].some((each) =>
+    shownCalls(each).some(({ wait, approval }) => wait?.role ?? approval?.role),
+  );
 
 const wasEverSuspended = ({ iterations, undone }: RunState) =>
   [...iterations, ...undone].some(({ calls }) => calls.some(({ suspension }) => suspension));

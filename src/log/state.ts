@@ -8,14 +8,19 @@ import {
   type Additions,
   type Asked,
   type Attempt,
+  type Cost,
   type Direction,
   type DropScope,
+  type GivenApproval,
+  type InboxItem,
   type InternalMessage,
   kindOf,
   LOG_FORMAT,
   type Logged,
   type Outcome,
+  type Parent,
   type Reply,
+  type ReportedCall,
   type RunKind,
   type RunSpec,
   type RunStart,
@@ -38,6 +43,7 @@ export interface RunState {
   readonly input: InternalMessage[];
   readonly conversation: RunStart['conversation'];
   readonly metadata: RunStart['metadata'];
+  readonly parent: Parent | undefined;
   readonly createdAt: number;
   /** Steps are replaced, never changed, so `changes` can share them. */
   readonly steps: Step[];
@@ -47,8 +53,14 @@ export interface RunState {
   /** What the run has added to the history. An iteration's results join it when the last one is in. */
   readonly messages: InternalMessage[];
   readonly attempts: Omit<Attempt, 'open'>[];
+  /** Of its attempts and its descendants', in the order in which it learnt of them. */
+  readonly costs: Cost[];
+  /** By id. Absent in a run that has had none. */
+  children?: Map<string, Child>;
+  /** All that it has had to tell them. */
+  letters?: { runId: string; item: InboxItem }[];
   /** The calls of each undone iteration, and the event at which it was undone. */
-  readonly undone: { position: number; calls: Call[] }[];
+  readonly undone: ({ position: number } & Pick<Iteration, 'calls' | 'relayed'>)[];
   /**
    * Each replaces, in the model's view, all before `from`, and was made from all before `readTo`.
    * Both count the run's messages, input first, and may be negative.
@@ -69,7 +81,9 @@ export interface RunState {
   /** The last answer that did not fit `response_schema`, and how many have not, in a row. */
   correction?: { answer: string; problems: string };
   wrongAnswers: number;
+  /** Its own, and its descendants'. */
   tokensUsed: number;
+  tokensBelow: number;
   /** How long the run has been worked on, and when it last was, unless it has stood still since. */
   activeMs: number;
   activeAt?: number;
@@ -94,6 +108,8 @@ export interface RunState {
   stopping?: Outcome;
   /** A pause is a repeat where all that it waits for was waited for at the one before. */
   paused?: { at: number; expiresAt: number; isRepeat?: boolean };
+  /** It has no driver until a child reports. */
+  waitsForChildren?: boolean;
   ended?: { outcome: Outcome; at: number; missedTurn?: true };
 }
 
@@ -104,7 +120,8 @@ export interface Leg {
   steps: number;
   iterations: number;
   undone: number;
-  attempts: number;
+  costs: number;
+  /** With its descendants'. */
   tokensUsed: number;
   activeMs: number;
   /** The position of its first pause without a wait for a callback, which is where its client was last answered. */
@@ -136,6 +153,8 @@ export interface Iteration extends Answer {
   direction?: Direction;
   /** Where its part of `messages` starts. */
   firstMessage: number;
+  /** The calls of descendants that have waited. Callers see them as the run's own, and the model never does. */
+  relayed?: Call[];
   /** How many of its calls have no result yet. */
   unfinished: number;
   /** Its text fits `response_schema`. */
@@ -165,8 +184,8 @@ export interface Call {
   wait?: Wait;
   reply?: Reply;
   earlierWaits?: number;
-  /** It stands through the tool's questions. `wait` is how many waits came before it. */
-  approval?: { role: string | undefined; isEdit: boolean; wait: number };
+  /** It stands through the tool's questions. */
+  approval?: GivenApproval;
   /** The tool's latest question. It stands through a later wait for approval. */
   suspension?: Suspended & { wait: Wait; reply?: Reply };
   /** Set once someone may hold its token. `durationMs` is how long its tool worked before it deferred. */
@@ -176,6 +195,23 @@ export interface Call {
   /** Who replied, and at which event. */
   replied?: { by: string | undefined; position: number };
   started?: { repeatable: boolean; inheritedKey?: string; isSuspended?: true };
+  /** The run that it has started. */
+  child?: Child;
+  /** Of a relayed call: the child that has reported it, and its step there. */
+  via?: { child: Child; step: number; origin: ReportedCall['origin']; isAnswerOnItsWay?: boolean };
+  result?: CallResult;
+}
+
+/** What a run knows of a child. */
+export interface Child {
+  readonly runId: string;
+  readonly call: Call;
+  readonly startedAt: number;
+  /** By their steps in the child. */
+  readonly relayed: Map<number, Call>;
+  isPaused?: boolean;
+  isCancelled?: boolean;
+  /** It has ended. The call gets this once the hooks have passed it. */
   result?: CallResult;
 }
 
@@ -192,24 +228,27 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     input: start.input,
     conversation: start.conversation,
     metadata: start.metadata,
+    parent: start.parent,
     createdAt: start.at,
     steps: [],
     changes: [],
     iterations: [],
     messages: [],
     attempts: [],
+    costs: [],
     answer: { steps: [], calls: [] },
     undone: [],
     compactions: [],
     failedModels: [],
     legs: [
-      { at: start.at, asked: start.asked, steps: 0, iterations: 0, undone: 0, attempts: 0, tokensUsed: 0, activeMs: 0 },
+      { at: start.at, asked: start.asked, steps: 0, iterations: 0, undone: 0, costs: 0, tokensUsed: 0, activeMs: 0 },
     ],
     model: start.spec.model,
     feedback: [],
     fit: {},
     wrongAnswers: 0,
     tokensUsed: 0,
+    tokensBelow: 0,
     activeMs: 0,
     toolChoice: start.spec.toolChoice,
     joining: [],
@@ -262,8 +301,12 @@ export const historyOf = (state: RunState, earlier: InternalMessage[]): Internal
 
 export const currentLeg = ({ legs }: RunState): Leg => legs.at(-1) ?? legs[0];
 
+export const tokensOf = ({ tokens }: Cost): number => tokens.prompt + tokens.completion;
+
 export const tokensLeft = (state: RunState): number =>
-  (state.spec.maxTotalTokens ?? Infinity) - (state.tokensUsed - currentLeg(state).tokensUsed);
+  (state.spec.maxTotalTokens ?? Infinity) - (state.tokensUsed + state.tokensBelow - currentLeg(state).tokensUsed);
+
+export const timeTaken = (state: RunState): number => state.activeMs - currentLeg(state).activeMs;
 
 export const isOverBudget = (state: RunState): boolean => tokensLeft(state) <= 0;
 
@@ -291,18 +334,18 @@ export function openCalls(state: RunState): Call[] {
   return state.iterations.at(-1)?.calls.filter((call) => !call.result) ?? [];
 }
 
-export const awaitsCallback = (state: RunState): boolean => openCalls(state).filter(isWaiting).some(isDeferred);
+export const awaitsCallback = (state: RunState): boolean => waitingCalls(state).some(isDeferred);
 
 /** Whether a pause now would wait for nothing that the one before did not. */
 export function wouldRepeatPause(state: RunState): boolean {
-  const waiting = openCalls(state).filter(isWaiting);
+  const waiting = waitingCalls(state);
   return waiting.length > 0 && waiting.every(({ wait, pausedFor }) => wait === pausedFor);
 }
 
 export const hasOpenCalls = (state: RunState): boolean => (state.iterations.at(-1)?.unfinished ?? 0) > 0;
 
 /** By halving: an answer can have thousands of calls, and they are in the order of their steps. */
-export function findCall(answer: Answer | undefined, step: number): Call | undefined {
+export function findCall(answer: Pick<Answer, 'calls'> | undefined, step: number): Call | undefined {
   const calls = answer?.calls ?? [];
   for (let low = 0, high = calls.length; low < high; ) {
     const middle = (low + high) >> 1;
@@ -314,10 +357,34 @@ export function findCall(answer: Answer | undefined, step: number): Call | undef
   return undefined;
 }
 
+/** An iteration's calls as callers see them: with those of descendants. */
+export const shownCalls = ({ calls, relayed }: Pick<Iteration, 'calls' | 'relayed'>): Call[] =>
+  relayed ? [...calls, ...relayed] : calls;
+
+export function findShownCall({ iterations }: RunState, step: number): Call | undefined {
+  const iteration = iterations.findLast(({ calls }) => (calls[0]?.step ?? Infinity) <= step);
+  return findCall(iteration, step) ?? findCall({ calls: iteration?.relayed ?? [] }, step);
+}
+
+/** All that waits for someone outside, in the run or below it. */
+export function waitingCalls({ iterations }: RunState): Call[] {
+  const last = iterations.at(-1);
+  return last ? shownCalls(last).filter(isWaiting) : [];
+}
+
+export const awaitsChild = ({ child }: Call): boolean => child !== undefined && !child.result;
+
+/** Of a call without a result: its driver can get on with it. */
+export const isReady = (call: Call): boolean => !isWaiting(call) && !awaitsChild(call);
+
+/** They may be of an iteration that has been undone. */
+export const liveChildren = ({ children }: RunState): Child[] =>
+  [...(children?.values() ?? [])].filter(({ result }) => !result);
+
+/** Whether a live child will report again without anyone's answer. */
+export const isAtWork = ({ isPaused, isCancelled, relayed }: Child): boolean =>
+  !isPaused || isCancelled || [...relayed.values()].some(({ via }) => via?.isAnswerOnItsWay);
+
 export const awaitedRoles = (state: RunState): string[] => [
-  ...new Set(
-    openCalls(state)
-      .filter(isWaiting)
-      .flatMap(({ wait }) => wait?.role ?? []),
-  ),
+  ...new Set(waitingCalls(state).flatMap(({ wait }) => wait?.role ?? [])),
 ];

@@ -9,8 +9,10 @@ type Own<Kind> = Kind extends unknown ? Omit<Kind, 'id' | 'index' | 'iteration' 
 
 export function addStep(state: RunState, at: number, fields: Own<Step>): number {
   const index = state.steps.length;
-  // A result belongs to the iteration that asked for it; anything else, a hosted result too, to the one that is starting.
-  const iteration = state.iterations.length + (fields.type === 'tool_result' && !fields.hosted ? 0 : 1);
+  // A result or a descendant's call belongs to the iteration that led to it; anything else, a hosted result too, to
+  // the one that is starting.
+  const isOfLast = fields.type === 'tool_result' ? !fields.hosted : 'parent_step_id' in fields;
+  const iteration = state.iterations.length + (isOfLast ? 0 : 1);
   const step = Object.assign({ id: stepId(index), index }, fields, {
     iteration,
     created_at: new Date(at).toISOString(),

@@ -2,14 +2,14 @@ import { sum } from '../model/tokens.ts';
 import type { Ending, Pending, RunStatus, RunSummary, Source, Step, Usage } from '../protocol/events.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
 import { stepId } from '../protocol/stream.ts';
-import type { Outcome } from './entries.ts';
+import type { Cost, Outcome } from './entries.ts';
 import { forCaller, messageId, resultMessages } from './messages.ts';
 import { parseOutput } from './output.ts';
-import { compacted, isQuestion, openCalls, type RunState } from './state.ts';
+import { compacted, isQuestion, openCalls, type RunState, waitingCalls } from './state.ts';
 
 // What callers see of a run's state.
 
-export function usageOf(attempts: RunState['attempts']): Usage {
+export function usageOf(attempts: Cost[]): Usage {
   const total = (kind: 'prompt' | 'completion' | 'cached' | 'cacheWrites' | 'reasoning') =>
     sum(attempts, ({ tokens }) => tokens[kind] ?? 0);
   const [prompt, completion] = [total('prompt'), total('completion')];
@@ -37,7 +37,7 @@ export function summaryOf(state: RunState): RunSummary {
 
 function factsOf(state: RunState): Omit<RunSummary, 'messages'> {
   const { id, conversation, metadata } = state;
-  const usage = usageOf(state.attempts);
+  const usage = usageOf(state.costs);
   const input = state.ended?.missedTurn ? [] : state.input;
   const lastIndex = input.length + state.messages.length - 1;
   const userIndex = input.findLastIndex(({ role }) => role === 'user');
@@ -48,6 +48,7 @@ function factsOf(state: RunState): Omit<RunSummary, 'messages'> {
       conversation_id: conversation.id,
       user_message_id: userIndex < 0 ? conversation.parentId : messageId(id, userIndex),
     }),
+    ...(state.parent && { parent_run_id: state.parent.runId }),
     ...(metadata && { metadata }),
     ...(state.joining.length > 0 && { joining: state.joining }),
     ...(state.spec.agent !== undefined && { agent: state.spec.agent }),
@@ -59,8 +60,8 @@ function factsOf(state: RunState): Omit<RunSummary, 'messages'> {
 }
 
 export function pendingOf(state: RunState): Pending[] {
-  return openCalls(state).flatMap(({ step, wait, reply, hidden, earlierWaits = 0 }) => {
-    if (!wait || reply) return [];
+  return waitingCalls(state).flatMap(({ step, wait, hidden, via, earlierWaits = 0 }) => {
+    if (!wait) return [];
     const { expiresAt, role, ...need } = wait;
     return {
       step_id: stepId(step),
@@ -68,20 +69,25 @@ export function pendingOf(state: RunState): Pending[] {
       ...(hidden && 'message' in need ? { ...need, message: undefined } : need),
       ...(isQuestion(wait) && { question: earlierWaits }),
       ...(role && { role }),
+      ...(via && { run_id: via.origin.runId, agent: via.origin.agent }),
       expires_at: new Date(expiresAt).toISOString(),
     };
   });
 }
 
-/** The event with which a stream ends. Without an outcome, it is that of a pause. */
-export function endingOf(state: RunState, outcome = state.ended?.outcome): Ending {
+export function answerOf(state: RunState): { content: string; sources?: Source[] } {
   const { iterations } = state;
   // An answer that the provider paused is one answer, in several iterations.
   const first = iterations.findLastIndex(({ finish }, at) => finish !== 'pause' && at < iterations.length - 1) + 1;
   const texts = iterations.slice(first).map(({ text }) => text);
   const content = texts.join('');
   const sources = sourcesOf(state.steps);
-  const answer = { content, ...(sources.length > 0 && { sources }) };
+  return { content, ...(sources.length > 0 && { sources }) };
+}
+
+/** The event with which a stream ends. Without an outcome, it is that of a pause. */
+export function endingOf(state: RunState, outcome = state.ended?.outcome): Ending {
+  const answer = answerOf(state);
   if (!outcome)
     return {
       event: 'done',

@@ -9,6 +9,8 @@ const MAX_BODY_BYTES = 1_000_000;
 
 /** What receivers are told of a pause or an ending: no more than the run's owner could read. */
 export function webhookEventOf(state: RunState, settlement: Logged<Settlement>): WebhookEvent | undefined {
+  // A root speaks for its whole tree.
+  if (state.parent || settlement.type === 'run.waiting') return undefined;
   const ended = settlement.type === 'run.ended' ? settlement : undefined;
   if (!ended && wouldRepeatPause(state)) return undefined;
   const { messages, history, joining, ...fields } = endingOf({ ...state, ended }).data;

@@ -26,6 +26,7 @@ export type Action =
   /** The run starts to stop. It ends once its open calls have results. */
   | { type: 'fail'; failure: RunFailure; attempt?: Attempt }
   | { type: 'pause' }
+  | { type: 'wait_for_children' }
   | { type: 'end'; outcome: Outcome };
 
 /** What a decision goes by, beside the run's own state. It is only read. */

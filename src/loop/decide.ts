@@ -1,10 +1,13 @@
 import type { Outcome, RunFailure } from '../log/entries.ts';
 import {
+  awaitsChild,
   type Call,
   type Iteration,
+  isAtWork,
   isOverBudget,
-  isWaiting,
+  isReady,
   iterationsLeft,
+  liveChildren,
   offeredBy,
   openCalls,
   type RunState,
@@ -34,6 +37,8 @@ export function decide(state: RunState, facts: Facts, failure?: ModelFailure): A
   if (hopeless) return { type: 'fail', failure: hopeless };
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
+  // Those of an iteration that has been undone.
+  if (state.children && liveChildren(state).length > 0) return { type: 'wait_for_children' };
   const handoff = decideHandoff(state);
   if (handoff) return handoff;
   const { responseSchema } = state.spec;
@@ -63,12 +68,11 @@ function awaitsCheck({ iterations, spec }: RunState): boolean {
 }
 
 function decideCalls(state: RunState, calls: Call[]): Action {
-  const skip = (why: string, code: 'cancelled' | 'not_run' = 'not_run'): Action => ({
-    type: 'skip_calls',
-    calls,
-    code,
-    why,
-  });
+  const skip = (why: string, code: 'cancelled' | 'not_run' = 'not_run'): Action => {
+    // A run ends after its children, so that none outlives it and all are counted.
+    const left = calls.filter((call) => !(awaitsChild(call) && call.child?.isCancelled));
+    return left.length > 0 ? { type: 'skip_calls', calls: left, code, why } : { type: 'wait_for_children' };
+  };
   const { stopping } = state;
   const last = state.iterations.at(-1);
   if (stopping && 'reason' in stopping && stopping.reason === 'cancelled')
@@ -85,7 +89,8 @@ function decideCalls(state: RunState, calls: Call[]): Action {
   if (barred.length > 0) return { type: 'skip_calls', calls: barred, code: 'not_run', why: 'it was not on offer' };
   const handoff = decideHandoff(state);
   if (handoff) return handoff;
-  return calls.every(isWaiting) ? { type: 'pause' } : { type: 'run_tools' };
+  if (calls.some(isReady)) return { type: 'run_tools' };
+  return liveChildren(state).some(isAtWork) ? { type: 'wait_for_children' } : { type: 'pause' };
 }
 
 /** How the run would end now, if it has no reason to go on. */

@@ -4,11 +4,13 @@ import type { ActiveRun } from '../live/active-run.ts';
 import type { AgentChange } from '../log/entries.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import type { ProviderHealth } from '../model/health.ts';
-import type { Reservation, Spender } from '../store/usage-store.ts';
+import type { TreeStore } from '../store/tree-store.ts';
+import type { Reservation, Spender, UsageStore } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
 import type { Semaphores } from '../support/semaphore.ts';
 import type { CallbackTokens } from '../tools/callback-tokens.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
+import type { ChildMaker } from './calls/delegate.ts';
 import type { HeldCalls } from './calls/held-calls.ts';
 import type { Judge } from './rules.ts';
 
@@ -43,6 +45,9 @@ export interface LoopDependencies {
   prepareHandoff(run: ActiveRun, agent: string): Promise<AgentChange>;
   heldCalls: HeldCalls;
   callbackTokens: CallbackTokens;
+  makeChild: ChildMaker;
+  trees: TreeStore;
+  usage: Pick<UsageStore, 'reserve'>;
   /** Absent where owners have no daily limit. */
   dailyTokens?: DailyTokens;
   /** Blanks out the server's own secrets. */

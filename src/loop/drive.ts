@@ -1,10 +1,11 @@
 import type { ActiveRun } from '../live/active-run.ts';
 import { RunLost } from '../live/journal.ts';
-import { currentLeg, openCalls, type RunState } from '../log/state.ts';
+import { type RunState, timeTaken, waitingCalls } from '../log/state.ts';
 import { StoreError } from '../store/database.ts';
 import { clock, type Timer } from '../support/clock.ts';
 import { unreachable } from '../support/errors.ts';
 import type { Action, Facts } from './action.ts';
+import { keepToBudgets } from './calls/delegate.ts';
 import { runTools, skipCall } from './calls/run-tools.ts';
 import { compact } from './compaction/compact.ts';
 import { decide } from './decide.ts';
@@ -57,12 +58,12 @@ async function advance(run: ActiveRun, facts: Facts, deps: LoopDependencies): Pr
   }
   try {
     if (run.state.spec.signIns && !run.interrupted) await takeUpSignIns(run, deps);
+    if (run.state.parent && !run.interrupted) await keepToBudgets(run, deps);
     const action = decide(run.state, facts);
     const failure = await perform(action, run, deps);
     // Asked at once, so that a failed call is logged together with what is done about it.
     if (failure) await perform(decide(run.state, facts, failure), run, deps);
-    if (deps.dailyTokens && (action.type === 'call_model' || action.type === 'compact'))
-      await chargeTokens(run, deps.dailyTokens);
+    if (action.type === 'call_model' || action.type === 'compact') await chargeTokens(run, deps);
   } catch (error) {
     if (error instanceof RunLost || error instanceof StoreError || run.state.stopping) throw error;
     deps.logger.error({ err: error, run_id: run.state.id }, 'run hit a bug');
@@ -110,7 +111,7 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       await runTools(run, deps);
       break;
     case 'skip_calls':
-      for (const call of action.calls) skipCall(run, call, action.code, action.why);
+      for (const call of action.calls) await skipCall(run, call, action, deps);
       break;
     case 'try_handoff':
       await tryHandoff(run, action.call, action.agent, deps);
@@ -131,6 +132,9 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
     case 'pause':
       await run.settle({ type: 'run.paused', expiresAt: pauseExpiry(run.state, deps) });
       break;
+    case 'wait_for_children':
+      await run.settle({ type: 'run.waiting', wakeAt: nextDeadline(run.state, deps) });
+      break;
     case 'end':
       await run.settle({ type: 'run.ended', outcome: action.outcome, missedTurn: await run.missedTurn() });
       break;
@@ -148,18 +152,30 @@ async function recover(run: ActiveRun): Promise<void> {
 }
 
 function pauseExpiry(state: RunState, { limits }: LoopDependencies): number {
-  const deadlines = openCalls(state).flatMap(({ wait }) => wait?.expiresAt ?? []);
+  const deadlines = waitingCalls(state).flatMap(({ wait }) => wait?.expiresAt ?? []);
   return deadlines.length > 0 ? Math.min(...deadlines) : clock.now() + limits.waitTimeoutMs;
 }
 
-/** Time does not count while a run is queued, paused or without a driver. */
-function startTimeout(run: ActiveRun, { limits }: LoopDependencies): Timer | undefined {
+/** For a run that waits for its children: when its time is up, or one of the tree's waits is. */
+function nextDeadline(state: RunState, deps: LoopDependencies): number | undefined {
+  if (state.stopping) return undefined;
+  const expiries = state.parent ? [] : waitingCalls(state).flatMap(({ wait }) => wait?.expiresAt ?? []);
+  const deadline = Math.min(clock.now() + timeLimitOf(state, deps) - timeTaken(state), ...expiries);
+  return deadline === Infinity ? undefined : Math.ceil(deadline);
+}
+
+const timeLimitOf = ({ spec }: RunState, { limits }: LoopDependencies) =>
+  Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
+
+/** Time does not count while a run is queued or paused, or has lost its driver. It does while its children work. */
+function startTimeout(run: ActiveRun, deps: LoopDependencies): Timer | undefined {
   const { spec } = run.state;
-  const activeMs = run.state.activeMs - currentLeg(run.state).activeMs;
-  const limit = Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
+  const limit = timeLimitOf(run.state, deps);
   if (limit === Infinity) return undefined;
   if (spec.timeoutMs && spec.timeoutMs > limit)
     run.noticeOnce('setting_ignored', `timeout_ms is cut to ${limit}, which is this server's RUN_TIMEOUT_MS.`);
   const message = `The run did not finish within ${limit} ms.`;
-  return clock.after(Math.max(0, limit - activeMs), () => run.fail({ code: 'timeout', message, retryable: false }));
+  const fail = () => run.fail({ code: 'timeout', message, retryable: false });
+  const left = limit - timeTaken(run.state);
+  return left > 0 ? clock.after(left, fail) : void fail();
 }

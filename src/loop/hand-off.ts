@@ -1,6 +1,6 @@
 import type { ActiveRun } from '../live/active-run.ts';
 import { handoffsInLeg, targetOf } from '../log/fold-handoff.ts';
-import { type Call, hasOpenCalls, isWaiting, type RunState } from '../log/state.ts';
+import { type Call, hasOpenCalls, isReady, isWaiting, type RunState } from '../log/state.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { handoffTool } from '../tools/handoff.ts';
 import { type CallResult, failure } from '../tools/result.ts';
@@ -26,7 +26,7 @@ export function decideHandoff({ spec, iterations, stopping }: RunState): Action 
   if (losers.length > 0) return { type: 'skip_calls', calls: losers, code: 'not_run', why };
   if (call.result) return call.result.code || last.unfinished > 0 ? undefined : { type: 'change_agent', agent };
   // The others go first: they are the loop's to run, and it runs only those.
-  const isBehind = last.calls.some((other) => other !== call && !other.result && !isWaiting(other));
+  const isBehind = last.calls.some((other) => other !== call && !other.result && isReady(other));
   return isWaiting(call) || isBehind ? undefined : { type: 'try_handoff', call, agent };
 }
 

@@ -3,7 +3,7 @@ import type { ActiveRun } from '../live/active-run.ts';
 import { targetOf } from '../log/fold-handoff.ts';
 import { openCalls, type RunState } from '../log/state.ts';
 import { inScope, mayMatchUnder, prefixOf, type ToolScope } from '../tools/tool-set.ts';
-import { deferredOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
+import { deferredOf, delegateOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
 
 const MAX_NAMED = 20;
 
@@ -42,6 +42,8 @@ function withdrawListed(run: ActiveRun, allowed: ToolScope): void {
     targetOf(run.state.spec, name) !== undefined ||
     name === search?.find ||
     name === search?.use ||
+    // Whether the owner may use that agent is asked when the child starts.
+    delegateOf(run.state.spec, name) ||
     clientTools?.some((tool) => tool.name === name) ||
     (isSignInTool(name) && signIns?.awaited.includes(prefixOf(name)) && mayMatchUnder(prefixOf(name), allowed));
   const names = tools.filter((name) => !allows(name) && !isExempt(name));

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
 import type { Call, RunState } from '../log/state.ts';
 import { canonicalJson } from '../support/json.ts';
+import { delegateToolName } from '../tools/delegate.ts';
 import { handoffToolName } from '../tools/handoff.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import { prefixOf } from '../tools/tool-set.ts';
@@ -18,7 +19,7 @@ export const toolsOfRun = (state: RunState, tools: Pick<OwnersTools, 'of'>): Pro
 /** Gives a run the tools that a sign-in has brought. Nothing else makes it gain any, so its prompt changes no more often. */
 export async function takeUpSignIns(run: ActiveRun, { tools, models, judge }: LoopDependencies): Promise<void> {
   const { spec, iterations } = run.state;
-  const { signIns, clientTools = [], handoffs = [], fallbackModels = [] } = spec;
+  const { signIns, clientTools = [], handoffs = [], delegates = [], fallbackModels = [] } = spec;
   const calls = iterations.at(-1)?.calls ?? [];
   const isNew = calls.some(hasSignedIn);
   // The owner may also have signed in by themselves, since the run began.
@@ -32,7 +33,11 @@ export async function takeUpSignIns(run: ActiveRun, { tools, models, judge }: Lo
   const offer = offerOf(
     scope,
     selection,
-    [...clientTools.map(({ name }) => name), ...handoffs.map(({ agent }) => handoffToolName(agent))],
+    [
+      ...clientTools.map(({ name }) => name),
+      ...handoffs.map(({ agent }) => handoffToolName(agent)),
+      ...delegates.map(({ agent }) => delegateToolName(agent)),
+    ],
     [model, ...fallbacks],
   );
   // It stays a run with sign-ins even where the owner has been given no tool, since a call may be open.

@@ -1,6 +1,6 @@
 import type { Guest } from '../live/read-right.ts';
 import type { RunOrigin } from '../log/entries.ts';
-import { awaitedRoles, type RunState } from '../log/state.ts';
+import { awaitedRoles, type RunState, shownCalls } from '../log/state.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { hashOf, type JsonObject } from '../support/json.ts';
 import type { Who } from '../tools/tool.ts';
@@ -24,7 +24,7 @@ export const isAwaited = ({ roles = [] }: Caller, state: RunState): boolean =>
 
 /** Whoever has replied may send that reply again, since the response can get lost, until the run has gone on from its next ending. */
 export function mayReply(caller: Caller, state: RunState): boolean {
-  const replies = state.iterations.flatMap(({ calls }) => calls.flatMap(({ replied }) => replied ?? []));
+  const replies = state.iterations.flatMap(shownCalls).flatMap(({ replied }) => replied ?? []);
   return (
     isAwaited(caller, state) || replies.some(({ by, position }) => by === caller.owner && !hasGoneOn(state, position))
   );

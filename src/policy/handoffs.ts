@@ -85,7 +85,7 @@ export function spentBy(state: RunState): typeof NOTHING {
   const leg = currentLeg(state);
   return {
     iterations: state.spec.maxIterations - iterationsLeft(state),
-    tokens: state.tokensUsed - leg.tokensUsed,
+    tokens: state.tokensUsed + state.tokensBelow - leg.tokensUsed,
     ms: Math.ceil(state.activeMs - leg.activeMs),
   };
 }

@@ -8,6 +8,7 @@ import type { ClientTool } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote, suggestion } from '../support/text.ts';
 import { declaredParameters, passedOnParameters } from '../tools/caller-schema.ts';
+import { delegateToolName } from '../tools/delegate.ts';
 import { type Handoff, handoffToolName } from '../tools/handoff.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { Selection } from '../tools/selection.ts';
@@ -25,16 +26,18 @@ export async function resolveTools(
   allowed: Permissions,
   logger: Logger,
   targets: Handoff[],
-): Promise<Offer & Pick<RunSpec, 'handoffs' | 'clientTools' | 'unavailable' | 'uncallable'>> {
+): Promise<Offer & Pick<RunSpec, 'handoffs' | 'delegates' | 'clientTools' | 'unavailable' | 'uncallable'>> {
   const scope = await scopeOf(merged, registry, allowed);
   const selection = registry.select(scope);
   const { clientTools, uncallable } = await clientToolsOf(merged, selection.tools, logger);
   const clientNames = clientTools.map(({ name }) => name);
+  const { delegates } = merged;
+  const delegateNames = delegates?.map(({ agent }) => delegateToolName(agent)) ?? [];
   const handoffs = targets.filter(({ agent }) => !clientNames.includes(handoffToolName(agent)));
   const offer = offerOf(
     scope,
     selection,
-    [...clientNames, ...handoffs.map(({ agent }) => handoffToolName(agent))],
+    [...clientNames, ...delegateNames, ...handoffs.map(({ agent }) => handoffToolName(agent))],
     models,
   );
   const [model] = models;
@@ -49,6 +52,7 @@ export async function resolveTools(
   return {
     ...offer,
     handoffs: handoffs.length > 0 ? handoffs : undefined,
+    delegates,
     clientTools: clientTools.length > 0 ? clientTools : undefined,
     unavailable: unavailable.length > 0 ? unavailable : undefined,
     uncallable: uncallable.length > 0 ? uncallable : undefined,

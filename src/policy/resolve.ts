@@ -6,8 +6,9 @@ import { type ChatRequest, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
-import { quote } from '../support/text.ts';
+import { quote, suggestion } from '../support/text.ts';
 import { answerSchema } from '../tools/caller-schema.ts';
+import { delegateToolName } from '../tools/delegate.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import { signInToolName, type Who } from '../tools/tool.ts';
@@ -139,7 +140,15 @@ export function checkToolChoice(choice: RunSpec['toolChoice'], spec: RunTools, r
 export async function checkAgents(deps: Offer): Promise<void> {
   checkHandoffs(deps.agents);
   const everything = new Roles({}).permissions({});
-  for (const [name] of deps.agents.list()) {
+  const names = deps.agents.list().map(([name]) => name);
+  for (const [name, { delegates = [] }] of deps.agents.list()) {
+    for (const delegate of delegates) {
+      const refuse = (why: string) => new ConfigError(`agents.${name}.delegates: ${why}`);
+      if (!names.includes(delegate))
+        throw refuse(`there is no agent ${quote(delegate)}.${suggestion(delegate, names)}`);
+      const tool = delegateToolName(delegate);
+      if (deps.tools.get(tool)) throw refuse(`a tool has the name ${quote(tool)} already.`);
+    }
     await resolveSpec(deps.agents.check({ agent: name }, everything), deps, everything).catch((error) => {
       throw new ConfigError(`agents.${name}: ${messageOf(error)}`);
     });

@@ -26,3 +26,9 @@ export function parseQuestionId(id: string): { callId: string; question?: number
   const [, callId = '', question] = /^(.+)_q(\d{1,3})$/.exec(id) ?? [];
   return parseCallId(callId) ? { callId, question: Number(question) } : { callId: id };
 }
+
+/** Whether a step is a descendant's call, or its result. */
+export const isRelayed = (step: Step): boolean =>
+  step.type === 'tool_call'
+    ? step.parent_step_id !== undefined
+    : step.type === 'tool_result' && step.run_id !== undefined;

@@ -51,6 +51,8 @@ export const stepSchema = z
       name: z.string(),
       arguments: z.string(),
       progress: progress.optional(),
+      run_id: z.string().optional().describe('The child run that the call has started, or the one that has made it.'),
+      parent_step_id: z.string().optional().describe("On a descendant's call: the step that delegated the work."),
       answered_by: z.string().optional(),
       hosted: z.literal(true).optional(),
       hidden: z.literal(true).optional(),
@@ -69,6 +71,7 @@ export const stepSchema = z
       sources: z.array(source).optional(),
       hosted: z.literal(true).optional(),
       hidden: z.literal(true).optional(),
+      run_id: z.string().optional().describe('The descendant that made the call.'),
       success: z.boolean(),
       duration_ms: z.int(),
       code: resultCode.optional(),
@@ -100,6 +103,7 @@ export const usageSchema = z.object({
 const runSummary = z.object({
   run_id: z.string(),
   message_id: z.string(),
+  parent_run_id: z.string().optional(),
   conversation_id: z.string().optional(),
   user_message_id: z.string().optional(),
   metadata: z.record(z.string(), z.unknown()).optional(),
@@ -122,6 +126,8 @@ const pendingSchema = z.object({
   connection: z.string().optional().describe('For `sign_in`: signing in to this connection ends the wait.'),
   question: z.int().optional().describe("Tells one of a call's questions from the next. An answer may repeat it."),
   role: z.string().optional(),
+  run_id: z.string().optional().describe('The descendant that asks.'),
+  agent: z.string().optional().describe("That descendant's agent."),
   expires_at: z.iso.datetime(),
 });
 

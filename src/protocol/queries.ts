@@ -15,6 +15,7 @@ export const runQuery = z.object({ files: fileFormSchema });
 export const runsQuery = pageQuery(20, 100).extend({
   status: runStatusSchema.optional(),
   conversation_id: z.string().optional(),
+  parent_run_id: z.string().optional().describe("Lists this run's children, which are otherwise left out."),
 });
 
 export const conversationsQuery = pageQuery(50, 200);

@@ -1,7 +1,8 @@
 import type { Ticket } from '../files/ticket.ts';
 import type { Reply, Wait } from '../log/entries.ts';
-import { type Call, isDeferred, isQuestion, type RunState } from '../log/state.ts';
+import { type Call, isDeferred, isQuestion, type RunState, shownCalls } from '../log/state.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
+import { toolOf } from '../loop/calls/client-tool.ts';
 import type { Caller } from '../policy/caller.ts';
 import { type Attachment, attachmentsOf } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
@@ -38,9 +39,9 @@ export async function postingFor(
   caller: Caller,
   state: RunState,
   answer: Answer,
-  tools: OwnersTools,
+  makerOf: (call: Call) => Promise<{ state: RunState; tools: OwnersTools }>,
 ): Promise<Posting> {
-  const call = state.iterations.flatMap(({ calls }) => calls).find(({ step }) => stepId(step) === answer.step_id);
+  const call = state.iterations.flatMap(shownCalls).find(({ step }) => stepId(step) === answer.step_id);
   const refuse = (why: string) => new Refusal('invalid_request', `answers: ${quote(answer.step_id)} ${why}`);
   if (!call?.wait) throw refuse('is not a call that waits for an answer.');
   // An approval that is sent again, because its response was lost, finds the call deferred.
@@ -55,13 +56,16 @@ export async function postingFor(
     );
   }
   // That wait has had its reply, so the inbox takes this for a repeat, or refuses it.
-  if (earlier) return replyPosting({ step: call.step, earlierWaits: earlier.wait }, reply, caller.owner);
+  if (earlier) return replyPosting({ ...call, earlierWaits: earlier.wait }, reply, caller.owner);
   if ((answer.question ?? 0) > (call.earlierWaits ?? 0)) throw refuse(`has asked no question ${answer.question}.`);
   if (!call.reply && (call.result || isOverdue(call)))
     throw new Refusal('already_answered', `${answer.step_id} no longer waits: it has expired, or the run was stopped.`);
-  const problem = reply.type === 'denied' ? undefined : await problemWith(answer, call.wait, call, state, tools);
+  const { wait, earlierWaits } = call;
+  const maker = await makerOf(call);
+  const problem = reply.type === 'denied' ? undefined : await problemWith(answer, wait, call, maker.state, maker.tools);
+
   if (problem) throw refuse(problem);
-  return replyPosting(call, reply, caller.owner);
+  return replyPosting({ ...call, earlierWaits }, reply, caller.owner);
 }
 
 function replyOf({ approve, cancel, reason, arguments: edited, result, success, attachments }: Answer): Reply {
@@ -105,7 +109,7 @@ async function problemWith(
       return approve && !edited ? undefined : 'waits for a sign-in, and needs approve alone.';
     case 'approval': {
       if (!approve) return 'waits for approval, and needs approve.';
-      const tool = tools.get(call.name);
+      const tool = toolOf(state.spec, tools, call.name) ?? tools.get(call.name);
       if (edited && (call.hidden || tool?.policy.visibility === 'name'))
         return 'has hidden arguments, which cannot be edited.';
       if (!tool || !edited) return undefined;

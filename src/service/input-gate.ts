@@ -25,8 +25,8 @@ const WITHHELD = '[This result was withheld.]';
 /** What a caller wants a run to take in. */
 export interface Entrance {
   run: RunInfo;
-  /** The agent of another run that the messages may come to join. */
-  otherAgent?: string;
+  /** The agents of other runs that the messages may come to join. */
+  otherAgents?: (string | undefined)[];
   messages: Message[];
   instructions?: string;
   /** It is to store the messages' files. */
@@ -130,7 +130,7 @@ export class InputGate {
       each.abort(new Refusal('shutting_down', 'This server is shutting down. Try again.'));
   }
 
-  #ask({ run, otherAgent, instructions }: Entrance, messages: Message[], texts: Map<Attachment, string>) {
+  #ask({ run, otherAgents = [], instructions }: Entrance, messages: Message[], texts: Map<Attachment, string>) {
     const withText = (part: Attachment) => (texts.has(part) ? { ...part, text: texts.get(part) } : part);
     const input: InputMessage[] = messages.map((message) => mapAttachments(forCaller(message), withText));
     const given = { input, instructions, text: allText(input, instructions) };
@@ -140,7 +140,7 @@ export class InputGate {
     };
     const closing = new AbortController();
     this.#closing.add(closing);
-    const asked = this.#hooks.ask('beforeRun', run, given, { agents: [run.agent, otherAgent], check });
+    const asked = this.#hooks.ask('beforeRun', run, given, { agents: [run.agent, ...otherAgents], check });
     return untilAborted(asked, closing.signal).finally(() => this.#closing.delete(closing));
   }
 

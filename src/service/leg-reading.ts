@@ -4,7 +4,7 @@ import { Reader } from '../live/reader.ts';
 import type { LegRequest } from '../log/entries.ts';
 import { iterationOf, type Tail } from '../log/posted-history.ts';
 import type { RunState } from '../log/state.ts';
-import { callIdOf } from '../protocol/call-ids.ts';
+import { callIdOf, isRelayed } from '../protocol/call-ids.ts';
 import type { Step } from '../protocol/events.ts';
 import type { JsonObject } from '../support/json.ts';
 
@@ -71,6 +71,8 @@ function newsSince(state: RunState, { callIds, results }: Tail): Reading['isNew'
   return (step) => {
     if (step.iteration > iteration) return true;
     const callId = callIdOf(state.id, step);
+    // A descendant's call may have come after the client's last request.
+    if (step.iteration === iteration && isRelayed(step) && !known.has(callId)) return true;
     return step.type === 'tool_result' && known.has(callId) && !results.has(callId);
   };
 }

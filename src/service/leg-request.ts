@@ -1,6 +1,6 @@
 import type { Asked, Wait } from '../log/entries.ts';
 import { fingerprintOf, type Tail } from '../log/posted-history.ts';
-import { isDeferred, isQuestion, isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { isDeferred, isQuestion, type RunState, waitingCalls } from '../log/state.ts';
 import { callIdAt } from '../protocol/call-ids.ts';
 import { type ChatRequest, type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
 import { attachmentsOf, textOf } from '../protocol/messages.ts';
@@ -62,8 +62,8 @@ export const settingsOf = (request: ChatRequest): RunSettings =>
 
 /** What the request says to the calls that wait. */
 export function answersTo(state: RunState, { results }: Tail, { approvals, failedCalls }: ProtocolRequest): Answer[] {
-  return openCalls(state)
-    .filter((call) => isWaiting(call) && !isDeferred(call))
+  return waitingCalls(state)
+    .filter((call) => !isDeferred(call))
     .flatMap(({ step, wait, earlierWaits = 0 }): Answer | [] => {
       const [id, step_id] = [callIdAt(state.id, step), stepId(step)];
       const [approval, result] = [approvals?.get(id), results.get(id)];

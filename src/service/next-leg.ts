@@ -3,7 +3,7 @@ import type { Feed } from '../live/feed.ts';
 import type { InternalMessage, LegRequest, RunSpec } from '../log/entries.ts';
 import { hasBeen } from '../log/fold-handoff.ts';
 import { iterationOf, rewriteFor, type Tail } from '../log/posted-history.ts';
-import { currentLeg, isWaiting, openCalls, withAdditions } from '../log/state.ts';
+import { currentLeg, waitingCalls, withAdditions } from '../log/state.ts';
 import { checkRoles } from '../policy/agents.ts';
 import type { Caller } from '../policy/caller.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
@@ -89,7 +89,7 @@ export class NextLeg {
     const { after, unattended, approvals } = asking;
     // Read before any wait, so that a leg which begins meanwhile is a clash, and is not followed by a second.
     const last = state.legs.length - 1;
-    const waiting = openCalls(state).filter(isWaiting).length;
+    const waiting = waitingCalls(state).length;
     const answers = after && (after.leg !== last || tail.before.length > 0) ? [] : answersTo(state, tail, asking);
     const isPaused = feed.status === 'paused';
     // Messages can join a run only where it has nothing more to wait for.
@@ -192,7 +192,7 @@ function cameToNothing({ state, status }: Feed): boolean {
   const { iterations, pausedAt } = currentLeg(state);
   const hasCalled = state.iterations
     .slice(iterations - 1)
-    .some(({ calls }, at) => calls.some(({ started, wait }) => started && (at > 0 || wait)));
+    .some(({ calls }, at) => calls.some(({ started, wait, child }) => started && (at > 0 || wait || child)));
   return (status === 'failed' || status === 'cancelled') && pausedAt === undefined && !hasCalled;
 }
 

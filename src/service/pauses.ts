@@ -3,7 +3,7 @@ import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
 import { FORMATS, formatOf, type InboxItem, type LegRequest } from '../log/entries.ts';
 import { signInWaitOf } from '../log/settling.ts';
-import { type Call, isDeferred, isWaiting, openCalls, type RunState } from '../log/state.ts';
+import { type Call, isDeferred, openCalls, type RunState, waitingCalls } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
 import { toolsOfRun } from '../loop/sign-ins.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';
@@ -15,8 +15,8 @@ import { stepId } from '../protocol/stream.ts';
 import { CANCEL, callbackPosting, type Posting, replyPosting } from '../store/inbox-store.ts';
 import { hashOf } from '../support/json.ts';
 import { type Answer, isOverdue, postingFor, storeAttachments } from './answers.ts';
-import { type Dependencies, useRun } from './runs.ts';
-import { screenJoining } from './screen.ts';
+import { checkRoot, type Dependencies, useRun } from './runs.ts';
+import { askingAgents, screenJoining } from './screen.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };
 
@@ -54,6 +54,7 @@ export class Pauses {
   undo(caller: Caller, id: string, options: PostOptions): Promise<{ reader: Reader; effects(): Effect[] }> {
     return useRun(this.#deps.feeds, caller, id, async (feed) => {
       const { state } = feed;
+      checkRoot(state, 'undo');
       const reader = await this.#postAndFollow(caller, feed, 'undo', options, async () => {
         const posting = forThisPause(feed, { type: 'undo' });
         if (state.iterations.length === 0)
@@ -71,11 +72,13 @@ export class Pauses {
     const { feeds } = this.#deps;
     return feeds.use(id, async (feed) => {
       const { state, posted: atPause } = feed;
-      if (!state.paused) return;
-      const calls = openCalls(state).filter(isWaiting);
-      const overdue = calls.filter(isOverdue);
-      const isLeft = calls.length === 0 || (state.spec.unattended && !overdue.every(isDeferred));
+      if (!state.paused && !state.waitsForChildren) return;
+      const calls = waitingCalls(state);
+      const overdue = state.parent ? [] : calls.filter(isOverdue);
+      const isLeft = (state.paused && calls.length === 0) || (state.spec.unattended && !overdue.every(isDeferred));
       const postings = isLeft ? [CANCEL] : overdue.map(expiryOf);
+      // Its own time may be up, which its driver will find.
+      if (state.waitsForChildren) postings.push({ item: { type: 'wake' }, key: `wake:${atPause}` });
       await feeds.post(
         feed,
         postings.map((posting) => ({ ...posting, atPause })),
@@ -124,7 +127,7 @@ export class Pauses {
     const { state } = feed;
     const { message: content, answers: given = [] } = request;
     const postings = await this.#postingsFor(caller, feed, request);
-    if (!gate.guards(state.spec.agent)) return postings;
+    if (![state.spec.agent, ...askingAgents(state, given)].some((agent) => gate.guards(agent))) return postings;
     const ticket = new Ticket(store.files, { owner: state.owner, conversationId: state.conversation?.id });
     try {
       const said = content ? [{ role: 'user' as const, content }] : [];
@@ -151,6 +154,7 @@ export class Pauses {
 
   async #postingsFor(caller: Caller, feed: Feed, request: ResumeRequest): Promise<Posting[]> {
     const { answers = [], message, tool_choice: toolChoice } = request;
+    checkRoot(feed.state, 'resume');
     if (new Set(answers.map(({ step_id }) => step_id)).size < answers.length) {
       throw new Refusal('invalid_request', 'answers has two entries for one step.');
     }
@@ -163,7 +167,12 @@ export class Pauses {
       });
     const tools = await toolsOfRun(feed.state, this.#deps.tools);
     if (toolChoice) checkToolChoice(toolChoice, feed.state.spec, tools);
-    const postings = await Promise.all(answers.map((answer) => postingFor(caller, feed.state, answer, tools)));
+    const makerOf = async ({ via }: Call) => {
+      if (!via) return { state: feed.state, tools };
+      const state = await this.#deps.feeds.use(via.origin.runId, (origin) => origin.state);
+      return { state, tools: await toolsOfRun(state, this.#deps.tools) };
+    };
+    const postings = await Promise.all(answers.map((answer) => postingFor(caller, feed.state, answer, makerOf)));
     const item: InboxItem = { type: 'resume', message, toolChoice };
     if (answers.length === 0) return [forThisPause(feed, item)];
     return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;

@@ -14,6 +14,7 @@ import {
   type RunSpec,
   type RunStart,
 } from '../log/entries.ts';
+import { shownStatus } from '../log/settling.ts';
 import { type RunState, withAdditions } from '../log/state.ts';
 import { titleOf } from '../log/title.ts';
 import { listingOf } from '../log/views.ts';
@@ -86,6 +87,8 @@ export interface StartOptions {
   whole?: Message[];
   added?: Additions;
 }
+
+type ListQuery = PageQuery & { status?: RunStatus; conversation_id?: string; parent_run_id?: string };
 
 type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata' | 'asked'> &
   Pick<NewRun, 'key' | 'label' | 'ticket'> &
@@ -277,16 +280,22 @@ export class Runs {
     return this.#deps.store.runs.unlabel(owner, id);
   }
 
-  async list(
-    caller: Caller,
-    query: PageQuery & { status?: RunStatus; conversation_id?: string },
-  ): Promise<Page<RunListing>> {
+  async list(caller: Caller, query: ListQuery): Promise<Page<RunListing>> {
+    const { parent_run_id: parentId } = query;
+    const ids = await (parentId === undefined ? this.#roots(caller, query) : this.#children(caller, parentId, query));
+    const page = pageOf([...new Set(ids)].sort().reverse(), query.limit, (id) => id);
+    const data: RunListing[] = [];
+    for (const id of page.data) data.push(...(await this.#listingOf(id)));
+    return { ...page, data };
+  }
+
+  async #roots(caller: Caller, query: ListQuery): Promise<string[]> {
     const { store } = this.#deps;
     const { owner } = caller;
     const { limit, cursor, status, conversation_id } = query;
     const conversation =
       conversation_id === undefined ? undefined : await store.conversations.find(owner, conversation_id);
-    if (conversation_id !== undefined && !conversation) return { data: [], next_cursor: null };
+    if (conversation_id !== undefined && !conversation) return [];
     const statuses: RunStatus[] = status ? [status] : runStatusSchema.options;
     const ids = await store.runs.list({
       owner,
@@ -299,10 +308,17 @@ export class Runs {
     const awaited = includesAwaited
       ? await store.runs.waitingFor(caller.roles ?? [], { before: cursor, limit: limit + 1 })
       : [];
-    const page = pageOf([...new Set([...ids, ...awaited])].sort().reverse(), limit, (id) => id);
-    const data: RunListing[] = [];
-    for (const id of page.data) data.push(...(await this.#listingOf(id)));
-    return { ...page, data };
+    return [...ids, ...awaited];
+  }
+
+  async #children({ owner }: Caller, parentId: string, { status, cursor = 'Z' }: ListQuery): Promise<string[]> {
+    const { store, feeds } = this.#deps;
+    const [state] = await feeds.viewEach([parentId], (feed) => feed.state);
+    if (state?.owner !== owner || state.parent?.hidden) return [];
+    const children = await store.trees.children(state.parent?.rootId ?? parentId, parentId);
+    return children
+      .filter((child) => child.id < cursor && (!status || shownStatus(child.status) === status))
+      .flatMap(({ id }) => (state.children?.get(id)?.call.hidden ? [] : id));
   }
 
   /** Nothing, if the run has just been deleted. */
@@ -346,6 +362,7 @@ export class Runs {
   async delete(caller: Caller, id: string): Promise<void> {
     const { store, feeds } = this.#deps;
     const { state, status } = await useRun(feeds, caller, id, (feed) => feed);
+    checkRoot(state, 'delete');
     // Asked before the cancel, so that a refusal changes nothing.
     const conversation =
       state.conversation &&
@@ -368,9 +385,17 @@ export function useRun<T>(
   hasBusiness?: (caller: Caller, state: RunState) => boolean,
 ): Promise<T> {
   return feeds.use(id, (feed) => {
-    if (feed.state.owner !== caller.owner && !hasBusiness?.(caller, feed.state)) throw noSuchRun(id);
+    const { owner, parent } = feed.state;
+    // Others do their business with a tree at its root.
+    if (parent?.hidden || (owner !== caller.owner && (parent || !hasBusiness?.(caller, feed.state))))
+      throw noSuchRun(id);
     return work(feed);
   });
+}
+
+/** A child can be read and cancelled by itself. All else is done to its whole tree. */
+export function checkRoot({ parent }: RunState, verb: string): void {
+  if (parent) throw new Refusal('invalid_request', `This is a child run: ${verb} its root, ${parent.rootId}, instead.`);
 }
 
 /** Earlier in a history, such a file becomes a note: a client that posts its whole history cannot take it back. */

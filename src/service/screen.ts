@@ -4,7 +4,7 @@ import type { Feeds } from '../live/feeds.ts';
 import type { Additions, InternalMessage } from '../log/entries.ts';
 import { hasBeen } from '../log/fold-handoff.ts';
 import { isOwnIn } from '../log/posted-history.ts';
-import type { RunState } from '../log/state.ts';
+import { type RunState, shownCalls, waitingCalls } from '../log/state.ts';
 import type { Applicant } from '../policy/admission.ts';
 import type { Agents, Merged } from '../policy/agents.ts';
 import type { Caller } from '../policy/caller.ts';
@@ -70,7 +70,7 @@ export async function screenOpening(
   const messages = input.filter((message) => !options.isKnown?.(message));
   const passage = await gate.passOpening({
     run: { ...run, conversationId, metadata },
-    otherAgent: active?.agent,
+    otherAgents: [active?.agent],
     messages,
     instructions: joined([system, options.preface]),
     ticket,
@@ -89,20 +89,34 @@ interface Joining {
   messages: Message[];
 }
 
+/** The agents of the descendants that these answers are for. Their hooks have a say in what they will read. */
+export const askingAgents = (state: RunState, answers: Answer[]): string[] =>
+  waitingCalls(state).flatMap(({ step, via }) =>
+    answers.some(({ step_id }) => step_id === stepId(step)) ? (via?.origin.agent ?? []) : [],
+  );
+
 /** The same request, where it has nothing for the hook. */
 export async function screenJoining(
   gate: InputGate,
   state: RunState,
   request: Joining & { ticket: Ticket; instructions?: (string | undefined)[]; whole?: Message[] },
 ): Promise<Joining & { added?: Additions }> {
-  if (!gate.guards(state.spec.agent)) return request;
+  const otherAgents = askingAgents(state, request.answers);
+  if (![state.spec.agent, ...otherAgents].some((agent) => gate.guards(agent))) return request;
   const { replacement, answers, messages, ticket, whole } = request;
   const isOwn = isOwnIn(state);
   const results = resultsOf(state, answers);
   const news = [...replacement.filter((message) => !isOwn(message)), ...results.values(), ...messages];
   const instructions = joined(request.instructions ?? []);
   if (news.length === 0 && !instructions) return request;
-  const passage = await gate.passJoining({ run: runInfo(state), messages: news, instructions, ticket, history: whole });
+  const passage = await gate.passJoining({
+    run: runInfo(state),
+    otherAgents,
+    messages: news,
+    instructions,
+    ticket,
+    history: whole,
+  });
   return {
     replacement: withPassed(replacement, passage),
     answers: answers.map((answer) => {
@@ -117,9 +131,7 @@ export async function screenJoining(
 
 /** The model reads a client's result, the reason for a denial, and an approver's edit, in a tool's message. */
 function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
-  const ids = new Map(
-    state.iterations.flatMap(({ calls }) => calls.map(({ step, id }) => [stepId(step), id] as const)),
-  );
+  const ids = new Map(state.iterations.flatMap(shownCalls).map(({ step, id }) => [stepId(step), id] as const));
   return new Map(
     answers.flatMap((answer) => {
       const { step_id, attachments } = answer;

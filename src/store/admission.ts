@@ -1,6 +1,6 @@
 import { kindOf, type Logged, type RunKind, type RunStart } from '../log/entries.ts';
+import type { StoredStatus } from '../log/settling.ts';
 import { ROOT } from '../protocol/chat-request.ts';
-import type { RunStatus } from '../protocol/events.ts';
 import { unreachable } from '../support/errors.ts';
 import { newId } from '../support/ids.ts';
 import { encodeOwner, type Sql } from './database.ts';
@@ -30,7 +30,7 @@ export interface NewRun {
 
 export interface UnfinishedRun {
   id: string;
-  status: RunStatus;
+  status: StoredStatus;
   reserved: number;
 }
 
@@ -40,7 +40,7 @@ export interface AdmissionFacts {
   /** The request branches from a message that its conversation does not have. */
   lacksParent: boolean;
   /** The conversation's active run, and all its runs that have not ended, the newest first. */
-  active?: { id: string; status: RunStatus; kind?: RunKind; agent?: string; unfinished: string[] };
+  active?: { id: string; status: StoredStatus; kind?: RunKind; agent?: string; unfinished: string[] };
   /** The owner's runs that have the request's label and have not ended, the newest first. */
   labelled?: UnfinishedRun[];
   /** With the database's time, which all nodes share. */
@@ -179,7 +179,7 @@ async function activeRunOf(
   withKind = false,
 ): Promise<AdmissionFacts['active']> {
   if (id === null) return undefined;
-  const [run] = await sql.all<{ status: RunStatus }>('SELECT status FROM runs WHERE id = ?', id);
+  const [run] = await sql.all<{ status: StoredStatus }>('SELECT status FROM runs WHERE id = ?', id);
   const start = withKind ? await startOf(sql, id) : undefined;
   return {
     id,

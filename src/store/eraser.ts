@@ -67,7 +67,10 @@ export class Eraser {
     };
     await removeAll('key AS id FROM conversations', discardConversation);
     const someRuns = async (sql: Sql) =>
-      discardRuns(sql, await sql.all('SELECT id FROM runs WHERE owner = ? LIMIT ?', owner, BATCH_ROWS));
+      discardRuns(
+        sql,
+        await sql.all('SELECT id FROM runs WHERE owner = ? AND parent_run_id IS NULL LIMIT ?', owner, BATCH_ROWS),
+      );
     while (await this.#discard({ owner: name }, someRuns)) await this.#trash.empty(name);
     await removeAll('id FROM files', removeFile);
     for (const table of ['sign_ins', 'connections', 'denials', 'webhooks'])

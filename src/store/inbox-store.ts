@@ -1,6 +1,6 @@
 import type { InboxItem, Reply } from '../log/entries.ts';
+import { type StoredStatus, shownStatus } from '../log/settling.ts';
 import type { Call } from '../log/state.ts';
-import type { RunStatus } from '../protocol/events.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson } from '../support/json.ts';
 import type { Database, Sql } from './database.ts';
@@ -79,12 +79,12 @@ export const CANCEL: Posting = { item: { type: 'cancel' }, key: 'cancel' };
 
 /** Each of a call's waits takes one reply. */
 export function replyPosting(
-  { step, earlierWaits }: Pick<Call, 'step' | 'earlierWaits'>,
+  { step, earlierWaits = 0, via }: Pick<Call, 'step' | 'earlierWaits' | 'via'>,
   reply: Reply,
   by?: string,
 ): Posting {
   const key = earlierWaits ? `answer:${step}:${earlierWaits}` : `answer:${step}`;
-  return { item: { type: 'answer', step, reply, by }, key };
+  return { item: { type: 'answer', step, reply, by, wait: via && earlierWaits }, key };
 }
 
 /** A call takes one callback, or else the news that none has come in time. */
@@ -95,7 +95,7 @@ export const callbackPosting = (step: number, reply: Reply): Posting => ({
 
 export async function post(sql: Sql, runId: string, postings: Posting[]): Promise<Receipt> {
   const [run] = await sql.all<{
-    status: RunStatus;
+    status: StoredStatus;
     node: string | null;
     home: string | null;
     inbox_count: number;
@@ -108,9 +108,9 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
     if (run.ended_at !== null && posting.item.type === 'cancel') continue;
     if (
       run.ended_at !== null ||
-      (posting.atPause !== undefined && (run.status !== 'paused' || run.inbox_count !== posting.atPause))
+      (posting.atPause !== undefined && (!/^(paused|waiting)$/.test(run.status) || run.inbox_count !== posting.atPause))
     ) {
-      throw new Refusal('run_not_paused', `The run has moved on: it is ${run.status}.`);
+      throw new Refusal('run_not_paused', `The run has moved on: it is ${shownStatus(run.status)}.`);
     }
     fresh.push(posting);
   }

@@ -1,4 +1,4 @@
-import type { RunStatus } from '../protocol/events.ts';
+import type { StoredStatus } from '../log/settling.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import { type Database, type Sql, StoreError } from './database.ts';
 
@@ -17,7 +17,7 @@ export class ListingStore {
   }
 
   async read(runId: string): Promise<RunListing | undefined> {
-    const [run] = await this.#database.all<{ status: RunStatus; listing: string | null; last: number }>(
+    const [run] = await this.#database.all<{ status: StoredStatus; listing: string | null; last: number }>(
       'SELECT status, listing, (SELECT max(position) FROM log WHERE run_id = id) AS last FROM runs WHERE id = ?',
       runId,
     );

@@ -246,4 +246,6 @@ export const MIGRATIONS = [
    CREATE INDEX webhooks_by_due ON webhooks (receiver, due_at);
    CREATE INDEX webhooks_by_node ON webhooks (node) WHERE node IS NOT NULL;
    CREATE INDEX webhooks_by_owner ON webhooks (owner, run_id)`,
+
+  'ALTER TABLE runs ADD COLUMN parent_run_id TEXT',
 ];

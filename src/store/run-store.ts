@@ -1,4 +1,5 @@
 import type { Logged } from '../log/entries.ts';
+import type { Mail } from '../log/mail.ts';
 import type { Settling } from '../log/settling.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
@@ -8,8 +9,9 @@ import { noteSignInWaits } from './connection-store.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import { encodeListing, writeListing } from './listing-store.ts';
 import type { Outbox } from './outbox.ts';
-import type { Signals } from './signals.ts';
-import type { Transactions } from './transactions.ts';
+import type { Signal, Signals } from './signals.ts';
+import type { Locks, Transactions } from './transactions.ts';
+import { deliver, lockTree } from './tree-store.ts';
 import { endTurn, lockConversationOf } from './turns.ts';
 import { addUsage } from './usage-store.ts';
 
@@ -23,6 +25,8 @@ export interface Append {
   settles?: Settling;
   /** How the run stands after these entries, where its log has grown too large to read for a list. */
   listing?: RunListing;
+  /** For other runs of its tree. */
+  mail?: Mail;
 }
 
 export type AppendResult = 'written' | 'fenced' | 'unread_inbox';
@@ -31,6 +35,7 @@ interface Settled {
   result: AppendResult;
   /** The run whose turn it now is in the conversation. */
   next?: string;
+  signals?: Signal[];
 }
 
 export interface StoredLog {
@@ -76,6 +81,7 @@ export class RunStore {
   /** Safe to repeat when its outcome is unknown. */
   async append(append: Append): Promise<AppendResult> {
     if (append.settles) return this.#settle(append, append.settles, this.#outbox.prepare(append.runId, append.settles));
+    if (append.mail) return this.#appendWithMail(append, append.mail);
     const written = await this.#database.run(
       `INSERT INTO log (run_id, position, entries)
        SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.#database.forUpdate}
@@ -114,15 +120,17 @@ export class RunStore {
     // One short index scan for each status spares every run a second index.
     const [column, value] = conversation ? ['conversation', conversation] : ['owner', encodeOwner(owner)];
     const found = await Promise.all(
-      statuses.map((status) =>
-        this.#database.all<{ id: string }>(
-          `SELECT id FROM runs WHERE ${column} = ? AND status = ? AND id < ? ORDER BY id DESC LIMIT ?`,
-          value,
-          status,
-          before,
-          limit,
+      statuses
+        .flatMap((status) => (status === 'running' ? [status, 'waiting'] : status))
+        .map((status) =>
+          this.#database.all<{ id: string }>(
+            `SELECT id FROM runs WHERE ${column} = ? AND status = ? AND id < ? AND parent_run_id IS NULL ORDER BY id DESC LIMIT ?`,
+            value,
+            status,
+            before,
+            limit,
+          ),
         ),
-      ),
     );
     return found.flat().map(({ id }) => id);
   }
@@ -182,47 +190,71 @@ export class RunStore {
     return this.#database.sync();
   }
 
+  async #appendWithMail({ runId, epoch, row, entries, listing }: Append, mail: Mail): Promise<AppendResult> {
+    const json = JSON.stringify(entries);
+    const signals = await this.#transactions.attempt(locksFor(mail), async (sql) => {
+      await lockTree(sql, mail);
+      const held = await sql.all(`SELECT 1 FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`, runId, epoch);
+      if (held.length === 0) return undefined;
+      const statement = 'INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?) ON CONFLICT DO NOTHING';
+      // The row is there already where the reply to its commit was lost.
+      if (!(await sql.run(statement, runId, row, json))) return [];
+      if (listing) await writeListing(sql, { rows: row + 1, listing });
+      return deliver(sql, { runId, row }, mail);
+    });
+    for (const signal of signals ?? []) this.#signals.send(signal);
+    return signals ? 'written' : 'fenced';
+  }
+
   async #settle(
-    { runId, epoch, row, entries }: Append,
+    { runId, epoch, row, entries, mail }: Append,
     { owner, status, listing, inboxRead, tokensUsed, roles, signIns, wakeAt, returnsHere, turn }: Settling,
     addWebhooks: ((sql: Sql) => Promise<void>) | undefined,
   ): Promise<AppendResult> {
     const json = JSON.stringify(entries);
-    const { result, next } = await this.#transactions.attempt<Settled>({ owner }, async (sql) => {
-      // Always the conversation before the run, so that two transactions cannot wait for each other.
-      const conversation = turn && (await lockConversationOf(sql, runId));
-      const [run] = await sql.all<{ inbox_count: number; charged: number }>(
-        `SELECT inbox_count, charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
-        runId,
-        epoch,
-      );
-      // Settling raises the epoch, so this may be the repeat of a commit whose reply was lost.
-      if (!run && (await isLogged(sql, runId, row, json)))
-        return { result: 'written', next: conversation?.active_run_id ?? undefined };
-      if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
-      await sql.run(
-        `UPDATE runs SET status = ?, home = ${returnsHere ? 'node' : 'NULL'}, node = NULL, epoch = epoch + 1,
+    const { result, next, signals } = await this.#transactions.attempt<Settled>(
+      { owner, ...locksFor(mail) },
+      async (sql) => {
+        // Always the conversation before the run, so that two transactions cannot wait for each other.
+        const conversation = turn && (await lockConversationOf(sql, runId));
+        if (mail) await lockTree(sql, mail);
+        const [run] = await sql.all<{ inbox_count: number; charged: number }>(
+          `SELECT inbox_count, charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
+          runId,
+          epoch,
+        );
+        // Settling raises the epoch, so this may be the repeat of a commit whose reply was lost.
+        if (!run && (await isLogged(sql, runId, row, json)))
+          return { result: 'written', next: conversation?.active_run_id ?? undefined };
+        if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
+        await sql.run(
+          `UPDATE runs SET status = ?, home = ${returnsHere ? 'node' : 'NULL'}, node = NULL, epoch = epoch + 1,
          wake_at = ?, ended_at = ?, charged = ?, reserved = 0, listing = ? WHERE id = ?`,
-        status,
-        wakeAt ?? null,
-        status === 'paused' ? null : clock.now(),
-        Math.max(tokensUsed, run.charged),
-        listing ? encodeListing({ rows: row + 1, listing }) : null,
-        runId,
-      );
-      await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);
-      if (roles) await noteRoles(sql, runId, roles);
-      if (signIns) await noteSignInWaits(sql, runId, signIns);
-      await addWebhooks?.(sql);
-      const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
-      await addUsage(sql, owner, tokensUsed - run.charged);
-      return { result: 'written', next };
-    });
+          status,
+          wakeAt ?? null,
+          status === 'paused' || status === 'waiting' ? null : clock.now(),
+          Math.max(tokensUsed, run.charged),
+          listing ? encodeListing({ rows: row + 1, listing }) : null,
+          runId,
+        );
+        await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);
+        if (roles) await noteRoles(sql, runId, roles);
+        if (signIns) await noteSignInWaits(sql, runId, signIns);
+        await addWebhooks?.(sql);
+        const next = conversation && turn && (await endTurn(sql, conversation, runId, turn));
+        const signals = mail && (await deliver(sql, { runId, row }, mail));
+        await addUsage(sql, owner, tokensUsed - run.charged);
+        return { result: 'written', next, signals };
+      },
+    );
+    for (const signal of signals ?? []) this.#signals.send(signal);
     if (next) this.#signals.send({ type: 'runnable', runId: next });
     if (addWebhooks) this.#outbox.onAdded();
     return result;
   }
 }
+
+const locksFor = (mail: Mail | undefined): Locks => (mail ? { row: ['runs', mail.rootId] } : {});
 
 async function isLogged(sql: Sql, runId: string, row: number, json: string): Promise<boolean> {
   const found = await sql.all('SELECT 1 FROM log WHERE run_id = ? AND position = ? AND entries = ?', runId, row, json);

@@ -1,7 +1,7 @@
 /** Word that something has happened. It only saves waiting: any signal may be lost, so nodes also look for themselves. */
 export type Signal =
   /** The run should be going, and nobody holds it. */
-  | { type: 'runnable'; runId: string; hasHome?: true }
+  | { type: 'runnable'; runId: string; hasHome?: true; isInTree?: true }
   /** Something is in the inbox of a run that is being driven. */
   | { type: 'posted'; runId: string }
   | { type: 'deleted'; runId: string }

@@ -18,6 +18,7 @@ import { signingKey } from './signing-keys.ts';
 import { SizeStore } from './size-store.ts';
 import { Transactions } from './transactions.ts';
 import { Trash } from './trash.ts';
+import { TreeStore } from './tree-store.ts';
 import { UsageStore } from './usage-store.ts';
 
 export interface Store {
@@ -29,6 +30,7 @@ export interface Store {
   denials: DenialStore;
   leases: LeaseStore;
   sizes: SizeStore;
+  trees: TreeStore;
   conversations: ConversationStore;
   usage: UsageStore;
   readTokens: ReadTokenStore;
@@ -67,6 +69,7 @@ export async function openStore(
     denials: new DenialStore(database),
     leases: new LeaseStore(database, forLeases),
     sizes: new SizeStore(database),
+    trees: new TreeStore(database),
     conversations: new ConversationStore(database, transactions),
     usage: new UsageStore(database, transactions, patienceMs),
     readTokens: new ReadTokenStore(database),

@@ -4,6 +4,7 @@ import { dropExpiredHolds, releaseRun } from './file-holds.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
 import type { Locks, Transactions } from './transactions.ts';
+import { treeOf } from './tree-store.ts';
 
 /** Of one transaction. Small enough that streams go on between two, and that a nearly full disk has room for one. */
 const BATCH_BYTES = 512 * 1024;
@@ -102,14 +103,25 @@ export async function discardConversation(sql: Sql, key: string): Promise<void> 
   await discard(sql, 'conversation', 'conversations', 'key', key);
 }
 
-export async function discardRuns(sql: Sql, runs: { id: string }[]): Promise<string[]> {
-  for (const { id } of runs) {
-    // The run's own row first: without it, no append can add to what is deleted next.
-    await discard(sql, 'run', 'runs', 'id', id);
-    for (const table of SMALL_TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
-    await releaseRun(sql, id);
+/** Each with its descendants, until about a batch of runs has gone. Returns the ids of those. */
+export async function discardRuns(sql: Sql, roots: { id: string }[]): Promise<string[]> {
+  const gone: string[] = [];
+  for (const root of roots) {
+    if (gone.length >= BATCH_ROWS) break;
+    // The root first: without it, its tree can get no more runs.
+    await discardRun(sql, root.id);
+    const tree = await treeOf(sql, root.id);
+    for (const { id } of tree) await discardRun(sql, id);
+    gone.push(root.id, ...tree.map(({ id }) => id));
   }
-  return runs.map(({ id }) => id);
+  return gone;
+}
+
+async function discardRun(sql: Sql, id: string): Promise<void> {
+  // The run's own row first: without it, no append can add to what is deleted next.
+  await discard(sql, 'run', 'runs', 'id', id);
+  for (const table of SMALL_TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
+  await releaseRun(sql, id);
 }
 
 async function discard(sql: Sql, kind: Kind, table: string, key: string, id: string): Promise<void> {

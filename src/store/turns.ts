@@ -25,7 +25,7 @@ export async function lockConversationOf(sql: Sql, runId: string): Promise<TurnT
 
 export async function unfinishedRuns(sql: Sql, conversation: string): Promise<string[]> {
   const rows = await sql.all<{ id: string }>(
-    `SELECT id FROM runs WHERE conversation = ? AND status IN ('queued', 'running', 'paused') ORDER BY id DESC`,
+    `SELECT id FROM runs WHERE conversation = ? AND status IN ('queued', 'running', 'waiting', 'paused') ORDER BY id DESC`,
     conversation,
   );
   return rows.map(({ id }) => id);

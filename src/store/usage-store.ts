@@ -8,6 +8,7 @@ export interface Standing {
   tokensUsed: number;
   /** Set aside for model calls that are under way. */
   tokensReserved: number;
+  /** A tree counts as one. */
   activeRuns: number;
   /** When the day's count starts afresh: midnight UTC. */
   resetsAt: number;
@@ -122,8 +123,8 @@ export async function saveMinute(sql: Sql, owner: string, { start, runs }: Minut
 
 export async function standingOf(sql: Sql, owner: string): Promise<Standing> {
   const [row] = await sql.all<{ active: number; reserved: number | null; used: number | null }>(
-    `SELECT COUNT(*) AS active, SUM(reserved) AS reserved, (SELECT tokens FROM daily_usage WHERE owner = ? AND day = ?) AS used
-     FROM runs WHERE owner = ? AND status IN ('queued', 'running')`,
+    `SELECT COUNT(*) - COUNT(parent_run_id) AS active, SUM(reserved) AS reserved, (SELECT tokens FROM daily_usage WHERE owner = ? AND day = ?) AS used
+     FROM runs WHERE owner = ? AND status IN ('queued', 'running', 'waiting')`,
     encodeOwner(owner),
     today(),
     encodeOwner(owner),

@@ -39,6 +39,9 @@ export type Approval = boolean | { role: string };
 /** What the operator's code is told of a run. */
 export interface RunInfo {
   runId: string;
+  /** Of a child run: the run that started it, and the one at which its calls are answered. */
+  parentRunId?: string;
+  rootRunId?: string;
   requestId?: string;
   traceparent?: string;
   /** When the run was asked for, in milliseconds since 1970. */

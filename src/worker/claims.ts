@@ -179,11 +179,16 @@ export class Claims {
     const { store, logger, disown } = this.#options;
     const outcome: Outcome = { failure };
     const listing = store.outbox.isInUse ? await store.listings.read(run.id) : undefined;
+    const mail = await store.trees.lastMailOf(run.id, {
+      code: 'failed',
+      content: `The agent failed: ${failure.message}`,
+    });
     const result = await store.runs.append({
       runId: run.id,
       epoch,
       row: log.rows,
       entries: [{ type: 'run.ended', outcome, at: clock.now() }],
+      mail,
       settles: {
         owner: run.owner,
         status: 'failed',
@@ -191,7 +196,7 @@ export class Claims {
         tokensUsed: 0,
         roles: [],
         turn: { messages: [], from: 1 },
-        webhookEvent: () => givenUpEventOf(run, failure, clock.now(), listing),
+        webhookEvent: () => (mail.rootId === run.id ? givenUpEventOf(run, failure, clock.now(), listing) : undefined),
       },
     });
     if (result === 'written') logger.error({ run_id: run.id, reason: failure.message }, 'run given up');

@@ -48,7 +48,10 @@ export class Worker {
   /** Runs that are not driven here, though the store may say so. The next poll frees them for any node to claim. */
   readonly #disowned = new Map<string, Departure | undefined>();
   #timers: { stop(): Promise<void> }[] = [];
+  /** Runs of trees that are being claimed. A node that is stopping takes these on until its grace is over. */
+  readonly #arriving: string[] = [];
   #draining = false;
+  #leaving = false;
   #stopped = false;
 
   constructor(options: WorkerOptions) {
@@ -63,7 +66,7 @@ export class Worker {
       capacity: this.#capacity,
       blame: this.#blame,
       logger: loop.logger,
-      wants: (id) => !this.#draining && !this.#active.has(id),
+      wants: (id) => !this.#active.has(id) && (!this.#draining || (!this.#leaving && this.#arriving.includes(id))),
       drive: (feed, claim, place) => this.#drive(feed, claim, place),
       disown: (id, departure) => this.#disowned.set(id, departure),
     });
@@ -130,6 +133,7 @@ export class Worker {
   async stop(graceMs: number): Promise<void> {
     this.#draining = true;
     await this.#untilIdle(graceMs);
+    this.#leaving = true;
     for (const { run } of this.#active.values()) run.handOver();
     await this.#untilIdle(graceMs);
     this.#stopped = true;
@@ -145,8 +149,8 @@ export class Worker {
   }
 
   async #untilIdle(ms: number): Promise<void> {
-    for (const deadline = clock.monotonic() + ms; !this.#capacity.isIdle && clock.monotonic() < deadline; )
-      await sleep(20);
+    const isBusy = () => !this.#capacity.isIdle || this.#arriving.length > 0;
+    for (const deadline = clock.monotonic() + ms; isBusy() && clock.monotonic() < deadline; ) await sleep(20);
   }
 
   /** Drives a run that the store says is this node's. */
@@ -156,6 +160,7 @@ export class Worker {
     feed.startDriving();
     place.onLoaded();
     if (this.#stopped) run.abandon();
+    else if (this.#leaving) run.handOver();
     this.#relay?.publish(feed);
     const driven = { run, finished: this.#supervise(run, place) };
     this.#active.set(feed.state.id, driven);
@@ -177,6 +182,8 @@ export class Worker {
     } finally {
       this.#active.delete(state.id);
       feed.stopDriving();
+      // Its stream stays open, and whichever node a child ends on takes it up.
+      if (state.waitsForChildren && feeds.peek(state.id)) this.#relay?.watch(feed);
       place.release();
       if (!this.#draining) this.#claims.onRoomFreed().catch(this.#noteOutage);
     }
@@ -192,9 +199,14 @@ export class Worker {
       return this.#options.feeds.peek(runId)?.markDeleted();
     }
     if (type !== 'runnable') return this.#relay?.onSignal(signal);
-    // A driver that is still here has just paused the run, and is on its way out.
-    await active?.finished;
-    return this.#claims.claimRunnable(runId);
+    if (signal.isInTree) this.#arriving.push(runId);
+    try {
+      // A driver that is still here has just paused the run, and is on its way out.
+      await active?.finished;
+      await this.#claims.claimRunnable(runId);
+    } finally {
+      if (signal.isInTree) this.#arriving.splice(this.#arriving.indexOf(runId), 1);
+    }
   }
 
   /** Finds whatever no signal has told of. */

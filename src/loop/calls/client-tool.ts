@@ -1,6 +1,7 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
 import { checkIfPossible } from '../../tools/caller-schema.ts';
+import { type Delegate, delegateTool, delegateToolName } from '../../tools/delegate.ts';
 import { handoffTool, handoffToolName } from '../../tools/handoff.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { OwnersTools } from '../../tools/owners-tools.ts';
@@ -10,7 +11,7 @@ import { inScope, mayMatchUnder, prefixOf } from '../../tools/tool-set.ts';
 
 export type ToolLookup = Pick<OwnersTools, 'get' | 'select' | 'standInFor' | 'governed'>;
 
-export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools' | 'handoffs'>;
+export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools' | 'handoffs' | 'delegates'>;
 
 /** One of a run's tools: the caller's own, or the server's. */
 export function toolOf(spec: RunTools, registry: ToolLookup, name: string): Tool | undefined {
@@ -18,12 +19,17 @@ export function toolOf(spec: RunTools, registry: ToolLookup, name: string): Tool
   if (declared) return clientTool(declared);
   const handoff = spec.handoffs?.find(({ agent }) => handoffToolName(agent) === name);
   if (handoff) return registry.governed(handoffTool(handoff));
+  const delegate = delegateOf(spec, name);
+  if (delegate) return registry.governed(delegateTool(delegate));
   const deferred = deferredOf(spec, registry);
   if (deferred && name === spec.search?.find) return findTools(spec.search, deferred);
   if (name === spec.search?.use) return useTool(spec.search);
   if (!spec.tools.includes(name)) return deferred?.get(name);
   return registry.get(name) ?? (isSignInTool(name) ? standInOf(spec, registry, name) : undefined);
 }
+
+export const delegateOf = ({ delegates, tools }: RunTools, name: string): Delegate | undefined =>
+  delegates?.find(({ agent }) => delegateToolName(agent) === name && tools.includes(name));
 
 /** What runs for a call of a tool that the run could have, were its owner signed in. It waits for that. */
 export function standInOf({ signIns }: RunTools, registry: ToolLookup, name: string): Tool | undefined {

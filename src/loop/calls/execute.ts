@@ -90,7 +90,7 @@ function factsOf({ state, files }: ActiveRun, call: Call, { callbackTokens }: Lo
   return {
     runId,
     makeToken: () => callbackTokens.of({ runId, step }),
-    conversationId: state.conversation?.id,
+    conversationId: state.conversation?.id ?? state.parent?.conversationId,
     metadata: state.metadata && structuredClone(state.metadata),
     files: { read: (id) => untraced(() => readWhole(files, owner, id)) },
     owner,

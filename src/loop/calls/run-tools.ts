@@ -1,19 +1,33 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
 import { targetOf } from '../../log/fold-handoff.ts';
-import { type Call, isDeferred, isQuestion, isUnderWay, isWaiting, openCalls, type RunState } from '../../log/state.ts';
+import {
+  awaitsChild,
+  type Call,
+  isDeferred,
+  isQuestion,
+  isReady,
+  isUnderWay,
+  isWaiting,
+  openCalls,
+  type RunState,
+} from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
 import { type CallResult, failure, type RawResult, resultOf } from '../../tools/result.ts';
+import type { Action } from '../action.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
-import { deferredOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
+import { deferredOf, delegateOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
 import { defer, isLeftToCallback, resultOfCallback } from './deferral.ts';
+import { delegate } from './delegate.ts';
 import { execute } from './execute.ts';
 import { keepResult, reviewResult } from './keep-result.ts';
 import { resultOfQuestion, unfinished } from './suspend.ts';
+
+type Skip = Extract<Action, { type: 'skip_calls' }>;
 
 /** Runs calls side by side until each has a result or waits for the caller. An answer may start one at any time. */
 export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<void> {
@@ -29,14 +43,14 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
     }
     running.delete(call);
     // Its answer may have come while it was still counted as running.
-    if ((call.suspension ?? call.callback)?.reply && !call.result) queuedAt = undefined;
+    if (((call.suspension ?? call.callback)?.reply ?? call.child?.result) && !call.result) queuedAt = undefined;
   };
   for (;;) {
     // Only word from outside makes another call ready.
     if (queuedAt !== run.state.inboxRead) {
       queuedAt = run.state.inboxRead;
       queue = openCalls(run.state)
-        .filter((call) => !isWaiting(call) && !running.has(call) && !targetOf(run.state.spec, call.name))
+        .filter((call) => isReady(call) && !running.has(call) && !targetOf(run.state.spec, call.name))
         .reverse();
       // A reply may have come with other roles, while the run was being driven.
       if (queue.some(({ reply }) => reply)) applyRules(run, deps);
@@ -51,7 +65,9 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
   }
 }
 
-export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_run', why: string): void {
+export async function skipCall(run: ActiveRun, call: Call, { code, why }: Skip, deps: LoopDependencies): Promise<void> {
+  if (awaitsChild(call)) return run.append({ type: 'child.cancelled', step: call.step });
+  if (call.child?.result) return keepResult(run, call, await takeChild(run, call, call.child.result, deps), deps);
   // The work has been given to a client, or to whoever was to call back, and may have been done.
   const handedOut = (isWaiting(call) && call.wait?.kind === 'client_tool') || isDeferred(call);
   const skipped = handedOut
@@ -65,6 +81,7 @@ export function skipCall(run: ActiveRun, call: Call, code: 'cancelled' | 'not_ru
 /** Nothing comes of a call that has been put to the caller, or that the run was interrupted before. */
 async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<RawResult | undefined> {
   if (isLeftToCallback(call)) return takeCallback(run, call, deps);
+  if (call.child?.result) return takeChild(run, call, call.child.result, deps);
   const known = resultFromLog(call);
   if (known) return known;
   const spec = asOffered(run.state);
@@ -79,6 +96,8 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   }
   if (verdict.rewritten) run.append({ type: 'call.rewritten', step: call.step, arguments: verdict.rewritten });
   if (verdict.type === 'refuse') return verdict.result;
+  const agent = delegateOf(run.state.spec, call.name)?.agent;
+  if (agent) return delegate(run, call, tool, { agent, text: (verdict.args as { task: string }).task }, deps);
   const quiet = run.quietPeriod();
   if (quiet) await run.unlessInterrupted(quiet);
   const permit = deps.tools.permitFor(tool);
@@ -106,6 +125,11 @@ function takeCallback(run: ActiveRun, call: Call, deps: LoopDependencies) {
 
 const reviewed = (run: ActiveRun, call: Call, result: RawResult, deps: LoopDependencies) =>
   deps.hooks.has('afterToolCall', run.state.spec.agent) ? reviewResult(run, call, result, deps) : result;
+
+function takeChild(run: ActiveRun, call: Call, given: CallResult, deps: LoopDependencies) {
+  const result = { ...given, maxChars: toolOf(run.state.spec, deps.tools, call.name)?.policy.maxResultChars };
+  return reviewed(run, call, result, deps);
+}
 
 function unknownTool(spec: RunSpec, registry: ToolLookup, written: string): CallResult {
   // The model knows the tools by their aliases.

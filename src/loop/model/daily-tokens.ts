@@ -5,7 +5,7 @@ import { estimatePrompt } from '../../model/tokens.ts';
 import type { Spender } from '../../store/usage-store.ts';
 import { clock } from '../../support/clock.ts';
 import { sleep } from '../../support/timers.ts';
-import type { DailyTokens } from '../dependencies.ts';
+import type { DailyTokens, LoopDependencies } from '../dependencies.ts';
 
 /** The most that a model is taken to write unasked. A cap of ours would cut answers short, and some vendors refuse one. */
 const LONGEST_ANSWER_TOKENS = 128_000;
@@ -55,8 +55,9 @@ export async function reserveTokens(run: ActiveRun, wanted: number, daily: Daily
 }
 
 /** Charges what the run has really used, in place of its reservation. */
-export async function chargeTokens(run: ActiveRun, daily: DailyTokens): Promise<void> {
-  await daily.reserve(spenderOf(run), 0);
+export async function chargeTokens(run: ActiveRun, { dailyTokens, usage }: LoopDependencies): Promise<void> {
+  // An ancestor's budget goes by what its descendants have been charged.
+  if (dailyTokens || run.state.parent?.budgets.length) await usage.reserve(spenderOf(run), 0, () => 'granted');
 }
 
 function spenderOf({ state, claim }: ActiveRun): Spender {

@@ -16,7 +16,7 @@ export async function directCall(run: ActiveRun, { hooks, models, tools: registr
   const given = {
     iteration: state.iterations.length + 1,
     messages: historyOf(state, earlier).map(({ private: _, ...message }) => message),
-    usage: usageOf(state.attempts),
+    usage: usageOf(state.costs),
     model: state.usualModel ?? state.model,
     tools: [...spec.tools.filter((name) => !searchTools.includes(name)), ...deferred],
   };

@@ -34,7 +34,7 @@ export async function askWithRetries<Sink extends AttemptSink>(
     const waitMs = waitBefore(error, retries);
     run.append({ type: 'model.discarded', attempt: { ...result.attempt, error: error.code } });
     run.notice('retry', `Trying again in ${(waitMs / 1000).toFixed(1)} s: ${error.message}`);
-    if (dailyTokens) await chargeTokens(run, dailyTokens);
+    await chargeTokens(run, deps);
     await run.unlessInterrupted(sleep(waitMs, { ref: false }));
   }
   return undefined;
