@@ -79,7 +79,7 @@ export function createClient(options: ClientOptions = {}) {
         options.giveUpAfterMs,
       ),
     runs: {
-      list: (query?: Paging & { status?: RunStatus; conversation_id?: string }) =>
+      list: (query?: Paging & { status?: RunStatus; conversation_id?: string; parent_run_id?: string }) =>
         get<Page<RunListing>>(['runs'], query),
       get: (id: string, query?: WithFiles) => get<RunRecord>(['runs', id], query),
       delete: (id: string) => act<void>('DELETE', ['runs', id]),

@@ -55,7 +55,9 @@ export interface Engine {
   /** Gives a deferred call its result. The token is its tool's `context.callbackToken`. */
   callback(token: string, body: Callback): Promise<CallbackReceipt>;
   runs: {
-    list(options?: Paging & { status?: RunStatus; conversation_id?: string }): Promise<Page<RunListing>>;
+    list(
+      options?: Paging & { status?: RunStatus; conversation_id?: string; parent_run_id?: string },
+    ): Promise<Page<RunListing>>;
     get(id: string, options?: WithFiles): Promise<RunRecord>;
     delete(id: string, options?: CallOptions): Promise<void>;
     /** A token with which a browser's `EventSource` can follow the run. */

@@ -11,6 +11,7 @@ export function logRunEnds(logger: Logger): Observer {
         {
           request_id: run.requestId,
           run_id: run.runId,
+          parent_run_id: run.parentRunId,
           owner: run.owner,
           agent: run.agent,
           conversation_id: run.conversationId,

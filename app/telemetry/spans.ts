@@ -26,6 +26,10 @@ const WELL_KNOWN_PROVIDERS = new Map([
   ['xai', 'x_ai'],
 ]);
 
+const digestOf = (runId: string) => createHash('sha256').update(runId).digest('hex');
+
+const spanIdIn = (digest: string) => digest.slice(32, 48);
+
 /** Derives the ids of a run's own span from the run's id, so that every node arrives at the same ones. */
 export class RunIds implements IdGenerator {
   readonly #random = new RandomIdGenerator();
@@ -36,11 +40,11 @@ export class RunIds implements IdGenerator {
   }
 
   generateSpanId(): string {
-    return this.#digest?.slice(32, 48) ?? this.#random.generateSpanId();
+    return this.#digest ? spanIdIn(this.#digest) : this.#random.generateSpanId();
   }
 
   fixedFor(runId: string, start: () => Span): Span {
-    this.#digest = createHash('sha256').update(runId).digest('hex');
+    this.#digest = digestOf(runId);
     try {
       return start();
     } finally {
@@ -52,14 +56,16 @@ export class RunIds implements IdGenerator {
 /** Spans in the GenAI conventions. Each is made once its work is over, so nothing is held for a run. */
 export function spanObserver(tracer: Tracer, ids: RunIds, addresses: ReadonlyMap<string, URL>): Observer {
   /** Made anew for each child, to pass on its ids and its sampling decision. Only the last one is ended, and so sent. */
-  const runSpan = ({ runId, agent, createdAt, traceparent }: RunInfo) =>
-    ids.fixedFor(runId, () =>
-      tracer.startSpan(
-        agent ? `invoke_agent ${agent}` : 'invoke_agent',
-        { startTime: createdAt },
-        parentIn(traceparent),
-      ),
-    );
+  const runSpan = (run: RunInfo): Span => {
+    const [name, context] = [run.agent ? `invoke_agent ${run.agent}` : 'invoke_agent', contextOf(run)];
+    return ids.fixedFor(run.runId, () => tracer.startSpan(name, { startTime: run.createdAt }, context));
+  };
+  /** A child run is in its root's trace, under its parent's span. */
+  const contextOf = ({ parentRunId, rootRunId, ...run }: RunInfo) => {
+    if (!parentRunId || !rootRunId) return parentIn(run.traceparent);
+    const root = runSpan({ ...run, runId: rootRunId }).spanContext();
+    return trace.setSpanContext(ROOT_CONTEXT, { ...root, spanId: spanIdIn(digestOf(parentRunId)) });
+  };
   const childSpan = (run: RunInfo & { durationMs: number }, name: string, kind: SpanKind) =>
     tracer.startSpan(
       name,

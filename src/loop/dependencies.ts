@@ -2,6 +2,8 @@ import type { Logger } from 'pino';
 import type { HookRunner } from '../hooks/runner.ts';
 import type { ActiveRun } from '../live/active-run.ts';
 import type { AgentChange } from '../log/entries.ts';
+import type { NewChild } from '../log/mail.ts';
+import type { RunState } from '../log/state.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import type { ProviderHealth } from '../model/health.ts';
 import type { TreeStore } from '../store/tree-store.ts';
@@ -9,8 +11,8 @@ import type { Reservation, Spender, UsageStore } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
 import type { Semaphores } from '../support/semaphore.ts';
 import type { CallbackTokens } from '../tools/callback-tokens.ts';
+import type { Task } from '../tools/delegate.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
-import type { ChildMaker } from './calls/delegate.ts';
 import type { HeldCalls } from './calls/held-calls.ts';
 import type { Judge } from './rules.ts';
 
@@ -45,7 +47,8 @@ export interface LoopDependencies {
   prepareHandoff(run: ActiveRun, agent: string): Promise<AgentChange>;
   heldCalls: HeldCalls;
   callbackTokens: CallbackTokens;
-  makeChild: ChildMaker;
+  /** Resolves a task as if the parent's caller had asked for it. Throws a `Refusal` where they could not have. */
+  makeChild(parent: RunState, task: Task): Promise<NewChild>;
   trees: TreeStore;
   usage: Pick<UsageStore, 'reserve'>;
   /** Absent where owners have no daily limit. */

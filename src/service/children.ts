@@ -3,12 +3,12 @@ import { placeInfo, runInfo } from '../hooks/runner.ts';
 import { FORMATS, formatOf, type Parent } from '../log/entries.ts';
 import type { NewChild } from '../log/mail.ts';
 import { type RunState, timeTaken, tokensLeft } from '../log/state.ts';
-import type { Task } from '../loop/calls/delegate.ts';
 import type { Agent } from '../policy/agents.ts';
 import type { ClientTool } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
+import type { Task } from '../tools/delegate.ts';
 import type { Dependencies, Runs } from './runs.ts';
 
 /** Makes a task a run, the way that a request of the parent's caller would be made one. */

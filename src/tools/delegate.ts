@@ -6,6 +6,14 @@ export interface Delegate {
   description?: string;
 }
 
+/** What a call of it asks for, and what the call's policy adds. */
+export interface Task {
+  agent: string;
+  text: string;
+  hidden?: true;
+  timeoutMs?: number;
+}
+
 export const delegateToolName = (agent: string): string => `agents.${agent}`;
 
 const PARAMETERS = {

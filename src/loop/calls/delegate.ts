@@ -1,23 +1,13 @@
 import type { ActiveRun } from '../../live/active-run.ts';
-import type { NewChild } from '../../log/mail.ts';
-import type { Call, RunState } from '../../log/state.ts';
+import type { Call } from '../../log/state.ts';
 import { Refusal } from '../../protocol/refusal.ts';
+import type { Task } from '../../tools/delegate.ts';
 import { type CallResult, failure } from '../../tools/result.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 
 /** With the root. */
 const MAX_DEPTH = 4;
-
-export interface Task {
-  agent: string;
-  text: string;
-  hidden?: true;
-  timeoutMs?: number;
-}
-
-/** Resolves a task as if the parent's caller had asked for it. Throws a `Refusal` where they could not have. */
-export type ChildMaker = (parent: RunState, task: Task) => Promise<NewChild>;
 
 /** Starts a call's child. Returns a result where there can be none. */
 export async function delegate(
