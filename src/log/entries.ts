@@ -267,7 +267,8 @@ export interface Report {
 export interface ReportedCall {
   /** In the child that reports it. */
   step: number;
-  origin: { runId: string; step: number; agent?: string };
+  /** The run that has made it. It is `hidden` where any call on the way down to it is. */
+  origin: { runId: string; step: number; agent?: string; hidden?: true };
   name: string;
   arguments: string;
   hidden?: true;

@@ -122,5 +122,6 @@ function openRelayed(state: RunState, child: Child, reported: ReportedCall, at: 
 function finishRelayed(state: RunState, call: Call, result: CallResult, at: number): void {
   if (isWaiting(call)) changeStep(state, call.step, { status: 'stopped' });
   call.result = result;
-  addResultStep(state, { ...call, hidden: call.hidden ?? call.via?.child.call.hidden }, result, at);
+  const hidden = call.hidden ?? call.via?.origin.hidden ?? call.via?.child.call.hidden;
+  addResultStep(state, { ...call, hidden }, result, at);
 }

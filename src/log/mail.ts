@@ -75,12 +75,12 @@ function changedCalls(state: RunState, since: Mark): Call[] {
 }
 
 /** Only a call that has waited concerns the root's caller. */
-function reported({ id, spec }: RunState, call: Call): ReportedCall | undefined {
+function reported({ id, spec, parent }: RunState, call: Call): ReportedCall | undefined {
   const { step, name, hidden, wait, earlierWaits, approval, reply, result } = call;
   if (!wait) return undefined;
   return {
     step,
-    origin: call.via?.origin ?? { runId: id, step, agent: spec.agent },
+    origin: call.via?.origin ?? { runId: id, step, agent: spec.agent, hidden: parent?.hidden },
     name,
     arguments: call.revised ?? call.arguments,
     hidden,

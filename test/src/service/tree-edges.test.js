@@ -1,0 +1,241 @@
+import { describe, expect, test } from 'vitest';
+import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
+import { callBack, deferringTool } from '../../helpers/callbacks.js';
+import { MINUTE, testClock } from '../../helpers/clock.js';
+import { browse, finish } from '../../helpers/mcp/oauth.js';
+import { API_KEYS, as, signInWorld } from '../../helpers/mcp/sign-in-world.js';
+import { lastingDatabase } from '../../helpers/other-node.js';
+import { startReceiver } from '../../helpers/receiver.js';
+import { clientOf, locate, outputFor } from '../../helpers/responses.js';
+import { until, visible } from '../../helpers/stream.js';
+import { call, gate, never, spyTool } from '../../helpers/tools.js';
+import { childrenOf } from '../../helpers/trees.js';
+import { world } from '../../helpers/world.js';
+
+const ask = (agent) => call(`agents__${agent}`, { task: 'Go' });
+const to = (agent) => call(`handoff__${agent}`);
+const LOCATE = { type: 'function', function: { name: 'locate' } };
+const usage = { prompt: 90, completion: 10 };
+
+/** Each agent makes its `calls` once, and then answers with its name and all the results. It may reach whom it calls. */
+function cast(plans) {
+  const named = (calls, kind) => calls.flatMap(({ name }) => name.split(`${kind}__`)[1] ?? []);
+  const agents = Object.entries(plans).map(([name, { calls = [], ...agent }]) => [
+    name,
+    { system: name, delegates: named(calls, 'agents'), handoffs: named(calls, 'handoff'), ...agent },
+  ]);
+  function script({ body: { messages } }) {
+    const [agent] = messages[0].content.match(/\w+/);
+    const { calls } = plans[agent];
+    if (calls && !messages.some(({ content }) => content === `${agent} calls`))
+      return { text: `${agent} calls`, calls, usage };
+    const results = messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
+    return { text: `${agent}(${results.join(', ')})`, usage };
+  }
+  return { agents: Object.fromEntries(agents), script };
+}
+
+function play(plans, config) {
+  const { agents, script } = cast(plans);
+  return world(script, {
+    tools: [spyTool('book', { approval: true, behave: () => 'booked' }).tool],
+    agents,
+    ...config,
+  });
+}
+
+/** A leaf that makes these calls, two below the root. */
+const above = (...calls) => ({ lead: { calls: [ask('mid')] }, mid: { calls: [ask('leaf')] }, leaf: { calls } });
+const LEAD = { agent: 'lead' };
+const approve = ({ pending }) => ({ answers: pending.map(({ step_id }) => ({ step_id, approve: true })) });
+
+async function endOf(api, id) {
+  await until(async () => !/running|paused/.test((await api.get(`/runs/${id}`)).status));
+  return api.get(`/runs/${id}`);
+}
+
+describe('with handoffs', () => {
+  test('one waits for the child beside it, and its target has delegates of its own', async () => {
+    const { api, model } = await play({
+      lead: { calls: [to('next'), ask('first')] },
+      next: { calls: [ask('second'), ask('first')], delegates: ['second'] },
+      first: { calls: [call('book')] },
+      second: {},
+    });
+    const paused = await api.chat(LEAD);
+    expect(paused.agent).toBe('lead');
+    const done = await api.resume(paused.run_id, approve(paused));
+    expect(done.content).toMatch(/^next\(.*now with.*first\(booked\), second\(\), .*There is no tool/);
+    expect(done.usage.total_tokens).toBe(model.requests.length * 100);
+  });
+
+  test("the target's budget counts from the handoff, whatever children spent before it", async () => {
+    const { api } = await play({
+      lead: { calls: [ask('leaf'), to('next')] },
+      leaf: {},
+      next: { calls: [call('calculator', { expression: '1' })], max_total_tokens: 150 },
+    });
+    expect(await api.chat(LEAD)).toMatchObject({ agent: 'next', content: expect.stringContaining('next(') });
+  });
+
+  test('a child may hand off, and takes no steps though its new agent would', async () => {
+    const { api } = await play({ ...above(to('next')), next: { calls: [call('locate')], step_mode: true } });
+    const { run_id, pending } = await api.chat({ ...LEAD, tools: [LOCATE] });
+    expect(pending).toMatchObject([{ kind: 'client_tool', agent: 'next' }]);
+    const done = await api.resume(run_id, { answers: [{ step_id: pending[0].step_id, result: 'Tartu' }] });
+    expect(done).toMatchObject({ agent: 'lead', content: expect.stringMatching(/^lead\(mid\(next\(.*Tartu/) });
+  });
+});
+
+describe('from two levels down', () => {
+  test('a callback finishes the tree, and receivers hear of the root alone', async () => {
+    const [{ tool, tokens }, receiver] = [deferringTool(), await startReceiver()];
+    const { api } = await play(above(call('render')), { tools: [tool], webhooks: [receiver.config] });
+    const { run_id, pending } = await api.chat(LEAD);
+    expect(pending).toMatchObject([{ kind: 'callback', agent: 'leaf' }]);
+    const forged = await api.post(`/runs/${run_id}/resume`, { answers: [{ step_id: pending[0].step_id, result: 1 }] });
+    expect(forged.status).toBeGreaterThanOrEqual(400);
+    await callBack(api, tokens[0]);
+    expect((await endOf(api, run_id)).content).toBe('lead(mid(leaf(Rendered)))');
+    const events = await receiver.events(2);
+    expect(events.map(({ type, data }) => [type, data.run_id])).toEqual([
+      ['run.paused', run_id],
+      ['run.ended', run_id],
+    ]);
+  });
+
+  test.each(['render', 'book', 'locate'])('a wait of %s expires, and the tree goes on', async (name) => {
+    const clock = testClock();
+    const tools = [deferringTool({ timeoutMs: MINUTE }).tool, spyTool('book', { approval: true }).tool];
+    const { api } = await play(above(call(name)), { tools, env: { WAIT_TIMEOUT_MS: String(MINUTE) } });
+    const { run_id } = await api.chat({ ...LEAD, tools: ['*', LOCATE] });
+    clock.advance(2 * MINUTE);
+    expect((await endOf(api, run_id)).content).toMatch(/^lead\(mid\(leaf\(.*in time/);
+  });
+
+  test('a sign-in is asked for at the root', async () => {
+    const { agents, script } = cast(above(call('crm__whoami')));
+    const { ann, model } = await signInWorld({ agents });
+    model.script = script;
+    const { run_id, pending } = await ann.chat(LEAD);
+    await finish(ann, await browse(ann, pending[0].url));
+    expect((await endOf(ann, run_id)).content).toBe('lead(mid(leaf(whoami as ann)))');
+  });
+
+  test("another's role approves at the root, and cannot read the children", async () => {
+    const tools = [spyTool('book', { approval: { role: 'boss' }, behave: () => 'booked' }).tool];
+    const { api } = await play(above(call('book')), {
+      tools,
+      env: { API_KEYS },
+      roles: { boss: { owners: ['bob'] }, default: {} },
+    });
+    const [ann, bob] = [as(api, 'ann'), as(api, 'bob')];
+    const paused = await ann.chat(LEAD);
+    expect((await ann.post(`/runs/${paused.run_id}/resume`, approve(paused))).status).toBe(403);
+    expect((await bob.get('/runs')).data.map(({ run_id }) => run_id)).toEqual([paused.run_id]);
+    expect((await bob.request('GET', `/runs/${paused.pending[0].run_id}`)).status).toBe(404);
+    await bob.post(`/runs/${paused.run_id}/resume`, approve(paused));
+    expect((await endOf(ann, paused.run_id)).content).toBe('lead(mid(leaf(booked)))');
+  });
+
+  test.each(['mid', 'leaf'])('no result is shown where the call of %s is hidden', async (agent) => {
+    const { api } = await play(above(call('book')), { toolPolicy: { [`agents.${agent}`]: { visibility: 'name' } } });
+    const paused = await api.chat(LEAD);
+    const { steps } = await api.resume(paused.run_id, approve(paused));
+    expect(visible(steps, 'tool_result')[0]).toMatchObject({ name: 'book', content: '', hidden: true });
+    expect((await api.request('GET', `/runs/${paused.pending[0].run_id}`)).status).toBe(404);
+  });
+
+  test('cancelling a child that waits lets the root go on', async () => {
+    const { api } = await play(above(call('book')));
+    const { run_id } = await api.chat(LEAD);
+    const [mid] = await childrenOf(api, run_id);
+    await api.cancel(mid.run_id);
+    expect((await endOf(api, run_id)).content).toMatch(/^lead\(.*cancelled/);
+    expect(await childrenOf(api, mid.run_id)).toMatchObject([{ status: 'cancelled' }]);
+  });
+
+  test('an undo stops the children, and the call is made afresh', async () => {
+    const { api } = await play(above(call('book')));
+    const { run_id } = await api.chat(LEAD);
+    const undone = await api.post(`/runs/${run_id}/undo`, {});
+    expect(undone.status).toBe(200);
+    expect(await childrenOf(api, run_id)).toMatchObject([{ status: 'cancelled' }]);
+    expect((await api.resume(run_id, approve(await api.resume(run_id)))).content).toBe('lead(mid(leaf(booked)))');
+  });
+
+  test('an approval is taken while a sibling works, and a message steers the root meanwhile', async () => {
+    const [slow, book] = [gate(), spyTool('book', { approval: true })];
+    const { api, model } = await play(
+      { ...above(call('book')), lead: { calls: [ask('mid'), ask('other')] }, other: { calls: [call('slow')] } },
+      { tools: [book.tool, spyTool('slow', { behave: () => slow.opened }).tool] },
+    );
+    const stream = await api.open({ ...LEAD, conversation_id: 'c' });
+    const { id } = await stream.untilStep(({ status }) => status === 'waiting');
+    await api.open({ conversation_id: 'c', if_busy: 'steer', message: 'Hurry' });
+    await api.stream(`/runs/${stream.runId}/resume`, { answers: [{ step_id: id, approve: true }] });
+    await until(() => book.calls.length === 1);
+    slow.open('over');
+    expect((await stream.end()).stop_reason).toBe('stop');
+    expect(model.sent(-1)).toContain('Hurry');
+  });
+});
+
+describe('clients of other protocols', () => {
+  test("OpenAI's run a grandchild's client tool, in the same run", async () => {
+    const { api } = await play(above(call('locate')));
+    const client = clientOf(api);
+    const messages = [{ role: 'user', content: 'Hi' }];
+    const next = () => client.chat.completions.stream({ model: 'lead', messages, tools: [LOCATE] }).finalMessage();
+    const asked = await next();
+    messages.push(asked, { role: 'tool', tool_call_id: asked.tool_calls[0].id, content: 'Tartu' });
+    expect((await next()).content).toBe('lead(mid(leaf(Tartu)))');
+
+    const request = { model: 'lead', tools: [locate] };
+    const { id, output } = await client.responses.stream({ ...request, input: 'Hi' }).finalResponse();
+    const input = [outputFor(output.at(-1))];
+    const answered = await client.responses.stream({ ...request, previous_response_id: id, input }).finalResponse();
+    expect(answered.output_text).toMatch(/^lead\(mid\(leaf\(/);
+    expect((await api.get('/runs')).data).toHaveLength(2);
+  });
+});
+
+describe('limits and deletes', () => {
+  test('a tree finishes where the node and the owner may have one run, and is charged once', async () => {
+    const env = {
+      MAX_RUNS_PER_NODE: '1',
+      MAX_RUNS_PER_OWNER: '1',
+      DAILY_TOKENS_PER_OWNER: '5000',
+      RATE_LIMIT_PER_MINUTE: '1',
+    };
+    const { api, model } = await play(
+      { ...above(), leaf: {}, lead: { calls: [ask('mid'), ask('mid'), ask('mid')] } },
+      { env },
+    );
+    const done = await api.chat(LEAD);
+    expect([done.usage.total_tokens, model.requests.length]).toEqual([1100, 11]);
+    expect(await api.get('/usage')).toMatchObject({ tokens_used: 1100, tokens_reserved: 0, active_runs: 0 });
+    expect(await api.get('/metrics')).toContain('type="prompt"} 990');
+  });
+
+  test.each(['run', 'conversation'])('deleting the %s of a tree at work leaves no row', async (what) => {
+    const DATABASE_URL = await lastingDatabase();
+    const slow = spyTool('slow', { behave: never });
+    const { api } = await play(above(call('slow')), { tools: [slow.tool], env: { DATABASE_URL } });
+    const { runId } = await api.open({ ...LEAD, conversation_id: 'c' });
+    await until(() => slow.calls.length === 1);
+    expect((await api.request('DELETE', what === 'run' ? `/runs/${runId}` : '/conversations/c')).status).toBe(204);
+    expect(slow.calls[0].context.signal.aborted).toBe(true);
+    const opened = await openDatabase(DATABASE_URL, 'The test', { leaseMs: 10_000 });
+    for (const table of ['runs', 'log', 'inbox'])
+      expect(await opened.database.all(`SELECT 1 FROM ${table}`)).toEqual([]);
+    await closeDatabase(opened);
+  });
+
+  test("the root's timeout stops a tool two levels down", async () => {
+    const slow = spyTool('slow', { behave: never });
+    const { api } = await play(above(call('slow')), { tools: [slow.tool] });
+    expect((await api.chat({ ...LEAD, timeout_ms: 1500 }, 'error')).code).toBe('timeout');
+    expect(slow.calls[0].context.signal.aborted).toBe(true);
+  });
+});
