@@ -10,6 +10,8 @@ export class Client {
   steps = [];
   /** Steps whose deltas did not add up to the start of their final text. */
   garbled = [];
+  /** The steps that the run has paused for. */
+  asked = new Set();
   drops = 0;
   requests = 0;
   runId;
@@ -24,18 +26,36 @@ export class Client {
   }
 
   async run(deadline) {
-    const { name, conversation, approve } = this.plan;
-    await this.see('/chat', { message: name, conversation_id: conversation }, deadline);
-    if (this.ending?.stop_reason !== 'paused') return;
-    const answers = this.ending.pending.map(({ step_id }) => ({ step_id, approve }));
-    await this.see(`/runs/${this.runId}/resume`, { answers }, deadline);
+    const { name, agent, conversation, approve, cancelAfterMs } = this.plan;
+    if (cancelAfterMs !== undefined) this.cancel(cancelAfterMs, deadline);
+    await this.see(deadline, '/chat', { message: name, agent, conversation_id: conversation });
+    while (this.ending?.stop_reason === 'paused') {
+      const fresh = this.ending.pending.filter(({ step_id }) => !this.asked.has(step_id));
+      for (const { step_id } of fresh) this.asked.add(step_id);
+      const answers = fresh.filter(({ kind }) => kind === 'approval').map(({ step_id }) => ({ step_id, approve }));
+      if (answers.length > 0) await this.see(deadline, `/runs/${this.runId}/resume`, { answers });
+      else await this.see(deadline);
+    }
   }
 
-  /** Posts until the request is acknowledged, and then follows the run until it ends or pauses. */
-  async see(path, body, deadline) {
-    const post = { method: 'POST', headers: { 'idempotency-key': this.plan.name + path }, body: JSON.stringify(body) };
+  async cancel(afterMs, deadline) {
+    while (!this.runId && !deadline.aborted) await sleep(RETRY_MS);
+    await sleep(afterMs);
+    const url = `${this.nginx.url}/runs/${this.runId}/cancel`;
+    while (!deadline.aborted) {
+      const init = { method: 'POST', headers: this.headers, signal: AbortSignal.timeout(SILENCE_MS) };
+      const response = await this.nginx.fetch(url, init).catch(() => undefined);
+      if (response?.status < 500) return;
+      await sleep(RETRY_MS);
+    }
+  }
+
+  /** Posts until the request, if there is one, is acknowledged, and then follows the run until it ends or pauses. */
+  async see(deadline, path, body) {
+    const key = `${this.plan.name} ${this.asked.size}`;
+    const post = { method: 'POST', headers: { 'idempotency-key': key }, body: JSON.stringify(body) };
     this.ending = undefined;
-    this.acknowledged = false;
+    this.acknowledged = !path;
     while (!deadline.aborted) {
       const follow = { headers: this.lastId ? { 'last-event-id': this.lastId } : {} };
       const isOver = await (this.acknowledged
@@ -57,7 +77,10 @@ export class Client {
       const response = await this.nginx.fetch(this.nginx.url + path, { ...init, headers, signal: connection.signal });
       if (response.status !== 200) {
         this.trouble = `${path} answered ${response.status}: ${await response.text()}`;
-        return response.status < 500;
+        // A cancel has come before the answers.
+        const isOvertaken = response.status === 409 && this.plan.cancelAfterMs !== undefined;
+        this.acknowledged ||= isOvertaken;
+        return response.status >= 400 && response.status < 500 && !isOvertaken;
       }
       this.acknowledged = true;
       this.runId = response.headers.get('x-run-id');

@@ -34,6 +34,7 @@ export async function startCluster({ sabotage = '' }) {
     RATE_LIMIT_PER_MINUTE: 1_000_000,
     MODEL_URL: model.url,
     EFFECTS_FILE: join(folder, 'effects.log'),
+    JOBS_FILE: join(folder, 'jobs.log'),
     SABOTAGE: sabotage,
   };
   const nodes = [];
@@ -47,6 +48,11 @@ export async function startCluster({ sabotage = '' }) {
     nginx: await runShippedNginx(nodes.map(({ url }) => url)),
     headers: { authorization: `Bearer ${key}` },
     effects: () => effectsIn(env.EFFECTS_FILE),
+    jobs: () => effectsIn(env.JOBS_FILE),
+    async sendWebhooksTo({ url, secret }) {
+      Object.assign(env, { WEBHOOK_URL: url, WEBHOOK_SECRET: secret });
+      await Promise.all(nodes.map((node) => node.restart('SIGTERM')));
+    },
     async query(statement, ...values) {
       const client = new pg.Client(postgres.url);
       await client.connect();

@@ -1,14 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE_MS } from './cluster.js';
 
-const restart = async (node, signal) => {
-  await node.stop(signal);
-  await node.start();
-};
-
 const FAULTS = {
-  kill: (node) => restart(node, 'SIGKILL'),
-  shutdown: (node) => restart(node, 'SIGTERM'),
+  kill: (node) => node.restart('SIGKILL'),
+  shutdown: (node) => node.restart('SIGTERM'),
   // Some freezes end within the lease, and most outlast it.
   async freeze(node, _, random) {
     node.signal('SIGSTOP');

@@ -11,12 +11,12 @@ export class NodeProcess {
 
   constructor(port, cwd, env) {
     this.url = `http://127.0.0.1:${port}`;
-    this.options = { cwd, env: { ...env, PORT: String(port) } };
+    Object.assign(this, { port, cwd, env });
     process.on('exit', () => this.signal('SIGKILL'));
   }
 
   start() {
-    this.child = spawn(process.execPath, [CLI], this.options);
+    this.child = spawn(process.execPath, [CLI], { cwd: this.cwd, env: { ...this.env, PORT: this.port } });
     this.stoppedBy = undefined;
     let output = '';
     this.exited = once(this.child, 'close').then(([code, signal]) => {
@@ -36,6 +36,11 @@ export class NodeProcess {
 
   signal(name) {
     this.child?.kill(name);
+  }
+
+  async restart(signal) {
+    await this.stop(signal);
+    await this.start();
   }
 
   stop(signal) {

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
+import { SABOTAGES } from './sabotage.js';
 
-const SABOTAGES = ['delete-run', 'skip-events', 'repeat-tools'];
 const NUMBERS = { runs: 2000, clients: 50, seed: 1, seconds: 420 };
 const USAGE = `Usage: npm run chaos -- [--runs N] [--clients N] [--seed N] [--seconds N] [--sabotage ${SABOTAGES.join('|')}]`;
 

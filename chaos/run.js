@@ -1,11 +1,14 @@
 // Puts runs through nginx and three nodes while things break. docs/internals/chaos.md has the method.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { check } from './checks.js';
 import { Client } from './client.js';
 import { LEASE_MS, startCluster } from './cluster.js';
 import { causeFaults } from './faults.js';
 import { measureLag, measureTakeover, measureWrites } from './measure.js';
 import { readOptions } from './options.js';
+import { startReceiver, startRenderer } from './outside.js';
 import { randomFor } from './random.js';
+import { DAMAGE } from './sabotage.js';
 import { planSessions } from './workload.js';
 
 const DROP_SHARE = 0.3;
@@ -26,12 +29,27 @@ setTimeout(() => abandon('Out of time.'), options.seconds * 1000 + OVERTIME_MS);
 
 const cluster = await startCluster(options);
 if (!sabotage) await measure();
-const runsBefore = await countRuns();
+// Only now, so that the measurements are of a server without webhooks.
+const receiver = await startReceiver(randomFor(seed, 'receiver'));
+await cluster.sendWebhooksTo(receiver);
+const callbacks = startRenderer(cluster, seed);
+const before = { ids: new Set((await storedRuns()).map(({ id }) => id)), charged: await chargedTokens() };
+
 const clients = await runUnderFaults();
-if (sabotage === 'delete-run') await cluster.query('DELETE FROM runs WHERE id = $1', clients[0].runId);
-await inParallel(clients, readBack);
-const storedCount = (await countRuns()) - runsBefore;
-process.exit(report(check(clients, { effects: cluster.effects(), storedCount, nodes: cluster.nodes })) ? 0 : 1);
+await untilOutboxIsEmpty();
+if (DAMAGE[sabotage]) await cluster.query(DAMAGE[sabotage]);
+await inParallel(clients, async (client) => {
+  client.stored = client.runId && (await readTree(client.runId, client.headers));
+});
+const facts = {
+  effects: cluster.effects(),
+  callbacks,
+  rows: (await storedRuns()).filter(({ id }) => !before.ids.has(id)),
+  charged: (await chargedTokens()) - before.charged,
+  webhooks: receiver.attempts.slice(sabotage === 'drop-webhooks' ? options.clients : 0),
+  nodes: cluster.nodes,
+};
+process.exit(report(check(clients, facts)) ? 0 : 1);
 
 async function measure() {
   for (const [kind, { transactions, rows, bytes }] of Object.entries(await measureWrites(cluster, deadline))) {
@@ -62,20 +80,39 @@ async function runUnderFaults() {
   return sessions.flat();
 }
 
-async function readBack(client) {
-  if (!client.runId) return;
-  const response = await fetch(`${cluster.nodes[0].url}/runs/${client.runId}`, { headers: client.headers });
-  client.stored = await response.json();
+/** A run, with the children that its calls name. */
+async function readTree(id, headers) {
+  const run = await (await fetch(`${cluster.nodes[0].url}/runs/${id}`, { headers })).json();
+  const calls = run.steps?.filter((step) => step.type === 'tool_call' && step.run_id && !step.parent_step_id) ?? [];
+  return { ...run, children: await Promise.all(calls.map(({ run_id }) => readTree(run_id, headers))) };
 }
 
-async function countRuns() {
-  return (await cluster.query('SELECT count(*)::int FROM runs'))[0].count;
+function storedRuns() {
+  return cluster.query(`SELECT id, parent_run_id AS parent, status,
+    (SELECT count(*)::int FROM log, jsonb_array_elements(entries::jsonb) AS entry
+     WHERE run_id = runs.id AND entry->>'type' = 'run.ended') AS endings FROM runs`);
+}
+
+async function chargedTokens() {
+  return (await cluster.query('SELECT coalesce(sum(tokens), 0)::int AS tokens FROM daily_usage'))[0].tokens;
+}
+
+async function untilOutboxIsEmpty() {
+  while (!deadline.aborted && (await cluster.query('SELECT 1 FROM webhooks WHERE due_at IS NOT NULL')).length > 0)
+    await sleep(200);
 }
 
 function report(findings) {
   const sum = (count) => clients.reduce((total, client) => total + count(client), 0);
-  const stepsWith = (code) => sum(({ steps }) => steps.filter((step) => step.code === code).length);
+  const stepsOf = (run) => (run?.steps ? [...run.steps, ...run.children.flatMap(stepsOf)] : []);
+  const stepsWith = (code) => sum(({ stored }) => stepsOf(stored).filter((step) => step.code === code).length);
   console.log('Effects:', {
+    trees: sum(({ plan }) => Number(plan.kind === 'tree')),
+    'cancelled trees': sum(({ stored }) => Number(stored?.status === 'cancelled')),
+    'child runs': facts.rows.filter(({ parent }) => parent).length,
+    callbacks: callbacks.size,
+    webhooks: new Set(receiver.attempts.map(({ id }) => id)).size,
+    'webhook attempts': receiver.attempts.length,
     requests: sum(({ requests }) => requests),
     'dropped connections': sum(({ drops }) => drops),
     recoveries: stepsWith('recovered'),
