@@ -57,23 +57,20 @@ export class Client {
     this.ending = undefined;
     this.acknowledged = !path;
     while (!deadline.aborted) {
-      const follow = { headers: this.lastId ? { 'last-event-id': this.lastId } : {} };
-      const isOver = await (this.acknowledged
-        ? this.read(`/runs/${this.runId}/events`, follow)
-        : this.read(path, post));
+      const isOver = await (this.acknowledged ? this.read(`/runs/${this.runId}/events`) : this.read(path, post));
       if (isOver) return;
       await sleep(RETRY_MS);
     }
   }
 
   /** One connection. False if another is needed. */
-  async read(path, init) {
+  async read(path, init = {}) {
     this.requests++;
     const connection = new AbortController();
     const silence = setTimeout(() => connection.abort(), SILENCE_MS);
     let eventsLeft = this.random.chance(this.dropShare) ? this.random.below(15) : Infinity;
     try {
-      const headers = { ...this.headers, ...init.headers };
+      const headers = { ...this.headers, ...init.headers, ...(this.lastId && { 'last-event-id': this.lastId }) };
       const response = await this.nginx.fetch(this.nginx.url + path, { ...init, headers, signal: connection.signal });
       if (response.status !== 200) {
         this.trouble = `${path} answered ${response.status}: ${await response.text()}`;
