@@ -26,7 +26,7 @@ export function check(clients, { effects, callbacks, rows, charged, webhooks, no
       .map(([label, count]) => `${label}: started ${count} times`),
     'runs started twice': strangers.filter(({ parent }) => !parent).map(({ id }) => `no client knows ${id}`),
     'runs without exactly one ending': rows
-      .filter(({ endings }) => endings !== 1)
+      .filter(({ status, endings }) => endings !== 1 || !['done', 'cancelled', 'failed'].includes(status))
       .map(({ id, status, endings }) => `${id} is ${status}, with ${endings}`),
     orphans: [
       ...strangers.filter(({ parent }) => parent).map(({ id }) => `no call has started ${id}`),

@@ -8,7 +8,8 @@ const MORE_TOOLS_OF = { tree: ['charge'], branch: ['charge'], callback: ['render
 const CHILDREN_OF = { tree: ['branch', 'approval'], branch: ['approval', 'callback'] };
 const KINDS = [...Object.keys(TOOLS_OF), 'callback', 'tree'];
 const CANCELLED_TREE_SHARE = 0.3;
-const LATEST_CANCEL_MS = 4000;
+/** From before the first child has started to about the tree's end. */
+const CANCEL_WITHIN_MS = [300, 1000, 4000];
 const TURNS_PER_CONVERSATION = 3;
 const TOOL_MS = 200;
 
@@ -30,7 +31,7 @@ export function planSessions(seed, count) {
         approve: random.chance(0.8),
         ...(kind === 'tree' && {
           agent: 'tree',
-          cancelAfterMs: random.chance(CANCELLED_TREE_SHARE) ? random.below(LATEST_CANCEL_MS) : undefined,
+          cancelAfterMs: random.chance(CANCELLED_TREE_SHARE) ? random.below(random.pick(CANCEL_WITHIN_MS)) : undefined,
         }),
       })),
     );
