@@ -4,7 +4,7 @@ import type { WebhookMeter } from '../../src/core.ts';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { ModelCatalog } from '../../src/model/catalog.ts';
 import { clock } from '../../src/support/clock.ts';
-import { handoffToolName } from '../../src/tools/handoff.ts';
+import { isAgentToolName } from '../../src/tools/agent-tools.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
 import { SEARCH_TOOLS } from '../../src/tools/search/search-tools.ts';
 import { BoundedLabel } from './labels.ts';
@@ -70,7 +70,7 @@ export function createMetrics(
       onToolCall({ name, code, durationMs }) {
         const tool = toolLabel.of(
           name,
-          tools.get(name) !== undefined || (!code && name.startsWith(handoffToolName(''))),
+          tools.get(name) !== undefined || (isAgentToolName(name) && (!code || code === 'failed')),
         );
         toolTime.observe({ tool }, durationMs / 1000);
         if (code) toolFailures.inc({ tool, code });

@@ -11,8 +11,7 @@ import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
 import type { Done, Progress, RunError, Source } from '../protocol/events.ts';
 import type { Attachment, Message, ProviderState } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
-import type { Delegate } from '../tools/delegate.ts';
-import type { Handoff } from '../tools/handoff.ts';
+import type { Targets } from '../tools/agent-tools.ts';
 import type { Question } from '../tools/question.ts';
 import type { CallResult } from '../tools/result.ts';
 import type { ToolSearch } from '../tools/search/search-tools.ts';
@@ -114,7 +113,8 @@ export interface Direction {
 
 /** A request with its defaults filled in and its names resolved. It holds no secret. */
 export interface RunSpec
-  extends Sampling,
+  extends Targets,
+    Sampling,
     Pick<ModelRequest, 'system' | 'maxTokens' | 'thinking' | 'toolChoice' | 'responseSchema'> {
   agent?: string;
   /** What of the agent's rules still matters once the run has started. */
@@ -128,12 +128,8 @@ export interface RunSpec
   /** Set where some of its tools depend on who the owner is. `awaited` are the sources that they have yet to sign in to. */
   signIns?: { scope: ToolScope; awaited: string[] };
   clientTools?: ModelTool[];
-  /** The agents that it may start as children. Their tools are among `tools`. */
-  delegates?: Delegate[];
   /** What the sources of its tools say about them. The first line of each names its source. */
   toolInstructions?: string[];
-  /** The agents that it may go on as. Their tools are among `tools`. */
-  handoffs?: Handoff[];
   carried?: Carried;
   /** Its agent has the conversation by a handoff, for as long as the conversation's settings name `usualAgent`. */
   takenOver?: { usualAgent?: string };

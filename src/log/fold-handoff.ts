@@ -1,13 +1,8 @@
-import { handoffToolName } from '../tools/handoff.ts';
 import type { LoggedAs, RunSpec } from './entries.ts';
 import { currentLeg, messageCount, type RunState } from './state.ts';
 import { addStep } from './steps.ts';
 
 // The part of the fold that follows a run from one agent to the next.
-
-/** The agent that a call of this name hands the run to, if it is a handoff. */
-export const targetOf = ({ handoffs }: Pick<RunSpec, 'handoffs'>, name: string): string | undefined =>
-  handoffs?.find(({ agent }) => handoffToolName(agent) === name)?.agent;
 
 export function changeAgent(state: RunState, { at, spec, history, joining }: LoggedAs<'agent.changed'>): void {
   const iteration = state.iterations.at(-1);

@@ -1,8 +1,8 @@
 import type { ActiveRun } from '../live/active-run.ts';
-import { handoffsInLeg, targetOf } from '../log/fold-handoff.ts';
+import { handoffsInLeg } from '../log/fold-handoff.ts';
 import { type Call, hasOpenCalls, isReady, isWaiting, type RunState } from '../log/state.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import { handoffTool } from '../tools/handoff.ts';
+import { agentTool, targetOf } from '../tools/agent-tools.ts';
 import { type CallResult, failure } from '../tools/result.ts';
 import type { Action } from './action.ts';
 import { authorizeCall } from './calls/authorize.ts';
@@ -18,14 +18,14 @@ const MAX_HANDOFFS = 8;
 export function decideHandoff({ spec, iterations, stopping }: RunState): Action | undefined {
   const last = iterations.at(-1);
   if (!spec.handoffs || !last || last.handedOffFrom || stopping) return undefined;
-  const [call, ...later] = last.calls.filter(({ name }) => targetOf(spec, name));
-  const agent = call && targetOf(spec, call.name);
+  const [call, ...later] = last.calls.filter(({ name }) => targetOf(spec, 'handoffs', name));
+  const agent = call && targetOf(spec, 'handoffs', call.name)?.agent;
   if (!call || !agent) return undefined;
   const losers = later.filter(({ result }) => !result);
   const why = 'only the first handoff of an answer counts. This one may be tried later';
   if (losers.length > 0) return { type: 'skip_calls', calls: losers, code: 'not_run', why };
   if (call.result) return call.result.code || last.unfinished > 0 ? undefined : { type: 'change_agent', agent };
-  // The others go first: they are the loop's to run, and it runs only those.
+  // The answer's other calls go first, until each has finished or waits.
   const isBehind = last.calls.some((other) => other !== call && !other.result && isReady(other));
   return isWaiting(call) || isBehind ? undefined : { type: 'try_handoff', call, agent };
 }
@@ -41,7 +41,7 @@ export async function tryHandoff(run: ActiveRun, call: Call, agent: string, deps
   if (handoffsInLeg(state) >= MAX_HANDOFFS) return refuse(`It has been handed off ${MAX_HANDOFFS} times already.`);
 
   const verdict = await run.unlessInterrupted(
-    authorizeCall(run, call, deps.tools.governed(handoffTool({ agent })), deps),
+    authorizeCall(run, call, deps.tools.governed(agentTool('handoffs', { agent })), deps),
   );
   if (!verdict || run.interrupted) return;
   if (verdict.type === 'refuse') return finish(verdict.result);

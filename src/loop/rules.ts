@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
-import { targetOf } from '../log/fold-handoff.ts';
 import { openCalls, type RunState } from '../log/state.ts';
+import { agentToolNames } from '../tools/agent-tools.ts';
 import { inScope, mayMatchUnder, prefixOf, type ToolScope } from '../tools/tool-set.ts';
-import { deferredOf, delegateOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
+import { deferredOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
 
 const MAX_NAMED = 20;
 
@@ -38,12 +38,12 @@ export function applyRules(run: ActiveRun, { judge, tools }: { judge: Judge; too
 function withdrawListed(run: ActiveRun, allowed: ToolScope): void {
   const { tools, search, signIns, clientTools } = run.state.spec;
   const allows = inScope(allowed);
+  // Whether the owner may use another agent is asked when it is called.
+  const reaching = agentToolNames(run.state.spec);
   const isExempt = (name: string) =>
-    targetOf(run.state.spec, name) !== undefined ||
+    reaching.includes(name) ||
     name === search?.find ||
     name === search?.use ||
-    // Whether the owner may use that agent is asked when the child starts.
-    delegateOf(run.state.spec, name) ||
     clientTools?.some((tool) => tool.name === name) ||
     (isSignInTool(name) && signIns?.awaited.includes(prefixOf(name)) && mayMatchUnder(prefixOf(name), allowed));
   const names = tools.filter((name) => !allows(name) && !isExempt(name));

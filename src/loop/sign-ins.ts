@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
 import type { Call, RunState } from '../log/state.ts';
 import { canonicalJson } from '../support/json.ts';
-import { delegateToolName } from '../tools/delegate.ts';
-import { handoffToolName } from '../tools/handoff.ts';
+import { agentToolNames } from '../tools/agent-tools.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import { prefixOf } from '../tools/tool-set.ts';
 import type { LoopDependencies } from './dependencies.ts';
@@ -19,7 +18,7 @@ export const toolsOfRun = (state: RunState, tools: Pick<OwnersTools, 'of'>): Pro
 /** Gives a run the tools that a sign-in has brought. Nothing else makes it gain any, so its prompt changes no more often. */
 export async function takeUpSignIns(run: ActiveRun, { tools, models, judge }: LoopDependencies): Promise<void> {
   const { spec, iterations } = run.state;
-  const { signIns, clientTools = [], handoffs = [], delegates = [], fallbackModels = [] } = spec;
+  const { signIns, clientTools = [], fallbackModels = [] } = spec;
   const calls = iterations.at(-1)?.calls ?? [];
   const isNew = calls.some(hasSignedIn);
   // The owner may also have signed in by themselves, since the run began.
@@ -30,16 +29,8 @@ export async function takeUpSignIns(run: ActiveRun, { tools, models, judge }: Lo
   if (!isNew && signIns.awaited.every((name) => selection.awaited.includes(name))) return;
   const [model, ...fallbacks] = [spec.model, ...fallbackModels].flatMap((id) => models.find(id) ?? []);
   if (!model) return;
-  const offer = offerOf(
-    scope,
-    selection,
-    [
-      ...clientTools.map(({ name }) => name),
-      ...handoffs.map(({ agent }) => handoffToolName(agent)),
-      ...delegates.map(({ agent }) => delegateToolName(agent)),
-    ],
-    [model, ...fallbacks],
-  );
+  const own = [...clientTools.map(({ name }) => name), ...agentToolNames(spec)];
+  const offer = offerOf(scope, selection, own, [model, ...fallbacks]);
   // It stays a run with sign-ins even where the owner has been given no tool, since a call may be open.
   offer.signIns ??= { scope, awaited: [] };
   if (canonicalJson({ ...spec, ...offer }) !== canonicalJson(spec)) run.append({ type: 'tools.changed', ...offer });

@@ -6,7 +6,6 @@ import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson, type JsonObject } from '../support/json.ts';
 import { quote, suggestion } from '../support/text.ts';
-import type { Delegate } from '../tools/delegate.ts';
 import type { Permissions } from './roles.ts';
 import { fillTemplate, type Identity } from './template.ts';
 
@@ -46,8 +45,6 @@ export interface Merged {
   given?: RunSettings;
   /** The patterns in `tools` are the agent's, though client tools have joined them. */
   hasAgentsTools?: boolean;
-  /** Those of the agent's that the caller may use. */
-  delegates?: Delegate[];
   refusedRoles?: string[];
   locksToolChoice?: boolean;
   /** The caller's own tools, beside whichever the settings select. */
@@ -111,8 +108,7 @@ export class Agents {
     const refusedRoles = [...(agent.refuseRoles ?? []), ...(locked.includes('system') ? ['system'] : [])];
     checkRoles(input, refusedRoles);
     const given = agent.handoffs && givenIn(request, stored);
-    const delegates = this.#delegatesOf(agent, allowed);
-    return { settings, agent, given, delegates, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
+    return { settings, agent, given, refusedRoles, locksToolChoice: locked.includes('tool_choice') };
   }
 
   /** Puts values in place of the variables in an agent's own prompt. `added` goes over the request's context. */
@@ -132,14 +128,7 @@ export class Agents {
   /** Settings that are not yet a request's, in the form in which they can be tried out. */
   check(settings: RunSettings, allowed: Permissions): Merged {
     const agent = this.#find(settings.agent, allowed);
-    return { settings: { ...agent, ...settings }, agent, delegates: agent && this.#delegatesOf(agent, allowed) };
-  }
-
-  #delegatesOf({ delegates = [] }: Agent, allowed: Permissions): Delegate[] | undefined {
-    const names = [...new Set(delegates)].filter(allowed.agents);
-    return names.length > 0
-      ? names.map((agent) => ({ agent, description: this.#find(agent, allowed)?.description }))
-      : undefined;
+    return { settings: { ...agent, ...settings }, agent };
   }
 
   #find(name: string | undefined, allowed: Permissions): Agent | undefined {

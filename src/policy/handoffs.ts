@@ -1,9 +1,6 @@
 import type { Carried, RunSpec } from '../log/entries.ts';
 import { currentLeg, iterationsLeft, type RunState } from '../log/state.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
-import { ConfigError } from '../support/errors.ts';
-import { quote, suggestion } from '../support/text.ts';
-import type { Handoff } from '../tools/handoff.ts';
 import { type Agent, type Agents, type Merged, toolsOfAgent } from './agents.ts';
 import type { Permissions } from './roles.ts';
 
@@ -14,24 +11,6 @@ const CALLERS_OWN: string[] = ['context', 'response_schema', 'step_mode'] satisf
 const FIRST_AGENTS: string[] = ['agent', 'system', 'tools', 'tool_choice'] satisfies (keyof RunSettings)[];
 
 type Limits = Pick<RunSpec, 'maxIterations' | 'maxTotalTokens' | 'timeoutMs' | 'onMaxIterations'>;
-
-export function checkHandoffs(agents: Agents): void {
-  const names = agents.list().map(([name]) => name);
-  for (const [name, { handoffs = [] }] of agents.list()) {
-    if (handoffs.includes(name)) throw new ConfigError(`agents.${name}.handoffs: an agent cannot hand off to itself.`);
-    const unknown = handoffs.find((target) => !agents.get(target));
-    if (unknown !== undefined)
-      throw new ConfigError(
-        `agents.${name}.handoffs: there is no agent ${quote(unknown)}.${suggestion(unknown, names)}`,
-      );
-  }
-}
-
-/** An agent comes without the handoffs that the caller's roles rule out. */
-export const handoffsOf = (agent: Agent | undefined, agents: Agents, allowed: Permissions): Handoff[] =>
-  [...new Set(agent?.handoffs)]
-    .filter(allowed.agents)
-    .map((name) => ({ agent: name, description: agents.get(name)?.description }));
 
 /** Every agent that a run of this one could come to be. */
 export function reachableFrom(agents: Agents, name: string | undefined): string[] {

@@ -7,14 +7,14 @@ import type { ModelTool } from '../model/provider.ts';
 import type { ClientTool } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote, suggestion } from '../support/text.ts';
+import { agentToolNames, type Targets } from '../tools/agent-tools.ts';
 import { declaredParameters, passedOnParameters } from '../tools/caller-schema.ts';
-import { delegateToolName } from '../tools/delegate.ts';
-import { type Handoff, handoffToolName } from '../tools/handoff.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { Selection } from '../tools/selection.ts';
 import { inScope, prefixOf, type ToolScope } from '../tools/tool-set.ts';
-import { type Merged, patternsOf, toolsOfAgent } from './agents.ts';
+import { type Agents, type Merged, patternsOf, toolsOfAgent } from './agents.ts';
 import type { Permissions } from './roles.ts';
+import { targetsOf } from './targets.ts';
 
 type ServerTools = Selection['tools'];
 
@@ -24,22 +24,14 @@ export async function resolveTools(
   models: [Model, ...Model[]],
   registry: OwnersTools,
   allowed: Permissions,
-  logger: Logger,
-  targets: Handoff[],
-): Promise<Offer & Pick<RunSpec, 'handoffs' | 'delegates' | 'clientTools' | 'unavailable' | 'uncallable'>> {
+  { agents, logger }: { agents: Agents; logger: Logger },
+): Promise<Offer & Targets & Pick<RunSpec, 'clientTools' | 'unavailable' | 'uncallable'>> {
   const scope = await scopeOf(merged, registry, allowed);
   const selection = registry.select(scope);
   const { clientTools, uncallable } = await clientToolsOf(merged, selection.tools, logger);
   const clientNames = clientTools.map(({ name }) => name);
-  const { delegates } = merged;
-  const delegateNames = delegates?.map(({ agent }) => delegateToolName(agent)) ?? [];
-  const handoffs = targets.filter(({ agent }) => !clientNames.includes(handoffToolName(agent)));
-  const offer = offerOf(
-    scope,
-    selection,
-    [...clientNames, ...delegateNames, ...handoffs.map(({ agent }) => handoffToolName(agent))],
-    models,
-  );
+  const targets = targetsOf(merged.agent, agents, allowed, clientNames);
+  const offer = offerOf(scope, selection, [...clientNames, ...agentToolNames(targets)], models);
   const [model] = models;
   if (offer.tools.length > toolLimitOf(model)) {
     throw new Refusal(
@@ -51,8 +43,7 @@ export async function resolveTools(
   const unavailable = selection.sources.filter(({ problem }) => problem).map(({ name }) => name);
   return {
     ...offer,
-    handoffs: handoffs.length > 0 ? handoffs : undefined,
-    delegates,
+    ...targets,
     clientTools: clientTools.length > 0 ? clientTools : undefined,
     unavailable: unavailable.length > 0 ? unavailable : undefined,
     uncallable: uncallable.length > 0 ? uncallable : undefined,

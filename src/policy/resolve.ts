@@ -6,17 +6,16 @@ import { type ChatRequest, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError, messageOf } from '../support/errors.ts';
-import { quote, suggestion } from '../support/text.ts';
+import { quote } from '../support/text.ts';
 import { answerSchema } from '../tools/caller-schema.ts';
-import { delegateToolName } from '../tools/delegate.ts';
 import type { OwnersTools } from '../tools/owners-tools.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import { signInToolName, type Who } from '../tools/tool.ts';
 import { prefixOf } from '../tools/tool-set.ts';
 import type { Agents, Merged } from './agents.ts';
-import { checkHandoffs, handoffsOf } from './handoffs.ts';
 import { resolveTools } from './resolve-tools.ts';
 import { type Permissions, Roles } from './roles.ts';
+import { checkTargets } from './targets.ts';
 
 const DEFAULT_MAX_ITERATIONS = 10;
 
@@ -57,8 +56,7 @@ export async function resolveSpec(
   const registry = tools.of(who);
   const { settings } = merged;
   const [model, ...fallbacks] = resolveModels(merged, models, allowed);
-  const handoffs = handoffsOf(merged.agent, agents, allowed);
-  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed, logger, handoffs);
+  const chosen = await resolveTools(merged, [model, ...fallbacks], registry, allowed, { agents, logger });
   const responseSchema = settings.response_schema && (await answerSchema(settings.response_schema, logger));
   const toolChoice = untilSignedIn(settings.tool_choice ?? 'auto', chosen, registry);
   // A source that is down is no fault of the request's.
@@ -138,17 +136,9 @@ export function checkToolChoice(choice: RunSpec['toolChoice'], spec: RunTools, r
 
 /** A mistake in an agent is the operator's, and should not wait for a caller to find it. */
 export async function checkAgents(deps: Offer): Promise<void> {
-  checkHandoffs(deps.agents);
+  checkTargets(deps.agents, deps.tools);
   const everything = new Roles({}).permissions({});
-  const names = deps.agents.list().map(([name]) => name);
-  for (const [name, { delegates = [] }] of deps.agents.list()) {
-    for (const delegate of delegates) {
-      const refuse = (why: string) => new ConfigError(`agents.${name}.delegates: ${why}`);
-      if (!names.includes(delegate))
-        throw refuse(`there is no agent ${quote(delegate)}.${suggestion(delegate, names)}`);
-      const tool = delegateToolName(delegate);
-      if (deps.tools.get(tool)) throw refuse(`a tool has the name ${quote(tool)} already.`);
-    }
+  for (const [name] of deps.agents.list()) {
     await resolveSpec(deps.agents.check({ agent: name }, everything), deps, everything).catch((error) => {
       throw new ConfigError(`agents.${name}: ${messageOf(error)}`);
     });

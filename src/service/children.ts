@@ -8,7 +8,7 @@ import type { ClientTool } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
-import type { Task } from '../tools/delegate.ts';
+import type { Task } from '../tools/agent-tools.ts';
 import type { Dependencies, Runs } from './runs.ts';
 
 /** Makes a task a run, the way that a request of the parent's caller would be made one. */

@@ -84,6 +84,7 @@ export class Conversations {
       toolInstructions: undefined,
       clientTools: undefined,
       handoffs: undefined,
+      delegates: undefined,
       carried: undefined,
       onlyCompacts: true,
     };

@@ -1,8 +1,7 @@
 import type { RunSpec } from '../../log/entries.ts';
 import type { ModelTool } from '../../model/provider.ts';
+import { agentToolOf, type Targets } from '../../tools/agent-tools.ts';
 import { checkIfPossible } from '../../tools/caller-schema.ts';
-import { type Delegate, delegateTool, delegateToolName } from '../../tools/delegate.ts';
-import { handoffTool, handoffToolName } from '../../tools/handoff.ts';
 import { refusingLongIntegers } from '../../tools/long-integers.ts';
 import type { OwnersTools } from '../../tools/owners-tools.ts';
 import { DeferredTools, findTools, useTool } from '../../tools/search/search-tools.ts';
@@ -11,25 +10,20 @@ import { inScope, mayMatchUnder, prefixOf } from '../../tools/tool-set.ts';
 
 export type ToolLookup = Pick<OwnersTools, 'get' | 'select' | 'standInFor' | 'governed'>;
 
-export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools' | 'handoffs' | 'delegates'>;
+export type RunTools = Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'clientTools'> & Targets;
 
 /** One of a run's tools: the caller's own, or the server's. */
 export function toolOf(spec: RunTools, registry: ToolLookup, name: string): Tool | undefined {
   const declared = spec.clientTools?.find((tool) => tool.name === name);
   if (declared) return clientTool(declared);
-  const handoff = spec.handoffs?.find(({ agent }) => handoffToolName(agent) === name);
-  if (handoff) return registry.governed(handoffTool(handoff));
-  const delegate = delegateOf(spec, name);
-  if (delegate) return registry.governed(delegateTool(delegate));
+  const agentTool = agentToolOf(spec, name);
+  if (agentTool) return registry.governed(agentTool);
   const deferred = deferredOf(spec, registry);
   if (deferred && name === spec.search?.find) return findTools(spec.search, deferred);
   if (name === spec.search?.use) return useTool(spec.search);
   if (!spec.tools.includes(name)) return deferred?.get(name);
   return registry.get(name) ?? (isSignInTool(name) ? standInOf(spec, registry, name) : undefined);
 }
-
-export const delegateOf = ({ delegates, tools }: RunTools, name: string): Delegate | undefined =>
-  delegates?.find(({ agent }) => delegateToolName(agent) === name && tools.includes(name));
 
 /** What runs for a call of a tool that the run could have, were its owner signed in. It waits for that. */
 export function standInOf({ signIns }: RunTools, registry: ToolLookup, name: string): Tool | undefined {

@@ -1,7 +1,7 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Call } from '../../log/state.ts';
 import { Refusal } from '../../protocol/refusal.ts';
-import type { Task } from '../../tools/delegate.ts';
+import type { Task } from '../../tools/agent-tools.ts';
 import { type CallResult, failure } from '../../tools/result.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { LoopDependencies } from '../dependencies.ts';

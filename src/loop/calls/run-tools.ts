@@ -1,6 +1,5 @@
 import type { ActiveRun } from '../../live/active-run.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
-import { targetOf } from '../../log/fold-handoff.ts';
 import {
   awaitsChild,
   type Call,
@@ -15,12 +14,13 @@ import {
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
+import { targetOf } from '../../tools/agent-tools.ts';
 import { type CallResult, failure, type RawResult, resultOf } from '../../tools/result.ts';
 import type { Action } from '../action.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
-import { deferredOf, delegateOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
+import { deferredOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
 import { defer, isLeftToCallback, resultOfCallback } from './deferral.ts';
 import { delegate } from './delegate.ts';
 import { execute } from './execute.ts';
@@ -50,7 +50,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
     if (queuedAt !== run.state.inboxRead) {
       queuedAt = run.state.inboxRead;
       queue = openCalls(run.state)
-        .filter((call) => isReady(call) && !running.has(call) && !targetOf(run.state.spec, call.name))
+        .filter((call) => isReady(call) && !running.has(call) && !targetOf(run.state.spec, 'handoffs', call.name))
         .reverse();
       // A reply may have come with other roles, while the run was being driven.
       if (queue.some(({ reply }) => reply)) applyRules(run, deps);
@@ -96,7 +96,7 @@ async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Prom
   }
   if (verdict.rewritten) run.append({ type: 'call.rewritten', step: call.step, arguments: verdict.rewritten });
   if (verdict.type === 'refuse') return verdict.result;
-  const agent = delegateOf(run.state.spec, call.name)?.agent;
+  const agent = targetOf(run.state.spec, 'delegates', call.name)?.agent;
   if (agent) return delegate(run, call, tool, { agent, text: (verdict.args as { task: string }).task }, deps);
   const quiet = run.quietPeriod();
   if (quiet) await run.unlessInterrupted(quiet);

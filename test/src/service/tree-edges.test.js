@@ -87,6 +87,14 @@ describe('with handoffs', () => {
   });
 });
 
+test.each([
+  ['handoff.next', to('next')],
+  ['agents.next', ask('next')],
+])("a server's tool named %s stops start-up", async (name, made) => {
+  const started = play({ lead: { calls: [made] }, next: {} }, { tools: [spyTool(name).tool] });
+  await expect(started).rejects.toThrow(`a tool has the name "${name}" already`);
+});
+
 describe('from two levels down', () => {
   test('a callback finishes the tree, and receivers hear of the root alone', async () => {
     const [{ tool, tokens }, receiver] = [deferringTool(), await startReceiver()];
@@ -215,7 +223,8 @@ describe('limits and deletes', () => {
     const done = await api.chat(LEAD);
     expect([done.usage.total_tokens, model.requests.length]).toEqual([1100, 11]);
     expect(await api.get('/usage')).toMatchObject({ tokens_used: 1100, tokens_reserved: 0, active_runs: 0 });
-    expect(await api.get('/metrics')).toContain('type="prompt"} 990');
+    expect(await api.get('/metrics')).toMatch(/type="prompt"} 990/);
+    expect(await api.get('/metrics')).toContain('tool="agents.mid"');
   });
 
   test.each(['run', 'conversation'])('deleting the %s of a tree at work leaves no row', async (what) => {
