@@ -5,6 +5,10 @@ export type CallStep = Extract<Step, { type: 'tool_call' }>;
 export type ResultStep = Extract<Step, { type: 'tool_result' }>;
 export type NoticeStep = Extract<Step, { type: 'notice' }>;
 
+/** A call that has started a child run. */
+export const isDelegating = (step: Step): step is CallStep =>
+  step.type === 'tool_call' && step.run_id !== undefined && step.parent_step_id === undefined;
+
 /** What becomes of a step, for a client that can only append. */
 export type Piece =
   | { type: 'start' | 'end'; step: Step }

@@ -7,7 +7,7 @@ import { isLarge } from '../json-pieces.ts';
 import { EventStream, type Frames, frame, joinFrames } from '../sse.ts';
 import type { Reading } from './continuation.ts';
 import { type DeltaFrame, deltaFrameOf } from './delta-frames.ts';
-import { type NoticeStep, type Piece, StepSplitter } from './pieces.ts';
+import { type CallStep, isDelegating, type NoticeStep, type Piece, StepSplitter } from './pieces.ts';
 
 export interface Failure {
   code: string;
@@ -25,6 +25,8 @@ export interface Encoder {
   piece(piece: Piece): object[];
   /** For a protocol that has a place for notices. */
   notice?(step: NoticeStep): object[];
+  /** Says how a child run is getting on. */
+  progress?(step: CallStep): object[];
   /** Takes back a step that it has sent. If it cannot, the stream ends with an error and the run is cancelled. */
   withdraw?(step: Step): object[] | undefined;
   finish(done: Done): object[];
@@ -57,7 +59,8 @@ export function streamRun(
     if (splitter.withdraws(step)) return encoder.withdraw?.(step) ?? giveUp();
     if (!isNew(step) || encoder.sends?.(step) === false) return [];
     if (step.type === 'notice') return encoder.notice?.(step) ?? [];
-    return splitter.replace(step).flatMap((piece) => encoder.piece(piece));
+    const events = splitter.replace(step).flatMap((piece) => encoder.piece(piece));
+    return isDelegating(step) ? [...events, ...(encoder.progress?.(step) ?? [])] : events;
   };
 
   const eventsOfDelta = (delta: StepDelta): object[] => {

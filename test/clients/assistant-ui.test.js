@@ -8,11 +8,13 @@ import { createElement, useEffect } from 'react';
 import { create } from 'react-test-renderer';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { gate } from '../helpers/tools.js';
+import { call, gate } from '../helpers/tools.js';
+import { byAgent, delegating, named } from '../helpers/trees.js';
 import { BROKEN, crash, NOTES, silenceErrors, toolLoop, twoCharges, untilEnded } from './front-ends.js';
 import { sharedServer } from './server.js';
 
-const scripted = sharedServer();
+const agents = named({ lead: { delegates: ['worker'] }, worker: { tools: ['*'] } });
+const scripted = sharedServer({ config: `agents: ${JSON.stringify(agents)}` });
 
 const CONTEXT = {
   system: 'The page shows a map.',
@@ -48,8 +50,9 @@ function overAiSdk({ url }, options) {
   return mount(() => useChatRuntime({ transport, sendAutomaticallyWhen }));
 }
 
-function overAgUi({ url }) {
+function overAgUi({ url }, { body } = {}) {
   const agent = new HttpAgent({ url: `${url}/ag-ui` });
+  if (body) agent.use((input, next) => next.run({ ...input, forwardedProps: { ...input.forwardedProps, ...body } }));
   return mount(() => useAgUiRuntime({ agent }));
 }
 
@@ -67,6 +70,22 @@ describe.each([
   ['the AI SDK', overAiSdk],
   ['AG-UI', overAgUi],
 ])('assistant-ui over %s', (_, connect) => {
+  test("answers a child run's client tool and approval", async () => {
+    const worker = [{ calls: [call('locate')] }, { calls: [call('gated', { label: 'a' })] }];
+    const server = scripted(byAgent({ lead: [{ calls: [delegating('worker')] }], worker }));
+    const thread = await connect(server, { body: { agent: 'lead' } });
+    thread.append({ content: [{ type: 'text', text: 'Hello' }] });
+    const gated = () => partsOf(thread, 'tool-call').find(({ approval }) => approval);
+    await expect.poll(() => [gated()?.toolName, thread.getState().isRunning]).toEqual(['gated', false]);
+    const asking = answersIn(thread).find(({ content }) => content.includes(gated()));
+    thread
+      .getMessageById(asking.id)
+      .getMessagePartByToolCallId(gated().toolCallId)
+      .respondToToolApproval({ approved: true });
+    await settled(thread, 'lead(worker(Tartu,did a))');
+    expect([server.effects(), server.model.requests.length]).toEqual([['a'], 5]);
+  });
+
   test('goes through a tool loop with its own approval, its model context and an attachment', async () => {
     const server = scripted(toolLoop());
     const thread = await connect(server);

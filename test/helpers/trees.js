@@ -1,6 +1,6 @@
 import { call } from './tools.js';
 
-export const delegating = (agent, task = `Task for ${agent}`, id = undefined) => call(`agents_${agent}`, { task }, id);
+export const delegating = (agent, task = `Task for ${agent}`, id = undefined) => call(`agents__${agent}`, { task }, id);
 
 /** Agents whose prompts are their names, so that `byAgent` can tell who asks. */
 export const named = (agents) =>

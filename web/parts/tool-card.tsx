@@ -74,6 +74,7 @@ export const ToolCard = memo((props: Props) => {
         </div>
       )}
       {result?.may_have_run && <p class="tool-part quiet">The tool had started, and may have done its work.</p>}
+      {waitsFor?.agent && <p class="tool-part quiet">The agent {waitsFor.agent} has made this call.</p>}
       {waitsFor &&
         (waitsFor.kind === 'callback' ? (
           <p class="tool-part quiet">
@@ -104,7 +105,7 @@ function statusOf({ call, result, phase }: Props): [IconName, string] {
     return ['close', result.duration_ms > 0 ? `${failure} · ${durationOf(result.duration_ms)}` : failure];
   }
   if (phase === 'ended' || call.status === 'stopped') return ['close', 'Not run'];
-  if (call.status === 'waiting') return ['pause', 'Waiting'];
+  if (call.status === 'waiting' || (call.run_id && phase === 'paused')) return ['pause', 'Waiting'];
   return ['spinner', call.status === 'streaming' ? 'Preparing' : 'Running'];
 }
 

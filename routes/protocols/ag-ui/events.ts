@@ -84,6 +84,11 @@ export class AgUiEvents implements Encoder {
     return [{ type: 'CUSTOM', name: 'notice', value: { code, content } }];
   }
 
+  progress(step: CallStep): object[] {
+    const value = { toolCallId: this.#callId(step), run_id: step.run_id, progress: step.progress };
+    return [{ type: 'CUSTOM', name: 'progress', value }];
+  }
+
   /** The first step of an attempt to be withdrawn takes all of the attempt with it. */
   withdraw({ index, iteration }: Step): object[] | undefined {
     const failed = this.#attempt;

@@ -5,6 +5,7 @@ import { nestsTooDeep, tryParseJson } from '../../../src/support/json.ts';
 import { callIdOf, questionIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
+import { STAND_IN } from './messages.ts';
 
 const FINISH_REASONS: Partial<Record<Done['stop_reason'], string>> = {
   stop: 'stop',
@@ -64,6 +65,10 @@ export class UiChunks implements Encoder {
     return [noticeChunk({ code, content })];
   }
 
+  progress(step: CallStep): object[] {
+    return [{ ...this.#standIn(step), preliminary: true }];
+  }
+
   /** A reset takes back all of the client's last step, which is one attempt at an answer. */
   withdraw({ iteration }: Step): object[] | undefined {
     if (!this.#options.resetsSteps || iteration !== this.#iteration) return undefined;
@@ -81,6 +86,7 @@ export class UiChunks implements Encoder {
     return [
       ...closing,
       ...(stop_reason === 'paused' ? [] : (done.sources ?? []).map(sourceChunk)),
+      ...(stop_reason === 'paused' ? this.#openDelegations().map((step) => this.#standIn(step)) : []),
       ...waitingCalls(done, this.#reader.steps()).flatMap((call) => this.#ask(call)),
       ...(this.#iteration === undefined ? [] : [{ type: 'finish-step' }]),
       ...(stop_reason === 'cancelled'
@@ -99,6 +105,27 @@ export class UiChunks implements Encoder {
   #notices(): object[] | undefined {
     const notices = this.#reader.steps().filter((step) => step.type === 'notice');
     return notices.length > 0 ? notices.map(({ code, content }) => ({ code, content })) : undefined;
+  }
+
+  /** The client sends no answer while a call of its last step lacks a final output, so at a pause these get one for now. */
+  #openDelegations(): CallStep[] {
+    const steps = this.#reader.steps();
+    const finished = new Set(steps.flatMap((step) => (step.type === 'tool_result' ? step.id_ref : [])));
+    // The step of a hidden one names no child, but its descendants' calls name it.
+    const asking = new Set(steps.flatMap((step) => (step.type === 'tool_call' && step.parent_step_id) || []));
+    return steps.filter(
+      (step): step is CallStep => asking.has(step.id) && this.#started.has(step.id) && !finished.has(step.id),
+    );
+  }
+
+  #standIn(step: CallStep): object {
+    const output = { [STAND_IN]: { run_id: step.run_id, progress: step.progress } };
+    return {
+      type: 'tool-output-available',
+      toolCallId: callIdOf(this.#reader.runId, step),
+      output,
+      providerExecuted: true,
+    };
   }
 
   #enter(iteration: number): object[] {

@@ -6,6 +6,9 @@ import { attachment, dataUrl } from '../fields.ts';
 
 const MAX_PARTS = 10_000;
 
+/** The one key of a delegating call's output, for as long as its child run has given no result. */
+export const STAND_IN = 'child_run';
+
 /** The fields of every kind of part that a model reads. The kinds are open-ended: `tool-NAME`, `data-NAME`. */
 const partSchema = z.object({
   type: z.string(),
@@ -93,7 +96,8 @@ function iterationOf(parts: UiPart[]): object[] {
   return [{ role: 'assistant', content, tool_calls }, ...results];
 }
 
-function resultOf({ state, output = null, errorText, approval }: ToolPart): string | object[] | undefined {
+function resultOf({ type, state, output = null, errorText, approval }: ToolPart): string | object[] | undefined {
+  if (type.startsWith('tool-agents.') && valueAt(output, [STAND_IN])) return undefined;
   if (state === 'output-available') return outputOf(output);
   if (state === 'output-error') return errorText ?? 'The tool failed.';
   return state === 'output-denied' ? `The call was denied. ${approval?.reason ?? ''}`.trim() : undefined;
