@@ -6,8 +6,10 @@ import { type RunState, timeTaken, tokensLeft } from '../log/state.ts';
 import type { Agent } from '../policy/agents.ts';
 import type { ClientTool } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
+import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
+import { quote } from '../support/text.ts';
 import type { Task } from '../tools/agent-tools.ts';
 import type { Dependencies, Runs } from './runs.ts';
 
@@ -16,6 +18,8 @@ export async function makeChild(deps: Dependencies, runs: Runs, from: RunState, 
   const { agents, roles } = deps;
   const { owner, claims, origin, metadata } = from;
   const { context, unattended } = from.spec;
+  if (!agents.get(from.spec.agent)?.delegates?.includes(task.agent))
+    throw new Refusal('forbidden', `This agent may no longer delegate to ${quote(task.agent)}.`);
   const id = newId();
   const parent = placeBelow(from, task);
   const agent = agents.get(task.agent);

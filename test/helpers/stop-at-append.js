@@ -25,6 +25,24 @@ export function stopAtAppend(when) {
   };
 }
 
+/** The same for trees: the nth stops dead, with all its runs, at the nth append that any of them makes. */
+export function stopTreeAtAppend(when) {
+  const { append } = RunStore.prototype;
+  const roots = new Map();
+  RunStore.prototype.append = async function (row) {
+    const root = roots.get(row.runId) ?? row.runId;
+    for (const { id } of row.mail?.children ?? []) roots.set(id, root);
+    const tree = countsOf(root);
+    const nth = ++tree.appends;
+    if (nth < tree.stopsAt) return append.call(this, row);
+    if (nth === tree.stopsAt) {
+      if (when === 'after') await append.call(this, row);
+      console.log(`stopped ${root}`);
+    }
+    return new Promise(() => {});
+  };
+}
+
 /**
  * The work of three parallel calls. They end one by one, each once all have begun and the result before it is stored.
  * So however busy the machine is, some append comes while each of them is under way.

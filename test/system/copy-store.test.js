@@ -14,7 +14,8 @@ import { startPostgres } from '../helpers/postgres-server.js';
 import { command } from '../helpers/process.js';
 import { SECRET, startReceiver } from '../helpers/receiver.js';
 import { resultsIn } from '../helpers/stream.js';
-import { call } from '../helpers/tools.js';
+import { call, spyTool } from '../helpers/tools.js';
+import { byAgent, delegating, named } from '../helpers/trees.js';
 import { folder, scriptedModel, serve } from '../helpers/world.js';
 
 const STORES = fileURLToPath(new URL('../stores', import.meta.url));
@@ -116,4 +117,19 @@ test('bytes are copied as they are', async () => {
   await copyStore(path, url);
   const copied = await query(url, 'SELECT bytes FROM blobs ORDER BY id');
   expect(copied.map(({ bytes }, id) => bytes.equals(blobs[id]))).toEqual(blobs.map(() => true));
+});
+
+test('a tree that waits for an approval goes on in the copy', async () => {
+  const [cwd, url] = [folder(), await postgres.createDatabase()];
+  const model = await scriptedModel(byAgent({ a: [{ calls: [delegating('b')] }], b: [{ calls: [call('pay')] }] }));
+  const tools = [spyTool('pay', { approval: true, behave: () => 'paid' }).tool];
+  const config = { tools, agents: named({ a: { delegates: ['b'] }, b: { tools: ['pay'] } }) };
+  const before = await serve(model, { ...config, env: { DATABASE_URL: `sqlite:${join(cwd, 'db')}` } });
+  const { run_id, pending } = await before.chat({ agent: 'a' });
+  await before.close();
+  await copy(cwd, url);
+
+  const api = await serve(model, { ...config, env: { DATABASE_URL: url } });
+  const answers = [{ step_id: pending[0].step_id, approve: true }];
+  expect((await api.resume(run_id, { answers })).content).toBe('a(b(paid))');
 });

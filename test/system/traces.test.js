@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { installation, launch } from '../helpers/process.js';
 import { until } from '../helpers/stream.js';
 import { call } from '../helpers/tools.js';
+import { byAgent, delegating, named } from '../helpers/trees.js';
 import { listen } from '../helpers/web-server.js';
 import { folder, scriptedModel } from '../helpers/world.js';
 
@@ -69,6 +70,21 @@ describe('traces', () => {
     expect(root.parentSpanId).toBe(parentId);
     expect(new Set(spans().map(({ spanId }) => spanId)).size).toBe(4);
     expect(requests.map(({ body }) => body).join()).not.toContain(PRIVATE);
+  });
+
+  test("a child run's span is under its parent's", async () => {
+    const { env, spans } = await collector();
+    const model = await scriptedModel(
+      byAgent({ a: [{ calls: [delegating('b')] }], b: [{ calls: [delegating('c')] }] }),
+    );
+    const agents = named({ a: { delegates: ['b'] }, b: { delegates: ['c'] }, c: {} });
+    const api = await installation(model, { env, config: `agents: ${JSON.stringify(agents)}` }).start();
+    await api.chat({ agent: 'a' });
+    await api.process.kill('SIGTERM');
+
+    const [c, b, a] = spans().filter(({ name }) => name.startsWith('invoke_agent'));
+    expect([c.parentSpanId, b.parentSpanId, a.parentSpanId]).toEqual([b.spanId, a.spanId, undefined]);
+    expect(new Set(spans().map(({ traceId }) => traceId)).size).toBe(1);
   });
 
   test('a failure has its code and not its words, and a request that is not sampled has no spans', async () => {
