@@ -8,6 +8,7 @@
  * @property {number} [toolRounds] Calls every tool at once this many times, and answers when it has the results.
  * @property {boolean} [callsInText] Writes those calls as markup, like a model without native tool calling.
  * @property {string[]} [searches] Calls `find_tools` with each of these queries at once, and answers when it has the results.
+ * @property {number} [children] Delegates the rest of the script this many times at once, and answers when it has the results.
  * @property {boolean} [json] Answers with `{"words": […]}`, one word to a delta.
  */
 
@@ -28,6 +29,13 @@ export const searchCalls = (queries) =>
     argumentPieces: [JSON.stringify({ query })],
     resultHolds: `"description":"${query}\\n`,
   }));
+
+export const childCalls = ({ children, ...script }) =>
+  Array(children).fill({
+    name: 'agents__worker',
+    argumentPieces: [JSON.stringify({ task: JSON.stringify(script) })],
+    resultHolds: WORDS[1],
+  });
 
 /** The calls of one tool round, each with a word that only its result holds. */
 export const TOOL_CALLS = [

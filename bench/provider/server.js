@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { closingChunks, openingChunk, textChunk, toolCallChunks, toolCallTextChunks } from './chunks.js';
-import { deltaAt, searchCalls, TOOL_CALLS } from './script.js';
+import { childCalls, deltaAt, searchCalls, TOOL_CALLS } from './script.js';
 
 const heldStreams = new EventEmitter().setMaxListeners(0);
 let promptBytes = 0;
@@ -48,7 +48,7 @@ async function complete(request, response) {
   promptBytes += body.length;
   const { messages } = JSON.parse(body);
   const script = JSON.parse(plainText(messages.find(({ role }) => role === 'user')));
-  const [calls, rounds] = script.searches ? [searchCalls(script.searches), 1] : [TOOL_CALLS, script.toolRounds];
+  const [calls, rounds] = callsOf(script);
   const round = rounds ? messages.filter(({ role }) => role === 'assistant').length : 0;
   if (round > 0 && !endsWithResults(messages, calls)) {
     const message = `Wrong tool results: ${JSON.stringify(messages.slice(-calls.length))}`;
@@ -57,6 +57,12 @@ async function complete(request, response) {
   }
   response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8' }).write(openingChunk);
   await (round < rounds ? streamToolCalls(response, calls, script, round) : streamText(response, script));
+}
+
+/** The calls of one round, and how many rounds there are. */
+function callsOf(script) {
+  if (script.children) return [childCalls(script), 1];
+  return script.searches ? [searchCalls(script.searches), 1] : [TOOL_CALLS, script.toolRounds];
 }
 
 createServer({ keepAliveTimeout: 60_000 }, (request, response) => {

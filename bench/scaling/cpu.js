@@ -87,6 +87,25 @@ async function costPerSearch(server, count) {
   return { cpu: perRun / searches.length };
 }
 
+const children = {
+  name: 'children',
+  async run(trial) {
+    // A tree has room for its root and 99 more.
+    const counts = [0, 10, 99];
+    const servers = await Promise.all(counts.map((count) => trial.start(count)));
+    const figures = await trial.compare(servers, (server, side) => {
+      const count = counts[side];
+      const load = { script: { ...SHORT, children: count }, fields: { agent: count ? 'lead' : 'worker' } };
+      return cpuPerRun(server, { clients: CLIENTS, runs: Math.ceil(800 / (count + 1)), ...load });
+    });
+    const [[figure, [plain, few, many]]] = Object.entries(figures);
+    return [
+      { title: 'A plain run, and each further child', figure, values: [plain, (many - few) / 89], target: '≤ 1.5' },
+      { title: '10 and 99 children', figure, values: [few, many], target: '≤ 9.9' },
+    ];
+  },
+};
+
 export const cpuCases = [
   cpuCase({
     name: 'answer',
@@ -142,5 +161,6 @@ export const cpuCases = [
     target: FLAT,
   }),
   search,
+  children,
   iterations,
 ];

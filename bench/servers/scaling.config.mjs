@@ -21,6 +21,7 @@ export default {
     ...toolsOf(SPARE_TOOLS, spareTool),
     ...toolsOf(DEFERRED_TOOLS, deferred),
   ],
+  agents: { lead: { tools: [], delegates: ['worker'] }, worker: { tools: [] } },
   toolPolicy: NEEDS_APPROVAL ? { [NEEDS_APPROVAL]: { approval: true } } : {},
   providers: PROMPT_TOOL_CALLING ? { prompted: { api: 'chat', baseUrl: OPENAI_BASE_URL, toolCalling: 'prompt' } } : {},
 };
