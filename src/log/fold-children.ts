@@ -26,6 +26,10 @@ export function addChild(state: RunState, { step, runId, at }: LoggedAs<'call.de
   if (!call.hidden) changeStep(state, step, { run_id: runId, progress: { message: 'Working', progress: 0 } });
 }
 
+export function cancelChildren(state: RunState): void {
+  for (const child of liveChildren(state)) cancelChild(state, child);
+}
+
 export function cancelChild(state: RunState, child: Child | undefined): void {
   if (!child || child.isCancelled) return;
   child.isCancelled = true;

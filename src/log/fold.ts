@@ -5,6 +5,7 @@ import {
   LOG_FORMAT,
   type Logged,
   type LoggedAs,
+  type Outcome,
   UnknownLog,
   unknownKind,
 } from './entries.ts';
@@ -37,14 +38,13 @@ import {
   rewriteCall,
   suspendCall,
 } from './fold-calls.ts';
-import { addChild, cancelChild, passRolesOn, receiveReport, relayAnswer } from './fold-children.ts';
+import { addChild, cancelChild, cancelChildren, passRolesOn, receiveReport, relayAnswer } from './fold-children.ts';
 import { changeAgent } from './fold-handoff.ts';
 import {
   awaitsCallback,
   currentLeg,
   hasOpenCalls,
   isUnderWay,
-  liveChildren,
   messageCount,
   openCalls,
   type RunState,
@@ -68,7 +68,7 @@ export function apply(state: RunState, entry: Logged): void {
     case 'run.stopping':
       if ('failure' in entry.outcome && entry.outcome.failure.filtered)
         markFiltered(state.messages.at(-1) ?? state.input.at(-1));
-      state.stopping ??= entry.outcome;
+      stop(state, entry.outcome);
       break;
     case 'inbox.read':
       state.inboxRead++;
@@ -230,6 +230,12 @@ export function apply(state: RunState, entry: Logged): void {
   }
 }
 
+/** Children hear of it at once, or an answer that was read with it could reach them first. */
+function stop(state: RunState, outcome: Outcome): void {
+  state.stopping ??= outcome;
+  cancelChildren(state);
+}
+
 function keepTime(state: RunState, entry: Logged): void {
   const since = entry.type === 'run.recovered' ? undefined : state.activeAt;
   state.activeMs += since === undefined ? 0 : Math.max(0, entry.elapsedMs ?? entry.at - since);
@@ -284,7 +290,7 @@ function receive(state: RunState, item: InboxItem, at: number): void {
   }
   switch (item.type) {
     case 'cancel':
-      state.stopping ??= { reason: 'cancelled' };
+      stop(state, { reason: 'cancelled' });
       break;
     case 'answer':
       if (!relayAnswer(state, item)) receiveReply(state, item);
@@ -319,7 +325,7 @@ function receive(state: RunState, item: InboxItem, at: number): void {
       if (item.format > LOG_FORMAT) throw new UnknownLog();
       break;
     case 'undo':
-      for (const child of liveChildren(state)) cancelChild(state, child);
+      cancelChildren(state);
       undoIteration(state);
       break;
     default:

@@ -1,10 +1,11 @@
 import { describe, expect, test } from 'vitest';
+import { CANCEL, replyPosting } from '../../../src/store/inbox-store.ts';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { callBack, deferringTool } from '../../helpers/callbacks.js';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { browse, finish } from '../../helpers/mcp/oauth.js';
 import { API_KEYS, as, signInWorld } from '../../helpers/mcp/sign-in-world.js';
-import { lastingDatabase } from '../../helpers/other-node.js';
+import { lastingDatabase, storeOfAnotherNode } from '../../helpers/other-node.js';
 import { startReceiver } from '../../helpers/receiver.js';
 import { clientOf, locate, outputFor } from '../../helpers/responses.js';
 import { until, visible } from '../../helpers/stream.js';
@@ -161,6 +162,17 @@ describe('from two levels down', () => {
     await api.cancel(mid.run_id);
     expect((await endOf(api, run_id)).content).toMatch(/^lead\(.*cancelled/);
     expect(await childrenOf(api, mid.run_id)).toMatchObject([{ status: 'cancelled' }]);
+  });
+
+  test.each(['before', 'after'])('a cancel that is read %s an approval keeps its tool from running', async (when) => {
+    const [{ url, store }, book] = [await storeOfAnotherNode(), spyTool('book', { approval: true })];
+    const plans = { lead: { calls: [ask('leaf')] }, leaf: { calls: [call('book')] } };
+    const { api } = await play(plans, { tools: [book.tool], env: { DATABASE_URL: url, LEASE_MS: '1500' } });
+    const { run_id: id, steps } = await api.chat({ ...LEAD, conversation_id: 'c' });
+    const approval = replyPosting({ step: steps.at(-1).index }, { type: 'approved' });
+    await store.inbox.post({ id, owner: 'local' }, when === 'before' ? [CANCEL, approval] : [approval, CANCEL]);
+    expect((await endOf(api, id)).status).toBe('cancelled');
+    expect(book.calls).toEqual([]);
   });
 
   test('an undo stops the children, and the call is made afresh', async () => {
