@@ -14,9 +14,11 @@ export function webhookEventOf(state: RunState, settlement: Logged<Settlement>):
   const ended = settlement.type === 'run.ended' ? settlement : undefined;
   if (!ended && wouldRepeatPause(state)) return undefined;
   const { messages, history, joining, ...fields } = endingOf({ ...state, ended }).data;
-  const files = state.steps.flatMap(
+  // A descendant's files come with its result too.
+  const made = state.steps.flatMap(
     (step) => (step.type === 'tool_result' && step.status === 'done' && step.files) || [],
   );
+  const files = [...new Map(made.map((file) => [file.id, file])).values()];
   const data = { ...fields, owner: state.owner, ...(files.length > 0 && { files }) };
   const timestamp = new Date(settlement.at).toISOString();
   if (ended) return { type: 'run.ended', timestamp, data: { ...data, status: statusAfter(ended.outcome) } };

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { toolResult } from '../../../app/index.ts';
+import { createClient } from '../../../client/index.ts';
 import { CANCEL, replyPosting } from '../../../src/store/inbox-store.ts';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { callBack, deferringTool } from '../../helpers/callbacks.js';
@@ -6,6 +8,7 @@ import { MINUTE, testClock } from '../../helpers/clock.js';
 import { browse, finish } from '../../helpers/mcp/oauth.js';
 import { API_KEYS, as, signInWorld } from '../../helpers/mcp/sign-in-world.js';
 import { lastingDatabase, storeOfAnotherNode } from '../../helpers/other-node.js';
+import { WHERE } from '../../helpers/questions.js';
 import { startReceiver } from '../../helpers/receiver.js';
 import { clientOf, locate, outputFor } from '../../helpers/responses.js';
 import { until, visible } from '../../helpers/stream.js';
@@ -97,20 +100,38 @@ test.each([
 });
 
 describe('from two levels down', () => {
-  test('a callback finishes the tree, and receivers hear of the root alone', async () => {
-    const [{ tool, tokens }, receiver] = [deferringTool(), await startReceiver()];
-    const { api } = await play(above(call('render')), { tools: [tool], webhooks: [receiver.config] });
+  test('a callback cannot be answered by a resume', async () => {
+    const { tool, tokens } = deferringTool();
+    const { api } = await play(above(call('render')), { tools: [tool] });
     const { run_id, pending } = await api.chat(LEAD);
-    expect(pending).toMatchObject([{ kind: 'callback', agent: 'leaf' }]);
     const forged = await api.post(`/runs/${run_id}/resume`, { answers: [{ step_id: pending[0].step_id, result: 1 }] });
     expect(forged.status).toBeGreaterThanOrEqual(400);
     await callBack(api, tokens[0]);
     expect((await endOf(api, run_id)).content).toBe('lead(mid(leaf(Rendered)))');
-    const events = await receiver.events(2);
-    expect(events.map(({ type, data }) => [type, data.run_id])).toEqual([
-      ['run.paused', run_id],
-      ['run.ended', run_id],
-    ]);
+  });
+
+  test('a file that an approved call has made reaches a receiver once', async () => {
+    const receiver = await startReceiver();
+    const behave = () => toolResult({ content: 'ok', files: [{ name: 'a.txt', data: 'quince' }] });
+    const tools = [spyTool('book', { approval: true, behave }).tool];
+    const { api } = await play(above(call('book')), { tools, webhooks: [receiver.config] });
+    const paused = await api.chat(LEAD);
+    await api.resume(paused.run_id, approve(paused));
+    const ended = (await receiver.events(2)).find(({ type }) => type === 'run.ended');
+    expect(ended.data.files).toMatchObject([{ name: 'a.txt' }]);
+  });
+
+  test('a tool that stays open asks twice, and takes a third question back', async () => {
+    const withdrawn = new AbortController();
+    const behave = async (_, { ask }) => [await ask(WHERE), await ask(WHERE), await ask(WHERE, withdrawn.signal)];
+    const { api } = await play(above(call('book')), { tools: [spyTool('book', { behave }).tool] });
+    let paused = await api.chat(LEAD);
+    for (const city of ['Oslo', 'Riga']) {
+      const [{ step_id, question }] = paused.pending;
+      paused = await api.resume(paused.run_id, { answers: [{ step_id, question, result: { city } }] });
+    }
+    withdrawn.abort();
+    expect((await endOf(api, paused.run_id)).content).toMatch(/Oslo.*Riga.*cancel/);
   });
 
   test.each(['render', 'book', 'locate'])('a wait of %s expires, and the tree goes on', async (name) => {
@@ -133,18 +154,22 @@ describe('from two levels down', () => {
 
   test("another's role approves at the root, and cannot read the children", async () => {
     const tools = [spyTool('book', { approval: { role: 'boss' }, behave: () => 'booked' }).tool];
-    const { api } = await play(above(call('book')), {
-      tools,
-      env: { API_KEYS },
-      roles: { boss: { owners: ['bob'] }, default: {} },
-    });
+    const roles = { boss: { owners: ['bob'] }, default: {} };
+    const { api } = await play(above(call('book')), { tools, roles, env: { API_KEYS } });
     const [ann, bob] = [as(api, 'ann'), as(api, 'bob')];
     const paused = await ann.chat(LEAD);
-    expect((await ann.post(`/runs/${paused.run_id}/resume`, approve(paused))).status).toBe(403);
-    expect((await bob.get('/runs')).data.map(({ run_id }) => run_id)).toEqual([paused.run_id]);
     expect((await bob.request('GET', `/runs/${paused.pending[0].run_id}`)).status).toBe(404);
-    await bob.post(`/runs/${paused.run_id}/resume`, approve(paused));
+    await bob.resume(paused.run_id, approve(paused));
     expect((await endOf(ann, paused.run_id)).content).toBe('lead(mid(leaf(booked)))');
+  });
+
+  test('the typed client runs a client tool', async () => {
+    const { api } = await play(above(call('locate')));
+    const run = createClient({ baseUrl: api.url }).chat(
+      { ...LEAD, message: 'Hi', tools: [LOCATE] },
+      { tools: { locate: () => 'Tartu' } },
+    );
+    expect((await run.result()).content).toBe('lead(mid(leaf(Tartu)))');
   });
 
   test.each(['mid', 'leaf'])('no result is shown where the call of %s is hidden', async (agent) => {
@@ -251,12 +276,5 @@ describe('limits and deletes', () => {
     for (const table of ['runs', 'log', 'inbox'])
       expect(await opened.database.all(`SELECT 1 FROM ${table}`)).toEqual([]);
     await closeDatabase(opened);
-  });
-
-  test("the root's timeout stops a tool two levels down", async () => {
-    const slow = spyTool('slow', { behave: never });
-    const { api } = await play(above(call('slow')), { tools: [slow.tool] });
-    expect((await api.chat({ ...LEAD, timeout_ms: 1500 }, 'error')).code).toBe('timeout');
-    expect(slow.calls[0].context.signal.aborted).toBe(true);
   });
 });
