@@ -1,4 +1,5 @@
 import type { Reader } from '../../../src/live/reader.ts';
+import { isRelayed } from '../../../src/protocol/call-ids.ts';
 import type { Done, Step } from '../../../src/protocol/events.ts';
 import { newId } from '../../../src/support/ids.ts';
 import { callIdOf, questionIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
@@ -66,6 +67,8 @@ export class AgUiEvents implements Encoder {
     if (piece.type === 'result') return this.#result(piece.step);
     if (piece.type === 'revised') return this.#revise(piece.step);
     const { step } = piece;
+    // A descendant's call may come in a later response than its iteration's message, which a client cannot add to.
+    if (!this.#attempt && isRelayed(step)) this.#begin(step.iteration, `-${step.id}`);
     const attempt = this.#attemptAt(step.iteration);
     if (piece.type === 'start') {
       const id = step.type === 'thinking' ? reasoningId(attempt.messageId, attempt.thoughts++) : attempt.messageId;
@@ -143,8 +146,8 @@ export class AgUiEvents implements Encoder {
     return this.#attempt?.iteration === iteration ? this.#attempt : this.#begin(iteration);
   }
 
-  #begin(iteration: number): Attempt {
-    const messageId = this.#answerId(iteration);
+  #begin(iteration: number, suffix = ''): Attempt {
+    const messageId = this.#answerId(iteration) + suffix;
     const from = this.#transcript.end;
     this.#attempt = { iteration, messageId, from, messageIds: new Map(), open: new Map(), thoughts: 0 };
     return this.#attempt;
