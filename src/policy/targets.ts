@@ -1,3 +1,4 @@
+import { Refusal } from '../protocol/refusal.ts';
 import { ConfigError } from '../support/errors.ts';
 import { quote, suggestion } from '../support/text.ts';
 import { agentToolName, type Targets, WAYS, type Way } from '../tools/agent-tools.ts';
@@ -15,6 +16,12 @@ export function targetsOf(agent: Agent | undefined, agents: Agents, allowed: Per
     return targets.length > 0 ? targets : undefined;
   };
   return { handoffs: reached('handoffs'), delegates: reached('delegates') };
+}
+
+/** The config may have changed since the run was given the tool. */
+export function checkStillListed(from: Agent | undefined, way: Way, target: string): void {
+  if (!from?.[way]?.includes(target))
+    throw new Refusal('forbidden', `This agent may no longer reach ${quote(target)}.`);
 }
 
 export function checkTargets(agents: Agents, tools: ToolRegistry): void {

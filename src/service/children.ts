@@ -4,12 +4,11 @@ import { FORMATS, formatOf, type Parent } from '../log/entries.ts';
 import type { NewChild } from '../log/mail.ts';
 import { type RunState, timeTaken, tokensLeft } from '../log/state.ts';
 import type { Agent } from '../policy/agents.ts';
+import { checkStillListed } from '../policy/targets.ts';
 import type { ClientTool } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
-import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
-import { quote } from '../support/text.ts';
 import type { Task } from '../tools/agent-tools.ts';
 import type { Dependencies, Runs } from './runs.ts';
 
@@ -18,8 +17,7 @@ export async function makeChild(deps: Dependencies, runs: Runs, from: RunState, 
   const { agents, roles } = deps;
   const { owner, claims, origin, metadata } = from;
   const { context, unattended } = from.spec;
-  if (!agents.get(from.spec.agent)?.delegates?.includes(task.agent))
-    throw new Refusal('forbidden', `This agent may no longer delegate to ${quote(task.agent)}.`);
+  checkStillListed(agents.get(from.spec.agent), 'delegates', task.agent);
   const id = newId();
   const parent = placeBelow(from, task);
   const agent = agents.get(task.agent);
@@ -49,7 +47,7 @@ function placeBelow(from: RunState, { hidden }: Task): Parent {
   };
 }
 
-/** A parent that waits has no timer. With this as their own limit, its children wake it on time. */
+/** A parent that waits has no timer. Its children take this as their own limit, so their ending wakes it on time. */
 const timeLeft = (from: RunState): number => Math.max(1, (from.spec.timeoutMs ?? Infinity) - timeTaken(from));
 
 /** An agent that may use every tool may use those that the caller has brought. */

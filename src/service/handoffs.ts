@@ -10,6 +10,7 @@ import { type Caller, whoIs } from '../policy/caller.ts';
 import { limitsAfter, mergeFor, settingsFor, spentBy } from '../policy/handoffs.ts';
 import { type Offer, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
+import { checkStillListed } from '../policy/targets.ts';
 import { type ChatRequest, ROOT, type RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { StoredConversation } from '../store/conversation-store.ts';
@@ -30,6 +31,7 @@ export async function prepareHandoff(run: ActiveRun, agent: string, deps: Depend
   const caller = { ...whoIs(state), roles: deps.roles.ofRun(state) };
   const { carried, added: before } = state.spec;
   const { settings, refusedRoles = [] } = mergeFor(agent, carried, deps.agents, deps.roles.permissions(caller));
+  checkStillListed(deps.agents.get(state.spec.agent), 'handoffs', agent);
 
   const history = historyOf(state, run.earlier);
   const posted = history.filter(isPostedIn(state));

@@ -67,7 +67,7 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
 
 export async function skipCall(run: ActiveRun, call: Call, { code, why }: Skip, deps: LoopDependencies): Promise<void> {
   if (awaitsChild(call)) return run.append({ type: 'child.cancelled', step: call.step });
-  if (call.child?.result) return keepResult(run, call, await takeChild(run, call, call.child.result, deps), deps);
+  if (call.child?.result) return keepResult(run, call, await takeResult(run, call, call.child.result, deps), deps);
   // The work has been given to a client, or to whoever was to call back, and may have been done.
   const handedOut = (isWaiting(call) && call.wait?.kind === 'client_tool') || isDeferred(call);
   const skipped = handedOut
@@ -81,7 +81,7 @@ export async function skipCall(run: ActiveRun, call: Call, { code, why }: Skip, 
 /** Nothing comes of a call that has been put to the caller, or that the run was interrupted before. */
 async function runCall(run: ActiveRun, call: Call, deps: LoopDependencies): Promise<RawResult | undefined> {
   if (isLeftToCallback(call)) return takeCallback(run, call, deps);
-  if (call.child?.result) return takeChild(run, call, call.child.result, deps);
+  if (call.child?.result) return takeResult(run, call, call.child.result, deps);
   const known = resultFromLog(call);
   if (known) return known;
   const spec = asOffered(run.state);
@@ -119,14 +119,14 @@ function asOffered({ spec, iterations }: RunState): RunSpec {
 
 function takeCallback(run: ActiveRun, call: Call, deps: LoopDependencies) {
   const result = isDeferred(call) ? resultOfCallback(call) : defer(run, call, deps);
-  const maxChars = toolOf(run.state.spec, deps.tools, call.name)?.policy.maxResultChars;
-  return result && reviewed(run, call, { ...result, maxChars }, deps);
+  return result && takeResult(run, call, result, deps);
 }
 
 const reviewed = (run: ActiveRun, call: Call, result: RawResult, deps: LoopDependencies) =>
   deps.hooks.has('afterToolCall', run.state.spec.agent) ? reviewResult(run, call, result, deps) : result;
 
-function takeChild(run: ActiveRun, call: Call, given: CallResult, deps: LoopDependencies) {
+/** One that has come from outside: a callback's, or a child's. */
+function takeResult(run: ActiveRun, call: Call, given: RawResult, deps: LoopDependencies) {
   const result = { ...given, maxChars: toolOf(run.state.spec, deps.tools, call.name)?.policy.maxResultChars };
   return reviewed(run, call, result, deps);
 }

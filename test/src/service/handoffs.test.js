@@ -196,14 +196,17 @@ test.each([
   expect((await api.get('/runs')).data).toHaveLength(runs);
 });
 
-test('a target that has left the config ends a run that was waiting to go to it', async () => {
+test.each([
+  ['the config', {}, 'Unknown agent "billing"'],
+  ['its list', { billing: {} }, 'may no longer reach "billing"'],
+])('a target that has left %s ends a run that was waiting to go to it', async (_, others, why) => {
   const model = await scriptedModel([{ calls: [to('billing'), call('book')] }]);
   const env = { DATABASE_URL: `sqlite:${folder()}/runs.db` };
   const before = await serve(model, desk({ env }));
   const paused = await before.chat({ agent: 'triage' });
   await before.close();
-  const api = await serve(model, desk({ env, agents: { triage: { tools: ['book'] } } }));
-  expect((await api.resume(paused.run_id, approve(paused), 'error')).content).toContain('Unknown agent "billing"');
+  const api = await serve(model, desk({ env, agents: { triage: { tools: ['book'] }, ...others } }));
+  expect((await api.resume(paused.run_id, approve(paused), 'error')).content).toContain(why);
 });
 
 test('limits hold for the whole run, and it cannot go round for ever', async () => {
