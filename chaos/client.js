@@ -16,6 +16,8 @@ export class Client {
   requests = 0;
   runId;
   lastId;
+  /** The id of the last pause, after which more is to come. */
+  pausedAt;
   ending;
   /** Why it gave up, or last had to try again. */
   trouble;
@@ -30,6 +32,7 @@ export class Client {
     if (cancelAfterMs !== undefined) this.cancel(cancelAfterMs, deadline);
     await this.see(deadline, '/chat', { message: name, agent, conversation_id: conversation });
     while (this.ending?.stop_reason === 'paused') {
+      this.pausedAt = this.lastId;
       const fresh = this.ending.pending.filter(({ step_id }) => !this.asked.has(step_id));
       for (const { step_id } of fresh) this.asked.add(step_id);
       const answers = fresh.filter(({ kind }) => kind === 'approval').map(({ step_id }) => ({ step_id, approve }));
@@ -74,10 +77,11 @@ export class Client {
       const response = await this.nginx.fetch(this.nginx.url + path, { ...init, headers, signal: connection.signal });
       if (response.status !== 200) {
         this.trouble = `${path} answered ${response.status}: ${await response.text()}`;
+        if (response.status === 204) return this.lastId !== this.pausedAt;
         // A cancel has come before the answers.
         const isOvertaken = response.status === 409 && this.plan.cancelAfterMs !== undefined;
         this.acknowledged ||= isOvertaken;
-        return response.status >= 400 && response.status < 500 && !isOvertaken;
+        return response.status < 500 && !isOvertaken;
       }
       this.acknowledged = true;
       this.runId = response.headers.get('x-run-id');
