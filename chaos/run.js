@@ -97,9 +97,14 @@ async function chargedTokens() {
   return (await cluster.query('SELECT coalesce(sum(tokens), 0)::int AS tokens FROM daily_usage'))[0].tokens;
 }
 
+/** An attempt whose outcome was lost in a restart of the database is made again only after a minute. */
 async function untilOutboxIsEmpty() {
-  while (!deadline.aborted && (await cluster.query('SELECT 1 FROM webhooks WHERE due_at IS NOT NULL')).length > 0)
+  for (;;) {
+    const waiting = await cluster.query('SELECT run_id, attempts, node FROM webhooks WHERE due_at IS NOT NULL');
+    if (waiting.length === 0) return;
+    if (deadline.aborted) return console.log('Time ran out with webhooks still to deliver. Raise --seconds.', waiting);
     await sleep(200);
+  }
 }
 
 function report(findings) {
