@@ -241,17 +241,17 @@ test('a migration that waits behind a backup lets the running nodes through', as
   await refused;
 });
 
-test('the newest migration does not deadlock with a node that is taking a turn', async () => {
+test('the upgrade from schema version 5 does not deadlock with a node that is taking a turn', async () => {
   const url = await postgres.createDatabase();
   const database = new PostgresDatabase({ options: { connectionString: url }, schema: 'public' }, 10_000);
   const node = new pg.Client(url);
-  await Promise.all([node.connect(), migrate(database, MIGRATIONS.slice(0, -1))]);
+  await Promise.all([node.connect(), migrate(database, MIGRATIONS.slice(0, 5))]);
   onTestFinished(() => Promise.all([node.end(), database.close()]));
   await node.query('BEGIN; SELECT 1 FROM conversations FOR UPDATE');
   const opening = open(url);
   await until(async () => (await node.query('SELECT 1 FROM pg_locks WHERE NOT granted')).rowCount > 0);
   await node.query('LOCK runs, nodes IN ROW EXCLUSIVE MODE NOWAIT; COMMIT');
-  expect((await opening).found).toBe(MIGRATIONS.length - 1);
+  expect((await opening).found).toBe(5);
 });
 
 test('a store closes although its database has fallen silent', async () => {

@@ -2,6 +2,7 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { callBack, deferringTool } from '../../helpers/callbacks.js';
 import { docx, png } from '../../helpers/documents.js';
 import { asking, byId, picture } from '../../helpers/files.js';
 import { resultsIn, stepsAfter } from '../../helpers/stream.js';
@@ -13,15 +14,26 @@ import { folder, scriptedModel, serve } from '../../helpers/world.js';
 const STORES = fileURLToPath(new URL('../../stores', import.meta.url));
 const FOR_EVER = { RUN_RETENTION_MS: '0', WAIT_TIMEOUT_MS: String(36_500 * 86_400_000) };
 
-const tools = () => [
-  spyTool('gated', { approval: true }).tool,
-  spyTool('stuck', { behave: never }).tool,
-  spyTool('secret', { visibility: 'name' }).tool,
-];
+const configFor = (file, render = deferringTool()) => ({
+  tools: [
+    spyTool('gated', { approval: true }).tool,
+    spyTool('stuck', { behave: never }).tool,
+    spyTool('secret', { visibility: 'name' }).tool,
+    spyTool('far', { deferred: true }).tool,
+    render.tool,
+  ],
+  agents: {
+    desk: { handoffs: ['lead'], hooks: { afterModelCall: () => ({ text: 'Checked' }) } },
+    lead: { delegates: ['aide'] },
+    aide: {},
+  },
+  env: { ...FOR_EVER, DATABASE_URL: `sqlite:${file}` },
+});
 
 async function writeStore(file) {
   const model = await scriptedModel([]);
-  const api = await serve(model, { tools: tools(), env: { ...FOR_EVER, DATABASE_URL: `sqlite:${file}` } });
+  const render = deferringTool();
+  const api = await serve(model, configFor(file, render));
   const play = (...turns) => {
     model.script = () => turns.shift() ?? { text: 'ok' };
   };
@@ -65,23 +77,33 @@ async function writeStore(file) {
   play();
   const upload = (await api.post('/files?name=a.docx', docx(['In a document']))).body;
   const attached = await api.chat({ conversation_id: 'files', messages: asking(picture(png()), byId(upload.id)) });
+  play(
+    { text: 'Unchecked', calls: [call('handoff__lead')] },
+    { calls: [call('use_tool', { name: 'far', arguments: {} })] },
+    { calls: [call('agents__aide', { task: 'Help' })] },
+    { calls: [call('gated'), call('render')] },
+  );
+  const root = await api.chat({ agent: 'desk' });
+  const approval = root.pending.find(({ kind }) => kind === 'approval');
+  const tree = { id: root.run_id, child: approval.run_id, step: approval.step_id, token: render.tokens[0] };
   play({ calls: [call('stuck')] });
   const cut = await api.open();
   await cut.untilStep((step) => step.status === 'done');
 
   const paths = ['/conversations', '/conversations/c/messages', `/conversations/c/messages?leaf=${first.message_id}`];
-  paths.push(...[first, edit, failed, paused, hard, attached].map(({ run_id }) => `/runs/${run_id}`));
-  paths.push('/files', '/conversations/files/messages');
+  paths.push(...[first, edit, failed, paused, hard, attached, root].map(({ run_id }) => `/runs/${run_id}`));
+  paths.push('/files', '/conversations/files/messages', `/runs/${tree.child}`);
   const replies = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await api.get(path)])));
   await api.close();
-  return { replies, events: first.events, paused: { id: paused.run_id, step: pending[0].step_id }, cut: cut.runId };
+  const waiting = { id: paused.run_id, step: pending[0].step_id };
+  return { replies, events: first.events, paused: waiting, cut: cut.runId, tree };
 }
 
-async function expectWhole(original, { replies, events, paused, cut }) {
+async function expectWhole(original, { replies, events, paused, cut, tree }) {
   const file = join(folder(), 'db');
   copyFileSync(original, file);
   const model = await scriptedModel([{ text: 'Later' }]);
-  const api = await serve(model, { tools: tools(), env: { ...FOR_EVER, DATABASE_URL: `sqlite:${file}` } });
+  const api = await serve(model, configFor(file));
   for (const [path, reply] of Object.entries(replies)) expect(await api.get(path)).toMatchObject(reply);
   for (let had = 1; had < events.length; had++) {
     const rest = await (await api.follow(events.at(-1).data.run_id, events[had - 1].lastId)).end();
@@ -96,6 +118,14 @@ async function expectWhole(original, { replies, events, paused, cut }) {
   if (!replies['/files']) return;
   await api.chat({ conversation_id: 'files' });
   expect(model.sent(-1)).toMatch(/base64,iVBOR.*In a document/);
+  if (!tree) return;
+  await api.resume(tree.id, { answers: [{ step_id: tree.step, approve: true }] });
+  expect((await callBack(api, tree.token)).status).toBe(200);
+  const ended = await (await api.follow(tree.id, undefined, '?wait=true')).end();
+  expect([ended.agent, ended.content]).toEqual(['lead', 'Later']);
+  expect(resultsIn(ended.steps).map(({ name, success }) => [name, success])).toEqual(
+    ['handoff.lead', 'far', 'agents.aide', 'gated', 'render'].map((name) => [name, true]),
+  );
 }
 
 test('what this version stores opens whole', async () => {
