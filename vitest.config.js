@@ -46,7 +46,7 @@ export default defineConfig({
     // Tests spend part of their time waiting for sockets and processes.
     maxWorkers: availableParallelism() + 1,
     projects: [
-      project('source', { include: ['test/**/*.test.js'], exclude: ['test/{process,system,clients}/**'] }),
+      project('source', { include: ['test/**/*.test.js'], exclude: ['test/{process,system,clients,conformance}/**'] }),
       project('process', { include: ['test/process/*.test.js'], globalSetup: BUILD }),
       project('system', { include: ['test/system/*.test.js'], globalSetup: BUILD }),
       project('system:postgres', { include: STORE_SUITE, globalSetup: 'test/helpers/postgres-setup.js' }),
