@@ -1,7 +1,12 @@
 import { createHash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
+import { extname } from 'node:path';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { Refusal } from '../src/protocol/refusal.ts';
+import { quote } from '../src/support/text.ts';
 import type { App, RouteContext } from './context.ts';
 import { file, noContent } from './schemas.ts';
 
@@ -16,12 +21,22 @@ const FILES = [
   { url: '/assets/licenses.txt', name: 'licenses.txt', type: 'text/plain', operationId: 'getChatPageLicenses', summary: 'Read the licences of the packages in its script' },
 ];
 
+const TYPES: Record<string, string> = {
+  '.html': 'text/html; charset=utf-8',
+  '.js': 'text/javascript; charset=utf-8',
+  '.css': 'text/css; charset=utf-8',
+  '.svg': 'image/svg+xml; charset=utf-8',
+  '.txt': 'text/plain; charset=utf-8',
+  '.woff2': 'font/woff2',
+};
+
 const HEADERS = {
   'content-security-policy': [
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
-    "img-src 'self' data:",
+    "img-src 'self' data: blob:",
+    "font-src 'self'",
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
@@ -34,34 +49,55 @@ const HEADERS = {
   vary: 'accept-encoding',
 };
 
+const UNCHANGED = noContent('It has not changed.');
+
 /** The chat page. It holds no data, so it is public; what it asks of the API needs a key like any other request. */
 export function pageRoutes(app: App, { settings }: RouteContext): void {
-  if (settings.chatPage) for (const each of FILES) serve(app, each);
-}
+  if (!settings.chatPage) return;
+  const send = sender();
+  const config = { access: 'public' } as const;
+  const tags = ['Chat page'];
 
-function serve(app: App, { url, name, type, operationId, summary }: (typeof FILES)[number]): void {
-  // Read at the first request, so that a server whose page nobody opens pays nothing.
-  let loaded: Awaited<ReturnType<typeof load>> | undefined;
+  for (const { url, name, type, operationId, summary } of FILES) {
+    const schema = { operationId, tags, summary, response: { 200: file(type), 304: UNCHANGED } };
+    app.get(url, { config, schema }, ({ raw }, reply) => {
+      const folder = url === '/' && folderFor(raw);
+      return folder ? reply.redirect(folder) : send(name, reply);
+    });
+  }
+
+  // Not all of `/assets/`, which would hide the assets of a host that mounts us at its root.
   app.route({
     method: 'GET',
-    url,
-    config: { access: 'public' },
+    url: '/assets/bundle/:name',
+    config,
     schema: {
-      operationId,
-      tags: ['Chat page'],
-      summary,
-      response: { 200: file(type), 304: noContent('It has not changed.') },
+      operationId: 'getChatPageAsset',
+      tags,
+      summary: 'Read one of its other scripts, style sheets and fonts',
+      params: z.object({ name: z.string() }),
+      response: { 200: file('*/*'), 304: UNCHANGED },
     },
-    handler: async ({ headers, raw }, reply) => {
-      const folder = url === '/' && folderFor(raw);
-      if (folder) return reply.redirect(folder);
-      loaded ??= await load(name);
-      reply.headers({ ...HEADERS, etag: loaded.etag }).type(`${type}; charset=utf-8`);
-      if (headers['if-none-match'] === loaded.etag) return reply.code(304).send();
-      if (!/\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(`${headers['accept-encoding']}`)) return loaded.plain;
-      return reply.header('content-encoding', 'gzip').send(loaded.zipped);
+    handler: async ({ params: { name } }, reply) => {
+      const built = await readdir(new URL('bundle/', BUNDLE));
+      if (!built.includes(name)) throw new Refusal('not_found', `There is no asset ${quote(name)}.`);
+      return send(`bundle/${name}`, reply);
     },
   });
+}
+
+/** A file is read at its first request, so that a server whose page nobody opens pays nothing. */
+function sender() {
+  const files = new Map<string, Awaited<ReturnType<typeof load>>>();
+  return async (name: string, reply: FastifyReply) => {
+    const { headers } = reply.request;
+    const loaded = files.get(name) ?? (await load(name));
+    files.set(name, loaded);
+    reply.headers({ ...HEADERS, etag: loaded.etag, 'content-type': TYPES[extname(name)] });
+    if (headers['if-none-match'] === loaded.etag) return reply.code(304).send();
+    if (!/\bgzip\b(?!;\s*q=0(\.0*)?\s*(,|$))/.test(`${headers['accept-encoding']}`)) return reply.send(loaded.plain);
+    return reply.header('content-encoding', 'gzip').send(loaded.zipped);
+  };
 }
 
 /** The page's links are relative, so under a prefix `/ai` has to become `/ai/`. Express has the prefix in `originalUrl`. */

@@ -1,28 +1,36 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 
-/** Bundles web/ into a folder, which is then all that the server needs of the chat page. Returns its own sources. */
+// The server has a route for each file at the top, and one for all of `bundle/`, where anything new belongs.
+const ENTRY_POINTS = [
+  'web/index.html',
+  'web/icon.svg',
+  { in: 'web/main.tsx', out: 'page' },
+  { in: 'web/styles/page.css', out: 'page' },
+];
+
+/** Bundles web/ into a folder, which is then all that the server needs of the pages. Returns its own sources. */
 export async function bundlePage(outdir) {
   const { metafile } = await build({
-    entryPoints: [
-      { in: 'web/main.tsx', out: 'page' },
-      { in: 'web/styles/page.css', out: 'page' },
-      'web/index.html',
-      'web/icon.svg',
-    ],
+    entryPoints: ENTRY_POINTS,
     outdir,
-    loader: { '.html': 'copy', '.svg': 'copy' },
+    loader: { '.html': 'copy', '.svg': 'copy', '.woff2': 'file' },
     bundle: true,
+    // What is behind an `import()` is fetched when it is first needed.
+    splitting: true,
+    chunkNames: 'bundle/[name]-[hash]',
+    assetNames: 'bundle/[name]-[hash]',
     minify: true,
     format: 'esm',
     target: 'es2023',
     mainFields: ['module', 'main'],
-    banner: { js: '/*! The licences of the bundled packages are in licenses.txt. */' },
+    banner: { js: '/*! The licences of the bundled packages are in assets/licenses.txt. */' },
     metafile: true,
     logLevel: 'warning',
   });
 
+  mkdirSync(join(outdir, 'bundle'), { recursive: true });
   const inputs = Object.keys(metafile.inputs);
   const packages = inputs.flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
   const licenses = [...new Set(packages)].map((folder) => {

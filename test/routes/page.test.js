@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { world } from '../helpers/world.js';
 
@@ -25,7 +26,27 @@ test('an asset is compressed for those who ask, and not sent twice', async () =>
 
 test('no other file is served', async () => {
   const { api } = await world([]);
-  expect((await api.request('GET', '/assets/..%2Fapp%2Fcli.js')).status).toBe(404);
+  for (const path of ['..%2Fapp%2Fcli.js', 'bundle/..%2Findex.html', 'bundle/missing.js'])
+    expect((await api.request('GET', `/assets/${path}`)).status, path).toBe(404);
+});
+
+test("the chat page's first load is at most half as large again as in 0.1.0", async () => {
+  const RELEASED = { plain: 316_794, zipped: 102_431 };
+  const { api } = await world([]);
+  const paths = new Set(['/']);
+  const size = { plain: 0, zipped: 0 };
+  for (const path of paths) {
+    const response = await fetch(api.url + path);
+    expect(response.status, path).toBe(200);
+    const text = await response.text();
+    size.plain += Buffer.byteLength(text);
+    size.zipped += gzipSync(text).length;
+    // An `import()` has a bracket before its name, and is not followed.
+    const named = path === '/' ? /(?:src|href)="([^"]+)"/g : /(?:from|import)"(\.[^"]+\.js)"/g;
+    for (const [, next] of text.matchAll(named)) paths.add(new URL(next, response.url).pathname);
+  }
+  expect(size.plain).toBeLessThanOrEqual(RELEASED.plain * 1.5);
+  expect(size.zipped).toBeLessThanOrEqual(RELEASED.zipped * 1.5);
 });
 
 test('CHAT_PAGE=false turns the page off', async () => {
