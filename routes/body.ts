@@ -6,6 +6,7 @@ import { messageOf } from '../src/support/errors.ts';
 import { nextTurn } from '../src/support/event-loop.ts';
 import { MAX_JSON_DEPTH, measureJson } from '../src/support/json.ts';
 import { type Hold, MEGABYTE, type Memory, weightOf } from '../src/support/memory.ts';
+import { Semaphore } from '../src/support/semaphore.ts';
 import { payloadOf } from './host.ts';
 import { holdUntilClosed } from './memory.ts';
 
@@ -17,17 +18,22 @@ const ALWAYS_READ_BYTES = 4096;
 /** Reads every body as JSON, whatever it is labelled: `curl -d` calls it a form. */
 export function readBodiesAsJson(app: FastifyInstance, memory: Memory): void {
   const replies = new WeakMap<FastifyRequest, FastifyReply>();
+  const largeBodies = new Semaphore(1);
   app.removeAllContentTypeParsers();
   app.addContentTypeParser('application/json', async (request: FastifyRequest) => {
     if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
     // The request keeps its body for as long as its reply streams.
     const hold = holdUntilClosed(replies.get(request) as FastifyReply, memory);
-    const body = await parseBody(await readBody(payloadOf(request.raw, 'json'), hold, memory));
-    // Escapes make the JSON, which is written again for the store and the model, larger than what it stands for.
-    const bytes = Math.max(weightOf(body), hold.bytes);
-    if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
-    if (!tryResize(hold, bytes, memory)) throw noRoom();
-    return body;
+    const bytes = await readBody(payloadOf(request.raw, 'json'), hold, memory);
+    if (bytes.length <= MEGABYTE) return keep(parseText(decodeText(bytes)), hold, memory);
+    // Until it has been weighed, a body takes up to four times the bytes that are counted for it.
+    const { granted, release } = largeBodies.acquire();
+    try {
+      await granted;
+      return keep(await parseInTurns(bytes), hold, memory);
+    } finally {
+      release();
+    }
   });
   app.addHook('onRequest', (request, reply, done) => {
     if (!request.routeOptions.config.streamsBody) request.raw.headers['content-type'] = 'application/json';
@@ -71,14 +77,22 @@ function tryResize(hold: Hold, bytes: number, memory: Memory): boolean {
   return fits;
 }
 
+/** Counts the parsed body in place of its bytes, or refuses it. */
+function keep(body: unknown, hold: Hold, memory: Memory): unknown {
+  // Escapes make the JSON, which is written again for the store and the model, larger than what it stands for.
+  const bytes = Math.max(weightOf(body), hold.bytes);
+  if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
+  if (!tryResize(hold, bytes, memory)) throw noRoom();
+  return body;
+}
+
 /** Each pass over a large body takes some milliseconds, so streams go on between two. */
-async function parseBody(bytes: Buffer): Promise<unknown> {
-  const isLarge = bytes.length > MEGABYTE;
-  if (isLarge) await nextTurn();
+async function parseInTurns(bytes: Buffer): Promise<unknown> {
+  await nextTurn();
   const text = decodeText(bytes);
-  if (isLarge) await nextTurn();
+  await nextTurn();
   const body = parseText(text);
-  if (isLarge) await nextTurn();
+  await nextTurn();
   return body;
 }
 
