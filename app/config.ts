@@ -5,7 +5,7 @@ import type { Hooks } from '../src/hooks/hooks.ts';
 import { hooksSchema } from '../src/hooks/table.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
 import { type AgentConfig, agentSchema } from '../src/policy/agents.ts';
-import { type RoleConfig, roleSchema } from '../src/policy/roles.ts';
+import { type RoleConfig, rolesSchema } from '../src/policy/roles.ts';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import type { ToolPolicy } from '../src/tools/tool.ts';
@@ -66,7 +66,7 @@ const configSchema = z.strictObject({
   toolPolicy: z.record(z.string(), policySchema).default({}),
   models: z.record(z.string(), modelFactsSchema).default({}),
   agents: z.record(z.string(), agentSchema).default({}),
-  roles: z.record(z.string(), roleSchema).default({}),
+  roles: rolesSchema.default({}),
   authenticate: functionSchema<Authenticate>().optional(),
   hooks: hooksSchema.default({}),
   webhooks: webhooksSchema.default([]),

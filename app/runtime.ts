@@ -11,7 +11,7 @@ import { MAX_TIMER_MS, sleep } from '../src/support/timers.ts';
 import { connectorsOf } from '../tools/mcp/index.ts';
 import { type Network, openNetwork } from './network.ts';
 import { redactorFor, warningsAboutSecrets } from './secrets.ts';
-import { agentsOf, createRegistry, modelsOf, type Setup } from './setup.ts';
+import { agentsOf, createRegistry, hasAuth, modelsOf, type Setup } from './setup.ts';
 import { startTelemetry } from './telemetry/index.ts';
 import { Log } from './telemetry/logger.ts';
 import { warnOfTypos } from './typos.ts';
@@ -26,6 +26,8 @@ export interface Runtime {
   network: Network;
   /** Whether the config has `authenticate`. */
   hasSignIn: boolean;
+  /** Whether callers must say who they are, in any way. */
+  hasAuth: boolean;
   close(): Promise<void>;
 }
 
@@ -107,7 +109,8 @@ export async function startRuntime(
         graceMs: settings.SHUTDOWN_GRACE_MS,
       },
     });
-    return { core: keep(core), logger, metrics, network, hasSignIn: config.authenticate !== undefined, close };
+    const hasSignIn = config.authenticate !== undefined;
+    return { core: keep(core), logger, metrics, network, hasSignIn, hasAuth: hasAuth(setup), close };
   } catch (error) {
     await close();
     throw error;

@@ -1,3 +1,4 @@
+import type { Me } from '../src/protocol/admin.ts';
 import type { Callback, CallbackReceipt } from '../src/protocol/callbacks.ts';
 import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../src/protocol/connections.ts';
@@ -15,10 +16,12 @@ import type {
   ToolListing,
   UsageReport,
 } from '../src/protocol/resources.ts';
+import { adminClient } from './admin.ts';
 import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './http.ts';
 import { persist } from './retry.ts';
 import { Run, type RunOptions } from './run.ts';
 
+export type { AdminRun, Approval, FailingWebhook, Health, Me, ModelCall, Span } from '../src/protocol/admin.ts';
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
 export type { Connection } from '../src/protocol/connections.ts';
 export type { Done, Pending, RunEvent, Source, Step, StepDelta, Usage } from '../src/protocol/events.ts';
@@ -126,6 +129,8 @@ export function createClient(options: ClientOptions = {}) {
     tools: () => all<ToolListing>('tools'),
     models: () => all<ModelListing>('models'),
     agents: () => all<AgentListing>('agents'),
+    me: () => get<Me>(['me']),
+    admin: adminClient(options),
     usage: () => get<UsageReport>(['usage']),
     /** Cancels and deletes all of the caller's runs, conversations and files. */
     deleteOwner: () => act<void>('DELETE', ['owner']),

@@ -21,6 +21,13 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
 
   app.route({
     method: 'GET',
+    url: '/me',
+    schema: { operationId: 'getMe', tags, summary: 'Find out who you are', response: { 200: SCHEMAS.Me } },
+    handler: async ({ caller }) => accounts.me(caller),
+  });
+
+  app.route({
+    method: 'GET',
     url: '/usage',
     schema: {
       operationId: 'getUsage',

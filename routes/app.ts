@@ -6,6 +6,7 @@ import { Refusal } from '../src/protocol/refusal.ts';
 import { newId } from '../src/support/ids.ts';
 import { quote } from '../src/support/text.ts';
 import { accountRoutes } from './account.ts';
+import { adminRoutes } from './admin/index.ts';
 import { identifyCallers } from './auth.ts';
 import { MAX_BODY_BYTES, readBodiesAsJson } from './body.ts';
 import { callbackRoutes } from './callbacks.ts';
@@ -66,6 +67,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
     fileRoutes,
     accountRoutes,
     connectionRoutes,
+    adminRoutes,
     openAiRoutes,
     responseRoutes,
     aiSdkRoutes,

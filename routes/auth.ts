@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
-import { type Caller, LOCAL_OWNER } from '../src/policy/caller.ts';
+import { type Caller, checkAdmin, LOCAL_OWNER } from '../src/policy/caller.ts';
 import { Refusal, unauthorized } from '../src/protocol/refusal.ts';
 import { valueAt } from '../src/support/json.ts';
 import { quote } from '../src/support/text.ts';
@@ -34,6 +34,7 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
       if (!context.settings.allowUnauthenticated && !request.routeOptions.config.checksOwnToken)
         refuseStrangers(request);
       request.caller = callerOf(request, { owner: LOCAL_OWNER, roles: [] });
+      request.caller.isAdmin = true;
       done();
     });
     return;
@@ -48,6 +49,8 @@ export function identifyCallers(app: FastifyInstance, context: RouteContext): vo
     const identity =
       typeof readToken === 'string' ? await bearerOfReadToken(request, readToken, context) : await identify(request);
     request.caller = callerOf(request, identity);
+    request.caller.isAdmin = typeof readToken !== 'string' && context.core.roles.grantAdmin(request.caller.roles);
+    if (access === 'admin') checkAdmin(request.caller);
     if (access === 'operator' && !identity.isService && !request.caller.roles?.includes(OPERATOR_ROLE)) {
       throw new Refusal('forbidden', `This needs an API key, or the role "${OPERATOR_ROLE}".`);
     }

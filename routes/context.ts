@@ -55,7 +55,7 @@ declare module 'fastify' {
 
   interface FastifyContextConfig {
     /** Without it, a route is for any known caller. `token`: a run's read token will do too. */
-    access?: 'public' | 'token' | 'operator';
+    access?: 'public' | 'token' | 'operator' | 'admin';
     /** A public route that is told its `caller`, if the request has credentials that hold. */
     welcomesCaller?: true;
     /** A public route with a credential of its own, which other machines may use even where no auth is set up. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import * as admin from '../src/protocol/admin.ts';
 import { callbackReceiptSchema, callbackSchema } from '../src/protocol/callbacks.ts';
 import { chatRequestSchema } from '../src/protocol/chat-request.ts';
 import { connectionSchema, finishSignInSchema, signInSchema } from '../src/protocol/connections.ts';
@@ -68,6 +69,7 @@ export const SCHEMAS = {
   ToolList: list(resources.toolListingSchema),
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),
+  Me: admin.meSchema,
   UsageReport: resources.usageReportSchema,
   ...PROTOCOL_SCHEMAS,
   ...RESPONSES_SCHEMAS,

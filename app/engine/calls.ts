@@ -21,16 +21,18 @@ export interface CallOptions extends Partial<SignedIn> {
  * Gives the way to do some work for the caller that the options name. It fails as the typed client would.
  * @internal
  */
-export function callsOn({ core, hasSignIn }: Runtime) {
+export function callsOn({ core, hasSignIn, hasAuth }: Runtime) {
   function callerOf({ owner: given = LOCAL_OWNER, claims, roles, expiresAt }: CallOptions): Caller {
     // `authenticate` makes text of a number. Without it, a program may have stored runs under the number itself.
     const owner = hasSignIn && typeof given === 'number' ? String(given) : given;
+    const held = [...(roles ?? []), ...core.roles.of(String(owner))];
     return {
       owner,
       claims: claims && asSent(claims),
-      roles: roles && [...roles, ...core.roles.of(String(owner))],
+      roles: roles && held,
       tokenRoles: roles && [...roles],
       expiresAt: expiresAt?.getTime(),
+      isAdmin: (!hasAuth && owner === LOCAL_OWNER) || core.roles.grantAdmin(held),
     };
   }
 

@@ -14,6 +14,7 @@ import { messageOf } from '../../src/support/errors.ts';
 import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
 import { type Runtime, startRuntime } from '../runtime.ts';
 import { type Options, setupOf } from '../setup.ts';
+import { adminEngine } from './admin.ts';
 import { asSent, type CallOptions, callsOn, queryOf } from './calls.ts';
 import { endingOf, type Following, streamOf } from './run-stream.ts';
 import type { Engine, EngineRequest } from './types.ts';
@@ -132,6 +133,8 @@ export function engineFor(runtime: Runtime): Engine {
     tools: (options) => callAs(options, async (caller) => structuredClone(await catalog.tools(caller))),
     models: (options) => callAs(options, (caller) => catalog.models(caller)),
     agents: (options) => callAs(options, (caller) => catalog.agents(caller)),
+    me: (options) => callAs(options, (caller) => accounts.me(caller)),
+    admin: adminEngine(runtime),
     usage: (options) => callAs(options, (caller) => accounts.usage(caller)),
     deleteOwner: (options) =>
       callAs(options, (caller) => {

@@ -1,3 +1,4 @@
+import type { Me } from '../../src/protocol/admin.ts';
 import type { Callback, CallbackReceipt } from '../../src/protocol/callbacks.ts';
 import type { ChatRequestInput } from '../../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../../src/protocol/connections.ts';
@@ -18,6 +19,7 @@ import type {
 } from '../../src/protocol/resources.ts';
 import type { ResumeRequestInput } from '../../src/protocol/resume-request.ts';
 import type { ZodLike } from '../../tools/function-tool.ts';
+import type { AdminEngine } from './admin.ts';
 import type { CallOptions } from './calls.ts';
 
 /** The data of `done`. A run that has paused, or was stopped, has no `output`. */
@@ -91,6 +93,8 @@ export interface Engine {
   tools(options?: CallOptions): Promise<ToolListing[]>;
   models(options?: CallOptions): Promise<ModelListing[]>;
   agents(options?: CallOptions): Promise<AgentListing[]>;
+  me(options?: CallOptions): Promise<Me>;
+  admin: AdminEngine;
   usage(options?: CallOptions): Promise<UsageReport>;
   /** Cancels and deletes all of an owner's runs, conversations, files and sign-ins. */
   deleteOwner(options?: CallOptions): Promise<void>;

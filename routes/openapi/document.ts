@@ -114,6 +114,7 @@ function describe({ url, schema, config: { access, refusalType } = {} }: RouteOp
     ...response,
     ...(access !== 'public' && { 401: refusal('The key or token is missing, or not valid.') }),
     ...(access === 'operator' && { 403: refusal('This needs an API key, or the role `operator`.') }),
+    ...(access === 'admin' && { 403: refusal('This needs a role with `admin: true`.') }),
     ...(url.includes(':id') && { 404: refusal('There is none with this id, or it is not yours.') }),
     default: refusal('Any other refusal. A 429 or 503 has `Retry-After`.'),
   };

@@ -1,6 +1,7 @@
 import type { Guest } from '../live/read-right.ts';
 import type { RunOrigin } from '../log/entries.ts';
 import { awaitedRoles, type RunState, shownCalls } from '../log/state.ts';
+import { Refusal } from '../protocol/refusal.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { hashOf, type JsonObject } from '../support/json.ts';
 import type { Who } from '../tools/tool.ts';
@@ -17,6 +18,12 @@ export interface Caller {
   /** When the token expires. An API key does not. */
   expiresAt?: number;
   origin?: RunOrigin;
+  /** May use `/admin`. It gives no rights on any other route. */
+  isAdmin?: boolean;
+}
+
+export function checkAdmin({ isAdmin }: Caller): void {
+  if (!isAdmin) throw new Refusal('forbidden', 'This needs a role with admin: true.');
 }
 
 export const isAwaited = ({ roles = [] }: Caller, state: RunState): boolean =>

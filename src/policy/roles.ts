@@ -6,14 +6,19 @@ import { anyOf } from '../support/text.ts';
 const patterns = z.array(z.string().min(1));
 
 /** One entry of the config file's `roles`: who has it, and what it lets them use. */
-export const roleSchema = z
-  .strictObject({ owners: patterns, tools: patterns, models: patterns, agents: patterns })
+const roleSchema = z
+  .strictObject({ owners: patterns, tools: patterns, models: patterns, agents: patterns, admin: z.boolean() })
   .partial();
 
 export type RoleConfig = z.output<typeof roleSchema>;
 
 /** Everyone has this one. */
 const DEFAULT_ROLE = 'default';
+
+export const rolesSchema = z.record(z.string(), roleSchema).refine((roles) => !roles[DEFAULT_ROLE]?.admin, {
+  path: [DEFAULT_ROLE, 'admin'],
+  message: "everyone has this role, and so could read everyone's runs. Give admin to a role of its own",
+});
 
 type Kind = 'tools' | 'models' | 'agents';
 
@@ -47,6 +52,11 @@ export class Roles {
   ofRun({ owner, roles, origin, claims }: RunState): string[] | undefined {
     const brought = roles ?? (origin && rolesIn(claims, this.#claim));
     return brought && [...brought, ...this.of(owner)];
+  }
+
+  /** Unlike the permissions, it takes a role that says so. */
+  grantAdmin(held: readonly string[] = []): boolean {
+    return this.#roles.some(([name, { admin }]) => admin && held.includes(name));
   }
 
   /** A caller without a list of roles is the operator's own program, and may use everything. */

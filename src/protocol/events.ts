@@ -117,7 +117,7 @@ const runSummary = z.object({
   history: z.array(messageSchema).optional(),
 });
 
-const pendingSchema = z.object({
+export const pendingSchema = z.object({
   step_id: z.string(),
   kind: z.enum(['approval', 'client_tool', 'input', 'sign_in', 'callback']),
   message: z.string().optional().describe('What the tool asks, or why it needs a visit to `url`.'),

@@ -1,4 +1,5 @@
 import type { Caller } from '../policy/caller.ts';
+import type { Me } from '../protocol/admin.ts';
 import type { UsageReport } from '../protocol/resources.ts';
 import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
@@ -17,6 +18,10 @@ export class Accounts {
     this.#deps = deps;
     this.#runs = runs;
     this.#connections = connections;
+  }
+
+  me({ owner, roles = [], isAdmin = false }: Caller): Me {
+    return { owner, roles: [...new Set(roles)], admin: isAdmin };
   }
 
   async usage({ owner }: Caller): Promise<UsageReport> {

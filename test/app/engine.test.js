@@ -114,6 +114,7 @@ const METHODS = {
   listTools: 'tools',
   listModels: 'models',
   listAgents: 'agents',
+  getMe: 'me',
   getUsage: 'usage',
   deleteOwner: 'deleteOwner',
 };

@@ -23,11 +23,11 @@ const operationsIn = ({ paths }) =>
     })),
   );
 
-/** Ann has a finished run and a paused one, both in one conversation. */
+/** Ann has a finished run and a paused one, both in one conversation. She is the only admin. */
 async function annsWorld() {
   const { api, model } = await world(
     [{ thinking: 'hm', text: 'Ann only' }, { calls: [call('current_time')] }, { text: 'ok' }],
-    { env, agents: { helper: { system: 'Help.' } } },
+    { env, agents: { helper: { system: 'Help.' } }, roles: { ops: { owners: ['ann'], admin: true } } },
   );
   const ann = withKey(api, KEYS.ann);
   const finished = await ann.chat({ message: 'Ann only', conversation_id: 'anns-chat' });
@@ -37,7 +37,12 @@ async function annsWorld() {
   const pathTo = (path, runId = paused.run_id) =>
     path
       .replace('{path}', 'helper')
-      .replace(/\{(id|chat)\}/, { runs: runId, v1: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat');
+      .replace('{n}', '0')
+      .replace('{owner}', 'ann')
+      .replace(
+        /\{(id|chat)\}/,
+        { runs: runId, v1: runId, admin: runId, files: file.id }[path.split('/')[1]] ?? 'anns-chat',
+      );
   return { api, model, ann, finished, paused, document, operations: operationsIn(document), pathTo };
 }
 
@@ -227,7 +232,8 @@ describe('every route of the document', () => {
     for (const { method, path, route, requestBody } of operations) {
       for (const { run_id } of [finished, paused]) {
         const { status, body } = await other.request(method, pathTo(path, run_id), requestBody && {});
-        if (path.includes('{id}')) expect([status, body.error?.code], route).toEqual([404, 'not_found']);
+        if (path.startsWith('/admin')) expect([status, body.error?.code], route).toEqual([403, 'forbidden']);
+        else if (path.includes('{id}')) expect([status, body.error?.code], route).toEqual([404, 'not_found']);
         else expect(JSON.stringify(body), route).not.toMatch(annsThings);
         expect(status, route).not.toBe(401);
       }
@@ -239,6 +245,14 @@ describe('every route of the document', () => {
     expect(await everythingOf(ann, [finished, paused])).toEqual(before);
     expect(before.at(-1).status).toBe('paused');
     expect(model.requests).toHaveLength(2);
+  });
+
+  test('refuses an unknown filter, under /admin', async () => {
+    const { ann, operations, pathTo } = await annsWorld();
+    for (const { method, path, route } of operations.filter(({ path }) => path.startsWith('/admin'))) {
+      const { status, body } = await ann.request(method, `${pathTo(path)}?colour=red`);
+      expect([status, body.error?.code], route).toEqual([400, 'unknown_field']);
+    }
   });
 
   test("refuses a run's read token, but for that run's events", async () => {

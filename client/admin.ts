@@ -1,0 +1,6 @@
+import type { ClientOptions } from './http.ts';
+
+/** The routes under `/admin`. */
+export function adminClient(_options: ClientOptions) {
+  return {};
+}
