@@ -8,6 +8,7 @@ import type { Page } from '../src/protocol/pages.ts';
 import type {
   AgentListing,
   Conversation,
+  ConversationListing,
   ConversationPatch,
   ModelListing,
   RunListing,
@@ -30,6 +31,7 @@ export type { Message } from '../src/protocol/messages.ts';
 export type {
   AgentListing,
   Conversation,
+  ConversationListing,
   ModelListing,
   RunListing,
   RunRecord,
@@ -90,7 +92,8 @@ export function createClient(options: ClientOptions = {}) {
       token: (id: string) => act<{ token: string; expires_at: string }>('POST', ['runs', id, 'token']),
     },
     conversations: {
-      list: (query?: Paging) => get<Page<Conversation>>(['conversations'], query),
+      /** With `q`, a search. Its page may be empty and still have a `next_cursor`. */
+      list: (query?: Paging & { q?: string }) => get<Page<ConversationListing>>(['conversations'], query),
       get: (id: string) => get<Conversation>(['conversations', id]),
       update: (id: string, patch: ConversationPatch) => act<Conversation>('PATCH', ['conversations', id], patch),
       delete: (id: string) => act<void>('DELETE', ['conversations', id]),

@@ -15,7 +15,7 @@ export function conversationRoutes(app: App, context: RouteContext): void {
     schema: {
       operationId: 'listConversations',
       tags,
-      summary: 'List conversations',
+      summary: 'List or search conversations',
       querystring: conversationsQuery,
       response: { 200: SCHEMAS.ConversationList },
     },

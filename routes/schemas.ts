@@ -57,7 +57,7 @@ export const SCHEMAS = {
   CallbackReceipt: callbackReceiptSchema,
   ReadToken: resources.readTokenSchema,
   Conversation: resources.conversationSchema,
-  ConversationList: list(resources.conversationSchema),
+  ConversationList: list(resources.conversationListingSchema),
   ConversationPatch: resources.conversationPatchSchema,
   MessageList: list(resources.storedMessageSchema),
   File: fileSchema,

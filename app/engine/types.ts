@@ -8,6 +8,7 @@ import type { Page } from '../../src/protocol/pages.ts';
 import type {
   AgentListing,
   Conversation,
+  ConversationListing,
   ConversationPatch,
   Effect,
   ModelListing,
@@ -66,7 +67,7 @@ export interface Engine {
     token(id: string, options?: CallOptions): Promise<{ token: string; expires_at: string }>;
   };
   conversations: {
-    list(options?: Paging): Promise<Page<Conversation>>;
+    list(options?: Paging & { q?: string }): Promise<Page<ConversationListing>>;
     get(id: string, options?: CallOptions): Promise<Conversation>;
     update(id: string, patch: ConversationPatch, options?: CallOptions): Promise<Conversation>;
     delete(id: string, options?: CallOptions): Promise<void>;

@@ -18,6 +18,16 @@ export const runsQuery = pageQuery(20, 100).extend({
   parent_run_id: z.string().optional().describe("Lists this run's children, which are otherwise left out."),
 });
 
-export const conversationsQuery = pageQuery(50, 200);
+export const conversationsQuery = pageQuery(50, 200).extend({
+  q: z
+    .string()
+    .max(500)
+    .optional()
+    .describe(
+      'Words, or parts of words, that must all stand in the title or the messages. In a very long history a page may be short or empty, so go by `next_cursor`.',
+    ),
+});
+export type ConversationsQuery = z.output<typeof conversationsQuery>;
+
 export const messagesQuery = pageQuery(200, 1000).extend(onBranch);
 export const branchRunsQuery = pageQuery(20, 100).extend(onBranch);

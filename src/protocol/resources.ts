@@ -47,6 +47,15 @@ export const conversationSchema = z.object({
   updated_at: z.iso.datetime(),
 });
 
+const matchSchema = z.object({
+  message_id: z.string().describe('As `?leaf=`, it opens the branch that has this message.'),
+  excerpt: z.string().describe('One line of plain text from that message, around the match.'),
+});
+
+export const conversationListingSchema = conversationSchema.extend({
+  match: matchSchema.optional().describe('In a search, unless only the title has matched.'),
+});
+
 export const conversationPatchSchema = z.strictObject({ title: z.string().max(500), settings: object }).partial();
 
 export const storedMessageSchema = messageSchema.and(
@@ -94,5 +103,7 @@ export type RunRecord = z.infer<typeof runRecordSchema>;
 export type RunListing = z.infer<typeof runListingSchema>;
 export type Effect = z.infer<typeof effectSchema>;
 export type Conversation = z.infer<typeof conversationSchema>;
+export type Match = z.infer<typeof matchSchema>;
+export type ConversationListing = z.infer<typeof conversationListingSchema>;
 export type ConversationPatch = z.infer<typeof conversationPatchSchema>;
 export type StoredMessage = z.infer<typeof storedMessageSchema>;

@@ -4,35 +4,44 @@ import { runIdOf } from '../log/messages.ts';
 import type { Caller } from '../policy/caller.ts';
 import { resolveSpec } from '../policy/resolve.ts';
 import { runSettingsSchema } from '../protocol/chat-request.ts';
-import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
+import { type Page, pageOf } from '../protocol/pages.ts';
 import { parseRequest } from '../protocol/problems.ts';
+import type { ConversationsQuery } from '../protocol/queries.ts';
 import { Refusal } from '../protocol/refusal.ts';
-import type { Conversation, ConversationPatch } from '../protocol/resources.ts';
-import type { StoredConversation } from '../store/conversation-store.ts';
+import type { Conversation, ConversationListing, ConversationPatch } from '../protocol/resources.ts';
+import { type Place, placeOf, type StoredConversation } from '../store/conversation-store.ts';
+import { wordsOf } from '../support/search-text.ts';
+import { Semaphores } from '../support/semaphore.ts';
 import { quote } from '../support/text.ts';
 import { Branch } from './branch.ts';
 import type { Dependencies, Runs } from './runs.ts';
+import { search } from './search.ts';
 
 /** What a caller can do with conversations, apart from talking in them. */
 export class Conversations {
   readonly #deps: Dependencies;
   readonly #runs: Runs;
+  /** One search at a time for each owner, so that nobody's many searches crowd out the streams. */
+  readonly #searching = new Semaphores(1);
 
   constructor(deps: Dependencies, runs: Runs) {
     this.#deps = deps;
     this.#runs = runs;
   }
 
-  async list({ owner }: Caller, { limit, cursor }: PageQuery): Promise<Page<Conversation>> {
-    const [, updatedAt, key = ''] = /^(\d{1,15})-(\w+)$/.exec(cursor ?? '') ?? [];
-    if (cursor && !updatedAt) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
-    const found = await this.#deps.store.conversations.list(
-      owner,
-      limit + 1,
-      cursor ? { updatedAt: Number(updatedAt), key } : undefined,
-    );
-    const page = pageOf(found, limit, (last) => `${last.updated_at}-${last.key}`);
-    return { ...page, data: page.data.map(viewOf) };
+  async list({ owner }: Caller, { limit, cursor, q = '' }: ConversationsQuery): Promise<Page<ConversationListing>> {
+    const store = this.#deps.store.conversations;
+    const before = cursor === undefined ? undefined : parseCursor(cursor);
+    const words = wordsOf(q);
+    if (words.length === 0) {
+      const page = pageOf(await store.list(owner, limit + 1, before), limit, (last) => cursorOf(placeOf(last)));
+      return { ...page, data: page.data.map(viewOf) };
+    }
+    const { hits, next } = await this.#searching.use(owner, () => search(store, owner, words, { limit, before }));
+    return {
+      data: hits.map(({ conversation, match }) => ({ ...viewOf(conversation), ...(match && { match }) })),
+      next_cursor: next ? cursorOf(next) : null,
+    };
   }
 
   async read(caller: Caller, id: string): Promise<Conversation> {
@@ -114,6 +123,14 @@ export class Conversations {
     if (!conversation) throw noSuchConversation(id);
     return conversation;
   }
+}
+
+const cursorOf = ({ updatedAt, key }: Place) => `${updatedAt}-${key}`;
+
+function parseCursor(cursor: string): Place {
+  const [, updatedAt, key] = /^(\d{1,15})-(\w+)$/.exec(cursor) ?? [];
+  if (!key) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
+  return { updatedAt: Number(updatedAt), key };
 }
 
 const noSuchConversation = (id: string) => new Refusal('not_found', `There is no conversation ${quote(id)}.`);

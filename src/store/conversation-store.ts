@@ -1,5 +1,6 @@
 import type { InternalMessage } from '../log/entries.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
+import { nextTurn } from '../support/event-loop.ts';
 import { canonicalJson } from '../support/json.ts';
 import { type Database, encodeOwner } from './database.ts';
 import type { Transactions } from './transactions.ts';
@@ -23,6 +24,21 @@ export interface MessageLink {
   bytes: number;
 }
 
+/** A conversation's place in its owner's list. */
+export interface Place {
+  updatedAt: number;
+  key: string;
+}
+
+export const placeOf = ({ updated_at, key }: StoredConversation): Place => ({ updatedAt: updated_at, key });
+
+export interface Said {
+  conversation: string;
+  id: string;
+  message: InternalMessage;
+  chars: number;
+}
+
 type Changes = Partial<Pick<StoredConversation, 'title' | 'settings'>>;
 
 /** `current` is absent where the conversation has been deleted. */
@@ -32,6 +48,11 @@ type Row = Omit<StoredConversation, 'settings'> & { settings: string };
 
 const BODY = '(SELECT body FROM messages WHERE messages.id = branch.id)';
 const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at, stores_files';
+
+export const CONVERSATIONS_AT_ONCE = 32;
+/** Messages are read this many at a time, but those that are larger than this are read by themselves. */
+const SMALL = { rows: 128, bytes: 8192 };
+const NO_RESULT = `body NOT LIKE '{"role":"tool"%'`;
 
 export class ConversationStore {
   readonly #database: Database;
@@ -55,7 +76,7 @@ export class ConversationStore {
   async list(
     owner: string,
     limit: number,
-    before = { updatedAt: Number.MAX_SAFE_INTEGER, key: '' },
+    before: Place = { updatedAt: Number.MAX_SAFE_INTEGER, key: '' },
   ): Promise<StoredConversation[]> {
     const rows = await this.#database.all<Row>(
       `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND (updated_at, key) < (?, ?)
@@ -106,6 +127,46 @@ export class ConversationStore {
       'SELECT id, parent_id, run_id, octet_length(body) AS bytes FROM messages WHERE conversation = ? ORDER BY run_id',
       key,
     );
+  }
+
+  /**
+   * The messages of every branch of up to `CONVERSATIONS_AT_ONCE` conversations, without tools' results. Streams go on
+   * between two reads. Taking a key out of the set skips the rest of that conversation.
+   */
+  async *saidIn(keys: Set<string>): AsyncGenerator<Said> {
+    type Row = { conversation: string; run_id: string; id: string; bytes: number; body: string | null };
+    for (let last: Row | undefined; ; await nextTurn()) {
+      const after = last ?? { conversation: '', run_id: '', id: '' };
+      const left = [...keys].filter((key) => key >= after.conversation);
+      // Always as many parameters, so that there is one statement to prepare.
+      const slots = Array.from({ length: CONVERSATIONS_AT_ONCE }, (_, at) => left[at] ?? '');
+      const rows = await this.#database.all<Row>(
+        `SELECT conversation, run_id, id, octet_length(body) AS bytes,
+           CASE WHEN octet_length(body) > ${SMALL.bytes} THEN NULL WHEN ${NO_RESULT} THEN body END AS body
+         FROM messages WHERE conversation IN (${slots.map(() => '?')}) AND (conversation, run_id, id) > (?, ?, ?)
+         ORDER BY conversation, run_id, id LIMIT ${SMALL.rows}`,
+        ...slots,
+        after.conversation,
+        after.run_id,
+        after.id,
+      );
+      for (const { conversation, id, bytes, body: small } of rows) {
+        if (!keys.has(conversation)) continue;
+        const body = bytes > SMALL.bytes ? await this.#largeBody(id) : small;
+        if (body) yield { conversation, id, message: JSON.parse(body), chars: body.length };
+      }
+      last = rows[SMALL.rows - 1];
+      if (!last) return nextTurn();
+    }
+  }
+
+  async #largeBody(id: string): Promise<string | undefined> {
+    await nextTurn();
+    const [row] = await this.#database.all<{ body: string }>(
+      `SELECT body FROM messages WHERE id = ? AND ${NO_RESULT}`,
+      id,
+    );
+    return row?.body;
   }
 
   /** Up to `count` messages that end with this one, oldest first. */
