@@ -4,6 +4,11 @@ import { messageSchema } from './messages.ts';
 
 const object = z.record(z.string(), z.unknown());
 
+export const feedbackSchema = z.strictObject({
+  score: z.literal([1, -1]),
+  comment: z.string().max(4000).optional(),
+});
+
 export const runRecordSchema = doneSchema.partial({ stop_reason: true, content: true }).extend({
   id: z.string(),
   owner: z.string(),
@@ -16,6 +21,7 @@ export const runRecordSchema = doneSchema.partial({ stop_reason: true, content: 
     z.object({ model: z.string(), usage: usageSchema, request_id: z.string().optional(), duration_ms: z.int() }),
   ),
   error: z.object({ code: runErrorSchema.shape.code, message: z.string(), retryable: z.boolean() }).optional(),
+  feedback: feedbackSchema.optional(),
 });
 
 export const runListingSchema = runRecordSchema.omit({
@@ -99,6 +105,7 @@ export type ToolListing = z.infer<typeof toolListingSchema>;
 export type ModelListing = z.infer<typeof modelListingSchema>;
 export type AgentListing = z.infer<typeof agentListingSchema>;
 export type UsageReport = z.infer<typeof usageReportSchema>;
+export type Feedback = z.infer<typeof feedbackSchema>;
 export type RunRecord = z.infer<typeof runRecordSchema>;
 export type RunListing = z.infer<typeof runListingSchema>;
 export type Effect = z.infer<typeof effectSchema>;
