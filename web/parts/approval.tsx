@@ -1,34 +1,35 @@
 import { useState } from 'preact/hooks';
+import { useAction } from '../state/action.ts';
 import { indented, isJson } from '../state/json.ts';
 import type { Answer } from '../state/live-run.ts';
-import { visit } from '../state/navigation.ts';
 import type { Pending } from '../state/turn.ts';
-import { focus, submitting } from './forms.tsx';
+import { Failure } from './buttons.tsx';
+import { focus } from './forms.tsx';
 
 interface Props {
   call: { arguments: string; hidden?: true };
   pending: Pending;
-  disabled: boolean;
+  /** Throws if the server refuses. */
+  onAnswer(answer: Answer): Promise<unknown>;
 }
 
-export function Approval({ call, pending: { step_id, kind, role }, disabled }: Props) {
+export function Approval({ call, pending: { step_id, kind, role }, onAnswer }: Props) {
   const [mode, setMode] = useState<'edit' | 'deny'>();
   const [text, setText] = useState('');
-  const [refusal, setRefusal] = useState<string>();
+  const action = useAction('inline');
   if (kind !== 'approval') return <p class="tool-part quiet">Waiting for the client that runs this tool.</p>;
 
-  const answer = async (fields: Omit<Answer, 'step_id'>) =>
-    setRefusal(await visit.live?.resume({ step_id, ...fields }));
-  function submit() {
-    if (mode === 'deny') answer({ approve: false, reason: text.trim() || undefined });
-    else if (mode === undefined) answer({ approve: true });
-    else if (isJson(text) && text.trim().startsWith('{')) answer({ approve: true, arguments: text });
-    else setRefusal('The arguments must be a JSON object.');
+  function answer() {
+    if (mode === 'deny') return onAnswer({ step_id, approve: false, reason: text.trim() || undefined });
+    if (mode === undefined) return onAnswer({ step_id, approve: true });
+    if (!isJson(text) || !text.trim().startsWith('{')) throw new Error('The arguments must be a JSON object.');
+    // As text, since parsing it here would round a long integer.
+    return onAnswer({ step_id, approve: true, arguments: text });
   }
   const switchTo = (next: typeof mode) => () => {
     setMode(next);
     setText(next === 'edit' ? indented(call.arguments) : '');
-    setRefusal(undefined);
+    action.dismiss();
   };
   const field = {
     ref: focus,
@@ -40,17 +41,13 @@ export function Approval({ call, pending: { step_id, kind, role }, disabled }: P
     : 'Run this call?';
 
   return (
-    <form class="tool-part stack" onSubmit={submitting(submit)}>
+    <form class="tool-part stack" {...action.form(answer)}>
       {mode === 'edit' && <textarea aria-label="Edited arguments" spellcheck={false} {...field} />}
       {mode === 'deny' && (
         <input aria-label="Reason" placeholder="A reason for the model (optional)" maxLength={10_000} {...field} />
       )}
-      {refusal && (
-        <p class="banner bad" role="alert">
-          {refusal}
-        </p>
-      )}
-      <fieldset class="row end" disabled={disabled}>
+      <Failure of={action} />
+      <div class="row end">
         {mode ? (
           <button type="button" onClick={switchTo(undefined)}>
             Back
@@ -68,10 +65,10 @@ export function Approval({ call, pending: { step_id, kind, role }, disabled }: P
             )}
           </>
         )}
-        <button type="submit" class={mode === 'deny' ? 'danger' : 'primary'}>
+        <button class={mode === 'deny' ? 'danger' : 'primary'} {...action.submit}>
           {mode === 'deny' ? 'Deny' : 'Approve'}
         </button>
-      </fieldset>
+      </div>
     </form>
   );
 }

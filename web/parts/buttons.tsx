@@ -1,4 +1,6 @@
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
+import { type Action, useAction, type Work } from '../state/action.ts';
 import { report } from '../state/server.ts';
 import { Icon, type IconName } from './icon.tsx';
 
@@ -7,10 +9,34 @@ const CONFIRMATION_MS = 1500;
 interface Props {
   icon: IconName;
   label: string;
-  onClick(): void;
+  onClick(event: MouseEvent): void;
   disabled?: boolean;
   class?: string;
 }
+
+interface ActionProps {
+  does: Work;
+  disabled?: boolean;
+  class?: string;
+  title?: string;
+}
+
+/** A button that asks something of the server. If that fails, the page's banner says why. */
+export const ActionButton = ({ does, ...rest }: ActionProps & { children: ComponentChildren }) => (
+  <button {...rest} {...useAction().button(does)} />
+);
+
+export const IconAction = ({ does, ...rest }: ActionProps & Pick<Props, 'icon' | 'label'>) => (
+  <IconButton {...rest} {...useAction().button(does)} />
+);
+
+/** Why an action with inline failures has failed. */
+export const Failure = ({ of: { failure } }: { of: Action }) =>
+  failure ? (
+    <p class="banner bad" role="alert">
+      {failure}
+    </p>
+  ) : null;
 
 export const IconButton = ({ icon, label, class: extra = '', ...rest }: Props) => (
   <button type="button" class={`icon-button ${extra}`} aria-label={label} title={label} {...rest}>

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { FileInfo, Step } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { Picture } from '../markdown/outside.tsx';
+import { answerCall } from '../state/asking.ts';
 import { indented, isJson } from '../state/json.ts';
 import { client, report } from '../state/server.ts';
 import type { Pending, Turn } from '../state/turn.ts';
@@ -34,7 +35,7 @@ const FAILURES: Record<string, string> = {
 };
 
 export const ToolCard = memo((props: Props) => {
-  const { call, result, pending, phase } = props;
+  const { call, result, pending } = props;
   const [choice, choose] = useState<boolean>();
   const waitsFor = call.status === 'waiting' && !result ? pending : undefined;
   const isOpen = choice ?? waitsFor !== undefined;
@@ -82,9 +83,9 @@ export const ToolCard = memo((props: Props) => {
             this page and come back.
           </p>
         ) : waitsFor.question === undefined ? (
-          <Approval call={call} pending={waitsFor} disabled={phase !== 'paused'} />
+          <Approval call={call} pending={waitsFor} onAnswer={answerCall} />
         ) : (
-          <ToolQuestion key={waitsFor.question} name={call.name} pending={waitsFor} disabled={phase !== 'paused'} />
+          <ToolQuestion key={waitsFor.question} name={call.name} pending={waitsFor} />
         ))}
     </section>
   );

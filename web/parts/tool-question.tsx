@@ -1,10 +1,11 @@
 import type { ComponentProps } from 'preact';
 import { useEffect, useId, useState } from 'preact/hooks';
+import { useAction } from '../state/action.ts';
+import { answerCall } from '../state/asking.ts';
 import type { Answer } from '../state/live-run.ts';
-import { visit } from '../state/navigation.ts';
 import { lendKey } from '../state/server.ts';
 import type { Pending } from '../state/turn.ts';
-import { submitting } from './forms.tsx';
+import { Failure } from './buttons.tsx';
 
 /** A property of a question's schema, as far as MCP lets a server go. */
 interface Field {
@@ -34,7 +35,7 @@ const INPUTS: Record<string, ComponentProps<'input'>> = {
 };
 
 /** A tool's form to fill in, or its link to visit. */
-export function ToolQuestion({ name, pending, disabled }: { name: string; pending: Pending; disabled: boolean }) {
+export function ToolQuestion({ name, pending }: { name: string; pending: Pending }) {
   const { step_id, question, message, url, schema, connection } = pending;
   useEffect(() => (connection ? lendKey() : undefined), [connection]);
   const { properties = {}, required = [] } = (schema ?? {}) as {
@@ -47,15 +48,11 @@ export function ToolQuestion({ name, pending, disabled }: { name: string; pendin
       fields.map(([key, field]) => [key, field.default ?? (field.type === 'boolean' ? false : undefined)]),
     ),
   );
-  const [refusal, setRefusal] = useState<string>();
-  const answer = async (given: Omit<Answer, 'step_id'>) =>
-    setRefusal(await visit.live?.resume({ step_id, question, ...given }));
+  const action = useAction('inline');
+  const answer = (given: Omit<Answer, 'step_id'>) => () => answerCall({ step_id, question, ...given });
 
   return (
-    <form
-      class="tool-part stack tool-question"
-      onSubmit={submitting(() => answer(url ? { approve: true } : { result: values }))}
-    >
+    <form class="tool-part stack tool-question" {...action.form(answer(url ? { approve: true } : { result: values }))}>
       <p>
         <strong>{name}</strong> {message ? `asks: ${message}` : 'needs you to sign in.'}
       </p>
@@ -77,22 +74,14 @@ export function ToolQuestion({ name, pending, disabled }: { name: string; pendin
           onChange={(value) => setValues((before) => ({ ...before, [key]: value }))}
         />
       ))}
-      {refusal && (
-        <p class="banner bad" role="alert">
-          {refusal}
-        </p>
-      )}
-      <fieldset class="row end" disabled={disabled}>
-        <button type="button" onClick={() => answer({ cancel: true })}>
-          Not now
-        </button>
-        <button type="button" onClick={() => answer({ approve: false })}>
-          Decline
-        </button>
-        <button type="submit" class="primary">
+      <Failure of={action} />
+      <div class="row end">
+        <button {...action.button(answer({ cancel: true }))}>Not now</button>
+        <button {...action.button(answer({ approve: false }))}>Decline</button>
+        <button class="primary" {...action.submit}>
           {url ? 'Continue' : 'Answer'}
         </button>
-      </fieldset>
+      </div>
     </form>
   );
 }

@@ -1,8 +1,8 @@
 import { memo } from 'preact/compat';
+import { useAction } from '../state/action.ts';
 import { regenerate } from '../state/asking.ts';
 import { curlOf } from '../state/curl.ts';
 import { visit } from '../state/navigation.ts';
-import { report } from '../state/server.ts';
 import { answerOf, type Fork, type Summary, type Turn } from '../state/turn.ts';
 import { CopyButton, IconButton } from './buttons.tsx';
 import { Question } from './question.tsx';
@@ -61,19 +61,16 @@ export const TurnView = memo(({ turn, position, isBusy, questionFork, answerFork
 
 function StepControls({ turn: { steps, notUndone } }: { turn: Turn }) {
   const canUndo = steps.some(({ type, status }) => type === 'tool_call' && status !== 'discarded');
-  const next = async () => {
-    const refusal = await visit.live?.resume();
-    if (refusal) report(refusal);
-  };
+  const action = useAction();
   return (
     <div class="banner">
       <span>
         {notUndone?.length ? `Undone, but ${notUndone.join(', ')} had already run.` : 'Paused between steps.'}
       </span>
-      <button type="button" disabled={!canUndo} onClick={() => visit.live?.undo().catch(report)}>
+      <button disabled={!canUndo} {...action.button(() => visit.live?.undo())}>
         Undo step
       </button>
-      <button type="button" class="primary" onClick={next}>
+      <button class="primary" {...action.button(() => visit.live?.resume())}>
         Next step
       </button>
     </div>

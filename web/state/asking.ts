@@ -1,6 +1,7 @@
 import type { ChatRequest, Message, Run, RunState } from '../../client/index.ts';
 import { missingVariables, requestSettings } from './choices.ts';
 import { loadConversations } from './conversations.ts';
+import type { Answer } from './live-run.ts';
 import { addressOf, follow, start, visit } from './navigation.ts';
 import { clearProblem, client, report } from './server.ts';
 import { isBusy, thread } from './thread.ts';
@@ -24,6 +25,11 @@ export function regenerate(position: number): Promise<boolean> {
   const { turns } = thread.value;
   const { input = [], summary } = turns[position] ?? {};
   return startTurn(turns.slice(0, position), input, { parent_message_id: summary?.user_message_id });
+}
+
+/** Answers a call that the conversation on screen waits for. Throws if the server refuses. */
+export async function answerCall(answer: Answer): Promise<void> {
+  await visit.live?.resume(answer);
 }
 
 let untaken: Run | undefined;

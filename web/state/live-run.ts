@@ -1,5 +1,5 @@
-import type { Run, RunState, StepstreamError } from '../../client/index.ts';
-import { client, explain, report } from './server.ts';
+import type { Run, RunState } from '../../client/index.ts';
+import { client, report } from './server.ts';
 import { fetchForks, thread, updateLastTurn } from './thread.ts';
 import type { Pending, Summary } from './turn.ts';
 
@@ -10,7 +10,6 @@ export class LiveRun {
   readonly #run: Run;
   readonly #unsubscribe: () => void;
   #watcher: Run | undefined;
-  #isAnswering = false;
 
   constructor(run: Run) {
     this.#run = run;
@@ -28,16 +27,11 @@ export class LiveRun {
     this.#run.stop().catch(report);
   }
 
-  /** Answers a call, or with none takes the next step. Returns why the server refused, if it did. */
-  async resume(answer?: Answer): Promise<string | undefined> {
-    this.#isAnswering = true;
+  /** Answers a call, or with none takes the next step. */
+  async resume(answer?: Answer): Promise<void> {
     updateLastTurn({ notUndone: undefined });
-    await this.#run.resume({ answers: answer && [answer] }).catch(() => {});
-    this.#isAnswering = false;
-    const { error } = this.#run.state;
-    if (!error || !isRefusedAnswer(error)) return undefined;
+    await this.#run.resume({ answers: answer && [answer], background: true });
     this.#run.reconnect();
-    return explain(error);
   }
 
   async undo(): Promise<void> {
@@ -55,7 +49,7 @@ export class LiveRun {
     else if (!error) updateLastTurn({ phase: 'running' });
     else if ('run_id' in error.details && !error.status) this.#end(error.details as unknown as Summary, error.message);
     else if (error.status === 404) this.#end(undefined, error.message);
-    else if (!(this.#isAnswering && isRefusedAnswer(error))) report(error, () => this.#run.reconnect());
+    else report(error, () => this.#run.reconnect());
   }
 
   #pause(summary: Summary & { run_id: string }, pending: Pending[]): void {
@@ -81,5 +75,3 @@ export class LiveRun {
     fetchForks(id).then((forks) => thread.value.id === id && !thread.value.leaf && thread.set({ forks }), report);
   }
 }
-
-const isRefusedAnswer = ({ status = 0 }: StepstreamError) => [400, 403, 409, 413].includes(status);

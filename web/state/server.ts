@@ -46,7 +46,10 @@ export function explain(error: unknown): string {
 }
 
 export function report(error: unknown, retry?: () => void): void {
-  const text = explain(error);
-  problem.set({ text, retry });
-  if (error instanceof StepstreamError && needsKey(error)) access.set({ isAsking: true, refusal: text });
+  problem.set({ text: explain(error), retry });
+  askForKeyAfter(error);
+}
+
+export function askForKeyAfter(error: unknown): void {
+  if (error instanceof StepstreamError && needsKey(error)) access.set({ isAsking: true, refusal: explain(error) });
 }

@@ -1,7 +1,7 @@
 type Place = 'localStorage' | 'sessionStorage';
 
 // Two servers under different prefixes of one origin keep their settings apart.
-export const keyOf = (name: string) => `stepstream:${location.pathname}:${name}`;
+export const keyOf = (name: string) => `stepstream:${new URL('.', location.href).pathname}:${name}`;
 
 export function recall<Value>(place: Place, name: string): Value | undefined {
   try {
