@@ -8,6 +8,7 @@ const ENTRY_POINTS = [
   'web/icon.svg',
   { in: 'web/main.tsx', out: 'page' },
   { in: 'web/styles/page.css', out: 'page' },
+  { in: 'katex/dist/katex.min.css', out: 'bundle/maths' },
 ];
 
 /** Bundles web/ into a folder, which is then all that the server needs of the pages. Returns its own sources. */
@@ -15,7 +16,7 @@ export async function bundlePage(outdir) {
   const { metafile } = await build({
     entryPoints: ENTRY_POINTS,
     outdir,
-    loader: { '.html': 'copy', '.svg': 'copy', '.woff2': 'file' },
+    loader: { '.html': 'copy', '.svg': 'copy', '.woff2': 'file', '.woff': 'empty', '.ttf': 'empty' },
     bundle: true,
     // What is behind an `import()` is fetched when it is first needed.
     splitting: true,

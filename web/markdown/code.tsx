@@ -16,15 +16,17 @@ interface Props {
   text: string;
   language?: string;
   label?: string;
+  /** What stands above it, where that is not the label. */
+  title?: string;
   isGrowing?: boolean;
 }
 
-export const Code = memo(({ text, language = '', label = language, isGrowing }: Props) => {
+export const Code = memo(({ text, language = '', label = language, title = label, isGrowing }: Props) => {
   const isHighlighted = highlighter.registered(language) && text.length <= (isGrowing ? MAX_GROWING_CHARS : MAX_CHARS);
   return (
-    <div class="code">
+    <div class="code" dir="ltr">
       <div class="code-head">
-        <span>{label || 'text'}</span>
+        <span>{title || 'text'}</span>
         <CopyButton label={`Copy ${label === language ? 'code' : label.toLowerCase()}`} text={() => text} />
       </div>
       <pre>

@@ -4,9 +4,13 @@ import { memo } from 'preact/compat';
 import { useErrorBoundary, useMemo } from 'preact/hooks';
 import { GrowingBlocks, groupsOf, lex } from './blocks.ts';
 import { Code } from './code.tsx';
-import { Link, Picture } from './outside.tsx';
+import { directionOf } from './direction.ts';
+import { parseFormula } from './formulas.ts';
+import { Maths } from './maths.tsx';
+import { Link, Picture, safeUrl } from './outside.tsx';
+import { piecesOf, unseal } from './sealed.ts';
 
-/** Tokens become nodes, and no string is ever parsed as HTML: markup in the text is shown as text. */
+/** Tokens become nodes, so markup in the text is shown as text. */
 export const Markdown = memo(({ text, isGrowing }: { text: string; isGrowing: boolean }) => {
   const growing = useMemo(() => new GrowingBlocks(), []);
   const [failure] = useErrorBoundary();
@@ -48,55 +52,81 @@ const nodesOf = (tokens: Token[], isGrowing = false) => tokens.map((token) => no
 function nodeOf(token: MarkedToken, isGrowing: boolean): ComponentChildren {
   switch (token.type) {
     case 'space':
-    case 'def':
       return null;
+    case 'def':
+      return (
+        <p class="quiet">
+          <Link href={unseal(token.href)}>{unseal(token.raw)}</Link>
+        </p>
+      );
     case 'paragraph':
-      return <p>{nodesOf(token.tokens)}</p>;
+      return <p dir={directionOf(token.raw)}>{nodesOf(token.tokens)}</p>;
     case 'heading':
       // The page's own title is the only h1.
-      return h(`h${Math.min(token.depth + 1, 6)}`, null, nodesOf(token.tokens));
+      return h(`h${Math.min(token.depth + 1, 6)}`, { dir: directionOf(token.raw) }, nodesOf(token.tokens));
     case 'blockquote':
+      return <blockquote dir={directionOf(token.raw)}>{nodesOf(token.tokens, isGrowing)}</blockquote>;
     case 'strong':
     case 'em':
     case 'del':
       return h(token.type, null, nodesOf(token.tokens, isGrowing));
     case 'br':
+      // A backslash at the end of a line belongs to a command.
+      return [token.raw.trim(), h('br', null)];
     case 'hr':
-      return h(token.type, null);
-    case 'code':
-      return <Code text={token.text} language={token.lang?.split(/\s/)[0]} isGrowing={isGrowing} />;
-    case 'codespan':
-      return <code>{token.text}</code>;
-    case 'list': {
-      const items = blocksOf(token.items, isGrowing);
-      return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
+      return <hr />;
+    case 'code': {
+      const [text, label] = [unseal(token.text), unseal(token.lang ?? '')];
+      if (label === 'math' && !isGrowing) return <Maths source={text} tex={text} isDisplayed />;
+      return <Code text={text} language={label.split(/\s/)[0]} title={label} isGrowing={isGrowing} />;
     }
+    case 'codespan':
+      return <code dir="auto">{unseal(token.text)}</code>;
+    case 'list':
+      return h(token.ordered ? 'ol' : 'ul', { dir: directionOf(token.raw) }, blocksOf(token.items, isGrowing));
     case 'list_item':
-      return <li>{nodesOf(token.tokens, isGrowing)}</li>;
+      return <li value={numberOf(token)}>{nodesOf(token.tokens, isGrowing)}</li>;
     case 'checkbox':
       return <input type="checkbox" checked={token.checked} disabled aria-label="Done" />;
     case 'table':
       return <Table {...token} />;
     case 'link':
-      return <Link href={token.href}>{token.autolink ? token.text : nodesOf(token.tokens)}</Link>;
+      // Such as `handlers[name](event)`, or the address of a file.
+      if (!safeUrl(unseal(token.href))) return unseal(token.raw);
+      return <Link href={unseal(token.href)}>{token.autolink ? unseal(token.text) : nodesOf(token.tokens)}</Link>;
     case 'image':
-      return <Picture url={token.href} alt={token.text} />;
+      return <Picture url={unseal(token.href)} alt={unseal(token.text)} />;
     case 'html':
       // Models break lines in table cells this way.
       if (/^<br\s*\/?>$/i.test(token.raw)) return <br />;
-      return token.block ? <p class="verbatim">{token.raw.trimEnd()}</p> : token.raw;
+      return token.block ? <p class="verbatim">{unseal(token.raw).trimEnd()}</p> : unseal(token.raw);
     case 'text':
-      return token.tokens ? nodesOf(token.tokens) : withoutEntities(token.raw);
+      return token.tokens ? nodesOf(token.tokens) : piecesOf(token.raw).map(pieceOf);
     default:
-      return token.text;
+      return unseal(token.text);
   }
 }
 
-function Table({ header, rows }: Tokens.Table) {
+function pieceOf(text: string, at: number): ComponentChildren {
+  if (at % 2 === 0) return withoutEntities(text);
+  const formula = parseFormula(text);
+  if (formula) return <Maths source={text} {...formula} />;
+  return text.includes('\n') ? <span class="verbatim">{text}</span> : text;
+}
+
+/** An item keeps the number that it was given, unless that is the 1 that may stand for every number. */
+function numberOf({ raw }: Tokens.ListItem): number | undefined {
+  const number = Number.parseInt(raw, 10);
+  return number === 1 || !/^\s*\d/.test(raw) ? undefined : number;
+}
+
+const widthOf = ({ length }: string) => (length > 24 ? 'wordy' : length > 14 ? 'short' : 'brief');
+
+function Table({ header, rows, raw }: Tokens.Table) {
   const cells = (tag: 'th' | 'td', row: Tokens.TableCell[]) =>
-    row.map(({ align, tokens }) => h(tag, { class: align ?? undefined }, nodesOf(tokens)));
+    row.map(({ align, text, tokens }) => h(tag, { class: `${align ?? ''} ${widthOf(unseal(text))}` }, nodesOf(tokens)));
   return (
-    <div class="table">
+    <div class="table" dir={directionOf(raw)}>
       <table>
         <thead>
           <tr>{cells('th', header)}</tr>
@@ -113,7 +143,8 @@ function Table({ header, rows }: Tokens.Table) {
 
 /** The browser has the table of entities. It is shown one at a time, in a document that is never displayed. */
 const withoutEntities = (text: string) =>
-  text.replace(
-    /&#?\w{1,32};/g,
-    (entity) => new DOMParser().parseFromString(`<p>${entity}`, 'text/html').body.textContent ?? entity,
-  );
+  text.replace(/&#?\w{1,32};/g, (entity) => {
+    const read = new DOMParser().parseFromString(`<p>${entity}`, 'text/html').body.textContent;
+    // Of `&notes;` it would read the `&not`.
+    return read && !/.;$/.test(read) ? read : entity;
+  });

@@ -4,7 +4,7 @@ import type { ComponentChildren } from 'preact';
 
 const INLINE_IMAGE = /^data:image\/(png|jpe?g|gif|webp);base64,/i;
 
-function safeUrl(address: string): URL | undefined {
+export function safeUrl(address: string): URL | undefined {
   const url = URL.canParse(address) ? new URL(address) : undefined;
   return url && ['http:', 'https:', 'mailto:'].includes(url.protocol) ? url : undefined;
 }
@@ -21,7 +21,7 @@ export function Link({ href, children }: { href: string; children: ComponentChil
 
 export function Picture({ url, alt }: { url: string; alt: string }) {
   if (INLINE_IMAGE.test(url)) return <img class="picture" src={url} alt={alt} />;
-  const host = safeUrl(url)?.host;
+  const host = safeUrl(url)?.host ?? (url.startsWith('data:') ? undefined : url);
   return (
     <Link href={url}>
       Image{alt && `: ${alt}`}
