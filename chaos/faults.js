@@ -11,6 +11,7 @@ const FAULTS = {
     node.signal('SIGCONT');
   },
   'database restart': (_, { postgres }) => postgres.restart(),
+  'database crash': (_, { postgres }) => postgres.crash(),
 };
 
 /** Causes one fault after another, each kind once in every round, until told to stop. Returns their counts. */

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { SABOTAGES } from './sabotage.js';
 
-const NUMBERS = { runs: 2000, clients: 50, seed: 1, seconds: 420 };
+const NUMBERS = { runs: 10_000, clients: 50, seed: 1, seconds: 1800 };
 const USAGE = `Usage: npm run chaos -- [--runs N] [--clients N] [--seed N] [--seconds N] [--sabotage ${SABOTAGES.join('|')}]`;
 
 export function readOptions() {

@@ -1,10 +1,10 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { median } from './median.js';
 
-const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+export const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const NOT_MEASURED = '–';
 
-const markdownTable = (header, alignment, rows) =>
+export const markdownTable = (header, alignment, rows) =>
   [header, alignment, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 
 /** Each contestant's medians, with the first contestant's ratio to each of the others. */

@@ -5,6 +5,7 @@ import { randomUUID } from 'node:crypto';
 import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { freePort } from './free-port.js';
 
@@ -19,7 +20,8 @@ export function findPostgres() {
 
 /**
  * Starts a server with PostgreSQL's own defaults, in a temporary folder and on a free loopback port.
- * `restart` cuts every connection, and keeps the data and the port. `stop` deletes the data.
+ * `restart` cuts every connection, and keeps the data and the port. So does `crash`, which kills every process of
+ * the server, so that it has to recover from its WAL. `stop` deletes the data.
  * With `tls` it takes only encrypted connections, as hosts do, and signs its own `certificate`.
  */
 export async function startPostgres({ tls = false } = {}) {
@@ -45,10 +47,23 @@ export async function startPostgres({ tls = false } = {}) {
     });
   }
 
+  const pidFile = join(env.PGDATA, 'postmaster.pid');
+  const postmaster = () => Number.parseInt(readFileSync(pidFile, 'utf8'), 10);
+  const processes = () => [postmaster(), ...childrenOf(postmaster())];
+
+  async function crash() {
+    // Or it would start new processes while the old ones are being killed.
+    process.kill(postmaster(), 'SIGSTOP');
+    const pids = processes();
+    for (const pid of pids) signal(pid, 'SIGKILL');
+    while (pids.some((pid) => signal(pid, 0))) await sleep(20);
+    await control('start');
+  }
+
   // Synchronous, because it also runs as the process exits.
   function discard() {
     process.off('exit', discard);
-    if (existsSync(join(env.PGDATA, 'postmaster.pid'))) {
+    if (existsSync(pidFile) && signal(postmaster(), 0)) {
       execFileSync(join(programs, 'pg_ctl'), ['stop', '--wait', '--mode=immediate'], options);
     }
     rmSync(folder, { recursive: true, force: true });
@@ -71,12 +86,25 @@ export async function startPostgres({ tls = false } = {}) {
     certificate: join(env.PGDATA, 'server.crt'),
     stop: async () => discard(),
     restart: () => control('restart'),
+    crash,
+    processes,
     async createDatabase() {
       const name = `stepstream_${++databases}`;
       await run('createdb', '--host=127.0.0.1', '--username=postgres', name);
       return urlOf(name);
     },
   };
+}
+
+const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g).map(Number);
+
+/** Whether the process was still there. */
+function signal(pid, name) {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
 }
 
 function demandTls({ env: { PGDATA }, uid, gid }) {
