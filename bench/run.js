@@ -26,43 +26,90 @@ try {
   process.exit(2);
 }
 
-const wanted = options.workloads.length > 0 ? options.contestants : [];
-const contestants = wanted.filter(({ unavailable }) => !unavailable);
-const skipped = wanted.flatMap(({ title, unavailable }) => (unavailable ? `${title} is skipped: ${unavailable}.` : []));
-for (const line of skipped) console.error(line);
-for (const contestant of contestants) contestant.install?.();
+/** What goes under the tables: who was skipped, and what failed. */
+const notes = [];
 
-const provider = await startServer(new URL('./provider/server.js', import.meta.url));
-const setup = { ...options, contestants, providerUrl: provider.url };
-const results = [];
-const routes = [{ ...stepstream, title: '`/chat`' }, ...options.protocols];
-const protocolResults = [];
-const scalingRows = [];
-const fileCases = [];
-const bills = [];
-try {
-  for (const workload of options.workloads) results.push({ workload, samples: await runWorkload(workload, setup) });
-  for (const workload of options.protocols.length > 0 ? perDelta : [])
-    protocolResults.push({ workload, samples: await runWorkload(workload, { ...setup, contestants: routes }) });
-  for (const scalingCase of options.scalingCases) scalingRows.push(...(await runScalingCase(scalingCase, setup)));
-  for (const kind of options.fileKinds) {
-    const rounds = [];
-    while (rounds.length < options.rounds) rounds.push(await runFilesCase(kind, setup));
-    fileCases.push(rounds);
+function note(text) {
+  console.error(text);
+  notes.push(text);
+}
+
+/** Only a failure of Stepstream's own makes the benchmark fail, and even then the rest is measured. */
+function noteFailure(what, error, isOwn = true) {
+  note(`${what}: ${(error.cause?.message ?? error.message).split('\n')[0].slice(0, 200)}`);
+  if (isOwn) process.exitCode = 1;
+}
+
+function isReady({ title, unavailable, install }) {
+  try {
+    if (unavailable) throw new Error(unavailable);
+    install?.();
+    return true;
+  } catch ({ message }) {
+    note(`${title} is skipped: ${message}.`);
+    return false;
   }
-  for (const pace of paces) for (const vendor of options.vendors) bills.push(await runCacheCase(vendor, pace));
-} finally {
-  await provider.stop();
-  // What was measured before a failure is still worth seeing.
-  if (results.some(({ samples }) => samples.length > 0)) console.log(`\n${formatComparison(results, contestants)}`);
-  if (protocolResults.length > 0) console.log(`\n${formatProtocols(protocolResults, routes)}`);
-  if (scalingRows.length > 0) console.log(`\n${formatScaling(scalingRows)}`);
-  if (fileCases.length > 0) console.log(`\n${formatFiles(fileCases)}`);
-  if (bills.length > 0) console.log(`\n${formatBills(bills)}`);
-  console.log(`\n${[describeMachine(), ...skipped].join(' ')}`);
 }
 
-if (bills.some(({ reportsBill, mayUnderstate }) => !reportsBill && !mayUnderstate)) {
-  console.error('`usage.cost` differs from the simulated bill.');
-  process.exitCode = 1;
+/** Runs the cases one by one, and prints the table of those that did not fail. */
+async function section(cases, run, format) {
+  const startedAt = performance.now();
+  const results = [];
+  for (const each of cases) {
+    try {
+      results.push(await run(each));
+    } catch (error) {
+      console.error(error);
+      noteFailure(`The case \`${each.name}\` failed`, error);
+    }
+  }
+  if (results.length === 0) return;
+  console.log(`\n${format(results)}`);
+  console.error(`That table took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
 }
+
+async function compare(workload, contestants) {
+  const result = await runWorkload(workload, { ...setup, contestants });
+  for (const { contestant, error } of result.failures)
+    noteFailure(`${contestant.title} failed \`${workload.name}\``, error, contestant.entry === stepstream.entry);
+  return result;
+}
+
+async function measureFiles(kind) {
+  const rounds = [];
+  while (rounds.length < options.rounds) rounds.push(await runFilesCase(kind, setup));
+  return rounds;
+}
+
+async function simulateBill({ vendor, pace }) {
+  const bill = await runCacheCase(vendor, pace);
+  if (!bill.reportsBill && !bill.mayUnderstate)
+    noteFailure(bill.title, new Error('`usage.cost` differs from the simulated bill.'));
+  return bill;
+}
+
+const contestants = options.workloads.length > 0 ? options.contestants.filter(isReady) : [];
+const routes = [{ ...stepstream, title: '`/chat`' }, ...options.protocols];
+const bills = paces.flatMap((pace) => options.vendors.map((vendor) => ({ name: vendor.name, vendor, pace })));
+const provider = await startServer(new URL('./provider/server.js', import.meta.url));
+const setup = { ...options, providerUrl: provider.url };
+
+await section(
+  options.workloads,
+  (workload) => compare(workload, contestants),
+  (results) => formatComparison(results, contestants),
+);
+await section(
+  options.protocols.length > 0 ? perDelta : [],
+  (workload) => compare(workload, routes),
+  (results) => formatProtocols(results, routes),
+);
+await section(
+  options.scalingCases,
+  (scalingCase) => runScalingCase(scalingCase, setup),
+  (rows) => formatScaling(rows.flat()),
+);
+await section(options.fileKinds, measureFiles, formatFiles);
+await section(bills, simulateBill, formatBills);
+await provider.stop();
+console.log(`\n${[describeMachine(), ...notes].join('\n\n')}`);

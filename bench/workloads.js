@@ -1,10 +1,13 @@
+import { execSync } from 'node:child_process';
 import {
   cpuPerDelta,
   cpuPerRun,
+  cpuPerTurn,
   memoryPerStream,
   slowestHealthCheck,
   timeToFirstToken,
 } from './harness/measurements.js';
+import { longHistory } from './provider/script.js';
 
 /**
  * @typedef {object} Workload
@@ -14,9 +17,28 @@ import {
  * @property {object} load The provider's `script`, and how many `clients` and `runs`, or `streams`.
  *   With `withinMs`, no run starts later than that.
  * @property {object} [warmUp] What differs from `load` in the unmeasured first round.
+ * @property {string} [dialect] How the provider is spoken to, for the contestants that have a choice.
  * @property {boolean} [restarts] Each round gets a new process, which has no memory left over to reuse.
  * @property {number} [maxRounds]
  */
+
+const DIALECTS = { chat: 'Chat Completions', responses: 'Responses', anthropic: 'Anthropic' };
+
+const withLongHistory = (kind, measure) =>
+  Object.entries(DIALECTS).map(([dialect, title]) => ({
+    name: `${kind}-${dialect}`,
+    title: `100 ${kind} messages, 240 KB; eight rounds of two calls; ${title}`,
+    dialect,
+    measure,
+    load: { clients: 8, runs: 48, earlier: longHistory(100), script: { deltas: 30, toolRounds: 8, earlier: 100 } },
+    warmUp: { runs: 160 },
+  }));
+
+// A stream takes two sockets of its server, and a process that is short of files cannot show anything else.
+const SPARE_FILES = 200;
+const fileLimit = process.platform === 'win32' ? Infinity : Number(execSync('ulimit -Hn')) || Infinity;
+const crowd = Math.min(20_000, Math.floor((fileLimit - SPARE_FILES) / 2));
+const limitNote = crowd < 20_000 ? `, all that ${fileLimit.toLocaleString('en')} open files allow` : '';
 
 /** @type {Workload[]} */
 export const workloads = [
@@ -40,6 +62,8 @@ export const workloads = [
     load: { clients: 16, runs: 480, script: { deltas: 30, toolRounds: 1 }, withinMs: 2000 },
     warmUp: { runs: 1600, withinMs: 8000 },
   },
+  ...withLongHistory('posted', cpuPerRun),
+  ...withLongHistory('stored', cpuPerTurn),
   {
     name: 'first-token',
     title: 'One client',
@@ -58,9 +82,9 @@ export const workloads = [
   },
   {
     name: 'crowd',
-    title: '5,000 open streams',
+    title: `${crowd.toLocaleString('en')} open streams${limitNote}`,
     measure: slowestHealthCheck,
-    load: { streams: 5000, script: { deltas: 10, holdAfter: 5, pauseMs: 500 } },
+    load: { streams: crowd, script: { deltas: 10, holdAfter: 5, pauseMs: 500 } },
     warmUp: { streams: 200, script: { deltas: 10, holdAfter: 5 } },
     maxRounds: 1,
   },

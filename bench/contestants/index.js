@@ -16,6 +16,8 @@ import { stepstreamOnPostgres } from './stepstream-postgres.js';
  * @property {() => Promise<Record<string, string>>} [freshEnv] What each of its processes needs anew.
  * @property {string} [unavailable] Why it cannot run on this machine.
  * @property {() => void} [install] Fetches its packages, if they are missing.
+ * @property {Record<string, {entry?: URL, env?: object}>} [dialects] What differs for a workload that names its dialect.
+ *   Without this, it sits those out.
  * @property {string[]} [skips] The workloads that it sits out.
  * @property {(messages: object[], toolNames: string[]) => object} body Builds the request.
  * @property {(answer: {text: string, finished: boolean}, event: string, data: string) => void} read

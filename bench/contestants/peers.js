@@ -14,7 +14,7 @@ function installPeers() {
   if (npm(['ls'], 'ignore')) return;
   console.error('Installing the peers into bench/peers.');
   const installed = npm(['ci', '--ignore-scripts', '--no-audit', '--no-fund'], ['ignore', process.stderr, 'inherit']);
-  if (!installed) throw new Error('Could not install the peers. Leave them out with --contestants.');
+  if (!installed) throw new Error('its packages could not be installed');
 }
 
 const nodeIsTooOld = process.versions.node.localeCompare(OLDEST_NODE, 'en', { numeric: true }) < 0;
@@ -26,6 +26,7 @@ const peer = (name, title, differences) => ({
   entry: new URL(`${name}.js`, FOLDER),
   unavailable: nodeIsTooOld ? `it needs Node ${OLDEST_NODE}, and this is ${process.versions.node}` : undefined,
   skips: ['crowd'],
+  dialects: undefined,
   install: installPeers,
   ...differences,
 });

@@ -7,7 +7,13 @@ export const stepstream = {
   env: {
     DEFAULT_MODEL: 'openai/scripted',
     RATE_LIMIT_PER_MINUTE: '0',
+    MAX_RUNS_PER_NODE: '0',
     STEPSTREAM_CONFIG: fileURLToPath(new URL('../servers/stepstream.config.mjs', import.meta.url)),
+  },
+  dialects: {
+    chat: {},
+    responses: { env: { OPENAI_API: 'responses' } },
+    anthropic: { env: { DEFAULT_MODEL: 'anthropic/scripted' } },
   },
   body: (messages, tools) => ({ messages, tools }),
   read(answer, event, data) {

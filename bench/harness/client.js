@@ -22,12 +22,16 @@ export async function call({ url, agent }, method, path, body) {
 
 /**
  * Streams one answer, and fails unless it is the script's whole text and ends properly.
- * `history` follows the script's message, `fields` are added to the request's body, and `options` to its options.
+ * `earlier` precedes the script's message and `history` follows it, `fields` are added to the request's body, and `options` to its options.
  * `onText` gets the text so far, whenever it has grown.
  */
-export async function chat({ url, contestant, agent }, { script, history = [], fields, options }, onText) {
+export async function chat(
+  { url, contestant, agent },
+  { script, earlier = [], history = [], fields, options },
+  onText,
+) {
   const toolNames = script.toolRounds ? TOOL_CALLS.map(({ name }) => name) : [];
-  const messages = [{ role: 'user', content: JSON.stringify(script) }, ...history];
+  const messages = [...earlier, { role: 'user', content: JSON.stringify(script) }, ...history];
   const body = JSON.stringify({ ...contestant.body(messages, toolNames), ...fields });
   const headers = { 'content-type': 'application/json', ...options?.headers };
   const response = await send(url + (contestant.path ?? '/chat'), { ...options, method: 'POST', headers, agent }, body);

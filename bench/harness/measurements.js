@@ -1,4 +1,5 @@
 // The ways to load a server. Each returns its figures for one round.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { textOf } from '../provider/script.js';
 import { chat, get } from './client.js';
@@ -22,10 +23,19 @@ export async function repeat({ clients, runs, withinMs = Number.POSITIVE_INFINIT
   return started;
 }
 
-export async function cpuPerRun(server, load) {
+export async function cpuPerRun(server, load, differences) {
   const before = await server.cpuMicroseconds();
-  const runs = await repeat(load, () => chat(server, load));
+  const runs = await repeat(load, (index) => chat(server, { ...load, ...differences?.(index) }));
   return { 'CPU per run (µs)': ((await server.cpuMicroseconds()) - before) / runs };
+}
+
+/** Each run is the next turn of a conversation of its own, which the server was given beforehand. */
+export async function cpuPerTurn(server, { earlier, ...load }) {
+  const ids = Array.from({ length: load.runs }, () => randomUUID());
+  const inConversation = (index) => ({ fields: { conversation_id: ids[index] } });
+  const opening = { earlier, script: { deltas: 1 } };
+  await repeat({ ...load, withinMs: undefined }, (index) => chat(server, { ...opening, ...inConversation(index) }));
+  return cpuPerRun(server, load, inConversation);
 }
 
 export async function cpuPerDelta(server, load) {

@@ -3,6 +3,7 @@ import { median } from './median.js';
 
 export const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const NOT_MEASURED = '–';
+const FAILED = 'failed';
 
 export const markdownTable = (header, alignment, rows) =>
   [header, alignment, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
@@ -10,10 +11,11 @@ export const markdownTable = (header, alignment, rows) =>
 /** Each contestant's medians, with the first contestant's ratio to each of the others. */
 export function formatComparison(results, contestants) {
   const titles = contestants.map(({ title }) => title);
-  const rows = results.flatMap(({ workload, samples }) =>
-    [...new Set(samples.map(({ figure }) => figure))].map((figure) => {
-      const medians = contestants.map((contestant) => medianOf(samples, contestant, figure));
-      return [workload.title, figure, ...formatCells(medians)];
+  const rows = results.flatMap((result) =>
+    figuresOf(result).map((figure) => {
+      const medians = contestants.map((contestant) => medianOf(result.samples, contestant, figure));
+      const cells = formatCells(medians).map((cell, at) => (hasFailed(result, contestants[at]) ? FAILED : cell));
+      return [result.workload.title, figure, ...cells];
     }),
   );
   const table = markdownTable(['Workload', 'Figure', ...titles], ['---', '---', ...titles.map(() => '---:')], rows);
@@ -22,7 +24,9 @@ export function formatComparison(results, contestants) {
 
 /** CPU per delta through each route, and as a multiple of that through the first. */
 export function formatProtocols(results, routes) {
-  const cell = ({ samples }, route) => {
+  const cell = (result, route) => {
+    if (hasFailed(result, route)) return FAILED;
+    const { samples } = result;
     const [first, own] = [routes[0], route].map((each) => medianOf(samples, each, samples[0].figure));
     return route === routes[0] ? threeDigits.format(own) : `${threeDigits.format(own)} (${(own / first).toFixed(2)})`;
   };
@@ -83,6 +87,11 @@ export function formatFiles(cases) {
     ]),
   );
 }
+
+/** A workload that all have failed still has its row. */
+const figuresOf = ({ samples }) => (samples.length > 0 ? [...new Set(samples.map(({ figure }) => figure))] : ['']);
+
+const hasFailed = ({ failures }, contestant) => failures.some((failure) => failure.contestant === contestant);
 
 function medianOf(samples, contestant, figure) {
   const own = samples.filter((sample) => sample.contestant === contestant && sample.figure === figure);

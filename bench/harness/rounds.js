@@ -1,55 +1,63 @@
 import { Agent } from 'node:http';
+import { get } from './client.js';
 import { startContestant } from './server-process.js';
 
 const ROUND_TIMEOUT_MS = 120_000;
 
-/** Runs one workload, and returns a sample `{contestant, figure, value}` for each figure of each round. */
+const entersFor =
+  ({ name, dialect }) =>
+  ({ skips, dialects }) =>
+    !skips?.includes(name) && (!dialect || dialects);
+
+/**
+ * Runs one workload. There is a sample `{contestant, figure, value}` for each figure of each round.
+ * A contestant that fails has none, but a failure `{contestant, error}`, and the others go on.
+ */
 export async function runWorkload(workload, { contestants, rounds, profiled, providerUrl }) {
-  const entrants = contestants.filter(({ skips }) => !skips?.includes(workload.name));
+  const entrants = contestants.filter(entersFor(workload));
   const servers = new Map();
   const samples = [];
+  const failures = [];
+  const hasFailed = (contestant) => failures.some((failure) => failure.contestant === contestant);
+  const measure = (server, load) => inRound(server, (connected) => workload.measure(connected, load));
 
   async function stopServers() {
     await Promise.all([...servers.values()].map((server) => server.stop()));
     servers.clear();
   }
 
-  async function warmServer(contestant) {
+  async function takeTurn(contestant, round) {
     if (!servers.has(contestant)) {
       const profile = contestant === profiled ? workload.name : undefined;
-      servers.set(contestant, await startContestant(contestant, { providerUrl, profile }));
-      await measure(servers.get(contestant), workload, { ...workload.load, ...workload.warmUp });
+      servers.set(contestant, await startContestant(contestant, { providerUrl, profile, dialect: workload.dialect }));
+      await measure(servers.get(contestant), { ...workload.load, ...workload.warmUp });
     }
-    return servers.get(contestant);
+    for (const [figure, value] of Object.entries(await measure(servers.get(contestant), workload.load))) {
+      console.error(`${workload.name}, round ${round + 1}, ${contestant.name}: ${value.toFixed(2)} ${figure}`);
+      samples.push({ contestant, figure, value });
+    }
   }
 
-  try {
-    for (let round = 0; round < Math.min(rounds, workload.maxRounds ?? rounds); round++) {
-      for (const contestant of rotate(entrants, round)) {
-        const figures = await measure(await warmServer(contestant), workload, workload.load);
-        for (const [figure, value] of Object.entries(figures)) {
-          console.error(`${workload.name}, round ${round + 1}, ${contestant.name}: ${value.toFixed(2)} ${figure}`);
-          samples.push({ contestant, figure, value });
-        }
-      }
+  async function withdraw(contestant, error) {
+    console.error(`${workload.name}, ${contestant.name}:`, error);
+    failures.push({ contestant, error });
+    await servers.get(contestant)?.stop();
+    // Or the streams that the provider holds for it would end in the middle of another's turn.
+    await get(`${providerUrl}/release`);
+  }
+
+  for (let round = 0; round < Math.min(rounds, workload.maxRounds ?? rounds); round++) {
+    for (const contestant of rotate(entrants, round)) {
+      if (!hasFailed(contestant)) await takeTurn(contestant, round).catch((error) => withdraw(contestant, error));
       if (workload.restarts) await stopServers();
     }
-  } finally {
-    await stopServers();
   }
-  return samples;
+  await stopServers();
+  return { workload, failures, samples: samples.filter(({ contestant }) => !hasFailed(contestant)) };
 }
 
 /** Gives every contestant its turn at going first, so that a drift in the machine's speed favours none. */
 export const rotate = (items, by) => items.map((_, index) => items[(index + by) % items.length]);
-
-async function measure(server, workload, load) {
-  try {
-    return await inRound(server, (connected) => workload.measure(connected, load));
-  } catch (cause) {
-    throw new Error(`${server.contestant.title} failed the workload "${workload.name}"`, { cause });
-  }
-}
 
 /** Gives `work` the server with connections of its own, and a limited time. */
 export async function inRound(server, work, timeoutMs = ROUND_TIMEOUT_MS) {

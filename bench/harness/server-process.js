@@ -11,24 +11,29 @@ import { get } from './client.js';
 const PROBE = new URL('./probe.js', import.meta.url).href;
 const PROFILE_FOLDER = fileURLToPath(new URL('../profiles', import.meta.url));
 const START_TIMEOUT_MS = 30_000;
+const STOP_TIMEOUT_MS = 15_000;
+const KEY = 'sk-scripted-provider';
 
 const scratch = mkdtempSync(join(tmpdir(), 'stepstream-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 process.on('SIGINT', () => process.exit(130));
 
 /** Starts a contestant against the provider. With `profile`, it writes a CPU profile of that name as it ends. */
-export async function startContestant(contestant, { providerUrl, profile, env: extraEnv }) {
+export async function startContestant(contestant, { providerUrl, dialect, profile, env: extraEnv }) {
+  const { entry = contestant.entry, env: dialectEnv } = contestant.dialects?.[dialect] ?? {};
   const env = {
-    OPENAI_API_KEY: 'sk-scripted-provider',
-    OPENAI_BASE_URL: `${providerUrl}/v1`,
+    ...(dialect === 'anthropic'
+      ? { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: providerUrl }
+      : { OPENAI_API_KEY: KEY, OPENAI_BASE_URL: `${providerUrl}/v1` }),
     ...contestant.env,
+    ...dialectEnv,
     ...(await contestant.freshEnv?.()),
     ...extraEnv,
   };
   const nodeFlags = profile
     ? ['--cpu-prof', `--cpu-prof-dir=${PROFILE_FOLDER}`, `--cpu-prof-name=${profile}.cpuprofile`]
     : [];
-  return { ...(await startServer(contestant.entry, { env, nodeFlags })), contestant, providerUrl };
+  return { ...(await startServer(entry, { env, nodeFlags })), contestant, providerUrl };
 }
 
 /** Starts a server with the probe in it, in an empty folder, and waits until it is healthy. */
@@ -47,6 +52,7 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
   const exited = once(child, 'exit');
 
   async function read(name) {
+    if (!child.connected) throw new Error('The server has ended');
     child.send(name);
     const [reading] = await once(child, 'message');
     return reading;
@@ -64,7 +70,9 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
     peakHeap: () => read('peakHeap'),
     async stop() {
       if (child.connected) child.disconnect();
+      const timer = setTimeout(() => child.kill('SIGKILL'), STOP_TIMEOUT_MS);
       await exited;
+      clearTimeout(timer);
     },
   };
 }

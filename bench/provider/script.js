@@ -6,6 +6,7 @@
  * @property {number} [pauseMs] The time between two of them.
  * @property {number} [holdAfter] Goes quiet after this many, until the benchmark releases the provider.
  * @property {number} [toolRounds] Calls every tool at once this many times, and answers when it has the results.
+ * @property {number} [earlier] How many messages must come before this one.
  * @property {boolean} [callsInText] Writes those calls as markup, like a model without native tool calling.
  * @property {string[]} [searches] Calls `find_tools` with each of these queries at once, and answers when it has the results.
  * @property {number} [children] Delegates the rest of the script this many times at once, and answers when it has the results.
@@ -21,6 +22,13 @@ export function deltaAt(index, { deltas, json }) {
 }
 
 export const textOf = (script) => Array.from({ length: script.deltas }, (_, index) => deltaAt(index, script)).join('');
+
+/** Messages of about 2,400 bytes, in a form that every dialect takes. */
+export const longHistory = (count) =>
+  Array.from({ length: count }, (_, index) => ({
+    role: index % 2 === 0 ? 'user' : 'assistant',
+    content: `${index}:${textOf({ deltas: 480 })}`,
+  }));
 
 /** A search for each query. It must find the tool that has the query as the first line of its description. */
 export const searchCalls = (queries) =>

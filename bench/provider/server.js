@@ -1,10 +1,15 @@
-// A Chat Completions provider that answers as the script in the user's message says.
+// A provider that answers, in any of the three dialects, as the script in the user's message says.
 import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { closingChunks, openingChunk, textChunk, toolCallChunks, toolCallTextChunks } from './chunks.js';
+import { anthropic } from './dialects/anthropic.js';
+import { chat } from './dialects/chat.js';
+import { responses } from './dialects/responses.js';
 import { childCalls, deltaAt, searchCalls, TOOL_CALLS } from './script.js';
+
+const DIALECTS = { '/v1/chat/completions': chat, '/v1/responses': responses, '/v1/messages': anthropic };
+const BYTES_PER_TOKEN = 4;
 
 const heldStreams = new EventEmitter().setMaxListeners(0);
 let promptBytes = 0;
@@ -12,51 +17,46 @@ let promptBytes = 0;
 // Node joins the writes of one turn of the event loop, and a model sends each delta by itself.
 const pause = (ms) => (ms ? sleep(ms) : nextTurn());
 
-async function streamToolCalls(response, calls, { callsInText }, round) {
-  const chunks = calls.flatMap((call, index) =>
-    callsInText ? toolCallTextChunks(call) : toolCallChunks(call, index, round),
+const asMarkup = ({ name, argumentPieces }) => [
+  ...['<tool', '_call>', `{"name": "${name}", "arguments": `],
+  ...argumentPieces,
+  ...['}</tool', '_call>'],
+];
+
+async function streamToolCalls(response, dialect, { script, calls, round }) {
+  const events = calls.flatMap((call, index) =>
+    script.callsInText ? asMarkup(call).map(dialect.text) : dialect.call(call, index, round),
   );
-  for (const chunk of chunks) {
-    response.write(chunk);
+  for (const event of events) {
+    response.write(event);
     await pause();
   }
-  response.end(closingChunks(callsInText ? 'stop' : 'tool_calls', chunks.length));
+  return { calls: script.callsInText ? [] : calls, completion: events.length };
 }
 
-async function streamText(response, script) {
+async function streamText(response, dialect, { script }) {
   const { deltas, pauseMs, holdAfter } = script;
+  if (dialect.beforeText) response.write(dialect.beforeText);
   for (let sent = 1; sent <= deltas && !response.destroyed; sent++) {
-    response.write(textChunk(deltaAt(sent - 1, script)));
+    response.write(dialect.text(deltaAt(sent - 1, script)));
     if (sent === holdAfter) await once(heldStreams, 'release');
     await pause(sent > (holdAfter ?? 0) ? pauseMs : 0);
   }
-  response.end(closingChunks('stop', deltas));
+  return { calls: [], completion: deltas };
 }
 
-const plainText = ({ content }) => (typeof content === 'string' ? content : content.map(({ text }) => text).join(''));
-
-function endsWithResults(messages, calls) {
-  const results = messages
-    .slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1)
-    .map(plainText)
-    .join();
-  return calls.every(({ resultHolds }) => results.includes(resultHolds));
-}
-
-async function complete(request, response) {
-  const body = await buffer(request);
-  promptBytes += body.length;
-  const { messages } = JSON.parse(body);
-  const script = JSON.parse(plainText(messages.find(({ role }) => role === 'user')));
+/** Where a request stands in its script. Throws if the server has lost a message or a result. */
+function turnOf(messages) {
+  const at = messages.findLastIndex(({ role, text }) => role === 'user' && /^\{.*"deltas":/.test(text));
+  const script = JSON.parse(messages[at].text);
+  if (at < script.earlier) throw new Error(`Only ${at} earlier messages came`);
   const [calls, rounds] = callsOf(script);
-  const round = rounds ? messages.filter(({ role }) => role === 'assistant').length : 0;
-  if (round > 0 && !endsWithResults(messages, calls)) {
-    const message = `Wrong tool results: ${JSON.stringify(messages.slice(-calls.length))}`;
-    response.writeHead(400).end(JSON.stringify({ error: { message } }));
-    return;
-  }
-  response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8' }).write(openingChunk);
-  await (round < rounds ? streamToolCalls(response, calls, script, round) : streamText(response, script));
+  const round = rounds ? messages.slice(at).filter(({ role }) => role === 'assistant').length : 0;
+  const afterAnswer = messages.slice(messages.findLastIndex(({ role }) => role === 'assistant') + 1);
+  const results = afterAnswer.map(({ text }) => text).join();
+  if (round > 0 && !calls.every(({ resultHolds }) => results.includes(resultHolds)))
+    throw new Error(`Wrong tool results: ${results}`);
+  return { script, round, calls: round < rounds ? calls : undefined };
 }
 
 /** The calls of one round, and how many rounds there are. */
@@ -65,8 +65,20 @@ function callsOf(script) {
   return script.searches ? [searchCalls(script.searches), 1] : [TOOL_CALLS, script.toolRounds];
 }
 
+async function complete(request, response, dialect) {
+  const body = await buffer(request);
+  promptBytes += body.length;
+  const turn = turnOf(dialect.messagesOf(JSON.parse(body)));
+  const prompt = Math.ceil(body.length / BYTES_PER_TOKEN);
+  response.writeHead(200, { 'content-type': 'text/event-stream; charset=utf-8' }).write(dialect.opening(prompt));
+  const { calls, completion } = await (turn.calls ? streamToolCalls : streamText)(response, dialect, turn);
+  response.end(dialect.closing({ ...turn, calls, tokens: { prompt, completion } }));
+}
+
 createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
-  if (request.url === '/v1/chat/completions') return complete(request, response);
+  const dialect = DIALECTS[request.url];
+  const refuse = ({ message }) => response.writeHead(400).end(JSON.stringify({ error: { message } }));
+  if (dialect) return complete(request, response, dialect).catch(refuse);
   if (request.url === '/release') heldStreams.emit('release');
   else if (request.url === '/prompt-bytes') response.write(String(promptBytes));
   else if (request.url !== '/health') response.statusCode = 404;
