@@ -13,6 +13,7 @@ import { checkAgents } from './policy/resolve.ts';
 import type { Roles } from './policy/roles.ts';
 import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
+import { Attention } from './service/admin/attention.ts';
 import { Callbacks } from './service/callbacks.ts';
 import { Catalog } from './service/catalog.ts';
 import { makeChild } from './service/children.ts';
@@ -69,6 +70,7 @@ export interface Core {
   conversations: Conversations;
   files: Files;
   accounts: Accounts;
+  attention: Attention;
   connections: Connections;
   catalog: Catalog;
   roles: Roles;
@@ -140,6 +142,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     files,
     accounts: new Accounts(deps, runs, connections),
     connections,
+    attention: new Attention(deps, loop.health, redact),
     catalog: new Catalog(deps),
     roles,
     memory,

@@ -1,20 +1,47 @@
+import type { z } from 'zod';
 import { type Caller, checkAdmin } from '../../src/policy/caller.ts';
+import {
+  type Approval,
+  approvalsQuery,
+  type FailingWebhook,
+  type Health,
+  noQuery,
+  webhooksQuery,
+} from '../../src/protocol/admin.ts';
+import type { Page } from '../../src/protocol/pages.ts';
+import { parseRequest } from '../../src/protocol/problems.ts';
 import type { Runtime } from '../runtime.ts';
-import { type CallOptions, callsOn } from './calls.ts';
+import { asSent, type CallOptions, callsOn, queryOf } from './calls.ts';
+
+type Paging = { limit?: number; cursor?: string | null };
 
 /** The routes under `/admin`. Filters and the caller are separate arguments, since each may have an `owner`. */
-// biome-ignore lint/suspicious/noEmptyInterface: its methods come with their routes
-export interface AdminEngine {}
+export interface AdminEngine {
+  approvals(query?: Paging, options?: CallOptions): Promise<Page<Approval>>;
+  health(options?: CallOptions): Promise<Health>;
+  webhooks(
+    query?: Paging & Partial<Pick<FailingWebhook, 'status'>>,
+    options?: CallOptions,
+  ): Promise<Page<FailingWebhook>>;
+}
+
+const filters = <Schema extends z.ZodType>(schema: Schema, query: object = {}) => parseRequest(schema, asSent(query));
 
 /** @internal */
 export function adminEngine(runtime: Runtime): AdminEngine {
+  const { core } = runtime;
   const callAs = callsOn(runtime);
   const asAdmin = <Result>(options: CallOptions | undefined, work: (caller: Caller) => Promise<Result> | Result) =>
     callAs(options, (caller) => {
       checkAdmin(caller);
+      queryOf(noQuery, options);
       return work(caller);
     });
-  void asAdmin;
 
-  return {};
+  return {
+    approvals: (query, options) =>
+      asAdmin(options, (admin) => core.attention.approvals(admin, filters(approvalsQuery, query))),
+    health: (options) => asAdmin(options, () => core.attention.health()),
+    webhooks: (query, options) => asAdmin(options, () => core.attention.webhooks(filters(webhooksQuery, query))),
+  };
 }

@@ -1,7 +1,8 @@
 import { noQuery } from '../../src/protocol/admin.ts';
 import type { App, RouteContext } from '../context.ts';
+import { attentionRoutes } from './attention.ts';
 
-const GROUPS: ((app: App, context: RouteContext) => void)[] = [];
+const GROUPS = [attentionRoutes];
 
 /** Every route under `/admin` gets its access rule here, so that none can be left without. */
 export function adminRoutes(app: App, context: RouteContext): void {

@@ -52,6 +52,10 @@ export class ModelCatalog {
     return this.#namedDefault ?? (first?.models[0] && `${first.name}/${first.models[0]}`);
   }
 
+  get providerNames(): string[] {
+    return [...this.#providers.keys()];
+  }
+
   /** Only a name that starts with a configured provider. */
   find(id: string, agent?: string): Model | undefined {
     const slash = id.indexOf('/');
@@ -74,7 +78,7 @@ export class ModelCatalog {
     }
     const model = this.find(name) ?? (this.#defaultProvider && this.find(`${this.#defaultProvider.name}/${name}`));
     if (model?.name) return model;
-    const providers = [...this.#providers.keys()].join(', ');
+    const providers = this.providerNames.join(', ');
     throw new Refusal(
       'unknown_model',
       `No provider serves the model ${quote(name)}. Write it as provider/model; this server has: ${providers}.`,

@@ -1,28 +1,56 @@
+import type { Health } from '../protocol/admin.ts';
 import { clock } from '../support/clock.ts';
 import { ProviderError } from './provider.ts';
 
 const FAILURES_IN_A_ROW = 3;
 const REST_MS = 30_000;
 
+interface Standing {
+  /** In a row. */
+  failures: number;
+  succeededAt?: number;
+  failed?: { at: number; monotonic: number; code: string; message: string };
+}
+
+const iso = (time?: number) => (time === undefined ? undefined : new Date(time).toISOString());
+
 /** Remembers, for this process, which providers keep failing. */
 export class ProviderHealth {
-  readonly #failures = new Map<string, { count: number; lastAt: number }>();
+  readonly #standings = new Map<string, Standing>();
 
   /** Notes how a model call ended, after its retries. */
   note(provider: string, error: unknown): void {
+    const standing = this.#standings.get(provider) ?? { failures: 0 };
+    this.#standings.set(provider, standing);
     // A refused request says nothing about the provider: one caller must not be able to close it to all.
     const down =
       error instanceof ProviderError && error.code !== 'provider_rejected' && error.code !== 'context_overflow';
-    if (down)
-      this.#failures.set(provider, {
-        count: (this.#failures.get(provider)?.count ?? 0) + 1,
-        lastAt: clock.monotonic(),
-      });
-    else if (error === undefined) this.#failures.delete(provider);
+    if (down) {
+      standing.failures++;
+      // An answer that the message quotes is its owner's, and would outlive their erasure here.
+      const message = error.about ? 'Its answer could not be used.' : error.message;
+      standing.failed = { at: clock.now(), monotonic: clock.monotonic(), code: error.code, message };
+    } else if (error === undefined) {
+      standing.failures = 0;
+      standing.succeededAt = clock.now();
+    }
   }
 
   isResting(provider: string): boolean {
-    const record = this.#failures.get(provider);
-    return record !== undefined && record.count >= FAILURES_IN_A_ROW && clock.monotonic() - record.lastAt < REST_MS;
+    const { failures = 0, failed } = this.#standings.get(provider) ?? {};
+    return failed !== undefined && failures >= FAILURES_IN_A_ROW && clock.monotonic() - failed.monotonic < REST_MS;
+  }
+
+  report(name: string): Health['providers'][number] {
+    const { failures = 0, succeededAt, failed } = this.#standings.get(name) ?? {};
+    const whenFailing = this.isResting(name) ? 'resting' : 'failing';
+    return {
+      name,
+      status: failures > 0 ? whenFailing : succeededAt === undefined ? 'unused' : 'ok',
+      failures,
+      succeeded_at: iso(succeededAt),
+      failed_at: iso(failed?.at),
+      error: failed && { code: failed.code, message: failed.message },
+    };
   }
 }

@@ -29,6 +29,10 @@ export function checkAdmin({ isAdmin }: Caller): void {
 export const isAwaited = ({ roles = [] }: Caller, state: RunState): boolean =>
   awaitedRoles(state).some((role) => roles.includes(role));
 
+/** A wait that names a role is for those who have it, and any other is for the run's owner. */
+export const mayAnswer = (caller: Caller, { owner }: RunState, role: string | undefined): boolean =>
+  role ? caller.roles?.includes(role) === true : caller.owner === owner;
+
 /** Whoever has replied may send that reply again, since the response can get lost, until the run has gone on from its next ending. */
 export function mayReply(caller: Caller, state: RunState): boolean {
   const replies = state.iterations.flatMap(shownCalls).flatMap(({ replied }) => replied ?? []);

@@ -199,4 +199,5 @@ export type AdminRun = z.infer<typeof adminRunSchema>;
 export type ModelCall = z.infer<typeof modelCallSchema>;
 export type Approval = z.infer<typeof approvalSchema>;
 export type Health = z.infer<typeof healthSchema>;
+export type WebhooksQuery = z.output<typeof webhooksQuery>;
 export type FailingWebhook = z.infer<typeof failingWebhookSchema>;

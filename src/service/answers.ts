@@ -3,7 +3,7 @@ import type { Reply, Wait } from '../log/entries.ts';
 import { type Call, isDeferred, isQuestion, type RunState, shownCalls } from '../log/state.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
 import { toolOf } from '../loop/calls/client-tool.ts';
-import type { Caller } from '../policy/caller.ts';
+import { type Caller, mayAnswer } from '../policy/caller.ts';
 import { type Attachment, attachmentsOf } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
@@ -49,7 +49,7 @@ export async function postingFor(
   const reply = replyOf(answer);
   const earlier = earlierWaitMeant(caller, state, call, answer);
   const { role } = earlier ?? call.wait;
-  if (role ? !caller.roles?.includes(role) : caller.owner !== state.owner) {
+  if (!mayAnswer(caller, state, role)) {
     throw new Refusal(
       'forbidden',
       `${answer.step_id} waits for ${role ? `someone with the role ${quote(role)}` : "the run's owner"}.`,

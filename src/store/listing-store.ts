@@ -27,6 +27,20 @@ export class ListingStore {
     return run.status === 'running' ? { ...kept.listing, status: 'running', stop_reason: undefined } : kept.listing;
   }
 
+  /** Ids of the runs, anyone's, that stand still and may wait for an approval. The newest come first. */
+  async awaitingApproval(limit: number, before = 'Z'): Promise<string[]> {
+    // Apart from the order, or a planner would walk all runs by their id.
+    const rows = await this.#database.all<{ id: string }>(
+      `WITH asking AS MATERIALIZED (
+         SELECT id FROM runs WHERE wake_at > 0 AND parent_run_id IS NULL
+         AND (listing IS NULL OR listing LIKE '%"kind":"approval"%')
+       ) SELECT id FROM asking WHERE id < ? ORDER BY id DESC LIMIT ?`,
+      before,
+      limit,
+    );
+    return rows.map(({ id }) => id);
+  }
+
   /** A list must work on a full disk too. */
   async write(kept: KeptListing): Promise<void> {
     await writeListing(this.#database, kept).catch((error) => {

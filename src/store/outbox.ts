@@ -3,7 +3,7 @@ import { bodyOf } from '../log/webhook-events.ts';
 import type { WebhookType } from '../protocol/webhooks.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
-import type { Database, Sql } from './database.ts';
+import { type Database, decodeOwner, type Sql } from './database.ts';
 
 export interface Subscriber {
   name: string;
@@ -21,6 +21,15 @@ export interface Webhook {
   attempts: number;
 }
 
+export interface Failing extends Webhook {
+  owner: string;
+  failure: string;
+  failedAt: number;
+  /** Null once it has been given up. */
+  dueAt: number | null;
+}
+
+const FAILING = { retrying: 'due_at IS NOT NULL', given_up: 'due_at IS NULL' };
 const WEBHOOK = 'receiver, id, type, run_id AS "runId", created_at AS "createdAt", attempts';
 const AS_FOUND = 'receiver = ? AND id = ? AND attempts = ?';
 
@@ -106,6 +115,19 @@ export class Outbox {
   /** Those that have been due since before this time, and that no node has taken. */
   unclaimedSince(time: number): Promise<Webhook[]> {
     return this.#database.all(`SELECT ${WEBHOOK} FROM webhooks WHERE due_at < ? LIMIT 10000`, time);
+  }
+
+  /** The failed webhooks of the newest `events`. */
+  async failing(events: number, before = 'n', status?: keyof typeof FAILING): Promise<Failing[]> {
+    const failed = `failed_at IS NOT NULL ${status ? `AND ${FAILING[status]}` : ''}`;
+    const rows = await this.#database.all<Failing>(
+      `SELECT ${WEBHOOK}, owner, failure, failed_at AS "failedAt", due_at AS "dueAt" FROM webhooks WHERE ${failed}
+       AND id IN (SELECT DISTINCT id FROM webhooks WHERE ${failed} AND id < ? ORDER BY id DESC LIMIT ?)
+       ORDER BY id DESC, receiver`,
+      before,
+      events,
+    );
+    return rows.map((row) => ({ ...row, owner: decodeOwner(row.owner), failure: JSON.parse(row.failure) }));
   }
 
   async forgetGivenUpBefore(time: number): Promise<void> {

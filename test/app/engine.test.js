@@ -115,6 +115,9 @@ const METHODS = {
   listModels: 'models',
   listAgents: 'agents',
   getMe: 'me',
+  adminListApprovals: 'admin.approvals',
+  adminGetHealth: 'admin.health',
+  adminListWebhooks: 'admin.webhooks',
   getUsage: 'usage',
   deleteOwner: 'deleteOwner',
 };

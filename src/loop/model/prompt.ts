@@ -2,7 +2,7 @@ import type { ActiveRun } from '../../live/active-run.ts';
 import type { InternalMessage } from '../../log/entries.ts';
 import { asDirected, historyOf, iterationsLeft, type RunState, wholeHistory } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
-import { modelView } from '../../model/history.ts';
+import { type ModelView, modelView } from '../../model/history.ts';
 import type { CacheHints, HostedTool, ModelRequest } from '../../model/provider.ts';
 import { estimateMessage, estimateTool, sum } from '../../model/tokens.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
@@ -80,17 +80,7 @@ export function buildPrompt(
     ...searchNotes(state, history, forced),
     ...(pleadsForAnswer ? [ANSWER_NOW] : []),
   ];
-  const { system, messages } = modelView(
-    [
-      ...instructionsOf(state),
-      ...withNotes(spec.references ? history.map(withReferenceLabel) : history, notes),
-      ...correctionOf(state),
-      ...feedbackOf(state),
-    ],
-    model.provider.name,
-    aliases,
-    state.iterations.at(-1)?.finish === 'pause',
-  );
+  const { system, messages } = viewOf(state, history, notes, model.provider.name, aliases);
   const request: ModelRequest = {
     model: model.name,
     system,
@@ -135,6 +125,27 @@ export function buildPrompt(
     notes,
     pleadsForAnswer,
   };
+}
+
+/** What a model reads of a history. It goes by its arguments alone, so an admin can be shown the same long afterwards. */
+export function viewOf(
+  state: RunState,
+  history: InternalMessage[],
+  notes: string[],
+  provider: string,
+  aliases: ToolAliases,
+): ModelView {
+  return modelView(
+    [
+      ...instructionsOf(state),
+      ...withNotes(state.spec.references ? history.map(withReferenceLabel) : history, notes),
+      ...correctionOf(state),
+      ...feedbackOf(state),
+    ],
+    provider,
+    aliases,
+    state.iterations.at(-1)?.finish === 'pause',
+  );
 }
 
 /** What the provider last counted, plus an estimate of what has come since. */
