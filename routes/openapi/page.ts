@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
-import type { ApiDocument, Content, Operation } from './document.ts';
+import type { ApiDocument, Content } from './document.ts';
+import { exampleRequest, exampleResponse, type Route } from './examples.ts';
 import { html, type Part, prose } from './html.ts';
+import type { Schema } from './json-schema.ts';
 import { fieldRow, schemaView, typeOf } from './schema-view.ts';
 import { STYLE } from './style.ts';
 
@@ -12,15 +14,12 @@ export const PAGE_HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
-type Route = Operation & { title: Part };
+const titleOf = ({ method, path }: Route) => html`<span class="method ${method}">${method}</span> ${path}`;
 
 /** The document as one page, with no script and nothing to load. */
 export function renderPage({ info, tags, paths, components }: ApiDocument): string {
   const routes = Object.entries(paths).flatMap(([path, operations]) =>
-    Object.entries(operations).map(([method, operation]) => ({
-      ...operation,
-      title: html`<span class="method ${method}">${method}</span> ${path}`,
-    })),
+    Object.entries(operations).map(([method, operation]) => ({ ...operation, method, path })),
   );
   const byTag = (view: (route: Route) => Part) =>
     tags.map(({ name }) => [html`<h2>${name}</h2>`, routes.filter((route) => route.tags.includes(name)).map(view)]);
@@ -35,14 +34,15 @@ export function renderPage({ info, tags, paths, components }: ApiDocument): stri
 </head>
 <body>
 <nav aria-label="Contents">
-${byTag(({ operationId, title }) => html`<a href="#${operationId}">${title}</a>`)}
+${byTag((route) => html`<a href="#${route.operationId}">${titleOf(route)}</a>`)}
 <h2>Schemas</h2>${schemas.map(([name]) => html`<a href="#${name}">${name}</a>`)}
 </nav>
 <main>
 <h1>${info.title} <small>${info.version}</small></h1>
 ${info.description.split('\n\n').map((paragraph) => html`<p>${prose(paragraph)}</p>`)}
+<p>The examples take the key from <code>$KEY</code>, and ids from the variables in their addresses. Their responses leave out most optional fields.</p>
 <p>For programs: <a href="openapi.json">openapi.json</a></p>
-${byTag(routeView)}
+${byTag((route) => routeView(route, components.schemas))}
 <h2>Schemas</h2>
 ${schemas.map(
   ([name, schema]) =>
@@ -53,10 +53,14 @@ ${schemas.map(
 </html>`.text;
 }
 
-function routeView({ operationId, title, summary, security, parameters = [], requestBody, responses }: Route): Part {
+function routeView(route: Route, named: Record<string, Schema>): Part {
+  const { operationId, summary, security, parameters = [], requestBody, responses } = route;
+  const response = exampleResponse(route, named);
   return html`<section id="${operationId}">
-<h3>${title}</h3>
+<h3>${titleOf(route)}</h3>
 <p>${summary}.${security?.length === 0 && ' It needs no key.'}</p>
+<pre tabindex="0" aria-label="Example request">${exampleRequest(route, named)}</pre>
+${response && html`<h4>Example response</h4><pre tabindex="0" aria-label="Example response">${response}</pre>`}
 ${requestBody && html`<h4>Body</h4>${contentView(requestBody.content)}`}
 ${parameters.length > 0 && html`<h4>Parameters</h4>`}
 ${parameters.map(({ name, in: place, schema, description }) => fieldRow(name, place, schema, description))}
