@@ -38,7 +38,7 @@ const SCHEMAS: Record<string, object> = {
 const FIELDS: Record<string, unknown> = {
   id: RUN, run_id: RUN, run_ids: [RUN], message_id: `${RUN}-1`, next_cursor: null, parent_id: null, sibling_ids: [],
   model: MODEL, provider: 'demo', owned_by: 'demo', owner: 'ann', roles: ['staff'], admin: false,
-  title: QUESTION, content: ANSWER, text: ANSWER, refusal: null, error: null,
+  title: QUESTION, content: ANSWER, text: ANSWER, refusal: null, error: null, logprobs: [], annotations: [],
   name: 'calculator', description: 'Does arithmetic.', arguments: '{"expression":"17 * 23"}', locked: [], variables: [],
   step_id: 'step-0', tool_call_id: 'call_1', token: 'TOKEN', url: 'https://login.example.com/authorize?state=STATE',
   prompt_tokens: 150, completion_tokens: 6, total_tokens: 156, input_tokens: 150, output_tokens: 6, token_count: 6,
