@@ -1,5 +1,13 @@
 import type { Approval, FailingWebhook, Health } from '../src/protocol/admin.ts';
 import type { Page } from '../src/protocol/pages.ts';
+import type {
+  AllRunsOptions,
+  AllRunsPage,
+  Overview,
+  OverviewOptions,
+  UsageOptions,
+  UsagePage,
+} from '../src/protocol/usage.ts';
 import { type ClientOptions, json, pathOf } from './http.ts';
 
 type Paging = { limit?: number; cursor?: string | null };
@@ -10,6 +18,11 @@ export function adminClient(options: ClientOptions) {
     json<Reply>(options, { path: pathOf(['admin', ...segments], query) });
 
   return {
+    runs: {
+      list: (query?: AllRunsOptions) => get<AllRunsPage>(['runs'], query),
+    },
+    usage: (query?: UsageOptions) => get<UsagePage>(['usage'], query),
+    overview: (query?: OverviewOptions) => get<Overview>(['overview'], query),
     approvals: (query?: Paging) => get<Page<Approval>>(['approvals'], query),
     /** As the node that answers finds it. */
     health: () => get<Health>(['health']),

@@ -10,13 +10,14 @@ import type {
   Conversation,
   ConversationListing,
   ConversationPatch,
+  Feedback,
   ModelListing,
   RunListing,
   RunRecord,
   StoredMessage,
   ToolListing,
-  UsageReport,
 } from '../src/protocol/resources.ts';
+import type { OwnUsage, OwnUsageOptions } from '../src/protocol/usage.ts';
 import { adminClient } from './admin.ts';
 import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './http.ts';
 import { persist } from './retry.ts';
@@ -32,12 +33,14 @@ export type {
   AgentListing,
   Conversation,
   ConversationListing,
+  Feedback,
   ModelListing,
   RunListing,
   RunRecord,
   StoredMessage,
   ToolListing,
 } from '../src/protocol/resources.ts';
+export type { Overview, Totals, UsageRow } from '../src/protocol/usage.ts';
 export { StepstreamError } from './errors.ts';
 export type { ClientOptions } from './http.ts';
 export type { Run, RunState } from './run.ts';
@@ -88,6 +91,8 @@ export function createClient(options: ClientOptions = {}) {
         get<Page<RunListing>>(['runs'], query),
       get: (id: string, query?: WithFiles) => get<RunRecord>(['runs', id], query),
       delete: (id: string) => act<void>('DELETE', ['runs', id]),
+      setFeedback: (id: string, feedback: Feedback) => act<Feedback>('PUT', ['runs', id, 'feedback'], feedback),
+      deleteFeedback: (id: string) => act<void>('DELETE', ['runs', id, 'feedback']),
       /** A token with which an `EventSource` can follow the run. */
       token: (id: string) => act<{ token: string; expires_at: string }>('POST', ['runs', id, 'token']),
     },
@@ -134,7 +139,7 @@ export function createClient(options: ClientOptions = {}) {
     agents: () => all<AgentListing>('agents'),
     me: () => get<Me>(['me']),
     admin: adminClient(options),
-    usage: () => get<UsageReport>(['usage']),
+    usage: (query?: OwnUsageOptions) => get<OwnUsage>(['usage'], query),
     /** Cancels and deletes all of the caller's runs, conversations and files. */
     deleteOwner: () => act<void>('DELETE', ['owner']),
   };

@@ -1,3 +1,4 @@
+import { ownUsageQuery } from '../src/protocol/usage.ts';
 import type { App, RouteContext } from './context.ts';
 import { noContent, SCHEMAS } from './schemas.ts';
 
@@ -32,10 +33,11 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
     schema: {
       operationId: 'getUsage',
       tags,
-      summary: "Read today's usage, and your limits",
+      summary: "Read today's usage and your limits, or your usage in a period",
+      querystring: ownUsageQuery,
       response: { 200: SCHEMAS.UsageReport },
     },
-    handler: ({ caller }) => accounts.usage(caller),
+    handler: ({ caller, query }) => accounts.usage(caller, query),
   });
 
   app.route({

@@ -28,7 +28,7 @@ export function guardOrigins(app: FastifyInstance, settings: HttpSettings): void
     done(new Refusal('origin_not_allowed', `${what} from ${quote(origin)} are not allowed. Add it to CORS_ORIGINS.`));
   });
   if (listed.length === 0) return;
-  const shared = { methods: ['GET', 'POST', 'PATCH', 'DELETE'], exposedHeaders: EXPOSED_HEADERS, maxAge: 600 };
+  const shared = { methods: ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'], exposedHeaders: EXPOSED_HEADERS, maxAge: 600 };
   app.register(cors, {
     delegator: ({ headers: { origin = '' } }, done) =>
       done(

@@ -67,6 +67,39 @@ export function runRoutes(app: App, context: RouteContext): void {
   });
 
   app.route({
+    method: 'PUT',
+    url: '/runs/:id/feedback',
+    schema: {
+      operationId: 'setFeedback',
+      tags,
+      summary: 'Rate a run of yours',
+      params: byId,
+      body: SCHEMAS.Feedback,
+      response: { 200: SCHEMAS.Feedback },
+    },
+    handler: async ({ caller, params, body }) => {
+      await runs.setFeedback(caller, params.id, body);
+      return body;
+    },
+  });
+
+  app.route({
+    method: 'DELETE',
+    url: '/runs/:id/feedback',
+    schema: {
+      operationId: 'deleteFeedback',
+      tags,
+      summary: 'Take back your rating of a run',
+      params: byId,
+      response: { 204: noContent('Deleted.') },
+    },
+    handler: async ({ caller, params }, reply) => {
+      await runs.setFeedback(caller, params.id);
+      return reply.code(204).send();
+    },
+  });
+
+  app.route({
     method: 'GET',
     url: '/runs/:id/events',
     exposeHeadRoute: false,

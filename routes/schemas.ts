@@ -16,6 +16,7 @@ import { fileSchema } from '../src/protocol/files.ts';
 import { messageSchema } from '../src/protocol/messages.ts';
 import * as resources from '../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../src/protocol/resume-request.ts';
+import * as usage from '../src/protocol/usage.ts';
 import { MAX_HEADER_CHARS } from './context.ts';
 import { RESPONSES_SCHEMAS } from './protocols/responses/schemas.ts';
 import { PROTOCOL_SCHEMAS } from './protocols/schemas.ts';
@@ -51,6 +52,7 @@ export const SCHEMAS = {
   RunListing: resources.runListingSchema,
   RunList: list(resources.runListingSchema),
   BranchRunList: list(resources.runRecordSchema),
+  Feedback: resources.feedbackSchema,
   CancelledRun: z.object({ run_id: z.string(), status: runStatusSchema }),
   CancelledRuns: z.object({ run_ids: z.array(z.string()) }),
   Callback: callbackSchema,
@@ -73,7 +75,10 @@ export const SCHEMAS = {
   ApprovalList: list(admin.approvalSchema),
   NodeHealth: admin.healthSchema,
   FailingWebhookList: list(admin.failingWebhookSchema),
-  UsageReport: resources.usageReportSchema,
+  UsageReport: usage.ownUsageSchema,
+  UsageList: usage.usagePageSchema,
+  Overview: usage.overviewSchema,
+  AllRunsList: usage.allRunsPageSchema,
   ...PROTOCOL_SCHEMAS,
   ...RESPONSES_SCHEMAS,
   Health: z.object({ status: z.literal('ok') }),

@@ -14,6 +14,7 @@ import type { Roles } from './policy/roles.ts';
 import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
 import { Attention } from './service/admin/attention.ts';
+import { RunList } from './service/admin/run-list.ts';
 import { Callbacks } from './service/callbacks.ts';
 import { Catalog } from './service/catalog.ts';
 import { makeChild } from './service/children.ts';
@@ -26,6 +27,7 @@ import { Legs } from './service/legs.ts';
 import { Pauses } from './service/pauses.ts';
 import { Retries } from './service/retries.ts';
 import { Runs } from './service/runs.ts';
+import { UsageReports } from './service/usage.ts';
 import type { Store } from './store/store.ts';
 import { clock } from './support/clock.ts';
 import { Memory } from './support/memory.ts';
@@ -71,6 +73,8 @@ export interface Core {
   files: Files;
   accounts: Accounts;
   attention: Attention;
+  usage: UsageReports;
+  runList: RunList;
   connections: Connections;
   catalog: Catalog;
   roles: Roles;
@@ -141,6 +145,8 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     conversations: new Conversations(deps, runs),
     files,
     accounts: new Accounts(deps, runs, connections),
+    usage: new UsageReports(store.ledger),
+    runList: new RunList(deps, runs),
     connections,
     attention: new Attention(deps, loop.health, redact),
     catalog: new Catalog(deps),

@@ -10,6 +10,17 @@ import {
 } from '../../src/protocol/admin.ts';
 import type { Page } from '../../src/protocol/pages.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
+import {
+  type AllRunsOptions,
+  type AllRunsPage,
+  allRunsQuery,
+  type Overview,
+  type OverviewOptions,
+  overviewQuery,
+  type UsageOptions,
+  type UsagePage,
+  usageQuery,
+} from '../../src/protocol/usage.ts';
 import type { Runtime } from '../runtime.ts';
 import { asSent, type CallOptions, callsOn, queryOf } from './calls.ts';
 
@@ -17,6 +28,11 @@ type Paging = { limit?: number; cursor?: string | null };
 
 /** The routes under `/admin`. Filters and the caller are separate arguments, since each may have an `owner`. */
 export interface AdminEngine {
+  runs: {
+    list(query?: AllRunsOptions, options?: CallOptions): Promise<AllRunsPage>;
+  };
+  usage(query?: UsageOptions, options?: CallOptions): Promise<UsagePage>;
+  overview(query?: OverviewOptions, options?: CallOptions): Promise<Overview>;
   approvals(query?: Paging, options?: CallOptions): Promise<Page<Approval>>;
   health(options?: CallOptions): Promise<Health>;
   webhooks(
@@ -39,6 +55,14 @@ export function adminEngine(runtime: Runtime): AdminEngine {
     });
 
   return {
+    runs: {
+      list: (query, options) =>
+        asAdmin(options, async (admin) =>
+          structuredClone(await core.runList.page(admin, filters(allRunsQuery, query))),
+        ),
+    },
+    usage: (query, options) => asAdmin(options, () => core.usage.totals(filters(usageQuery, query))),
+    overview: (query, options) => asAdmin(options, () => core.usage.overview(filters(overviewQuery, query))),
     approvals: (query, options) =>
       asAdmin(options, (admin) => core.attention.approvals(admin, filters(approvalsQuery, query))),
     health: (options) => asAdmin(options, () => core.attention.health()),

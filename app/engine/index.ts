@@ -7,9 +7,10 @@ import { type FileForm, filesQuery } from '../../src/protocol/files.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import { branchRunsQuery, conversationsQuery, messagesQuery, runQuery, runsQuery } from '../../src/protocol/queries.ts';
 import { Refusal } from '../../src/protocol/refusal.ts';
-import { conversationPatchSchema } from '../../src/protocol/resources.ts';
+import { conversationPatchSchema, feedbackSchema } from '../../src/protocol/resources.ts';
 import { resumeRequestSchema } from '../../src/protocol/resume-request.ts';
 import { parseEventId } from '../../src/protocol/stream.ts';
+import { ownUsageQuery } from '../../src/protocol/usage.ts';
 import { messageOf } from '../../src/support/errors.ts';
 import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
 import { type Runtime, startRuntime } from '../runtime.ts';
@@ -84,6 +85,13 @@ export function engineFor(runtime: Runtime): Engine {
       get: (id, options) =>
         callAs(options, async (caller) => shown(await runs.read(caller, id), queryOf(runQuery, options).files)),
       delete: (id, options) => callAs(options, (caller) => runs.delete(caller, id)),
+      setFeedback: (id, given, options) =>
+        callAs(options, async (caller) => {
+          const feedback = parseRequest(feedbackSchema, asSent(given));
+          await runs.setFeedback(caller, id, feedback);
+          return feedback;
+        }),
+      deleteFeedback: (id, options) => callAs(options, (caller) => runs.setFeedback(caller, id)),
       token: (id, options) => callAs(options, (caller) => accounts.issueReadToken(caller, id)),
     },
     conversations: {
@@ -135,7 +143,7 @@ export function engineFor(runtime: Runtime): Engine {
     agents: (options) => callAs(options, (caller) => catalog.agents(caller)),
     me: (options) => callAs(options, (caller) => accounts.me(caller)),
     admin: adminEngine(runtime),
-    usage: (options) => callAs(options, (caller) => accounts.usage(caller)),
+    usage: (options) => callAs(options, (caller) => accounts.usage(caller, queryOf(ownUsageQuery, options))),
     deleteOwner: (options) =>
       callAs(options, (caller) => {
         // A mistyped `owner` would delete all that `local` has.

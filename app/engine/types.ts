@@ -11,14 +11,15 @@ import type {
   ConversationListing,
   ConversationPatch,
   Effect,
+  Feedback,
   ModelListing,
   RunListing,
   RunRecord,
   StoredMessage,
   ToolListing,
-  UsageReport,
 } from '../../src/protocol/resources.ts';
 import type { ResumeRequestInput } from '../../src/protocol/resume-request.ts';
+import type { OwnUsage, OwnUsageOptions } from '../../src/protocol/usage.ts';
 import type { ZodLike } from '../../tools/function-tool.ts';
 import type { AdminEngine } from './admin.ts';
 import type { CallOptions } from './calls.ts';
@@ -63,6 +64,8 @@ export interface Engine {
     ): Promise<Page<RunListing>>;
     get(id: string, options?: WithFiles): Promise<RunRecord>;
     delete(id: string, options?: CallOptions): Promise<void>;
+    setFeedback(id: string, feedback: Feedback, options?: CallOptions): Promise<Feedback>;
+    deleteFeedback(id: string, options?: CallOptions): Promise<void>;
     /** A token with which a browser's `EventSource` can follow the run. */
     token(id: string, options?: CallOptions): Promise<{ token: string; expires_at: string }>;
   };
@@ -96,7 +99,7 @@ export interface Engine {
   agents(options?: CallOptions): Promise<AgentListing[]>;
   me(options?: CallOptions): Promise<Me>;
   admin: AdminEngine;
-  usage(options?: CallOptions): Promise<UsageReport>;
+  usage(options?: CallOptions & OwnUsageOptions): Promise<OwnUsage>;
   /** Cancels and deletes all of an owner's runs, conversations, files and sign-ins. */
   deleteOwner(options?: CallOptions): Promise<void>;
   close(): Promise<void>;

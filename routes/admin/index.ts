@@ -1,8 +1,10 @@
 import { noQuery } from '../../src/protocol/admin.ts';
 import type { App, RouteContext } from '../context.ts';
 import { attentionRoutes } from './attention.ts';
+import { runListRoutes } from './run-list.ts';
+import { usageRoutes } from './usage.ts';
 
-const GROUPS = [attentionRoutes];
+const GROUPS = [runListRoutes, usageRoutes, attentionRoutes];
 
 /** Every route under `/admin` gets its access rule here, so that none can be left without. */
 export function adminRoutes(app: App, context: RouteContext): void {

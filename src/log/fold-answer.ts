@@ -74,7 +74,7 @@ export function closeStep(state: RunState, index: number, content: string, statu
 }
 
 export function addAttempt(state: RunState, { open, ...attempt }: Attempt): Attempt['open'] {
-  state.attempts.push(attempt);
+  state.attempts.push({ ...attempt, agent: state.spec.agent });
   state.costs.push(attempt);
   state.tokensUsed += tokensOf(attempt);
   return open;

@@ -1,6 +1,7 @@
 import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import type { WebhookEvent } from '../protocol/webhooks.ts';
+import { type Spending, spendingOf } from './booking.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
 import { isFiltered } from './filtered.ts';
 import {
@@ -30,6 +31,8 @@ export interface Settling {
   inboxRead: number;
   /** The run's tokens so far, which its owner is charged. */
   tokensUsed: number;
+  /** For the ledger. Where it is absent, the run is booked from its log soon after. */
+  spending?: Spending;
   /** The roles whose approval it waits for. Absent where it never has. */
   roles?: string[];
   /** The sign-ins that it waits for. Absent where no tool has ever made it wait. */
@@ -76,6 +79,7 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
     inboxRead,
     webhookEvent: () => webhookEventOf(state, settlement),
     tokensUsed: state.tokensUsed,
+    spending: spendingOf(state, settlement.at, ended && statusAfter(ended.outcome)),
     // A descendant's calls are answered at the root.
     roles: !state.parent && everWaitedForRole(state) ? awaitedRoles(state) : undefined,
     signIns: wasEverSuspended(state) ? openCalls(state).flatMap((call) => signInWaitOf(call) ?? []) : undefined,

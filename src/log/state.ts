@@ -52,7 +52,7 @@ export interface RunState {
   readonly iterations: Iteration[];
   /** What the run has added to the history. An iteration's results join it when the last one is in. */
   readonly messages: InternalMessage[];
-  readonly attempts: Omit<Attempt, 'open'>[];
+  readonly attempts: MadeAttempt[];
   /** Of its attempts and its descendants', in the order in which it learnt of them. */
   readonly costs: Cost[];
   /** By id. Absent in a run that has had none. */
@@ -112,6 +112,9 @@ export interface RunState {
   waitsForChildren?: boolean;
   ended?: { outcome: Outcome; at: number; missedTurn?: true };
 }
+
+/** With the agent that the run was at the time. */
+export type MadeAttempt = Omit<Attempt, 'open'> & { agent?: string };
 
 /** The part of a run that answers one request of another protocol, and how far the run had come when it began. */
 export interface Leg {

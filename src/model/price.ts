@@ -16,12 +16,20 @@ export interface Price extends Rates {
   longPrompt?: Rates & { above: number };
 }
 
+/** A prompt's tokens by their rate. Each is in one part, even where a provider's figures do not add up. */
+export function partsOf({ prompt, cached: read = 0, cacheWrites = 0, longCacheWrites = 0 }: TokenCounts) {
+  const cached = Math.min(read, prompt);
+  const writes = Math.min(cacheWrites, prompt - cached);
+  const longWrites = Math.min(longCacheWrites, writes);
+  return { fresh: prompt - cached - writes, cached, shortWrites: writes - longWrites, longWrites };
+}
+
 /** The operator's price comes first, since the provider's own figure may be in another currency. */
 export function costOf(price: Price | undefined, counts: TokenCounts): number | undefined {
   if (!price) return counts.cost;
-  const { prompt, completion, cached = 0, cacheWrites = 0, longCacheWrites = 0 } = counts;
-  const rates = price.longPrompt && prompt > price.longPrompt.above ? price.longPrompt : price;
+  const { fresh, cached, shortWrites, longWrites } = partsOf(counts);
+  const rates = price.longPrompt && counts.prompt > price.longPrompt.above ? price.longPrompt : price;
   const { input, output, cachedInput = input, cacheWrite = input, longCacheWrite = 2 * input } = rates;
-  const writes = (cacheWrites - longCacheWrites) * cacheWrite + longCacheWrites * longCacheWrite;
-  return ((prompt - cached - cacheWrites) * input + cached * cachedInput + writes + completion * output) / 1e6;
+  const writes = shortWrites * cacheWrite + longWrites * longCacheWrite;
+  return (fresh * input + cached * cachedInput + writes + counts.completion * output) / 1e6;
 }

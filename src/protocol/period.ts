@@ -3,12 +3,14 @@ import { z } from 'zod';
 // The two ends of a period, as a query gives them. Each becomes a time in milliseconds.
 
 const FORMS = 'expected a month, a day or a time, such as 2026-03, 2026-03-31 or 2026-03-31T09:00:00Z';
+const MAX_CHARS = 40;
 const day = z.iso.date();
 const time = z.iso.datetime({ offset: true });
 
 /** When a month, a day or a moment begins, and when it is over. */
 function spanOf(given: string): [number, number] | undefined {
   const text = given.trim().toUpperCase();
+  if (text.length > MAX_CHARS) return undefined;
   const isMonth = day.safeParse(`${text}-01`).success;
   if (isMonth || day.safeParse(text).success) {
     const end = new Date(text);
@@ -26,14 +28,7 @@ function spanOf(given: string): [number, number] | undefined {
 }
 
 const edge = (side: 0 | 1) =>
-  z
-    .string()
-    .max(40, FORMS)
-    .transform((given, context) => {
-      const span = spanOf(given);
-      if (!span) context.addIssue({ code: 'custom', message: FORMS });
-      return span?.[side] ?? z.NEVER;
-    });
+  z.preprocess((given: string) => spanOf(String(given))?.[side] ?? null, z.number(FORMS)).meta({ type: 'string' });
 
 export const startOfPeriod = edge(0).describe('A month, a day or a time, in UTC unless it has an offset. Included.');
 export const endOfPeriod = edge(1).describe('A month or a day, which is included, or a time, which is not.');

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { runStatusSchema } from './events.ts';
 import { pageQuery } from './pages.ts';
 import { endOfPeriod, inOrder, startOfPeriod } from './period.ts';
-import { runListingSchema } from './resources.ts';
+import { runListingSchema, usageReportSchema } from './resources.ts';
 
 // What is asked of the ledger and of the list of everyone's runs, and what they answer.
 
@@ -104,6 +104,10 @@ export const usagePageSchema = z.object({
   backfilling,
 });
 
+export const ownUsageSchema = usageReportSchema
+  .extend(usagePageSchema.partial().shape)
+  .describe("Today's standing. With `from`, `to` or `group_by`, also the ledger's rows, as `data`.");
+
 const plotted = z.object({
   total: totalsSchema,
   points: z.array(totalsSchema.extend({ at: z.iso.datetime() })).describe('One for every hour or day, oldest first.'),
@@ -135,9 +139,11 @@ export type Grouping = z.infer<typeof grouping>;
 export type Totals = z.infer<typeof totalsSchema>;
 export type UsageRow = z.infer<typeof usageRowSchema>;
 export type UsagePage = z.infer<typeof usagePageSchema>;
+export type OwnUsage = z.infer<typeof ownUsageSchema>;
 export type Overview = z.infer<typeof overviewSchema>;
 export type AllRunsPage = z.infer<typeof allRunsPageSchema>;
 
+export type OwnUsageQuery = z.output<typeof ownUsageQuery>;
 export type UsageQuery = z.output<typeof usageQuery>;
 export type OverviewQuery = z.output<typeof overviewQuery>;
 export type AllRunsQuery = z.output<typeof allRunsQuery>;

@@ -1,10 +1,11 @@
 import type { Caller } from '../policy/caller.ts';
 import type { Me } from '../protocol/admin.ts';
-import type { UsageReport } from '../protocol/resources.ts';
+import type { OwnUsage, OwnUsageQuery } from '../protocol/usage.ts';
 import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
 import type { Connections } from './connections.ts';
 import { type Dependencies, type Runs, useRun } from './runs.ts';
+import { UsageReports } from './usage.ts';
 
 const READ_TOKEN_MS = 15 * 60_000;
 
@@ -24,8 +25,9 @@ export class Accounts {
     return { owner, roles: [...new Set(roles)], admin: isAdmin };
   }
 
-  async usage({ owner }: Caller): Promise<UsageReport> {
+  async usage({ owner }: Caller, query: OwnUsageQuery): Promise<OwnUsage> {
     const { store, quotas } = this.#deps;
+    const asksLedger = (query.from ?? query.to ?? query.group_by) !== undefined;
     const { tokensUsed, tokensReserved, activeRuns, resetsAt } = await store.usage.standing(owner);
     return {
       owner,
@@ -38,10 +40,11 @@ export class Accounts {
         concurrent_runs: quotas.concurrentRuns || null,
         runs_per_minute: quotas.runsPerMinute || null,
       },
+      ...(asksLedger && (await new UsageReports(store.ledger).totals({ ...query, owner }))),
     };
   }
 
-  /** Today's counts stay, or deleting would lift the limits. */
+  /** Today's counts and the ledger stay, or deleting would lift the limits and cancel the bill. */
   async deleteAll(caller: Caller): Promise<void> {
     const { runs, eraser } = this.#deps.store;
     for (const status of ['queued', 'running', 'paused'] as const) {

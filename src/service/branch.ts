@@ -62,7 +62,7 @@ export class Branch {
     let [bytes, count] = [0, limit];
     for (const id of after(ids, cursor, (each) => each)) {
       await nextTurn();
-      const [record] = await this.#deps.feeds.viewEach([id], (feed) => feed.record());
+      const [record] = await this.#deps.feeds.viewEach([id], (feed) => this.#deps.store.feedback.addTo(feed.record()));
       if (!record) continue;
       const newer = turns.at(-1);
       const answerIsOffBranch = !onBranch.has(messageId(id, record.input.length));

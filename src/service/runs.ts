@@ -30,7 +30,7 @@ import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import { handedOver, Refusal } from '../protocol/refusal.ts';
-import type { RunListing, RunRecord } from '../protocol/resources.ts';
+import type { Feedback, RunListing, RunRecord } from '../protocol/resources.ts';
 import type { NewRun } from '../store/admission.ts';
 import { retryWhileUnavailable, StoreError } from '../store/database.ts';
 import { CANCEL } from '../store/inbox-store.ts';
@@ -264,7 +264,14 @@ export class Runs {
   }
 
   read(caller: Caller, id: string): Promise<RunRecord> {
-    return useRun(this.#deps.feeds, caller, id, (feed) => feed.record(), isAwaited);
+    const { store, feeds } = this.#deps;
+    return useRun(feeds, caller, id, (feed) => store.feedback.addTo(feed.record()), isAwaited);
+  }
+
+  /** Replaces the owner's feedback, or without any takes it back. */
+  async setFeedback(caller: Caller, id: string, feedback?: Feedback): Promise<void> {
+    const { store, feeds } = this.#deps;
+    if (!(await useRun(feeds, caller, id, () => store.feedback.set(id, feedback)))) throw noSuchRun(id);
   }
 
   /** The caller's runs with this label that have not ended, the newest first. */
@@ -287,9 +294,14 @@ export class Runs {
     const { parent_run_id: parentId } = query;
     const ids = await (parentId === undefined ? this.#roots(caller, query) : this.#children(caller, parentId, query));
     const page = pageOf([...new Set(ids)].sort().reverse(), query.limit, (id) => id);
-    const data: RunListing[] = [];
-    for (const id of page.data) data.push(...(await this.#listingOf(id)));
-    return { ...page, data };
+    return { ...page, data: await this.listings(page.data) };
+  }
+
+  /** Of anyone's runs. */
+  async listings(ids: string[]): Promise<RunListing[]> {
+    const listings: RunListing[] = [];
+    for (const id of ids) listings.push(...(await this.#listingOf(id)));
+    return listings;
   }
 
   async #roots(caller: Caller, query: ListQuery): Promise<string[]> {
@@ -333,7 +345,7 @@ export class Runs {
       const listing = listingOf(state, status);
       // An earlier release left no listing, and a queued run has had no driver to write one.
       if (!isDriven && (state.ended || isLarge)) await store.listings.write({ rows, listing });
-      return listing;
+      return store.feedback.addTo(listing);
     });
   }
 

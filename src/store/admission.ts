@@ -3,6 +3,7 @@ import type { StoredStatus } from '../log/settling.ts';
 import { ROOT } from '../protocol/chat-request.ts';
 import { unreachable } from '../support/errors.ts';
 import { newId } from '../support/ids.ts';
+import { encodeCategory } from './categories.ts';
 import { encodeOwner, type Sql } from './database.ts';
 import { keepHolds } from './file-holds.ts';
 import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
@@ -212,7 +213,8 @@ async function insertRun(
   conversation?: TurnTaking,
 ): Promise<void> {
   await sql.run(
-    'INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation, reserved, label) VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?)',
+    `INSERT INTO runs (id, owner, status, node, epoch, created_at, conversation, reserved, label, category)
+     VALUES (?, ?, ?, ?, 1, ?, ?, ?, ?, ?)`,
     id,
     encodeOwner(start.owner),
     status,
@@ -221,6 +223,7 @@ async function insertRun(
     conversation?.key ?? null,
     status === 'running' ? reserves : 0,
     label === undefined ? null : JSON.stringify(label),
+    encodeCategory(start.spec, false),
   );
   await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, 0, ?)', id, JSON.stringify([start]));
 }

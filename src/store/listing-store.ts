@@ -1,6 +1,7 @@
 import type { StoredStatus } from '../log/settling.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import { type Database, type Sql, StoreError } from './database.ts';
+import { withFeedback } from './feedback-store.ts';
 
 /** What a list shows of a run, as it was when the run's log had this many rows. */
 export interface KeptListing {
@@ -17,14 +18,20 @@ export class ListingStore {
   }
 
   async read(runId: string): Promise<RunListing | undefined> {
-    const [run] = await this.#database.all<{ status: StoredStatus; listing: string | null; last: number }>(
-      'SELECT status, listing, (SELECT max(position) FROM log WHERE run_id = id) AS last FROM runs WHERE id = ?',
+    const [run] = await this.#database.all<{
+      status: StoredStatus;
+      listing: string | null;
+      feedback: string | null;
+      last: number;
+    }>(
+      'SELECT status, listing, feedback, (SELECT max(position) FROM log WHERE run_id = id) AS last FROM runs WHERE id = ?',
       runId,
     );
     const kept: KeptListing | undefined = run?.listing ? JSON.parse(run.listing) : undefined;
     if (!run || kept?.rows !== run.last + 1) return undefined;
+    const listing = withFeedback(kept.listing, run.feedback);
     // A run leaves a pause or a queue before its log says so.
-    return run.status === 'running' ? { ...kept.listing, status: 'running', stop_reason: undefined } : kept.listing;
+    return run.status === 'running' ? { ...listing, status: 'running', stop_reason: undefined } : listing;
   }
 
   /** Ids of the runs, anyone's, that stand still and may wait for an approval. The newest come first. */

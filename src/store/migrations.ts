@@ -22,6 +22,8 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   denials: { key: ['owner', 'mark'] },
   signing_keys: { key: ['name'] },
   webhooks: { key: ['receiver', 'id'] },
+  ledger_queue: { key: ['id'] },
+  ledger: { key: ['owner', 'level', 'start', 'agent', 'model'] },
 };
 
 export const TABLES_OF_A_RUN = Object.keys(TABLES).filter((table) => TABLES[table]?.ofRun);
@@ -248,4 +250,52 @@ export const MIGRATIONS = [
    CREATE INDEX webhooks_by_owner ON webhooks (owner, run_id)`,
 
   'ALTER TABLE runs ADD COLUMN parent_run_id TEXT',
+
+  `CREATE TABLE ledger_queue (
+     id TEXT PRIMARY KEY,
+     owner TEXT NOT NULL,
+     booking TEXT NOT NULL
+   ) WITHOUT ROWID;
+   CREATE TABLE ledger (
+     owner TEXT NOT NULL,
+     level INTEGER NOT NULL,
+     start BIGINT NOT NULL,
+     agent TEXT NOT NULL,
+     model TEXT NOT NULL,
+     runs BIGINT NOT NULL,
+     failed_runs BIGINT NOT NULL,
+     cancelled_runs BIGINT NOT NULL,
+     model_calls BIGINT NOT NULL,
+     tokens BIGINT NOT NULL,
+     fresh_tokens BIGINT NOT NULL,
+     cached_tokens BIGINT NOT NULL,
+     short_cache_write_tokens BIGINT NOT NULL,
+     long_cache_write_tokens BIGINT NOT NULL,
+     completion_tokens BIGINT NOT NULL,
+     reasoning_tokens BIGINT NOT NULL,
+     cost DOUBLE PRECISION NOT NULL,
+     unpriced_tokens BIGINT NOT NULL,
+     estimated_tokens BIGINT NOT NULL,
+     timed_calls BIGINT NOT NULL,
+     first_token_ms BIGINT NOT NULL,
+     PRIMARY KEY (owner, level, start, agent, model)
+   ) WITHOUT ROWID;
+   CREATE INDEX ledger_by_time ON ledger (level, start, owner);
+   CREATE INDEX ledger_by_tokens ON ledger (level, start, agent, model, tokens) WHERE level = 2 OR level = 4;
+   ALTER TABLE trash ADD COLUMN booked_epoch INTEGER;
+   ALTER TABLE trash ADD COLUMN booked_calls INTEGER;
+   ALTER TABLE trash ADD COLUMN category TEXT;
+   ALTER TABLE runs ADD COLUMN booked_epoch INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE runs ADD COLUMN booked_calls INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE runs ADD COLUMN category TEXT;
+   ALTER TABLE runs ADD COLUMN score INTEGER;
+   ALTER TABLE runs ADD COLUMN feedback TEXT;
+   CREATE INDEX runs_unbooked ON runs (created_at)
+     WHERE status <> 'queued' AND status <> 'running' AND booked_epoch <> epoch;
+   CREATE INDEX runs_by_category ON runs (category, status, created_at, id)
+     WHERE status <> 'running' AND category IS NOT NULL;
+   CREATE INDEX runs_by_owner_and_category ON runs (owner, category, status, created_at, id)
+     WHERE status <> 'running' AND category IS NOT NULL;
+   CREATE INDEX runs_by_score ON runs (category, status, score, created_at, id) WHERE score IS NOT NULL;
+   CREATE INDEX runs_by_owner_and_score ON runs (owner, category, status, score, created_at, id) WHERE score IS NOT NULL`,
 ];

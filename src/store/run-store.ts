@@ -5,8 +5,10 @@ import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import { clock } from '../support/clock.ts';
 import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type NewRun } from './admission.ts';
+import { encodeCategory } from './categories.ts';
 import { noteSignInWaits } from './connection-store.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
+import { type Booked, book } from './ledger-queue.ts';
 import { encodeListing, writeListing } from './listing-store.ts';
 import type { Outbox } from './outbox.ts';
 import type { Signal, Signals } from './signals.ts';
@@ -37,6 +39,8 @@ interface Settled {
   next?: string;
   signals?: Signal[];
 }
+
+type SettlingRow = Booked & { inbox_count: number; charged: number; parent_run_id: string | null };
 
 export interface StoredLog {
   rows: Logged[][];
@@ -208,7 +212,7 @@ export class RunStore {
 
   async #settle(
     { runId, epoch, row, entries, mail }: Append,
-    { owner, status, listing, inboxRead, tokensUsed, roles, signIns, wakeAt, returnsHere, turn }: Settling,
+    { owner, status, listing, inboxRead, tokensUsed, spending, roles, signIns, wakeAt, returnsHere, turn }: Settling,
     addWebhooks: ((sql: Sql) => Promise<void>) | undefined,
   ): Promise<AppendResult> {
     const json = JSON.stringify(entries);
@@ -218,8 +222,9 @@ export class RunStore {
         // Always the conversation before the run, so that two transactions cannot wait for each other.
         const conversation = turn && (await lockConversationOf(sql, runId));
         if (mail) await lockTree(sql, mail);
-        const [run] = await sql.all<{ inbox_count: number; charged: number }>(
-          `SELECT inbox_count, charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
+        const [run] = await sql.all<SettlingRow>(
+          `SELECT id, owner, inbox_count, charged, booked_epoch, booked_calls, parent_run_id FROM runs
+           WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
           runId,
           epoch,
         );
@@ -229,15 +234,20 @@ export class RunStore {
         if (run?.inbox_count !== inboxRead) return { result: run ? 'unread_inbox' : 'fenced' };
         await sql.run(
           `UPDATE runs SET status = ?, home = ${returnsHere ? 'node' : 'NULL'}, node = NULL, epoch = epoch + 1,
-         wake_at = ?, ended_at = ?, charged = ?, reserved = 0, listing = ? WHERE id = ?`,
+         wake_at = ?, ended_at = ?, charged = ?, reserved = 0, listing = ?,
+         booked_epoch = ?, booked_calls = ?, category = COALESCE(?, category) WHERE id = ?`,
           status,
           wakeAt ?? null,
           status === 'paused' || status === 'waiting' ? null : clock.now(),
           Math.max(tokensUsed, run.charged),
           listing ? encodeListing({ rows: row + 1, listing }) : null,
+          spending ? epoch + 1 : run.booked_epoch,
+          spending?.calls.length ?? run.booked_calls,
+          spending ? encodeCategory(spending, run.parent_run_id !== null) : null,
           runId,
         );
         await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, ?, ?)', runId, row, json);
+        if (spending) await book(sql, run, spending);
         if (roles) await noteRoles(sql, runId, roles);
         if (signIns) await noteSignInWaits(sql, runId, signIns);
         await addWebhooks?.(sql);

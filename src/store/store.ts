@@ -2,16 +2,19 @@ import { ConnectionStore } from './connection-store.ts';
 import { ConversationStore } from './conversation-store.ts';
 import { DenialStore } from './denial-store.ts';
 import { Eraser } from './eraser.ts';
+import { FeedbackStore } from './feedback-store.ts';
 import { FileStore } from './file-store.ts';
 import { InboxStore } from './inbox-store.ts';
 import { InlineStore } from './inline-store.ts';
 import { LeaseStore } from './lease-store.ts';
+import { LedgerStore } from './ledger-store.ts';
 import { ListingStore } from './listing-store.ts';
 import { closeDatabase, openDatabase } from './open.ts';
 import type { OpenOptions } from './opened.ts';
 import { Outbox } from './outbox.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RequestStore } from './request-store.ts';
+import { RunIndex } from './run-index.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
 import { signingKey } from './signing-keys.ts';
@@ -24,6 +27,9 @@ import { UsageStore } from './usage-store.ts';
 export interface Store {
   runs: RunStore;
   listings: ListingStore;
+  runIndex: RunIndex;
+  feedback: FeedbackStore;
+  ledger: LedgerStore;
   inbox: InboxStore;
   outbox: Outbox;
   requests: RequestStore;
@@ -63,6 +69,9 @@ export async function openStore(
   return {
     runs: new RunStore(database, transactions, signals, outbox),
     listings: new ListingStore(database),
+    runIndex: new RunIndex(database),
+    feedback: new FeedbackStore(database),
+    ledger: new LedgerStore(database, transactions),
     inbox: new InboxStore(database, transactions, signals),
     outbox,
     requests: new RequestStore(database),

@@ -1,6 +1,7 @@
 import { clock } from '../support/clock.ts';
 import { type Database, encodeOwner, type Sql, StoreError, type Value } from './database.ts';
 import { dropExpiredHolds, releaseRun } from './file-holds.ts';
+import { type Booked, bookFromLog } from './ledger-queue.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
 import type { Locks, Transactions } from './transactions.ts';
@@ -29,6 +30,9 @@ const BULK: Record<Kind, (typeof MESSAGES)[]> = {
 };
 
 const SMALL_TABLES_OF_A_RUN = TABLES_OF_A_RUN.filter((name) => !BULK.run.some(({ table }) => table === name));
+
+/** It has a `booked_epoch` only while it is a run whose log has more than the ledger does. */
+type Item = Omit<Booked, 'booked_epoch'> & { kind: Kind; booked_epoch: number | null; category: string | null };
 
 interface Batch {
   bytesLeft: number;
@@ -100,7 +104,11 @@ export class Trash {
 }
 
 export async function discardConversation(sql: Sql, key: string): Promise<void> {
-  await discard(sql, 'conversation', 'conversations', 'key', key);
+  await sql.run(
+    `INSERT INTO trash (id, kind, owner, due_at) SELECT key, 'conversation', owner, 0 FROM conversations WHERE key = ? ${sql.forUpdate}`,
+    key,
+  );
+  await sql.run('DELETE FROM conversations WHERE key = ?', key);
 }
 
 /** Each with its descendants, until about a batch of runs has gone. Returns the ids of those. */
@@ -118,18 +126,15 @@ export async function discardRuns(sql: Sql, roots: { id: string }[]): Promise<st
 }
 
 async function discardRun(sql: Sql, id: string): Promise<void> {
-  // The run's own row first: without it, no append can add to what is deleted next.
-  await discard(sql, 'run', 'runs', 'id', id);
-  for (const table of SMALL_TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
-  await releaseRun(sql, id);
-}
-
-async function discard(sql: Sql, kind: Kind, table: string, key: string, id: string): Promise<void> {
   await sql.run(
-    `INSERT INTO trash (id, kind, owner, due_at) SELECT ${key}, '${kind}', owner, 0 FROM ${table} WHERE ${key} = ? ${sql.forUpdate}`,
+    `INSERT INTO trash (id, kind, owner, due_at, booked_epoch, booked_calls, category)
+     SELECT id, 'run', owner, 0, NULLIF(booked_epoch, epoch), booked_calls, category FROM runs WHERE id = ? ${sql.forUpdate}`,
     id,
   );
-  await sql.run(`DELETE FROM ${table} WHERE ${key} = ?`, id);
+  // The run's own row first: without it, no append can add to what is deleted next.
+  await sql.run('DELETE FROM runs WHERE id = ?', id);
+  for (const table of SMALL_TABLES_OF_A_RUN) await sql.run(`DELETE FROM ${table} WHERE run_id = ?`, id);
+  await releaseRun(sql, id);
 }
 
 /** False when there was nothing to erase. */
@@ -137,13 +142,18 @@ async function eraseBatch(sql: Sql, batch: Batch, owner: string | undefined): Pr
   // A transaction may be run again.
   batch.bytesLeft = BATCH_BYTES;
   const holds = await dropExpiredHolds(sql, BATCH_ROWS, owner);
-  const items = await sql.all<{ id: string; kind: Kind }>(
-    `SELECT id, kind FROM trash WHERE due_at <= ? ${owner ? 'AND owner = ?' : ''} ORDER BY id LIMIT ? ${sql.forUpdate}`,
+  const items = await sql.all<Item>(
+    `SELECT id, kind, owner, booked_epoch, booked_calls, category FROM trash
+     WHERE due_at <= ? ${owner ? 'AND owner = ?' : ''} ORDER BY id LIMIT ? ${sql.forUpdate}`,
     clock.now(),
     ...(owner ? [owner] : []),
     BATCH_ROWS,
   );
-  for (const { id, kind } of items) {
+  for (const { id, kind, booked_epoch, ...run } of items) {
+    if (booked_epoch !== null) {
+      await bookFromLog(sql, { id, booked_epoch, ...run });
+      await sql.run('UPDATE trash SET booked_epoch = NULL WHERE id = ?', id);
+    }
     if (!(await erase(sql, batch, id, kind))) break;
     await sql.run('DELETE FROM trash WHERE id = ?', id);
   }

@@ -3,6 +3,7 @@ import type { Mail, NewChild } from '../log/mail.ts';
 import type { StoredStatus } from '../log/settling.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { type CallResult, failure } from '../tools/result.ts';
+import { encodeCategory } from './categories.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import { CANCEL, callbackPosting, type Posting, post, replyPosting } from './inbox-store.ts';
 import type { Signal } from './signals.ts';
@@ -121,12 +122,14 @@ async function obstaclesTo(sql: Sql, rootId: string, parentId: string) {
 /** It is nobody's yet, so that any node with room can claim it. */
 async function insertChild(sql: Sql, { id, start }: NewChild, rootId: string, parentId: string): Promise<void> {
   await sql.run(
-    `INSERT INTO runs (id, owner, status, epoch, created_at, conversation, parent_run_id) VALUES (?, ?, 'running', 1, ?, ?, ?)`,
+    `INSERT INTO runs (id, owner, status, epoch, created_at, conversation, parent_run_id, category)
+     VALUES (?, ?, 'running', 1, ?, ?, ?, ?)`,
     id,
     encodeOwner(start.owner),
     start.at,
     rootId,
     parentId,
+    encodeCategory(start.spec, true),
   );
   await sql.run('INSERT INTO log (run_id, position, entries) VALUES (?, 0, ?)', id, JSON.stringify([start]));
 }

@@ -25,7 +25,7 @@ interface Jobs {
   tidyOutbox(): Promise<void>;
 }
 
-/** Does what falls due with time: ends waits, and deletes what is old. Any number of nodes may do it at once. */
+/** Does what falls due with time: ends waits, deletes what is old, and adds up the ledger. Any number of nodes may do it at once. */
 export function startHousekeeping(
   store: Store,
   { expire, wakeSignedIn, tidyOutbox }: Jobs,
@@ -59,6 +59,9 @@ export function startHousekeeping(
     }
     await deleteOld(retention.runs, (before) => store.eraser.expireRuns(before));
     await deleteOld(retention.conversations, (before) => store.eraser.expireConversation(before));
+    // Last, since on a full disk these fail, and deleting is what helps.
+    await store.ledger.backfill();
+    await store.ledger.sumQueue();
   };
   return repeat(() => tidy().catch(note), REST_MS);
 }

@@ -119,6 +119,11 @@ const METHODS = {
   adminGetHealth: 'admin.health',
   adminListWebhooks: 'admin.webhooks',
   getUsage: 'usage',
+  getAllUsage: 'admin.usage',
+  getOverview: 'admin.overview',
+  listAllRuns: 'admin.runs.list',
+  setFeedback: 'runs.setFeedback',
+  deleteFeedback: 'runs.deleteFeedback',
   deleteOwner: 'deleteOwner',
 };
 

@@ -159,6 +159,8 @@ describe('/openapi.json', () => {
     await check('DELETE /v1/responses/{id}', { runId: id });
     await check('GET /runs/{id}', { runId: finished.run_id });
     await check('GET /runs/{id}', { runId: 'missing', status: 404 });
+    await check('PUT /runs/{id}/feedback', { body: { score: 1, comment: 'Good' } });
+    await check('DELETE /runs/{id}/feedback');
     await check('POST /runs/{id}/token');
     await check('POST /runs/{id}/undo');
     await check('POST /runs/{id}/resume', { body: { stream: false } });
@@ -231,7 +233,8 @@ describe('every route of the document', () => {
     const annsThings = new RegExp(`Ann only|anns-chat|${finished.run_id}|${paused.run_id}`);
     for (const { method, path, route, requestBody } of operations) {
       for (const { run_id } of [finished, paused]) {
-        const { status, body } = await other.request(method, pathTo(path, run_id), requestBody && {});
+        const sent = path.endsWith('/feedback') ? { score: -1 } : {};
+        const { status, body } = await other.request(method, pathTo(path, run_id), requestBody && sent);
         if (path.startsWith('/admin')) expect([status, body.error?.code], route).toEqual([403, 'forbidden']);
         else if (path.includes('{id}')) expect([status, body.error?.code], route).toEqual([404, 'not_found']);
         else expect(JSON.stringify(body), route).not.toMatch(annsThings);

@@ -14,7 +14,7 @@ async function storeWithRun({ leaseMs = 60_000 } = {}) {
   await store.leases.take('first', leaseMs);
   const newRun = async () => {
     const id = newId();
-    const start = { type: 'run.started', format: 1, owner: 'o', spec: {}, input: [], at: 1 };
+    const start = { type: 'run.started', format: 1, owner: 'o', spec: { model: 'p/m' }, input: [], at: 1 };
     await store.runs.create({ id, node: 'first', start, reserves: 0 }, ALWAYS_START);
     return id;
   };

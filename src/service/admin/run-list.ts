@@ -1,0 +1,47 @@
+import type { Caller } from '../../policy/caller.ts';
+import { pageOf } from '../../protocol/pages.ts';
+import { Refusal } from '../../protocol/refusal.ts';
+import type { RunListing } from '../../protocol/resources.ts';
+import type { AllRunsPage, AllRunsQuery } from '../../protocol/usage.ts';
+import type { Place } from '../../store/run-index.ts';
+import type { Dependencies, Runs } from '../runs.ts';
+import { logAccess } from './audit.ts';
+
+/** The runs of all owners. */
+export class RunList {
+  readonly #deps: Dependencies;
+  readonly #runs: Runs;
+
+  constructor(deps: Dependencies, runs: Runs) {
+    this.#deps = deps;
+    this.#runs = runs;
+  }
+
+  async page(admin: Caller, query: AllRunsQuery): Promise<AllRunsPage> {
+    const { store, logger } = this.#deps;
+    const { limit, cursor, feedback, since = 0, until = Number.MAX_SAFE_INTEGER, ...filters } = query;
+    const after = cursor === undefined ? undefined : parseCursor(cursor);
+    const isComplete = await store.ledger.backfill();
+    const places = await store.runIndex.search({
+      ...filters,
+      scores: feedback === 'any' ? [1, -1] : feedback && [Number(feedback)],
+      since,
+      before: after && after.createdAt < until ? after : { createdAt: until, id: '' },
+      limit: limit + 1,
+    });
+    const page = pageOf(places, limit, ({ createdAt, id }) => `${createdAt}-${id}`);
+    const data = await this.#runs.listings(page.data.map(({ id }) => id));
+    for (const { owner, id } of data.filter(hasText))
+      logAccess(logger, admin, { action: 'list_run', owner, run_id: id });
+    return { ...page, data, ...(!isComplete && { backfilling: true }) };
+  }
+}
+
+const hasText = ({ feedback, metadata, joining, pending }: RunListing) =>
+  Boolean(feedback?.comment ?? metadata ?? joining ?? pending?.some(({ message }) => message));
+
+function parseCursor(cursor: string): Place {
+  const [, createdAt, id] = /^(\d{1,15})-(\w+)$/.exec(cursor) ?? [];
+  if (!id) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
+  return { createdAt: Number(createdAt), id };
+}
