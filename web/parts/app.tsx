@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import { conversations } from '../state/conversations.ts';
 import { attach } from '../state/draft.ts';
+import { start } from '../state/navigation.ts';
 import { access } from '../state/server.ts';
 import { useSelected, useStore } from '../state/store.ts';
 import { thread } from '../state/thread.ts';
@@ -41,7 +42,7 @@ export function App() {
           <Composer />
         </div>
       </main>
-      {isAsking && <KeyDialog />}
+      {isAsking && <KeyDialog onSignedIn={start} />}
     </div>
   );
 }

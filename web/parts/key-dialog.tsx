@@ -1,21 +1,24 @@
 import { useState } from 'preact/hooks';
-import { start } from '../state/navigation.ts';
-import { access, setKey } from '../state/server.ts';
+import { signIn } from '../state/account.ts';
+import { useAction } from '../state/action.ts';
+import { access } from '../state/server.ts';
 import { useStore } from '../state/store.ts';
-import { Dialog, focus, submitting } from './forms.tsx';
+import { Dialog, focus } from './forms.tsx';
 
-export function KeyDialog() {
+export function KeyDialog({ onSignedIn }: { onSignedIn(): void }) {
   const stored = useStore(access);
   const [key, type] = useState(stored.key);
   const [isRemembered, setRemembered] = useState(stored.isRemembered);
-  const save = () => {
-    setKey(key.trim(), isRemembered);
-    start();
-  };
+  const action = useAction('inline');
+  const refusal = action.failure ?? (action.isBusy ? '' : stored.refusal);
   return (
     <Dialog title="Your key" onClose={() => access.set({ isAsking: false })}>
-      <form class="stack" onSubmit={submitting(save)}>
-        {stored.refusal && <p class="banner bad">{stored.refusal}</p>}
+      <form class="stack" {...action.form(() => signIn(key.trim(), isRemembered).then(onSignedIn))}>
+        {refusal && (
+          <p class="banner bad" role="alert">
+            {refusal}
+          </p>
+        )}
         <label class="stack">
           API key or token
           <input
@@ -37,7 +40,7 @@ export function KeyDialog() {
             <input type="checkbox" checked={isRemembered} onInput={() => setRemembered(!isRemembered)} />
             Remember on this device
           </label>
-          <button type="submit" class="primary">
+          <button class="primary" {...action.submit}>
             Save
           </button>
         </div>

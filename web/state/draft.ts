@@ -1,7 +1,7 @@
 import { ask } from './asking.ts';
+import { PerConversation } from './per-conversation.ts';
 import { report } from './server.ts';
-import { keep, recall } from './storage.ts';
-import { Store } from './store.ts';
+import { thread } from './thread.ts';
 import type { Content } from './turn.ts';
 
 export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
@@ -14,11 +14,9 @@ interface Attachment {
   url: string;
 }
 
-export const draft = new Store<{ text: string; images: Attachment[] }>({
-  text: recall<string>('sessionStorage', 'draft') ?? '',
-  images: [],
-});
-draft.listen(() => keep('sessionStorage', 'draft', draft.value.text));
+const NOTHING = { text: '', images: [] as Attachment[] };
+
+export const draft = new PerConversation('draft', NOTHING);
 
 export async function attach(files: Iterable<File>): Promise<void> {
   for (const file of [...files]) await attachOne(file).catch(report);
@@ -28,7 +26,8 @@ export async function sendDraft(): Promise<void> {
   const { text, images } = draft.value;
   if (!text.trim() && images.length === 0) return;
   const parts = images.map(({ url }) => ({ type: 'image_url' as const, image_url: { url } }));
-  if (await ask(contentOf(text, parts))) draft.set({ text: '', images: [] });
+  const { id } = thread.value;
+  if (await ask(contentOf(text, parts))) draft.change(id, () => NOTHING);
 }
 
 export function contentOf(text: string, attachments: Exclude<Content, string>): Content {

@@ -1,4 +1,5 @@
 import { type Run, StepstreamError } from '../../client/index.ts';
+import { identify } from './account.ts';
 import { loadCatalog } from './choices.ts';
 import { loadConversations } from './conversations.ts';
 import { LiveRun } from './live-run.ts';
@@ -12,7 +13,7 @@ export const addressOf = (id: string): string => `#${new URLSearchParams({ c: id
 
 export function start(): void {
   openFromAddress();
-  Promise.all([loadCatalog(), loadConversations()]).catch((error) => report(error, start));
+  Promise.all([identify(), loadCatalog(), loadConversations()]).catch((error) => report(error, start));
 }
 
 export function openFromAddress(): void {

@@ -7,6 +7,10 @@ export const baseUrl = new URL('.', location.href).href;
 
 const rememberedKey = recall<string>('localStorage', 'key');
 
+// This tab may have been closed or asleep when its user signed out.
+const tabsOwner = recall('sessionStorage', 'owner');
+if (tabsOwner !== undefined && tabsOwner !== recall('localStorage', 'owner')) keep('sessionStorage', 'key', undefined);
+
 export const access = new Store({
   key: rememberedKey ?? recall<string>('sessionStorage', 'key') ?? '',
   isRemembered: Boolean(rememberedKey),
@@ -36,9 +40,9 @@ export const clearProblem = () => problem.set({ text: '', retry: undefined });
 /** Any other 401 comes from the sign-in of the site that the page is part of. */
 const needsKey = ({ code, details }: StepstreamError) => code === 'unauthorized' && !('sign_in' in details);
 
-export function explain(error: unknown): string {
+export function explain(error: unknown, key = access.value.key): string {
   if (!(error instanceof StepstreamError)) return error instanceof Error ? error.message : String(error);
-  if (needsKey(error)) return access.value.key ? 'The server refused this key.' : 'This server needs a key.';
+  if (needsKey(error)) return key ? 'The server refused this key.' : 'This server needs a key.';
   if (error.status === 401) return 'You are not signed in. Sign in to this site, and try again.';
   if (error.code === 'connection_lost') return 'The server cannot be reached. Check that it is running.';
   if (error.code === 'conversation_busy') return 'This conversation is busy with another answer.';

@@ -3,18 +3,38 @@ type Place = 'localStorage' | 'sessionStorage';
 // Two servers under different prefixes of one origin keep their settings apart.
 export const keyOf = (name: string) => `stepstream:${new URL('.', location.href).pathname}:${name}`;
 
-export function recall<Value>(place: Place, name: string): Value | undefined {
+export const recall = <Value>(place: Place, name: string): Value | undefined =>
+  using(place, (storage) => JSON.parse(storage.getItem(keyOf(name)) ?? 'null') ?? undefined);
+
+export const keep = (place: Place, name: string, value: unknown): void =>
+  using(place, (storage) =>
+    value === undefined ? storage.removeItem(keyOf(name)) : storage.setItem(keyOf(name), JSON.stringify(value)),
+  );
+
+/** Storage may be blocked or full. The page works without it, and only forgets more. */
+function using<Result>(place: Place, work: (storage: Storage) => Result): Result | undefined {
   try {
-    return JSON.parse(window[place].getItem(keyOf(name)) ?? 'null') ?? undefined;
+    return work(window[place]);
   } catch {
     return undefined;
   }
 }
 
-export function keep(place: Place, name: string, value: unknown): void {
-  try {
-    window[place].setItem(keyOf(name), JSON.stringify(value ?? null));
-  } catch {
-    // Storage may be blocked or full. The page works without it, and only forgets more.
-  }
-}
+/** What the browser keeps for whoever is signed in. Until that is known, it has nothing and keeps nothing. */
+export const own = {
+  owner: undefined as string | undefined,
+
+  recall: <Value>(place: Place, name: string): Value | undefined =>
+    own.owner === undefined ? undefined : recall(place, ownName(name)),
+
+  keep(place: Place, name: string, value: unknown): void {
+    if (own.owner !== undefined) keep(place, ownName(name), value);
+  },
+
+  forget: (place: Place): void =>
+    using(place, (storage) => {
+      for (const key of Object.keys(storage)) if (key.startsWith(keyOf(ownName('')))) storage.removeItem(key);
+    }),
+};
+
+const ownName = (name: string) => `${JSON.stringify(own.owner)}:${name}`;

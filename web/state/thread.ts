@@ -13,6 +13,8 @@ export interface Thread {
   /** A request is on its way, and the server has not yet taken it. */
   isSending: boolean;
   isReconnecting: boolean;
+  /** This new chat stands in for a conversation that has turned out to be gone. */
+  wasDeleted?: boolean;
 }
 
 export const EMPTY: Thread = {
@@ -23,6 +25,7 @@ export const EMPTY: Thread = {
   isLoading: false,
   isSending: false,
   isReconnecting: false,
+  wasDeleted: false,
 };
 
 /** The conversation on screen. However fast the deltas come, it is drawn once a frame. */
