@@ -29,7 +29,7 @@ test.each(curls)('the curl commands in $page work', async ({ code }) => {
     ['-ec', at(code.replaceAll('curl ', 'curl --fail --silent --noproxy "*" '), await demo())],
     { cwd: folder() },
   );
-  expect(stdout).toMatch(/event: done|"data":|\[DONE\]|"choices"|^\{"run_id":/);
+  expect(stdout).toMatch(/event: done|"data":|"points":|\[DONE\]|"choices"|^\{"run_id":/);
 });
 
 test.each(examples('json', /^\{\s*"message"/))('a request in $page is answered', async ({ code }) => {
