@@ -1,4 +1,5 @@
 import type { Approval, FailingWebhook, Health } from '../src/protocol/admin.ts';
+import type { ExportOptions } from '../src/protocol/export.ts';
 import type { Page } from '../src/protocol/pages.ts';
 import type {
   AllRunsOptions,
@@ -8,6 +9,7 @@ import type {
   UsageOptions,
   UsagePage,
 } from '../src/protocol/usage.ts';
+import { readExport } from './export.ts';
 import { type ClientOptions, json, pathOf } from './http.ts';
 
 type Paging = { limit?: number; cursor?: string | null };
@@ -23,6 +25,11 @@ export function adminClient(options: ClientOptions) {
     },
     usage: (query?: UsageOptions) => get<UsagePage>(['usage'], query),
     overview: (query?: OverviewOptions) => get<Overview>(['overview'], query),
+    exportOwner: (owner: string, query?: ExportOptions) =>
+      readExport(options, { path: pathOf(['admin', 'owners', '-', 'export'], { ...query, owner }) }),
+    /** It takes as long as there is data to erase, so it has no timeout. */
+    deleteOwner: (owner: string) =>
+      json<void>(options, { method: 'DELETE', path: pathOf(['admin', 'owners', '-'], { owner }), signal: undefined }),
     approvals: (query?: Paging) => get<Page<Approval>>(['approvals'], query),
     /** As the node that answers finds it. */
     health: () => get<Health>(['health']),

@@ -5,17 +5,8 @@ export async function readEvents(
   body: ReadableStream<Uint8Array>,
   onEvents: (events: RunEvent[]) => void,
 ): Promise<void> {
-  const reader = body.getReader();
-  const decoder = new TextDecoder();
-  let partial = '';
   let fields: Record<string, string> = {};
-  for (;;) {
-    const { done, value } = await reader.read().catch(() => ({ done: true, value: undefined }));
-    if (done) return;
-    // Only the new text is searched, so a very long line costs no more than its length.
-    const lines = decoder.decode(value, { stream: true }).split('\n');
-    lines[0] = partial + lines[0];
-    partial = lines.pop() ?? '';
+  for await (const lines of readLines(body)) {
     const events: RunEvent[] = [];
     for (const line of lines) {
       const colon = line.indexOf(': ');
@@ -25,5 +16,24 @@ export async function readEvents(
       fields = {};
     }
     onEvents(events);
+  }
+}
+
+/** The whole lines that each read has brought. A broken connection ends them, and leaving the loop closes it. */
+export async function* readLines(body: ReadableStream<Uint8Array>): AsyncIterable<string[]> {
+  const reader = body.getReader();
+  const decoder = new TextDecoder();
+  try {
+    for (let partial = ''; ; ) {
+      const { done, value } = await reader.read().catch(() => ({ done: true, value: undefined }));
+      if (done) return;
+      // Only the new text is searched, so a very long line costs no more than its length.
+      const lines = decoder.decode(value, { stream: true }).split('\n');
+      lines[0] = partial + lines[0];
+      partial = lines.pop() ?? '';
+      yield lines;
+    }
+  } finally {
+    reader.cancel().catch(() => {});
   }
 }

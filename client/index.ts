@@ -19,6 +19,7 @@ import type {
 } from '../src/protocol/resources.ts';
 import type { OwnUsage, OwnUsageOptions } from '../src/protocol/usage.ts';
 import { adminClient } from './admin.ts';
+import { readExport } from './export.ts';
 import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './http.ts';
 import { persist } from './retry.ts';
 import { Run, type RunOptions } from './run.ts';
@@ -27,6 +28,7 @@ export type { AdminRun, Approval, FailingWebhook, Health, Me, ModelCall, Span } 
 export type { ChatRequestInput as ChatRequest } from '../src/protocol/chat-request.ts';
 export type { Connection } from '../src/protocol/connections.ts';
 export type { Done, Pending, RunEvent, Source, Step, StepDelta, Usage } from '../src/protocol/events.ts';
+export type { ExportLine } from '../src/protocol/export.ts';
 export type { FileInfo } from '../src/protocol/files.ts';
 export type { Message } from '../src/protocol/messages.ts';
 export type {
@@ -140,6 +142,8 @@ export function createClient(options: ClientOptions = {}) {
     me: () => get<Me>(['me']),
     admin: adminClient(options),
     usage: (query?: OwnUsageOptions) => get<OwnUsage>(['usage'], query),
+    /** All that the caller has, a line at a time. The loop over the lines throws unless the export is whole. */
+    exportOwner: () => readExport(options, { path: pathOf(['owner', 'export']) }),
     /** Cancels and deletes all of the caller's runs, conversations and files. */
     deleteOwner: () => act<void>('DELETE', ['owner']),
   };

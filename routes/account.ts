@@ -1,11 +1,14 @@
+import { noQuery } from '../src/protocol/admin.ts';
 import { ownUsageQuery } from '../src/protocol/usage.ts';
 import type { App, RouteContext } from './context.ts';
 import { noContent, SCHEMAS } from './schemas.ts';
+import { EXPORTED, sendExport } from './send-export.ts';
 
 const tags = ['Account'];
 
 /** What a caller may use, has used, and owns. */
-export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteContext): void {
+export function accountRoutes(app: App, context: RouteContext): void {
+  const { accounts, catalog, owners } = context.core;
   const lists = [
     ['tools', 'listTools', SCHEMAS.ToolList],
     ['models', 'listModels', SCHEMAS.ModelList],
@@ -41,6 +44,19 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
   });
 
   app.route({
+    method: 'GET',
+    url: '/owner/export',
+    schema: {
+      operationId: 'exportOwner',
+      tags,
+      summary: 'Export all that you have',
+      querystring: noQuery,
+      response: { 200: EXPORTED },
+    },
+    handler: async ({ caller }, reply) => sendExport(context, reply, caller.owner, owners.exportOwn(caller)),
+  });
+
+  app.route({
     method: 'DELETE',
     url: '/owner',
     schema: {
@@ -50,7 +66,7 @@ export function accountRoutes(app: App, { core: { accounts, catalog } }: RouteCo
       response: { 204: noContent('Deleted.') },
     },
     handler: async ({ caller }, reply) => {
-      await accounts.deleteAll(caller);
+      await owners.deleteOwn(caller);
       return reply.code(204).send();
     },
   });

@@ -11,7 +11,7 @@ type BodyOf = (refusal: Refusal, reply: FastifyReply) => unknown;
 
 export function errorHandler({ logger, metrics }: RouteContext, bodyOf: BodyOf = ownBodyOf) {
   return (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
-    const refusal = knownRefusal(error) ?? refusalOfFault(error);
+    const refusal = refusalOf(error);
     const { status, code, details } = refusal;
     metrics.refusals.inc({ code });
     if (status >= 500 && !(error instanceof Refusal))
@@ -44,6 +44,8 @@ export function knownRefusal(error: unknown): Refusal | undefined {
   if (error instanceof CommitInDoubt) return new Refusal('outcome_unknown', error.message, { run_id: error.runId });
   return error instanceof StoreError ? new Refusal('store_unavailable', `${error.message} Try again.`) : undefined;
 }
+
+export const refusalOf = (error: unknown): Refusal => knownRefusal(error) ?? refusalOfFault(error);
 
 function refusalOfFault(error: unknown): Refusal {
   const status = isObject(error) ? Number(error.statusCode) : 500;

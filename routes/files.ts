@@ -67,10 +67,7 @@ export function fileRoutes(app: App, { core }: RouteContext): void {
         .headers({
           'content-type': HARMLESS.test(type) ? type : 'application/octet-stream',
           'content-length': size,
-          'content-disposition': `attachment; filename="${name.replace(/[^\w .()-]/g, '_')}"; filename*=UTF-8''${encodeName(name)}`,
-          'content-security-policy': "default-src 'none'; sandbox",
-          'x-content-type-options': 'nosniff',
-          'cache-control': 'private, no-store',
+          ...downloadHeaders(name),
         })
         .send(Readable.from(bytes, { objectMode: false }));
     },
@@ -119,6 +116,14 @@ function uploadRoute(app: App, files: Files): void {
     },
   });
 }
+
+/** Has a browser save a response under this name, and neither run nor cache it. */
+export const downloadHeaders = (name: string): Record<string, string> => ({
+  'content-disposition': `attachment; filename="${name.replace(/[^\w .()-]/g, '_')}"; filename*=UTF-8''${encodeName(name)}`,
+  'content-security-policy': "default-src 'none'; sandbox",
+  'x-content-type-options': 'nosniff',
+  'cache-control': 'private, no-store',
+});
 
 /** As RFC 8187 has it, which reserves four more characters than a URL does. */
 const encodeName = (name: string) =>

@@ -12,6 +12,7 @@ import {
   stepSchema,
   usageSchema,
 } from '../src/protocol/events.ts';
+import { exportLineSchema } from '../src/protocol/export.ts';
 import { fileSchema } from '../src/protocol/files.ts';
 import { messageSchema } from '../src/protocol/messages.ts';
 import * as resources from '../src/protocol/resources.ts';
@@ -71,6 +72,7 @@ export const SCHEMAS = {
   ToolList: list(resources.toolListingSchema),
   ModelList: list(resources.modelListingSchema),
   AgentList: list(resources.agentListingSchema),
+  ExportLine: exportLineSchema,
   Me: admin.meSchema,
   ApprovalList: list(admin.approvalSchema),
   NodeHealth: admin.healthSchema,

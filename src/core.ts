@@ -24,6 +24,7 @@ import { Files } from './service/files.ts';
 import { prepareHandoff } from './service/handoffs.ts';
 import { InputGate } from './service/input-gate.ts';
 import { Legs } from './service/legs.ts';
+import { Owners } from './service/owners.ts';
 import { Pauses } from './service/pauses.ts';
 import { Retries } from './service/retries.ts';
 import { Runs } from './service/runs.ts';
@@ -72,6 +73,7 @@ export interface Core {
   conversations: Conversations;
   files: Files;
   accounts: Accounts;
+  owners: Owners;
   attention: Attention;
   usage: UsageReports;
   runList: RunList;
@@ -144,9 +146,10 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     retries: new Retries(deps, runs, legs),
     conversations: new Conversations(deps, runs),
     files,
-    accounts: new Accounts(deps, runs, connections),
     usage: new UsageReports(store.ledger),
     runList: new RunList(deps, runs),
+    accounts: new Accounts(deps),
+    owners: new Owners({ ...deps, runs, files, connections }),
     connections,
     attention: new Attention(deps, loop.health, redact),
     catalog: new Catalog(deps),

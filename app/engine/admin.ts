@@ -8,6 +8,7 @@ import {
   noQuery,
   webhooksQuery,
 } from '../../src/protocol/admin.ts';
+import { type ExportLine, type ExportOptions, exportOptions, ownerQuery } from '../../src/protocol/export.ts';
 import type { Page } from '../../src/protocol/pages.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import {
@@ -22,7 +23,7 @@ import {
   usageQuery,
 } from '../../src/protocol/usage.ts';
 import type { Runtime } from '../runtime.ts';
-import { asSent, type CallOptions, callsOn, queryOf } from './calls.ts';
+import { asSent, type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
 
 type Paging = { limit?: number; cursor?: string | null };
 
@@ -33,6 +34,8 @@ export interface AdminEngine {
   };
   usage(query?: UsageOptions, options?: CallOptions): Promise<UsagePage>;
   overview(query?: OverviewOptions, options?: CallOptions): Promise<Overview>;
+  exportOwner(owner: string, query?: ExportOptions, options?: CallOptions): Promise<AsyncIterable<ExportLine>>;
+  deleteOwner(owner: string, options?: CallOptions): Promise<void>;
   approvals(query?: Paging, options?: CallOptions): Promise<Page<Approval>>;
   health(options?: CallOptions): Promise<Health>;
   webhooks(
@@ -42,6 +45,7 @@ export interface AdminEngine {
 }
 
 const filters = <Schema extends z.ZodType>(schema: Schema, query: object = {}) => parseRequest(schema, asSent(query));
+const named = (owner: string) => filters(ownerQuery.required(), { owner }).owner;
 
 /** @internal */
 export function adminEngine(runtime: Runtime): AdminEngine {
@@ -63,6 +67,9 @@ export function adminEngine(runtime: Runtime): AdminEngine {
     },
     usage: (query, options) => asAdmin(options, () => core.usage.totals(filters(usageQuery, query))),
     overview: (query, options) => asAdmin(options, () => core.usage.overview(filters(overviewQuery, query))),
+    exportOwner: (owner, query, options) =>
+      asAdmin(options, (admin) => linesFor(core.owners.export(admin, named(owner), filters(exportOptions, query)))),
+    deleteOwner: (owner, options) => asAdmin(options, (admin) => core.owners.delete(admin, named(owner))),
     approvals: (query, options) =>
       asAdmin(options, (admin) => core.attention.approvals(admin, filters(approvalsQuery, query))),
     health: (options) => asAdmin(options, () => core.attention.health()),

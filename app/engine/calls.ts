@@ -52,6 +52,15 @@ export function forProgram(error: unknown): unknown {
   return refusal ? new StepstreamError(refusal.code, refusal.message, refusal.status, refusal.details) : error;
 }
 
+/** An export's lines as copies, because the program may change them, and its failure as the typed client throws it. */
+export async function* linesFor<Line>(lines: AsyncIterable<Line>): AsyncIterable<Line> {
+  try {
+    for await (const line of lines) yield asSent(line) as Line;
+  } catch (error) {
+    throw forProgram(error);
+  }
+}
+
 /** The options that a route has as its query. A mistyped `owner` must not read as someone else, so unknown ones are refused. */
 export function queryOf<Schema extends z.ZodObject>(
   schema: Schema,

@@ -16,7 +16,7 @@ import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
 import { type Runtime, startRuntime } from '../runtime.ts';
 import { type Options, setupOf } from '../setup.ts';
 import { adminEngine } from './admin.ts';
-import { asSent, type CallOptions, callsOn, queryOf } from './calls.ts';
+import { asSent, type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
 import { endingOf, type Following, streamOf } from './run-stream.ts';
 import type { Engine, EngineRequest } from './types.ts';
 
@@ -33,7 +33,7 @@ export async function createEngine(options: Options = {}): Promise<Engine> {
 export function engineFor(runtime: Runtime): Engine {
   const { core, logger, close } = runtime;
   const callAs = callsOn(runtime);
-  const { runs, pauses, callbacks, conversations, files, accounts, connections, catalog } = core;
+  const { runs, pauses, callbacks, conversations, files, accounts, owners, connections, catalog } = core;
   /** A copy, because the program may change what it is given. */
   const shown = async <Value>(value: Value, form?: FileForm) => structuredClone(await files.inline(value, form));
 
@@ -144,11 +144,16 @@ export function engineFor(runtime: Runtime): Engine {
     me: (options) => callAs(options, (caller) => accounts.me(caller)),
     admin: adminEngine(runtime),
     usage: (options) => callAs(options, (caller) => accounts.usage(caller, queryOf(ownUsageQuery, options))),
+    exportOwner: (options) =>
+      callAs(options, (caller) => {
+        queryOf(z.object({}), options);
+        return linesFor(owners.exportOwn(caller));
+      }),
     deleteOwner: (options) =>
       callAs(options, (caller) => {
         // A mistyped `owner` would delete all that `local` has.
         queryOf(z.object({}), options);
-        return accounts.deleteAll(caller);
+        return owners.deleteOwn(caller);
       }),
     close,
   };

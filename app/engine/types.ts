@@ -3,6 +3,7 @@ import type { Callback, CallbackReceipt } from '../../src/protocol/callbacks.ts'
 import type { ChatRequestInput } from '../../src/protocol/chat-request.ts';
 import type { Connection, SignIn } from '../../src/protocol/connections.ts';
 import type { Accepted, Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
+import type { ExportLine } from '../../src/protocol/export.ts';
 import type { FileForm, FileInfo } from '../../src/protocol/files.ts';
 import type { Page } from '../../src/protocol/pages.ts';
 import type {
@@ -100,6 +101,8 @@ export interface Engine {
   me(options?: CallOptions): Promise<Me>;
   admin: AdminEngine;
   usage(options?: CallOptions & OwnUsageOptions): Promise<OwnUsage>;
+  /** All that an owner has, a line at a time. */
+  exportOwner(options?: CallOptions): Promise<AsyncIterable<ExportLine>>;
   /** Cancels and deletes all of an owner's runs, conversations, files and sign-ins. */
   deleteOwner(options?: CallOptions): Promise<void>;
   close(): Promise<void>;

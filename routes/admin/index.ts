@@ -1,10 +1,11 @@
 import { noQuery } from '../../src/protocol/admin.ts';
 import type { App, RouteContext } from '../context.ts';
 import { attentionRoutes } from './attention.ts';
+import { ownerRoutes } from './owners.ts';
 import { runListRoutes } from './run-list.ts';
 import { usageRoutes } from './usage.ts';
 
-const GROUPS = [runListRoutes, usageRoutes, attentionRoutes];
+const GROUPS = [runListRoutes, usageRoutes, attentionRoutes, ownerRoutes];
 
 /** Every route under `/admin` gets its access rule here, so that none can be left without. */
 export function adminRoutes(app: App, context: RouteContext): void {

@@ -29,6 +29,15 @@ export function hasFiles(value: unknown): boolean {
   return found;
 }
 
+export function storedIdsIn(value: unknown): Set<string> {
+  const ids = new Set<string>();
+  visit(value, (part) => {
+    const id = storedIdOf(part);
+    if (id) ids.add(id);
+  });
+  return ids;
+}
+
 /** The value as callers see it, with a slot for the bytes of each file that is inline. */
 export async function withSlots<Value>(
   store: FileStore,
@@ -36,12 +45,8 @@ export async function withSlots<Value>(
   form: FileForm = 'inline',
 ): Promise<{ value: Value; fillings: Fillings }> {
   const files = new Map<string, StoredFile | undefined>();
-  visit(value, (part) => {
-    const id = storedIdOf(part);
-    if (id) files.set(id, undefined);
-  });
   const fillings = new Map<string, Bytes>();
-  for (const id of files.keys()) {
+  for (const id of storedIdsIn(value)) {
     const file = await store.find(id);
     files.set(id, file);
     if (file && form === 'inline') fillings.set(id, { size: file.size, read: () => store.read(file) });

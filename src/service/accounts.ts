@@ -3,8 +3,7 @@ import type { Me } from '../protocol/admin.ts';
 import type { OwnUsage, OwnUsageQuery } from '../protocol/usage.ts';
 import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
-import type { Connections } from './connections.ts';
-import { type Dependencies, type Runs, useRun } from './runs.ts';
+import { type Dependencies, useRun } from './runs.ts';
 import { UsageReports } from './usage.ts';
 
 const READ_TOKEN_MS = 15 * 60_000;
@@ -12,13 +11,9 @@ const READ_TOKEN_MS = 15 * 60_000;
 /** What concerns an owner as a whole, and the tokens with which one lends out a run. */
 export class Accounts {
   readonly #deps: Dependencies;
-  readonly #runs: Runs;
-  readonly #connections: Connections;
 
-  constructor(deps: Dependencies, runs: Runs, connections: Connections) {
+  constructor(deps: Dependencies) {
     this.#deps = deps;
-    this.#runs = runs;
-    this.#connections = connections;
   }
 
   me({ owner, roles = [], isAdmin = false }: Caller): Me {
@@ -42,18 +37,6 @@ export class Accounts {
       },
       ...(asksLedger && (await new UsageReports(store.ledger).totals({ ...query, owner }))),
     };
-  }
-
-  /** Today's counts and the ledger stay, or deleting would lift the limits and cancel the bill. */
-  async deleteAll(caller: Caller): Promise<void> {
-    const { runs, eraser } = this.#deps.store;
-    for (const status of ['queued', 'running', 'paused'] as const) {
-      const ids = await runs.list({ owner: caller.owner, statuses: [status], limit: 1000 });
-      // Cancelling gives readers their ending and charges what was used. Whatever it misses is fenced by the delete.
-      await Promise.allSettled(ids.map((id) => this.#runs.cancel(caller, id)));
-    }
-    await this.#connections.disconnectAll(caller);
-    await eraser.deleteOwner(caller.owner);
   }
 
   issueReadToken(caller: Caller, runId: string): Promise<{ token: string; expires_at: string }> {

@@ -39,6 +39,12 @@ export class Connections {
     return Promise.all(this.#openTo(caller).map((connector) => connector.status(caller.owner)));
   }
 
+  /** Those to which the owner has signed in, whatever their roles allow now. */
+  async ofOwner(owner: string): Promise<Connection[]> {
+    const all = await Promise.all(this.#connectors.map((connector) => connector.status(owner)));
+    return all.filter(({ connected, problem }) => connected || problem);
+  }
+
   async begin(caller: Caller, name: string): Promise<SignIn> {
     return named(name, this.#openTo(caller)).begin(caller.owner);
   }
@@ -75,7 +81,7 @@ export class Connections {
     await named(name, isOwn ? this.#connectors : this.#openTo(caller)).disconnect(caller.owner);
   }
 
-  async disconnectAll({ owner }: Caller): Promise<void> {
+  async disconnectAll(owner: string): Promise<void> {
     await Promise.all(this.#connectors.map((connector) => connector.disconnect(owner)));
   }
 

@@ -35,17 +35,17 @@ export class Conversations {
     const words = wordsOf(q);
     if (words.length === 0) {
       const page = pageOf(await store.list(owner, limit + 1, before), limit, (last) => cursorOf(placeOf(last)));
-      return { ...page, data: page.data.map(viewOf) };
+      return { ...page, data: page.data.map(conversationOf) };
     }
     const { hits, next } = await this.#searching.use(owner, () => search(store, owner, words, { limit, before }));
     return {
-      data: hits.map(({ conversation, match }) => ({ ...viewOf(conversation), ...(match && { match }) })),
+      data: hits.map(({ conversation, match }) => ({ ...conversationOf(conversation), ...(match && { match }) })),
       next_cursor: next ? cursorOf(next) : null,
     };
   }
 
   async read(caller: Caller, id: string): Promise<Conversation> {
-    return viewOf(await this.#find(caller, id));
+    return conversationOf(await this.#find(caller, id));
   }
 
   /** Settings are merged, and a `null` removes one. */
@@ -59,7 +59,7 @@ export class Conversations {
       if (settings) await resolveSpec(agents.check(settings, allowed), this.#deps, allowed);
       const { written, current } = await store.conversations.update(caller.owner, stored, { title, settings });
       if (!current) throw noSuchConversation(id);
-      if (written) return viewOf(current);
+      if (written) return conversationOf(current);
       stored = current;
     }
   }
@@ -135,7 +135,14 @@ function parseCursor(cursor: string): Place {
 
 const noSuchConversation = (id: string) => new Refusal('not_found', `There is no conversation ${quote(id)}.`);
 
-function viewOf({ id, title, settings, active_run_id, created_at, updated_at }: StoredConversation): Conversation {
+export function conversationOf({
+  id,
+  title,
+  settings,
+  active_run_id,
+  created_at,
+  updated_at,
+}: StoredConversation): Conversation {
   return {
     id,
     title,

@@ -89,6 +89,17 @@ export class ConversationStore {
     return rows.map(parse);
   }
 
+  /** By id, which unlike the order of use cannot change between two pages. */
+  async ofOwner(owner: string, limit: number, after?: string): Promise<StoredConversation[]> {
+    const rows = await this.#database.all<Row>(
+      `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND id > ? ORDER BY id LIMIT ?`,
+      encodeOwner(owner),
+      JSON.stringify(after) ?? '',
+      limit,
+    );
+    return rows.map(parse);
+  }
+
   /** Changes nothing where the settings are no longer those that were `read`, and new ones were made from them. */
   update(owner: string, read: StoredConversation, changes: Changes): Promise<Update> {
     return this.#transactions.commit<Update>({ owner, row: ['conversations', owner, read.id] }, async (sql) => {

@@ -2,7 +2,6 @@ import type { Logged, RunStart } from '../log/entries.ts';
 import { messageId } from '../log/messages.ts';
 import { titleOf } from '../log/title.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
-import { removeFile } from './file-holds.ts';
 import type { Signals } from './signals.ts';
 import type { Locks, Transactions } from './transactions.ts';
 import { BATCH_ROWS, discardConversation, discardRuns, type Trash } from './trash.ts';
@@ -57,27 +56,6 @@ export class Eraser {
       await sql.run('DELETE FROM webhooks WHERE owner = ? AND conversation = ?', encodeOwner(owner), key);
     });
     await this.#trash.empty(owner);
-  }
-
-  async deleteOwner(name: string): Promise<void> {
-    const owner = encodeOwner(name);
-    const removeAll = async (source: string, remove: (sql: Sql, id: string) => Promise<void>) => {
-      for (const { id } of await this.#database.all<{ id: string }>(`SELECT ${source} WHERE owner = ?`, owner))
-        await this.#transactions.repeatable({ owner: name }, (sql) => remove(sql, id));
-    };
-    await removeAll('key AS id FROM conversations', discardConversation);
-    const someRuns = async (sql: Sql) =>
-      discardRuns(
-        sql,
-        await sql.all('SELECT id FROM runs WHERE owner = ? AND parent_run_id IS NULL LIMIT ?', owner, BATCH_ROWS),
-      );
-    while (await this.#discard({ owner: name }, someRuns)) await this.#trash.empty(name);
-    await removeAll('id FROM files', removeFile);
-    for (const table of ['sign_ins', 'connections', 'denials', 'webhooks'])
-      await this.#database.run(`DELETE FROM ${table} WHERE owner = ?`, owner);
-    // Uploads that are under way.
-    await this.#database.run('UPDATE trash SET due_at = 0 WHERE owner = ?', owner);
-    await this.#trash.empty(name);
   }
 
   /** One batch of the runs outside a conversation that ended before this time. False when none were left. */

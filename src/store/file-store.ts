@@ -36,6 +36,7 @@ export interface Content extends ContentFacts {
 export interface StoredFile extends Content {
   id: string;
   name: string;
+  isListed: boolean;
   createdAt: number;
 }
 
@@ -63,9 +64,9 @@ export class FileGone extends Refusal {
 }
 
 type ContentRow = { content_id: string; hash: string; facts: string };
-type FileRow = ContentRow & { id: string; name: string; type: string; created_at: number };
+type FileRow = ContentRow & { id: string; name: string; type: string; is_listed: number; created_at: number };
 
-const FILES = `SELECT files.id, name, type, created_at, content_id, hash, facts
+const FILES = `SELECT files.id, name, type, is_listed, created_at, content_id, hash, facts
   FROM files JOIN file_contents ON file_contents.id = content_id`;
 
 /** Files, and their bytes in pieces. No statement here handles more than one piece. */
@@ -94,6 +95,12 @@ export class FileStore {
   list(owner: string, limit: number, before = 'Z'): Promise<StoredFile[]> {
     const condition = 'files.owner = ? AND is_listed = 1 AND files.id < ? ORDER BY files.id DESC LIMIT ?';
     return select(this.#database, condition, encodeOwner(owner), before, limit);
+  }
+
+  /** Those that are not listed too, the oldest first. */
+  ofOwner(owner: string, limit: number, after = ''): Promise<StoredFile[]> {
+    const condition = 'files.owner = ? AND files.id > ? ORDER BY files.id LIMIT ?';
+    return select(this.#database, condition, encodeOwner(owner), after, limit);
   }
 
   async findContent(owner: string, hash: string): Promise<Content | undefined> {
@@ -242,6 +249,7 @@ async function select(sql: Sql, condition: string, ...values: Value[]): Promise<
     id: row.id,
     name: JSON.parse(row.name),
     type: row.type,
+    isListed: row.is_listed === 1,
     createdAt: row.created_at,
   }));
 }

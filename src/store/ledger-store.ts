@@ -2,7 +2,7 @@ import { COUNTS, type Counts } from '../log/booking.ts';
 import type { Dimension } from '../protocol/usage.ts';
 import { clock } from '../support/clock.ts';
 import { nextTurn } from '../support/event-loop.ts';
-import { type Database, encodeOwner, type Sql, type Value } from './database.ts';
+import type { Database, Sql, Value } from './database.ts';
 import { backfillSome, IS_UNBOOKED } from './ledger-queue.ts';
 import {
   ALL,
@@ -76,16 +76,6 @@ export class LedgerStore {
       if (last) await this.#transactions.attempt(LOCKS, (sql) => sumUpTo(sql, last.id));
       isFull = batch.length === BOOKINGS_PER_BATCH;
     }
-  }
-
-  /** Keeps an owner's counts, together with those of all other erased owners, and drops the name. Delete their runs first. */
-  async forgetOwner(name: string): Promise<void> {
-    const owner = encodeOwner(name);
-    // A deleted run is booked as it leaves the trash, which may be later.
-    await this.#database.run('UPDATE trash SET owner = ? WHERE owner = ? AND booked_epoch IS NOT NULL', NOBODY, owner);
-    await this.sumQueue();
-    while (await this.#transactions.attempt(LOCKS, (sql) => disownSome(sql, owner)));
-    await this.#database.scrub();
   }
 
   /** The sums for a selection, in pages. The same group may come up in several, and must be added up. */
@@ -180,8 +170,14 @@ async function sumUpTo(sql: Sql, lastId: string): Promise<void> {
   await addRows(sql, rowsOf(taken.map(({ owner, booking }) => ({ owner, ...JSON.parse(booking) }))));
 }
 
-/** False when the owner had no row left. */
-async function disownSome(sql: Sql, owner: string): Promise<boolean> {
+/**
+ * Moves some of an owner's counts in with those of all other erased owners, which have no name. Their runs must have
+ * been deleted. False when the owner has no row left.
+ */
+export async function disownSome(sql: Sql, owner: string): Promise<boolean> {
+  // In the order in which counts travel. A deleted run is booked as it leaves the trash.
+  await sql.run('UPDATE trash SET owner = ? WHERE owner = ? AND booked_epoch IS NOT NULL', NOBODY, owner);
+  await sql.run('UPDATE ledger_queue SET owner = ? WHERE owner = ?', NOBODY, owner);
   const batch = await sql.all<{ level: number; start: number }>(
     'SELECT level, start FROM ledger WHERE owner = ? ORDER BY level, start LIMIT ?',
     owner,
@@ -199,5 +195,5 @@ async function disownSome(sql: Sql, owner: string): Promise<boolean> {
     sql,
     rows.map((row) => ({ ...row, owner: NOBODY })),
   );
-  return true;
+  return batch.length === ROWS_PER_BATCH;
 }

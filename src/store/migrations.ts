@@ -15,6 +15,7 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   file_pieces: { key: ['content_id', 'position'] },
   file_holds: { key: ['ticket', 'file_id'] },
   trash: { key: ['id'] },
+  erasures: { key: ['owner'] },
   recent_requests: { key: ['hash', 'id'] },
   connections: { key: ['owner', 'name'] },
   sign_ins: { key: ['hash'] },
@@ -298,4 +299,10 @@ export const MIGRATIONS = [
      WHERE status <> 'running' AND category IS NOT NULL;
    CREATE INDEX runs_by_score ON runs (category, status, score, created_at, id) WHERE score IS NOT NULL;
    CREATE INDEX runs_by_owner_and_score ON runs (owner, category, status, score, created_at, id) WHERE score IS NOT NULL`,
+
+  `CREATE TABLE erasures (
+     owner TEXT PRIMARY KEY,
+     with_usage INTEGER NOT NULL,
+     due_at BIGINT NOT NULL
+   ) WITHOUT ROWID`,
 ];

@@ -1,7 +1,7 @@
 import type { Logged } from '../log/entries.ts';
 import type { Mail } from '../log/mail.ts';
 import type { Settling } from '../log/settling.ts';
-import type { RunStatus } from '../protocol/events.ts';
+import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import { clock } from '../support/clock.ts';
 import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type NewRun } from './admission.ts';
@@ -137,6 +137,19 @@ export class RunStore {
         ),
     );
     return found.flat().map(({ id }) => id);
+  }
+
+  /** Children too, the oldest first. It is one statement, so a run that changes its status cannot slip through. */
+  async ofOwner(owner: string, limit: number, after = ''): Promise<string[]> {
+    const statuses = [...runStatusSchema.options, 'waiting'];
+    const ofStatus =
+      'SELECT id FROM (SELECT id FROM runs WHERE owner = ? AND status = ? AND id > ? ORDER BY id LIMIT ?) AS few';
+    const rows = await this.#database.all<{ id: string }>(
+      `${statuses.map(() => ofStatus).join(' UNION ALL ')} ORDER BY id LIMIT ?`,
+      ...statuses.flatMap((status) => [encodeOwner(owner), status, after, limit]),
+      limit,
+    );
+    return rows.map(({ id }) => id);
   }
 
   /** The runs with this label that have not ended, the newest first. */

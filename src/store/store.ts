@@ -12,6 +12,7 @@ import { ListingStore } from './listing-store.ts';
 import { closeDatabase, openDatabase } from './open.ts';
 import type { OpenOptions } from './opened.ts';
 import { Outbox } from './outbox.ts';
+import { OwnerEraser } from './owner-eraser.ts';
 import { ReadTokenStore } from './read-token-store.ts';
 import { RequestStore } from './request-store.ts';
 import { RunIndex } from './run-index.ts';
@@ -44,6 +45,7 @@ export interface Store {
   files: FileStore;
   inline: InlineStore;
   eraser: Eraser;
+  ownerEraser: OwnerEraser;
   trash: Trash;
   signals: Signals;
   /** How long a running run bears with a database that it cannot reach. */
@@ -86,6 +88,7 @@ export async function openStore(
     files: new FileStore(database, transactions, trash),
     inline: new InlineStore(database, transactions),
     eraser: new Eraser(database, transactions, signals, trash),
+    ownerEraser: new OwnerEraser(database, transactions, signals, trash),
     trash,
     signals,
     patienceMs,

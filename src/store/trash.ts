@@ -2,6 +2,7 @@ import { clock } from '../support/clock.ts';
 import { type Database, encodeOwner, type Sql, StoreError, type Value } from './database.ts';
 import { dropExpiredHolds, releaseRun } from './file-holds.ts';
 import { type Booked, bookFromLog } from './ledger-queue.ts';
+import { NOBODY } from './ledger-rows.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
 import type { Locks, Transactions } from './transactions.ts';
@@ -53,8 +54,8 @@ export class Trash {
     this.#signals = signals;
   }
 
-  /** Erases all of one owner's, and waits for nobody else's. */
-  async empty(owner: string): Promise<void> {
+  /** Erases all of one owner's, and waits for nobody else's. What is left of an erased owner has `null`. */
+  async empty(owner: string | null): Promise<void> {
     try {
       while (await this.#emptySome(owner));
     } catch (error) {
@@ -72,9 +73,9 @@ export class Trash {
   }
 
   /** False when there was nothing to erase. */
-  async #emptySome(name?: string): Promise<boolean> {
-    const owner = name === undefined ? undefined : encodeOwner(name);
-    const locks: Locks = { owner: name, row: ['trash', owner ?? ''] };
+  async #emptySome(name?: string | null): Promise<boolean> {
+    const owner = name === null ? NOBODY : name === undefined ? undefined : encodeOwner(name);
+    const locks: Locks = { owner: name ?? undefined, row: ['trash', owner ?? ''] };
     const batch: Batch = { bytesLeft: BATCH_BYTES, deletedRuns: [] };
     try {
       const isBusy = await this.#transactions.repeatable(locks, (sql) => eraseBatch(sql, batch, owner));

@@ -32,11 +32,14 @@ export function startHousekeeping(
   retention: Retention,
   logger: Logger,
 ) {
-  const deleteOld = async (age: number, deleteSome: (before: number) => Promise<boolean>) => {
+  const deleteAWhile = async (deleteSome: () => Promise<boolean>) => {
     const deadline = clock.monotonic() + MAX_DELETING_MS;
     const hasTime = () => clock.monotonic() < deadline;
     do await store.trash.tidy(hasTime);
-    while (age > 0 && hasTime() && (await deleteSome(clock.now() - age)));
+    while (hasTime() && (await deleteSome()));
+  };
+  const deleteOld = async (age: number, deleteSome: (before: number) => Promise<boolean>) => {
+    if (age > 0) await deleteAWhile(() => deleteSome(clock.now() - age));
   };
   const note = (error: unknown) => {
     // A refusal means that someone answered just in time, or that another node got there first.
@@ -57,6 +60,7 @@ export function startHousekeeping(
       forgotAt = clock.monotonic();
       await store.requests.forgetOlderThan(RETRY_WINDOW_MS);
     }
+    await deleteAWhile(() => store.ownerEraser.continueOverdue());
     await deleteOld(retention.runs, (before) => store.eraser.expireRuns(before));
     await deleteOld(retention.conversations, (before) => store.eraser.expireConversation(before));
     // Last, since on a full disk these fail, and deleting is what helps.

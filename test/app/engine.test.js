@@ -124,7 +124,10 @@ const METHODS = {
   listAllRuns: 'admin.runs.list',
   setFeedback: 'runs.setFeedback',
   deleteFeedback: 'runs.deleteFeedback',
+  exportOwner: 'exportOwner',
   deleteOwner: 'deleteOwner',
+  exportAnyOwner: 'admin.exportOwner',
+  deleteAnyOwner: 'admin.deleteOwner',
 };
 
 test('every route has its method in the engine, and in the client', async () => {

@@ -141,7 +141,10 @@ test('an overview has a point for every hour or day, and its series add up to it
 test('forgotten owners leave their counts, under no name', async () => {
   const { runs, node, database, usage } = await withRuns(600);
   const gone = ['owner 1', 'owner 2'];
-  for (const owner of gone) await node.ledger.forgetOwner(owner);
+  for (const owner of gone) {
+    await node.ownerEraser.begin(owner, { withUsage: true });
+    await node.ownerEraser.finish(owner);
+  }
   const nameless = runs.map((run) => (gone.includes(run.owner) ? { ...run, owner: null } : run));
   const question = { group_by: ['owner', 'day', 'model'] };
   const from = START + HOUR / 3;
