@@ -22,7 +22,7 @@ export function ownProvider(name: string, own: OwnProvider, warn: (message: stri
         warn(`Provider ${name} did not list its models.`, error);
       }
     },
-    async call(request, sink, signal) {
+    async call({ memo: _, ...request }, sink, signal) {
       let isOver = false;
       try {
         const answer = (async () =>

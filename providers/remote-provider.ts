@@ -9,6 +9,7 @@ import type { Api, Dialect } from './dialect.ts';
 import { ModelList } from './discovery/model-list.ts';
 import type { Endpoint } from './endpoints.ts';
 import { type Culprit, toProviderError } from './failures.ts';
+import { BodyEncoder } from './http/body-encoder.ts';
 import { Exchange } from './http/exchange.ts';
 import { loadSdk, type Post } from './http/sdk.ts';
 import { toolsInPrompt } from './prompt-tools/index.ts';
@@ -140,12 +141,12 @@ export class RemoteProvider implements Provider {
     const format = request.responseSchema && dialect.formatFor(request, quirks);
     const prepared = dialect.prepare(request, quirks, sink, format);
     const body = made.reduce((rest, concession) => concession.body?.(rest) ?? rest, prepared.body);
-    const exchange = new Exchange(this.#dispatcher, prepared.reader, sink, signal, asked.files);
+    const encoder = asked.memo?.get(BodyEncoder) ?? new BodyEncoder();
+    const pieces = encoder.encode(mergeOptions(body, request.options) ?? body);
+    asked.memo?.weigh(encoder.weight);
+    const exchange = new Exchange(this.#dispatcher, prepared.reader, sink, signal);
     try {
-      await post(dialect.path, mergeOptions(body, request.options) ?? body, {
-        exchange,
-        ownHeaders: credentials.headers,
-      });
+      await post(dialect.path, { exchange, pieces, files: asked.files, ownHeaders: credentials.headers });
       return { outcome: finish ? exchange.outcome.then(finish) : exchange.outcome };
     } catch (error) {
       const sent = { request, api, body, hasFormat: Boolean(format), apiIsOurs: this.#endpoint.apiIsOurs };

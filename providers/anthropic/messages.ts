@@ -5,21 +5,16 @@ import { inlineData } from '../shared/attachments.ts';
 import { arrange, type Piece } from '../shared/layout.ts';
 import { asList, asObject, asSendable, asSendableJson } from '../shared/loose-json.ts';
 import { abandonedCallsIn, isHostedCall, isHostedResult } from './hosted.ts';
-import { Prefix } from './prefix.ts';
+import type { Prefix } from './prefix.ts';
 
 export interface Message {
   role: 'user' | 'assistant';
   content: JsonObject[];
 }
 
-/** `preamble` is what precedes the messages. The prefix that comes back is the one the next answer is made under. */
-export function toMessages(
-  history: readonly ModelMessage[],
-  preamble: unknown,
-): { messages: Message[]; prefix: Prefix } {
+/** The prefix has had what precedes the messages, and is left as the one that the next answer is made under. */
+export function toMessages(history: readonly ModelMessage[], prefix: Prefix): Message[] {
   const messages: Message[] = [];
-  const prefix = new Prefix();
-  prefix.add(preamble);
 
   function add(role: Message['role'], content: JsonObject[]): void {
     if (content.length === 0) return;
@@ -42,7 +37,7 @@ export function toMessages(
     }
   }
   add('user', userBlocks);
-  return { messages, prefix };
+  return messages;
 }
 
 function toAssistantBlocks(message: AssistantMessage, prefix: Prefix): JsonObject[] {

@@ -11,6 +11,7 @@ import { nearestLevel } from '../shared/thinking.ts';
 import { containerOf } from './hosted.ts';
 import { type Message, toMessages } from './messages.ts';
 import { type ModelTraits, traitsOf } from './models.ts';
+import { Prefix } from './prefix.ts';
 import { AnthropicReader } from './reader.ts';
 
 const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 24_576, xhigh: 32_768, max: 65_536 };
@@ -34,8 +35,10 @@ export const anthropicDialect: Dialect = {
       description: tool.description,
       input_schema: withKeysForClaude(parametersFor(tool, quirks, ignore)),
     }));
+    const prefix = request.memo?.get(Prefix) ?? new Prefix();
     // Stored fingerprints are of this form, whatever marks and flags are sent.
-    const { messages, prefix } = toMessages(request.messages, [systemWith(SHORT_MARK), [...hosted, ...functions]]);
+    prefix.begin([systemWith(SHORT_MARK), [...hosted, ...functions]]);
+    const messages = toMessages(request.messages, prefix);
 
     // Marks of their own let conversations share the tools and the system prompt, or at least the tools.
     const mark = cacheMark(request);

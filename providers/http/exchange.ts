@@ -4,7 +4,7 @@ import type { Dispatcher } from 'undici';
 import { type ModelOutcome, type ModelSink, ProviderError } from '../../src/model/provider.ts';
 import { clock, type Timer } from '../../src/support/clock.ts';
 import { connectionFault } from '../../src/support/connection-faults.ts';
-import { type Fillings, fillSlots } from '../../src/support/slots.ts';
+import { type Fillings, fillSlotsInBytes } from '../../src/support/slots.ts';
 import type { AnswerReader } from '../dialect.ts';
 import { AnswerStream } from './answer-stream.ts';
 import { PlainBody } from './plain-body.ts';
@@ -14,6 +14,14 @@ const LINGER_MS = 3000;
 
 /** A plain buffer is sent sooner than a list, and up to this size it costs little to keep. */
 const SMALL_BODY_BYTES = 1024;
+
+/** It has no body, so nobody can use it up. */
+const ACCEPTED = new Response(null);
+
+export interface RequestBody {
+  pieces: Buffer[];
+  files: Fillings | undefined;
+}
 
 type Controller = Dispatcher.DispatchController;
 
@@ -31,16 +39,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
   readonly #signal: AbortSignal;
   readonly #onAbort = () => this.#fail(this.#signal.reason);
   /** undici keeps a request until its response ends, so it gets a large body in a list that can be emptied. */
-  readonly #unsentBody: Buffer[] = [];
+  #unsentBody: Buffer[] = [];
   #pendingOutcome: Settlers<ModelOutcome> | undefined;
   #pendingResponse: Settlers<Response> | undefined;
   #controller: Controller | undefined;
   #plainBody: PlainBody | undefined;
   #lingerTimer: Timer | undefined;
-  #files: Fillings | undefined;
 
-  constructor(dispatcher: Dispatcher, reader: AnswerReader, sink: ModelSink, signal: AbortSignal, files?: Fillings) {
-    this.#files = files;
+  constructor(dispatcher: Dispatcher, reader: AnswerReader, sink: ModelSink, signal: AbortSignal) {
     this.#dispatcher = dispatcher;
     this.#reader = reader;
     this.#stream = new AnswerStream(reader, signal);
@@ -53,7 +59,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.outcome.catch(ignore);
   }
 
-  send(url: URL, headers: Record<string, string>, body: string): Promise<Response> {
+  send(url: URL, headers: Record<string, string>, body: RequestBody): Promise<Response> {
     if (this.#signal.aborted) {
       this.#onAbort();
       return Promise.reject(this.failure);
@@ -82,7 +88,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (requestId) this.#sink.requestId(String(requestId));
     const isEventStream = status < 300 && headers['content-type']?.includes('text/event-stream');
     if (!isEventStream) this.#plainBody = new PlainBody(status, headers);
-    if (status < 300) this.#respond(new Response(null));
+    if (status < 300) this.#respond(ACCEPTED);
     else this.#linger();
   }
 
@@ -126,14 +132,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#fail(new ProviderError('provider_unavailable', message));
   }
 
-  #encode(body: string): { length: number; pieces: unknown } {
-    const files = this.#files;
-    this.#files = undefined;
-    if (files) return fillSlots(body, files);
-    const bytes = Buffer.from(body);
-    if (bytes.length <= SMALL_BODY_BYTES) return { length: bytes.length, pieces: bytes };
-    this.#unsentBody.push(bytes);
-    return { length: bytes.length, pieces: this.#unsentBody };
+  #encode({ pieces, files }: RequestBody): { length: number; pieces: unknown } {
+    if (files) return fillSlotsInBytes(pieces, files);
+    const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+    if (pieces.length === 1 && length <= SMALL_BODY_BYTES) return { length, pieces: pieces[0] };
+    this.#unsentBody = pieces;
+    return { length, pieces };
   }
 
   /** Settles with what has arrived. */

@@ -1,13 +1,14 @@
-import { unmarkIntegers } from '../../src/support/exact-json.ts';
-import type { JsonObject } from '../../src/support/json.ts';
 import { type Api, ReportedFailure } from '../dialect.ts';
-import type { Exchange } from './exchange.ts';
+import type { Exchange, RequestBody } from './exchange.ts';
 
 /** Resolves when the provider has accepted the request. The answer goes to the exchange. */
-export type Post = (path: string, body: JsonObject, routed: Routed) => Promise<void>;
+export type Post = (path: string, routed: Routed) => Promise<void>;
 
-/** The SDKs hand a request's `fetchOptions` to `fetch`, which is how one client serves many exchanges. */
-interface Routed {
+/**
+ * The SDKs hand a request's `fetchOptions` to `fetch`, which is how one client serves many exchanges.
+ * The body goes that way too: given pieces, they would copy them through a web stream, and lose their length.
+ */
+interface Routed extends RequestBody {
   exchange: Exchange;
   /** The key and the operator's headers. */
   ownHeaders: Record<string, string>;
@@ -15,7 +16,7 @@ interface Routed {
 
 interface Sdk {
   client: {
-    post(path: string, options: { body: JsonObject; fetchOptions: object }): { asResponse(): Promise<Response> };
+    post(path: string, options: { fetchOptions: object }): { asResponse(): Promise<Response> };
   };
   APIError: abstract new (...args: never[]) => { status?: number; headers?: Headers; error: unknown };
 }
@@ -23,13 +24,13 @@ interface Sdk {
 const ONE_DAY_MS = 24 * 60 * 60 * 1000;
 
 /** The SDKs also add headers from variables, such as `OPENAI_CUSTOM_HEADERS`, whatever the address. Those stay here. */
-const PASSED_HEADERS = /^(accept|content-type|user-agent|anthropic-version|x-stainless-.*)$/;
+const PASSED_HEADERS = /^(accept|user-agent|anthropic-version|x-stainless-.*)$/;
 
 export async function loadSdk(api: Api, url: URL): Promise<Post> {
   const { client, APIError } = await (api === 'anthropic' ? loadAnthropic(url) : loadOpenAi(url));
-  return async (path, body, routed) => {
+  return async (path, routed) => {
     try {
-      await client.post(path, { body, fetchOptions: routed }).asResponse();
+      await client.post(path, { fetchOptions: routed }).asResponse();
     } catch (error) {
       if (error instanceof APIError && error.status) {
         throw new ReportedFailure(error.error, error.status, error.headers);
@@ -42,6 +43,8 @@ export async function loadSdk(api: Api, url: URL): Promise<Post> {
 
 /** Whatever is not given here, the SDKs take from `process.env` or from files in the home directory. */
 function clientOptions(url: URL) {
+  // Every request to one address has the same headers.
+  const targets = new Map<unknown, { url: URL; passed: Record<string, string> }>();
   return {
     baseURL: url.origin + url.pathname.replace(/\/+$/, ''),
     defaultQuery: Object.fromEntries(url.searchParams),
@@ -50,16 +53,18 @@ function clientOptions(url: URL) {
     timeout: ONE_DAY_MS,
     logLevel: 'off' as const,
     fetch: (address: unknown, init?: RequestInit) => {
-      const { exchange, ownHeaders, headers, body } = init as RequestInit & Routed;
-      const passed = [...(headers as Headers)].filter(([name]) => PASSED_HEADERS.test(name));
-      return exchange.send(
-        new URL(String(address)),
-        Object.assign(Object.fromEntries(passed), ownHeaders),
-        unmarkIntegers(String(body)),
-      );
+      const routed = init as RequestInit & Routed;
+      const target = targets.get(address) ?? { url: new URL(String(address)), passed: passedOf(routed.headers) };
+      targets.set(address, target);
+      return routed.exchange.send(target.url, { ...target.passed, ...routed.ownHeaders }, routed);
     },
   };
 }
+
+const passedOf = (headers: unknown) => ({
+  ...Object.fromEntries([...(headers as Headers)].filter(([name]) => PASSED_HEADERS.test(name))),
+  'content-type': 'application/json',
+});
 
 async function loadOpenAi(url: URL): Promise<Sdk> {
   const { OpenAI, APIError } = await import('openai');

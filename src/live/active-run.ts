@@ -3,6 +3,7 @@ import type { Entry, InternalMessage, Outcome, RunFailure, Settlement } from '..
 import type { NewChild } from '../log/mail.ts';
 import { withoutRefused } from '../log/refused-messages.ts';
 import { isUnderWay, openCalls, type RunState } from '../log/state.ts';
+import { Memo } from '../model/memo.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
 import type { FileStore } from '../store/file-store.ts';
 import type { Claim } from '../store/lease-store.ts';
@@ -40,6 +41,7 @@ export class ActiveRun {
   readonly #journal: Journal;
   readonly #fileText: Hold;
   readonly #interrupts = new Set<() => void>();
+  #memo: { model: string; memo: Memo } | undefined;
   #earlier: InternalMessage[] = [];
   #onPost = () => {};
   #leaving = false;
@@ -140,6 +142,20 @@ export class ActiveRun {
       await this.unlessInterrupted(sleep(ROOM_RETRY_MS));
     readingFiles.add(this);
     this.#fileText.resize(2 * bytes);
+  }
+
+  /** One model's memo is of no use to another. */
+  memoFor(model: string): Memo {
+    if (this.#memo?.model === model) return this.#memo.memo;
+    this.#memo?.memo.clear();
+    this.#memo = { model, memo: new Memo(this.#host.memory) };
+    return this.#memo.memo;
+  }
+
+  /** Gives back all that was held for its prompts. */
+  dropPrompt(): void {
+    this.#memo?.memo.clear();
+    void this.holdFileText(0);
   }
 
   /** While this is pending, no tool may start. */

@@ -46,7 +46,7 @@ async function driveAgent(run: ActiveRun, shared: LoopDependencies): Promise<voi
   } finally {
     if (!run.settled) deps.heldCalls.releaseRun(run.state.id);
     clock.cancel(timeout);
-    void run.holdFileText(0);
+    run.dropPrompt();
   }
 }
 

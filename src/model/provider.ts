@@ -3,6 +3,7 @@ import type { Source } from '../protocol/events.ts';
 import type { Part } from '../protocol/messages.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { Fillings } from '../support/slots.ts';
+import type { Memo } from './memo.ts';
 
 /** One address that serves models. Whatever is peculiar to its vendor stays behind this interface. */
 export interface Provider {
@@ -58,6 +59,8 @@ export interface ModelRequest extends Sampling {
   cache?: CacheHints;
   /** The bytes for the slots in the data URLs of `messages`. An operator's own provider gets those filled, and never this. */
   files?: Fillings;
+  /** Shared by a run's requests to one model. An operator's own provider never gets this. */
+  memo?: Memo;
 }
 
 export interface CacheHints {

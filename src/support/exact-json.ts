@@ -41,7 +41,7 @@ export const stringifyExact = (value: unknown): string => unmarkIntegers(JSON.st
 export const markIntegers = (value: unknown): unknown =>
   mapLeaves(value, (leaf) => (typeof leaf === 'bigint' ? { toJSON: () => `${MARK}${leaf}` } : leaf));
 
-export const unmarkIntegers = (json: string): string => json.replace(MARKED, '$1');
+export const unmarkIntegers = (json: string): string => (json.includes(MARK) ? json.replace(MARKED, '$1') : json);
 
 /** For code that knows no bigints. */
 export const integersAsStrings = (value: unknown): unknown =>

@@ -4,7 +4,8 @@ import { randomUUID } from 'node:crypto';
 // and the slot is filled piece by piece on the way to the socket. Its mark is one that no outsider can know.
 
 const MARK = randomUUID();
-const SLOT = new RegExp(`${MARK}<(\\w+)>`);
+const OPENING = `${MARK}<`;
+const SLOT = new RegExp(`${OPENING}(\\w+)>`);
 
 export interface Bytes {
   size: number;
@@ -15,19 +16,38 @@ export interface Bytes {
 /** What fills each slot, by its key. */
 export type Fillings = ReadonlyMap<string, Bytes>;
 
-export const slotFor = (key: string): string => `${MARK}<${key}>`;
+export const slotFor = (key: string): string => `${OPENING}${key}>`;
 
 /** The same in every process, for a fingerprint. */
 export const withoutMarks = (text: string): string => text.replaceAll(MARK, '');
 
 /** The text with its slots filled, in pieces, and its length in bytes. */
 export function fillSlots(text: string, fillings: Fillings): { length: number; pieces: AsyncIterable<string> } {
-  const parts = text.split(SLOT).map((part, at) => (at % 2 ? (fillings.get(part) ?? '') : part));
-  const lengths = parts.map((part) => (typeof part === 'string' ? Buffer.byteLength(part) : base64Length(part.size)));
-  async function* pieces() {
+  return inPieces<string>(text.split(SLOT).map((part, at) => (at % 2 ? (fillings.get(part) ?? '') : part)));
+}
+
+/** The same for text that is encoded already. No slot may lie across two of its pieces. */
+export function fillSlotsInBytes(encoded: Buffer[], fillings: Fillings) {
+  const parts: (Buffer | Bytes)[] = [];
+  for (let rest of encoded) {
+    for (let start = rest.indexOf(OPENING); start !== -1; start = rest.indexOf(OPENING)) {
+      const end = rest.indexOf('>', start);
+      const filling = fillings.get(rest.toString('utf8', start + OPENING.length, end));
+      parts.push(rest.subarray(0, start), ...(filling ? [filling] : []));
+      rest = rest.subarray(end + 1);
+    }
+    parts.push(rest);
+  }
+  return inPieces<Buffer>(parts);
+}
+
+function inPieces<Text extends string | Buffer>(parts: (Text | Bytes)[]) {
+  const isFilling = (part: Text | Bytes): part is Bytes => typeof part === 'object' && 'read' in part;
+  const lengths = parts.map((part) => (isFilling(part) ? base64Length(part.size) : Buffer.byteLength(part)));
+  async function* pieces(): AsyncIterable<Text | string> {
     for (const part of parts.splice(0)) {
-      if (typeof part === 'string') yield part;
-      else for await (const bytes of part.read()) yield bytes.toString('base64');
+      if (isFilling(part)) for await (const bytes of part.read()) yield bytes.toString('base64');
+      else yield part;
     }
   }
   return { length: lengths.reduce((sum, length) => sum + length, 0), pieces: pieces() };

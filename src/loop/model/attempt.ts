@@ -66,7 +66,7 @@ export async function attemptCall<Sink extends AttemptSink>(
 }
 
 function send<Sink extends AttemptSink>(
-  { state }: ActiveRun,
+  run: ActiveRun,
   model: Model,
   question: Question<Sink>,
   controller: AbortController,
@@ -74,10 +74,12 @@ function send<Sink extends AttemptSink>(
 ) {
   const { request, sink } = question(model);
   const reserved = dailyTokens && Math.min(dailyTokens.limit, longestAnswer(request, model));
-  const limit = answerLimitOf(state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: reserved });
+  const limit = answerLimitOf(run.state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: reserved });
   sink.limit(limit.chars, () => controller.signal.aborted || controller.abort(new AnswerCut(model.id, limit)));
   // Otherwise the provider would be blamed for a request that the server itself broke off.
   request.files &&= watched(request.files, (error) => controller.abort(error));
+  // Without tools, a request is seldom followed by another.
+  if (request.tools.length > 0) request.memo = run.memoFor(model.id);
   return { sink, answered: model.provider.call(request, sink, controller.signal) };
 }
 
