@@ -58,6 +58,21 @@ test("a browser with no key is asked for one, and one with another owner's key i
   expect(await connected()).toEqual([true, false]);
 });
 
+test('a user connects to a service, sees the connection, and drops it', async () => {
+  const { PUBLIC_URL, ann } = await prefixedWorld();
+  const connected = async () => (await ann.get('/connections')).data[0].connected;
+  const tab = await open(PUBLIC_URL);
+  await enterKey(tab, 'ann');
+  await tab.press('Connections');
+  await tab.sees('Not connected.');
+  await tab.press('Connect crm');
+  await tab.button('Disconnect crm').waitFor({ timeout: 30_000 });
+  expect(await connected()).toBe(true);
+  await tab.press('Disconnect crm');
+  await tab.sees('Not connected.');
+  expect(await connected()).toBe(false);
+});
+
 test("a host's cookie is proof enough", async () => {
   const authenticate = ({ headers }) => headers.cookie === 'user=ann' && { owner: 'ann' };
   const { api, PUBLIC_URL } = await prefixedWorld({ authenticate });

@@ -175,29 +175,6 @@ test('one of hundreds of tools can be switched off', async () => {
   expect(results.map(({ content }) => content.includes('unknown_tool'))).toEqual([false, true, false, false]);
 });
 
-test('images are picked, pasted and dropped, and other files are refused', async () => {
-  const { api, model } = await world(ANSWERS);
-  const tab = await open(api.url);
-  const pick = (name, mimeType, buffer = Buffer.from(PIXEL, 'base64')) =>
-    tab.page.locator('[type=file]').setInputFiles({ name, mimeType, buffer });
-  await pick('notes.txt', 'text/plain');
-  await tab.sees('notes.txt is not a PNG');
-  await pick('huge.png', 'image/png', Buffer.alloc(15_000_000));
-  await tab.sees('huge.png is too large');
-  await pick('dot.png', 'image/png');
-  await tab.message.evaluate((field, base64) => {
-    const data = new DataTransfer();
-    data.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], 'a.png', { type: 'image/png' }));
-    field.dispatchEvent(new ClipboardEvent('paste', { clipboardData: data, bubbles: true }));
-    field.dispatchEvent(new DragEvent('drop', { dataTransfer: data, bubbles: true }));
-  }, PIXEL);
-  await expect.poll(() => tab.page.locator('.attachments img').count()).toBe(3);
-  await tab.say('Look');
-  await tab.shows('one');
-  expect(model.sent(0).split(PIXEL)).toHaveLength(4);
-  expect(await tab.page.locator('.question img').count()).toBe(3);
-});
-
 test('"Copy as curl" gives a command that runs, and that lacks the key', async () => {
   const key = 'key-0123456789abcdef';
   const { api, model } = await world(ANSWERS, { env: { API_KEYS: `ann:${key}` } });

@@ -35,6 +35,7 @@ describe('text that is not Markdown', () => {
     'a*b + c*d = (a+b)*(c+d)*e, 2*π*r and 3 * 4 * 5',
     '5~10 minutes or 20~30, ~5 or ~/notes~, 3~5天或7~9天',
     'It is $5 and $10, $5-$10, US$5 or US$6, 5$ or 6$, $ 5 + $ 10, $1,000.50/$2,000',
+    '长*宽*高, α*β*γ',
     '价格是$5，折扣后$4。',
     'Luigi: $$, Mario: $$$, Peach: $$',
     // biome-ignore lint/suspicious/noTemplateCurlyInString: a shell's variables

@@ -43,7 +43,7 @@ const sealBackslashes = (word: string) =>
 const CJK = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{sc=Thai}\uFF00-\uFFEF]`;
 const MARK = String.raw`(?![*_\\])[\p{P}\p{S}]`;
 const BESIDE_STARS = new RegExp(
-  String.raw`(?<=${MARK})(?=\*{1,3}${CJK})|(?<=${CJK})(?<=${MARK}|:)(?=\*{1,3}[\p{L}\p{N}])|(?<=:)(?=\*\*[\p{L}\p{N}])|(?<=${CJK}\*{1,3})(?=${MARK})`,
+  String.raw`(?<=${MARK})(?=\*{1,3}${CJK})|(?<=${CJK})(?<=${MARK}|:)(?=\*{1,3}[\p{L}\p{N}])|(?<=[:.!?])(?=\*{2,3}[\p{L}\p{N}])|(?<=${CJK}\*{1,3})(?=${MARK})`,
   'gu',
 );
 

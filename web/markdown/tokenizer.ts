@@ -2,10 +2,11 @@ import { Tokenizer, type Tokens } from 'marked';
 
 /** Markdown, less those of its rules that drop what a model has written. */
 export class CarefulTokenizer extends Tokenizer {
-  /** Stars after a term are a power or a product, as in `x**y + a**b`, unless they close. */
+  /** Stars after a term are a power or a product, as in `x**y + a**b` or `长*宽*高`, unless they close. */
   override emStrong(source: string, masked: string, before = '') {
     const at = masked.length - source.length;
-    const isOperator = /^\*+[\w(-]/.test(source) && /[A-Za-z\d)]\**$/.test(masked.slice(Math.max(0, at - 4), at));
+    const around = `${masked.slice(Math.max(0, at - 4), at)}‸${source.slice(0, 5)}`;
+    const isOperator = /[A-Za-z\d)]\**‸\*+[\w(-]|\p{L}‸\*[\p{L}\p{N}]/u.test(around);
     const token = super.emStrong(source, masked, before);
     const isInWord = token?.type === 'strong' && /^[A-Za-z]{2,}$/.test(token.text);
     return isOperator && !isInWord ? undefined : token;

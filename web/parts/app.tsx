@@ -5,6 +5,7 @@ import { start } from '../state/navigation.ts';
 import { access } from '../state/server.ts';
 import { useSelected, useStore } from '../state/store.ts';
 import { thread } from '../state/thread.ts';
+import { ApprovalsButton } from './approvals.tsx';
 import { Banners } from './banners.tsx';
 import { IconButton } from './buttons.tsx';
 import { Composer } from './composer.tsx';
@@ -35,6 +36,7 @@ export function App() {
           <IconButton class="narrow-only" icon="menu" label="Conversations" onClick={() => setMenuOpen(true)} />
           <h1 class="unseen">{title || 'New chat'}</h1>
           <Pickers />
+          <ApprovalsButton />
         </header>
         <Transcript key={id} />
         <div class="dock">

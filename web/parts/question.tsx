@@ -1,9 +1,9 @@
 import { useState } from 'preact/hooks';
-import { Picture } from '../markdown/outside.tsx';
 import { edit } from '../state/asking.ts';
 import { contentOf } from '../state/draft.ts';
 import { type Content, type Fork, partsOf, textOf } from '../state/turn.ts';
 import { CopyButton, IconButton } from './buttons.tsx';
+import { MessageFiles } from './files.tsx';
 import { focus, isSendKey, submitting } from './forms.tsx';
 import { Versions } from './versions.tsx';
 
@@ -46,13 +46,7 @@ export function Question({ content, position, isBusy, fork }: Props) {
   }
   return (
     <article class="question" aria-label="Your message">
-      {attachments.map((part, at) =>
-        part.type === 'image_url' ? (
-          <Picture key={at} url={part.image_url.url} alt="Attachment" />
-        ) : (
-          <small key={at}>{part.file.filename ?? 'A PDF'}</small>
-        ),
-      )}
+      <MessageFiles parts={attachments} />
       {text && (
         <p class="bubble" dir="auto">
           {text}

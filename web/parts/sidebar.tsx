@@ -8,6 +8,7 @@ import { DailyUsage, ThemeButton } from './account.tsx';
 import { IconButton } from './buttons.tsx';
 import { Dialog, focus, submitting } from './forms.tsx';
 import { Icon } from './icon.tsx';
+import { Places } from './places.tsx';
 
 export function Sidebar({ currentId, isOpen, onClose }: { currentId?: string; isOpen: boolean; onClose(): void }) {
   const { list, cursor } = useStore(conversations);
@@ -45,6 +46,7 @@ export function Sidebar({ currentId, isOpen, onClose }: { currentId?: string; is
             </li>
           )}
         </ul>
+        <Places />
         <footer class="row">
           <DailyUsage />
           <IconButton icon="key" label="Set the key" onClick={() => access.set({ isAsking: true })} />

@@ -18,7 +18,7 @@ export function Steps({ turn: { steps, pending, phase } }: { turn: Turn }) {
             return (
               <Fragment key={step.id}>
                 <Markdown text={step.content} isGrowing={isGrowing} />
-                {step.sources && <Sources sources={step.sources} />}
+                {step.sources && <Sources sources={step.sources} text={step.content} />}
               </Fragment>
             );
           case 'thinking':
@@ -35,12 +35,13 @@ export function Steps({ turn: { steps, pending, phase } }: { turn: Turn }) {
                 result={results.get(step.id)}
                 pending={pending.find(({ step_id }) => step_id === step.id)}
                 phase={phase}
+                Steps={Steps}
               />
             );
           case 'user':
           case 'notice':
             return (
-              <p key={step.id} class={step.type === 'user' ? 'bubble' : 'notice'}>
+              <p key={step.id} class={step.type === 'user' ? 'bubble' : 'notice'} dir="auto">
                 {step.content}
               </p>
             );

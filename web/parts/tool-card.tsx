@@ -1,13 +1,14 @@
 import { memo } from 'preact/compat';
 import { useState } from 'preact/hooks';
-import type { FileInfo, Step } from '../../client/index.ts';
+import type { Step } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { Picture } from '../markdown/outside.tsx';
 import { answerCall } from '../state/asking.ts';
 import { indented, isJson } from '../state/json.ts';
-import { client, report } from '../state/server.ts';
 import type { Pending, Turn } from '../state/turn.ts';
 import { Approval } from './approval.tsx';
+import { ChildRun, type StepsView, taskOf } from './child-run.tsx';
+import { ToolFiles } from './files.tsx';
 import { Icon, type IconName } from './icon.tsx';
 import { Sources } from './sources.tsx';
 import { ToolQuestion } from './tool-question.tsx';
@@ -20,6 +21,8 @@ interface Props {
   result?: Result;
   pending?: Pending;
   phase: Turn['phase'];
+  /** Draws a sub-agent's steps. */
+  Steps: StepsView;
 }
 
 const PREVIEW_CHARS = 200;
@@ -40,36 +43,32 @@ export const ToolCard = memo((props: Props) => {
   const waitsFor = call.status === 'waiting' && !result ? pending : undefined;
   const isOpen = choice ?? waitsFor !== undefined;
   const [icon, status] = statusOf(props);
+  const childId = call.parent_step_id || call.hidden ? undefined : call.run_id;
+  const name = childId ? call.name.replace(/^agents\./, '') : call.name;
+  const preview = childId ? taskOf(call.arguments) : call.arguments;
   return (
-    <section class={`tool tool-${icon}`} aria-label={`Tool call ${call.name}`}>
+    <section class={`tool tool-${icon}`} aria-label={`${childId ? 'Sub-agent' : 'Tool call'} ${name}`}>
       <details open={isOpen} onToggle={({ currentTarget: { open } }) => open !== isOpen && choose(open)}>
         <summary>
           <Icon name={icon} />
-          <strong>{call.name}</strong>
-          <span class="preview">{isOpen ? '' : call.arguments?.slice(0, PREVIEW_CHARS)}</span>
+          {childId && <Icon name="agent" />}
+          <strong>{name}</strong>
+          <span class="preview">{isOpen ? '' : preview?.slice(0, PREVIEW_CHARS)}</span>
           <small>{status}</small>
           <Icon name="right" />
         </summary>
-        {isOpen && <Details {...props} />}
+        {isOpen && (childId ? <Delegation id={childId} {...props} /> : <Details {...props} />)}
       </details>
-      {!result && call.progress && <Progress {...call.progress} />}
+      {!result && call.progress && !(childId && isOpen) && <Progress {...call.progress} />}
       {result?.images && (
-        <div class="tool-part">
+        <div class="tool-part files">
           {result.images.map((url, at) => (
             <Picture key={at} url={url} alt={`From ${call.name}`} />
           ))}
         </div>
       )}
-      {result?.files && (
-        <div class="tool-part row">
-          {result.files.map((file) => (
-            <button key={file.id} type="button" onClick={() => download(file).catch(report)}>
-              Download {file.name}
-            </button>
-          ))}
-        </div>
-      )}
-      {result?.sources && !result.hosted && (
+      {result?.files && <ToolFiles files={result.files} />}
+      {result?.sources && (isOpen || !(result.hosted || childId)) && (
         <div class="tool-part">
           <Sources sources={result.sources} />
         </div>
@@ -90,14 +89,6 @@ export const ToolCard = memo((props: Props) => {
     </section>
   );
 });
-
-/** A plain link could not carry the key. The bytes get a type that no browser shows, whatever the file is. */
-async function download({ id, name }: FileInfo): Promise<void> {
-  const bytes = await (await client.files.content(id)).arrayBuffer();
-  const href = URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' }));
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}
 
 function statusOf({ call, result, phase }: Props): [IconName, string] {
   if (result?.success) return ['check', durationOf(result.duration_ms)];
@@ -126,6 +117,16 @@ function Details({ call, result }: Props) {
     </>
   );
 }
+
+const Delegation = ({ id, call, result, phase, Steps }: Props & { id: string }) => (
+  <>
+    <p class="tool-part task" dir="auto">
+      {taskOf(call.arguments)}
+    </p>
+    <ChildRun id={id} phase={result ? 'ended' : phase} Steps={Steps} />
+    {result && !result.success && <Code label="Result" text={result.content} />}
+  </>
+);
 
 const Progress = ({ message, progress, total }: NonNullable<Call['progress']>) => (
   <div class="tool-part row quiet">

@@ -5,6 +5,7 @@ import { curlOf } from '../state/curl.ts';
 import { visit } from '../state/navigation.ts';
 import { answerOf, type Fork, type Summary, type Turn } from '../state/turn.ts';
 import { CopyButton, IconButton } from './buttons.tsx';
+import { Feedback } from './feedback.tsx';
 import { Question } from './question.tsx';
 import { Steps } from './steps.tsx';
 import { Versions } from './versions.tsx';
@@ -50,6 +51,7 @@ export const TurnView = memo(({ turn, position, isBusy, questionFork, answerFork
             {question && summary && (
               <IconButton icon="again" label="Regenerate" disabled={isBusy} onClick={() => regenerate(position)} />
             )}
+            {summary && <Feedback key={runId} runId={runId} stored={summary.feedback} />}
             {question && <CopyButton icon="terminal" label="Copy as curl" text={() => curlOf(turn)} />}
             {summary && <Usage {...summary} />}
           </div>

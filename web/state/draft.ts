@@ -1,51 +1,79 @@
 import { ask } from './asking.ts';
+import { upload } from './files.ts';
 import { PerConversation } from './per-conversation.ts';
-import { report } from './server.ts';
+import { explain, report } from './server.ts';
 import { thread } from './thread.ts';
 import type { Content } from './turn.ts';
 
-export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
-
-/** As data URLs. A request may have 20 MB, and this leaves room for the text. */
-const MAX_IMAGE_CHARS = 19_000_000;
-
-interface Attachment {
+/** A file is uploaded as soon as it is attached, so a draft has only its id to keep. */
+export interface Attachment {
+  key: string;
   name: string;
-  url: string;
+  id?: string;
+  refusal?: string;
 }
 
-const NOTHING = { text: '', images: [] as Attachment[] };
+const NOTHING = { text: '', files: [] as Attachment[] };
 
 export const draft = new PerConversation('draft', NOTHING);
 
-export async function attach(files: Iterable<File>): Promise<void> {
-  for (const file of [...files]) await attachOne(file).catch(report);
+/** The uploads that have not ended, by their attachments' keys. They go one at a time, to leave connections free. */
+const uploads = new Map<string, { cancel: AbortController; ended: Promise<void> }>();
+
+export function attach(files: Iterable<File>): void {
+  const conversation = thread.value.id;
+  for (const file of [...files]) {
+    const key = crypto.getRandomValues(new Uint32Array(2)).join('-');
+    const cancel = new AbortController();
+    const settle = (outcome: Partial<Attachment>) => {
+      uploads.delete(key);
+      for (const id of new Set([conversation, thread.value.id]))
+        draft.change(id, (before) => ({
+          ...before,
+          files: before.files.map((each) => (each.key === key ? { ...each, ...outcome } : each)),
+        }));
+    };
+    const ended = Promise.all([...uploads.values()].map((earlier) => earlier.ended))
+      .then(() => upload(file, cancel.signal))
+      .then(
+        ({ id, name }) => settle({ id, name }),
+        (error) => settle({ refusal: explain(error) }),
+      );
+    uploads.set(key, { cancel, ended });
+    draft.set({ files: [...draft.value.files, { key, name: file.name }] });
+  }
 }
 
+/** The server deletes an upload that no message uses. */
+export function detach({ key }: Attachment): void {
+  uploads.get(key)?.cancel.abort();
+  draft.set({ files: draft.value.files.filter((each) => each.key !== key) });
+}
+
+export const problemWith = ({ key, id, refusal }: Attachment): string | undefined =>
+  id || uploads.has(key) ? undefined : (refusal ?? 'Its upload was cut off. Attach it again.');
+
+let waitsForUploads = false;
+
 export async function sendDraft(): Promise<void> {
-  const { text, images } = draft.value;
-  if (!text.trim() && images.length === 0) return;
-  const parts = images.map(({ url }) => ({ type: 'image_url' as const, image_url: { url } }));
+  if (waitsForUploads) return;
   const { id } = thread.value;
+  waitsForUploads = true;
+  await Promise.all(draft.value.files.map(({ key }) => uploads.get(key)?.ended));
+  waitsForUploads = false;
+  if (id !== thread.value.id) return report('The message was not sent: you left while its files were uploading.');
+  const { text, files } = draft.value;
+  if (!text.trim() && files.length === 0) return;
+  const missing = files.find((file) => !file.id);
+  if (missing) return report(`${missing.name} is not attached. ${problemWith(missing) ?? 'It is still uploading.'}`);
+  const parts = files.map(({ id: file_id, name: filename }) => ({
+    type: 'file' as const,
+    file: { file_id, filename },
+  }));
   if (await ask(contentOf(text, parts))) draft.change(id, () => NOTHING);
 }
 
 export function contentOf(text: string, attachments: Exclude<Content, string>): Content {
   if (attachments.length === 0) return text;
   return text.trim() ? [{ type: 'text', text }, ...attachments] : attachments;
-}
-
-async function attachOne(file: File): Promise<void> {
-  if (!IMAGE_TYPES.includes(file.type) || file.size === 0)
-    throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
-  const held = draft.value.images.reduce((sum, { url }) => sum + url.length, 0);
-  if (held + (file.size * 4) / 3 > MAX_IMAGE_CHARS)
-    throw new Error(`${file.name} is too large: a message can carry 14 MB of images.`);
-  const url = await new Promise<string>((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result));
-    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
-    reader.readAsDataURL(file);
-  });
-  draft.set({ images: [...draft.value.images, { name: file.name, url }] });
 }

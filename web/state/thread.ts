@@ -49,7 +49,7 @@ export async function fetchForks(id: string, leaf?: string): Promise<Forks> {
   return forksOf(await allPages((cursor) => client.conversations.messages(id, { leaf, cursor, limit: 1000 })));
 }
 
-async function allPages<Item>(
+export async function allPages<Item>(
   fetchPage: (cursor: string | null) => Promise<{ data: Item[]; next_cursor: string | null }>,
 ): Promise<Item[]> {
   const items: Item[] = [];

@@ -2,7 +2,10 @@ import type { ChatRequest, Done, Message, RunRecord, Step, StoredMessage } from 
 
 export type Pending = NonNullable<Done['pending']>[number];
 export type Content = Extract<Message, { role: 'user' }>['content'];
-export type Summary = Pick<RunRecord, 'message_id' | 'user_message_id' | 'agent' | 'model' | 'usage' | 'stop_reason'>;
+export type Summary = Pick<
+  RunRecord,
+  'message_id' | 'user_message_id' | 'agent' | 'model' | 'usage' | 'stop_reason' | 'feedback'
+>;
 
 /** A question and its answer: one run, as the page draws it. */
 export interface Turn {

@@ -1,0 +1,126 @@
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { RunRecord } from '../../client/index.ts';
+import { Code } from '../markdown/code.tsx';
+import { account } from '../state/account.ts';
+import { answerWaiting, approvals, isOver, loadApprovals, type Waiting } from '../state/approvals.ts';
+import { indented } from '../state/json.ts';
+import type { Answer } from '../state/live-run.ts';
+import { usePolling } from '../state/polling.ts';
+import { client, explain } from '../state/server.ts';
+import { useStore } from '../state/store.ts';
+import { textOf } from '../state/turn.ts';
+import { Approval } from './approval.tsx';
+import { Dialog, focus } from './forms.tsx';
+import { Icon } from './icon.tsx';
+
+const POLL_MS = { open: 3000, closed: 10_000 };
+const PAGE_SIZE = 20;
+
+const GONE = 'It no longer waits: someone else has answered it, or it has expired or been stopped.';
+
+/** For those who have a role: how many calls wait for it, and the way to them. */
+export function ApprovalsButton() {
+  const hasRole = Boolean(useStore(account).me?.roles.length);
+  const { waiting, problem } = useStore(approvals);
+  const [isOpen, setOpen] = useState(false);
+  usePolling(loadApprovals, hasRole ? POLL_MS[isOpen ? 'open' : 'closed'] : undefined);
+  if (!hasRole) return null;
+  const count = problem ? '?' : waiting?.length;
+  return (
+    <>
+      <button type="button" class="chip approvals-button" title="Approvals" onClick={() => setOpen(true)}>
+        <Icon name="inbox" />
+        <span>Approvals</span> {Boolean(count) && <span class="count">{count}</span>}
+      </button>
+      {isOpen && <Inbox onClose={() => setOpen(false)} />}
+    </>
+  );
+}
+
+function Inbox({ onClose }: { onClose(): void }) {
+  const { waiting, problem } = useStore(approvals);
+  const [limit, setLimit] = useState(PAGE_SIZE);
+  // While it is open nothing leaves the list, and what is new comes last, so a click never meets another call.
+  const { current: listed } = useRef(new Map<string, Waiting>());
+  for (const each of waiting ?? []) if (!listed.has(each.key)) listed.set(each.key, each);
+  return (
+    <Dialog title="Approvals" onClose={onClose}>
+      {problem && (
+        <p class="banner bad" role="alert">
+          The list may be out of date. {problem}
+        </p>
+      )}
+      <div class="stack approvals">
+        {[...listed.values()].slice(0, limit).map((each) => (
+          <Entry key={each.key} waiting={each} waits={waiting?.some(({ key }) => key === each.key) ?? false} />
+        ))}
+        {listed.size === 0 && !problem && <p class="quiet">{waiting ? 'Nothing waits for you.' : 'Loading…'}</p>}
+        {listed.size > limit && (
+          <button type="button" onClick={() => setLimit(limit + PAGE_SIZE)}>
+            Show more
+          </button>
+        )}
+      </div>
+    </Dialog>
+  );
+}
+
+function Entry({ waiting, waits }: { waiting: Waiting; waits: boolean }) {
+  const { run, pending } = waiting;
+  const [{ record, problem }, show] = useState<{ record?: RunRecord; problem?: string }>({});
+  const [outcome, setOutcome] = useState<string>();
+  const [isAnswering, setAnswering] = useState(false);
+  const load = () =>
+    client.runs.get(run.id, { files: 'ids' }).then(
+      (record) => show({ record }),
+      (error) => show({ problem: explain(error) }),
+    );
+  useEffect(() => void load(), []);
+
+  async function answer(given: Answer) {
+    setAnswering(true);
+    try {
+      await answerWaiting(waiting, given);
+      setOutcome(given.approve ? 'You have approved it.' : 'You have denied it.');
+    } catch (error) {
+      if (!isOver(error)) throw error;
+      setOutcome(`Your answer came too late. ${GONE}`);
+    } finally {
+      setAnswering(false);
+    }
+  }
+  const call = record?.steps.filter((step) => step.type === 'tool_call').find(({ id }) => id === pending.step_id);
+  const question = record?.input.findLast((message) => message.role === 'user');
+  const agent = pending.agent ?? run.agent;
+  const ending = outcome ?? (waits || isAnswering ? undefined : GONE);
+  return (
+    <section class={ending ? 'tool' : 'tool tool-pause'} aria-label={`Call for ${run.owner}`}>
+      <header class="stack">
+        <p>
+          <strong>{call?.name}</strong> for <bdi>{run.owner}</bdi>
+        </p>
+        <p class="quiet">
+          {agent && `By the agent ${agent}. `}Needs the role “{pending.role}”, until{' '}
+          {new Date(pending.expires_at).toLocaleString([], { dateStyle: 'medium', timeStyle: 'short' })}.
+        </p>
+        {question && <blockquote dir="auto">{textOf(question.content)}</blockquote>}
+      </header>
+      {call?.hidden && <p class="tool-part quiet">The server hides this call's arguments.</p>}
+      {call && !call.hidden && <Code label="Arguments" language="json" text={indented(call.arguments)} />}
+      {ending ? (
+        <p class="tool-part" role="status" tabIndex={-1} ref={outcome ? focus : undefined}>
+          {ending}
+        </p>
+      ) : problem ? (
+        <p class="tool-part row spread" role="alert">
+          {problem}
+          <button type="button" onClick={load}>
+            Try again
+          </button>
+        </p>
+      ) : (
+        call && <Approval call={call} pending={pending} onAnswer={answer} />
+      )}
+    </section>
+  );
+}
