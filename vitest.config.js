@@ -13,6 +13,7 @@ const STORE_SUITE = [
   'test/src/policy/{limits,ruling}.test.js',
   'test/src/live/read-right.test.js',
   'test/routes/{auth,openapi}.test.js',
+  'test/routes/admin/{attention,model-calls,runs}.test.js',
   'test/routes/protocols/{ai-sdk,races,retries}.test.js',
   'test/routes/protocols/responses/{stored,streams}.test.js',
 ];

@@ -1,5 +1,7 @@
-import type { Approval, FailingWebhook, Health } from '../src/protocol/admin.ts';
+import type { AdminRun, Approval, FailingWebhook, Health, ModelCall, ModelCallQuery } from '../src/protocol/admin.ts';
+import type { Accepted } from '../src/protocol/events.ts';
 import type { ExportOptions } from '../src/protocol/export.ts';
+import type { FileForm } from '../src/protocol/files.ts';
 import type { Page } from '../src/protocol/pages.ts';
 import type {
   AllRunsOptions,
@@ -22,6 +24,13 @@ export function adminClient(options: ClientOptions) {
   return {
     runs: {
       list: (query?: AllRunsOptions) => get<AllRunsPage>(['runs'], query),
+      /** With its hidden tools, and its timeline. */
+      get: (id: string, query?: { files?: FileForm }) => get<AdminRun>(['runs', id], query),
+      /** What call `n`, counted from 0, sent, and what came back. */
+      modelCall: (id: string, n: number, query?: Partial<ModelCallQuery>) =>
+        get<ModelCall>(['runs', id, 'model-calls', String(n)], query),
+      cancel: (id: string) =>
+        json<Accepted>(options, { method: 'POST', path: pathOf(['admin', 'runs', id, 'cancel']) }),
     },
     usage: (query?: UsageOptions) => get<UsagePage>(['usage'], query),
     overview: (query?: OverviewOptions) => get<Overview>(['overview'], query),

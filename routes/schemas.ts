@@ -74,6 +74,8 @@ export const SCHEMAS = {
   AgentList: list(resources.agentListingSchema),
   ExportLine: exportLineSchema,
   Me: admin.meSchema,
+  AdminRun: admin.adminRunSchema,
+  ModelCall: admin.modelCallSchema,
   ApprovalList: list(admin.approvalSchema),
   NodeHealth: admin.healthSchema,
   FailingWebhookList: list(admin.failingWebhookSchema),

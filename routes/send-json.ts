@@ -11,6 +11,8 @@ import { holdReply } from './memory.ts';
 
 const WRITE_CHARS = 65_536;
 
+type Slotted = { value: object; fillings: Fillings };
+
 /** Sends a value that may hold messages or steps. Files and long text go out piece by piece, as the socket drains. */
 export async function sendJson(
   reply: FastifyReply,
@@ -20,8 +22,17 @@ export async function sendJson(
 ): Promise<FastifyReply> {
   if (!hasFiles(value) && !isLarge(value)) return reply.send(value);
   holdReply(reply, memory, weightOf(value));
-  const slotted = await files.withSlots(value, form);
-  const pieces = streamedJson(slotted.value, slotted.fillings);
+  return stream(reply, await files.withSlots(value, form));
+}
+
+/** The same for a value that has its slots already. */
+export function sendSlotted(reply: FastifyReply, { memory }: Core, slotted: Slotted): FastifyReply {
+  holdReply(reply, memory, weightOf(slotted.value));
+  return stream(reply, slotted);
+}
+
+function stream(reply: FastifyReply, { value, fillings }: Slotted): FastifyReply {
+  const pieces = streamedJson(value, fillings);
   return reply.type('application/json; charset=utf-8').send(Readable.from(pieces, { objectMode: false }));
 }
 

@@ -15,6 +15,7 @@ import { rulingOn } from './policy/ruling.ts';
 import { Accounts } from './service/accounts.ts';
 import { Attention } from './service/admin/attention.ts';
 import { RunList } from './service/admin/run-list.ts';
+import { AdminRuns } from './service/admin/runs.ts';
 import { Callbacks } from './service/callbacks.ts';
 import { Catalog } from './service/catalog.ts';
 import { makeChild } from './service/children.ts';
@@ -74,6 +75,7 @@ export interface Core {
   files: Files;
   accounts: Accounts;
   owners: Owners;
+  adminRuns: AdminRuns;
   attention: Attention;
   usage: UsageReports;
   runList: RunList;
@@ -104,6 +106,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const loop: LoopDependencies = {
     makeChild: (parent, task) => makeChild(deps, runs, parent, task),
     trees: store.trees,
+    definitions: store.definitions,
     usage: store.usage,
     models,
     tools: tools.of(),
@@ -151,6 +154,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     accounts: new Accounts(deps),
     owners: new Owners({ ...deps, runs, files, connections }),
     connections,
+    adminRuns: new AdminRuns(deps, memory),
     attention: new Attention(deps, loop.health, redact),
     catalog: new Catalog(deps),
     roles,

@@ -1,16 +1,23 @@
 import type { z } from 'zod';
 import { type Caller, checkAdmin } from '../../src/policy/caller.ts';
 import {
+  type AdminRun,
   type Approval,
   approvalsQuery,
   type FailingWebhook,
   type Health,
+  type ModelCall,
+  type ModelCallQuery,
+  modelCallQuery,
   noQuery,
   webhooksQuery,
 } from '../../src/protocol/admin.ts';
+import type { Accepted } from '../../src/protocol/events.ts';
 import { type ExportLine, type ExportOptions, exportOptions, ownerQuery } from '../../src/protocol/export.ts';
+import type { FileForm } from '../../src/protocol/files.ts';
 import type { Page } from '../../src/protocol/pages.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
+import { runQuery } from '../../src/protocol/queries.ts';
 import {
   type AllRunsOptions,
   type AllRunsPage,
@@ -22,6 +29,7 @@ import {
   type UsagePage,
   usageQuery,
 } from '../../src/protocol/usage.ts';
+import { filled } from '../../src/support/slots.ts';
 import type { Runtime } from '../runtime.ts';
 import { asSent, type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
 
@@ -31,6 +39,9 @@ type Paging = { limit?: number; cursor?: string | null };
 export interface AdminEngine {
   runs: {
     list(query?: AllRunsOptions, options?: CallOptions): Promise<AllRunsPage>;
+    get(id: string, query?: { files?: FileForm }, options?: CallOptions): Promise<AdminRun>;
+    modelCall(id: string, n: number, query?: Partial<ModelCallQuery>, options?: CallOptions): Promise<ModelCall>;
+    cancel(id: string, options?: CallOptions): Promise<Accepted>;
   };
   usage(query?: UsageOptions, options?: CallOptions): Promise<UsagePage>;
   overview(query?: OverviewOptions, options?: CallOptions): Promise<Overview>;
@@ -64,6 +75,23 @@ export function adminEngine(runtime: Runtime): AdminEngine {
         asAdmin(options, async (admin) =>
           structuredClone(await core.runList.page(admin, filters(allRunsQuery, query))),
         ),
+      get: (id, query, options) =>
+        asAdmin(options, async (admin) => {
+          const { files } = filters(runQuery.strict(), query);
+          return structuredClone(await core.files.inline(await core.adminRuns.read(admin, id), files));
+        }),
+      modelCall: (id, n, query, options) =>
+        asAdmin(options, async (admin) => {
+          const { value, fillings } = await core.adminRuns.modelCall(
+            admin,
+            id,
+            String(n),
+            filters(modelCallQuery, query),
+          );
+          return filled(value, fillings);
+        }),
+      cancel: (id, options) =>
+        asAdmin(options, async (admin) => ({ run_id: id, status: await core.adminRuns.cancel(admin, id) })),
     },
     usage: (query, options) => asAdmin(options, () => core.usage.totals(filters(usageQuery, query))),
     overview: (query, options) => asAdmin(options, () => core.usage.overview(filters(overviewQuery, query))),

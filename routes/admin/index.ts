@@ -3,9 +3,10 @@ import type { App, RouteContext } from '../context.ts';
 import { attentionRoutes } from './attention.ts';
 import { ownerRoutes } from './owners.ts';
 import { runListRoutes } from './run-list.ts';
+import { adminRunRoutes } from './runs.ts';
 import { usageRoutes } from './usage.ts';
 
-const GROUPS = [runListRoutes, usageRoutes, attentionRoutes, ownerRoutes];
+const GROUPS = [runListRoutes, adminRunRoutes, usageRoutes, attentionRoutes, ownerRoutes];
 
 /** Every route under `/admin` gets its access rule here, so that none can be left without. */
 export function adminRoutes(app: App, context: RouteContext): void {

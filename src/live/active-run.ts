@@ -75,6 +75,11 @@ export class ActiveRun {
     return this.#earlier;
   }
 
+  /** How many messages of it are read, where it is too large. */
+  get onlyLast(): number | undefined {
+    return this.#history.onlyLast;
+  }
+
   get files(): FileStore {
     return this.#store.files;
   }
@@ -220,7 +225,7 @@ export class ActiveRun {
 
   async loadHistory(): Promise<void> {
     const { id, spec } = this.state;
-    const { onlyLast } = this.#history;
+    const { onlyLast } = this;
     const stored = await this.read(() => this.#store.conversations.historyBefore(id, onlyLast));
     this.#earlier = withoutRefused(stored, spec.refusedRoles ?? []);
     if (onlyLast === undefined) return;

@@ -307,8 +307,33 @@ export interface Attempt {
   error?: ProviderErrorCode;
   durationMs: number;
   firstTokenMs?: number;
+  /** Earlier releases did not note it, and pay it no heed. */
+  sent?: Sent;
   /** The steps that were still open, and what they held. */
   open: { step: number; content: string }[];
+}
+
+/** What an attempt's request had that the fold up to it does not say. No change of the run depends on it. */
+export interface Sent {
+  /** By which a request that is made again is known to be the same. */
+  shape: number;
+  /** Later items came while the model was answering. */
+  inboxRead: number;
+  /** The hash of each definition, or its place among the caller's tools. Absent where they are the same as last time. */
+  tools?: (string | number)[];
+  /** The hash of the config's options and hosted tools. */
+  extras?: string;
+  /** Absent for `auto`. */
+  toolChoice?: ModelRequest['toolChoice'];
+  /** The model's, by which results and files were cut. */
+  window?: number;
+  /** How many messages of the conversation were read, if not all. */
+  onlyLast?: number;
+  notes?: string[];
+  /** The deferred tools whose posted calls were given as calls of `use_tool`. */
+  wrapped?: string[];
+  /** It asked for a summary: at the end of the run's own prompt, or else of this piece of a transcript. */
+  summary?: { guidance?: string; isInPlace?: true; piece?: number };
 }
 
 /** What is kept of a whole answer, beside its steps. */
@@ -360,7 +385,8 @@ export type Entry =
   | { type: 'context.overflowed'; window: number }
   | { type: 'media.dropped'; scope?: DropScope }
   | { type: 'unanswered.dropped' }
-  | { type: 'summary.attempted'; attempt: Attempt }
+  /** The `text` is left out where a hook has yet to pass it. */
+  | { type: 'summary.attempted'; attempt: Attempt; text?: string }
   | { type: 'summary.failed' }
   | { type: 'history.compacted'; replacement: InternalMessage[]; keeps: number; readAll?: true }
   | { type: 'output.accepted' }

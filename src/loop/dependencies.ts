@@ -6,6 +6,7 @@ import type { NewChild } from '../log/mail.ts';
 import type { RunState } from '../log/state.ts';
 import type { ModelCatalog } from '../model/catalog.ts';
 import type { ProviderHealth } from '../model/health.ts';
+import type { DefinitionStore } from '../store/definition-store.ts';
 import type { TreeStore } from '../store/tree-store.ts';
 import type { Reservation, Spender, UsageStore } from '../store/usage-store.ts';
 import type { Redact } from '../support/redact.ts';
@@ -50,6 +51,7 @@ export interface LoopDependencies {
   /** Resolves a task as if the parent's caller had asked for it. Throws a `Refusal` where they could not have. */
   makeChild(parent: RunState, task: Task): Promise<NewChild>;
   trees: TreeStore;
+  definitions: DefinitionStore;
   usage: Pick<UsageStore, 'reserve'>;
   /** Absent where owners have no daily limit. */
   dailyTokens?: DailyTokens;

@@ -69,7 +69,7 @@ export const adminRunSchema = runRecordSchema.extend({
 
 const part = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: z.string() }),
-  z.object({ type: z.literal('image_url'), image_url: z.object({ url: z.string(), detail: z.string().optional() }) }),
+  z.object({ type: z.literal('image_url'), image_url: z.object({ url: z.string(), detail: z.string().nullish() }) }),
   z.object({
     type: z.literal('file'),
     file: z.object({ filename: z.string().optional(), file_data: z.string() }),
@@ -101,6 +101,7 @@ export const modelCallSchema = modelCallSpan.omit({ type: true, step_ids: true }
       name: z.string().describe('As the model read it.'),
       description: z.string().optional(),
       parameters: object.optional(),
+      closed_parameters: object.optional().describe('Sent in their place to an API that takes no free-form object.'),
       strict: z.literal(true).optional(),
     }),
   ),
@@ -195,6 +196,8 @@ export const failingWebhookSchema = z.object({
 
 export type Me = z.infer<typeof meSchema>;
 export type Span = z.infer<typeof spanSchema>;
+export type SpanOf<Type extends Span['type']> = Span & { type: Type };
+export type ModelCallQuery = z.output<typeof modelCallQuery>;
 export type AdminRun = z.infer<typeof adminRunSchema>;
 export type ModelCall = z.infer<typeof modelCallSchema>;
 export type Approval = z.infer<typeof approvalSchema>;

@@ -351,15 +351,8 @@ export class Runs {
 
   /** Returns the run's status once it has ended, so that its conversation is free by then. */
   cancel(caller: Caller, id: string): Promise<RunStatus> {
-    return useRun(this.#deps.feeds, caller, id, async (feed) => {
-      if (feed.state.ended) return feed.status;
-      await this.#deps.feeds.post(feed, [CANCEL]);
-      const reader = new Reader(feed, { after: feed.committed });
-      const timer = clock.after(CANCEL_WAIT_MS, () => reader.close());
-      await reader.ending();
-      clock.cancel(timer);
-      return feed.status;
-    });
+    const { feeds } = this.#deps;
+    return useRun(feeds, caller, id, (feed) => cancelRun(feeds, feed));
   }
 
   /** Give the newest first, so that none gets its turn when the one ahead of it ends. */
@@ -389,6 +382,16 @@ export class Runs {
     await this.cancel(caller, id);
     await store.eraser.deleteRun(state, checkDeletable);
   }
+}
+
+export async function cancelRun(feeds: Feeds, feed: Feed): Promise<RunStatus> {
+  if (feed.state.ended) return feed.status;
+  await feeds.post(feed, [CANCEL]);
+  const reader = new Reader(feed, { after: feed.committed });
+  const timer = clock.after(CANCEL_WAIT_MS, () => reader.close());
+  await reader.ending();
+  clock.cancel(timer);
+  return feed.status;
 }
 
 /** Lends out a run of the caller's, or one that they have other business with. Any other does not exist. */

@@ -1,4 +1,5 @@
 import type { InternalMessage } from '../log/entries.ts';
+import { messageId, runIdOf } from '../log/messages.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';
 import { nextTurn } from '../support/event-loop.ts';
 import { canonicalJson } from '../support/json.ts';
@@ -45,6 +46,8 @@ type Changes = Partial<Pick<StoredConversation, 'title' | 'settings'>>;
 type Update = { written: boolean; current?: StoredConversation };
 
 type Row = Omit<StoredConversation, 'settings'> & { settings: string };
+
+type BranchRow = { id: string; parent_id: string | null; summary: string | null; body: string };
 
 const BODY = '(SELECT body FROM messages WHERE messages.id = branch.id)';
 const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, updated_at, stores_files';
@@ -203,6 +206,36 @@ export class ConversationStore {
       count,
     );
     return rows.flatMap(({ json }) => JSON.parse(json));
+  }
+
+  /** What `historyBefore` gave when the run had its turn, less what has been deleted. Summaries made since are passed over. */
+  async historyAsRead(runId: string, count = 2 ** 31 - 1): Promise<InternalMessage[]> {
+    // A delete closes the gap in the messages, and leaves the run's own row as it was.
+    const [last] = await this.#database.all<{ id: string }>(
+      `SELECT parent.id FROM runs JOIN messages AS parent ON parent.conversation = runs.conversation
+       AND parent.id = COALESCE((SELECT parent_id FROM messages WHERE id = ?), runs.parent_id) WHERE runs.id = ?`,
+      messageId(runId, 0),
+      runId,
+    );
+    const newestFirst: InternalMessage[] = [];
+    const ancestors = new Set<string>();
+    for (let next: string | null | undefined = last?.id; next && newestFirst.length < count; ) {
+      const rows: BranchRow[] = await this.#database.all(
+        `${branchUpTo('branch.summary IS NULL AND depth < ?')} SELECT id, parent_id, summary, ${BODY} AS body FROM branch ORDER BY depth`,
+        next,
+        count - newestFirst.length,
+      );
+      for (const { id, summary, body } of rows) {
+        ancestors.add(runIdOf(id));
+        const replacement: InternalMessage[] | null = JSON.parse(summary ?? 'null');
+        // A handoff's has no id, and is on a message of the run that made it.
+        const maker = runIdOf(replacement?.[0]?.private?.summaryId ?? id);
+        if (replacement && (maker < runId || ancestors.has(maker))) return [...replacement, ...newestFirst.reverse()];
+        newestFirst.push(JSON.parse(body));
+      }
+      next = rows.at(-1)?.parent_id;
+    }
+    return newestFirst.reverse();
   }
 }
 

@@ -103,15 +103,20 @@ async function endedNeighbours(sql: Sql, runId: string): Promise<string[]> {
   return runs.map(({ id }) => id);
 }
 
-/** A summary may repeat what is being deleted. Once its run has ended, nothing reads the copy in that run's log. */
+/** A summary may repeat what is being deleted. Once its run has ended, only an admin reads the copies in that run's log. */
 async function blankSummaries(sql: Sql, runId: string): Promise<void> {
   const rows = await sql.all<{ position: number; entries: string }>(
-    `SELECT position, entries FROM log WHERE run_id = ? AND entries LIKE '%"history.compacted","replacement":[{%'`,
+    `SELECT position, entries FROM log WHERE run_id = ?
+     AND (entries LIKE '%"history.compacted","replacement":[{%' OR entries LIKE '%"type":"summary.attempted"%"text":%')`,
     runId,
   );
   for (const row of rows) {
     const entries = (JSON.parse(row.entries) as Logged[]).map((entry) =>
-      entry.type === 'history.compacted' ? { ...entry, replacement: [] } : entry,
+      entry.type === 'history.compacted'
+        ? { ...entry, replacement: [] }
+        : entry.type === 'summary.attempted'
+          ? { ...entry, text: undefined }
+          : entry,
     );
     await sql.run(
       'UPDATE log SET entries = ? WHERE run_id = ? AND position = ?',

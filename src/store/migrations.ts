@@ -20,6 +20,7 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   connections: { key: ['owner', 'name'] },
   sign_ins: { key: ['hash'] },
   sign_in_waits: { key: ['run_id', 'name', 'refused_grant_id'], ofRun: true },
+  definitions: { key: ['owner', 'hash'] },
   denials: { key: ['owner', 'mark'] },
   signing_keys: { key: ['name'] },
   webhooks: { key: ['receiver', 'id'] },
@@ -305,4 +306,11 @@ export const MIGRATIONS = [
      with_usage INTEGER NOT NULL,
      due_at BIGINT NOT NULL
    ) WITHOUT ROWID`,
+
+  `CREATE TABLE definitions (
+     owner TEXT NOT NULL,
+     hash TEXT NOT NULL,
+     body TEXT NOT NULL,
+     PRIMARY KEY (owner, hash)
+   )`,
 ];

@@ -11,7 +11,7 @@ import { BATCH_ROWS, discardConversation, discardRuns, type Trash } from './tras
 const HEAD_START_MS = 10_000;
 
 /** The tables whose rows belong to an owner, and to none of their runs, conversations or files. */
-const OWN_TABLES = ['sign_ins', 'connections', 'denials', 'webhooks'];
+const OWN_TABLES = ['sign_ins', 'connections', 'definitions', 'denials', 'webhooks'];
 const USAGE_TABLES = ['daily_usage', 'owners'];
 
 interface Step {

@@ -1,5 +1,6 @@
 import { ConnectionStore } from './connection-store.ts';
 import { ConversationStore } from './conversation-store.ts';
+import { DefinitionStore } from './definition-store.ts';
 import { DenialStore } from './denial-store.ts';
 import { Eraser } from './eraser.ts';
 import { FeedbackStore } from './feedback-store.ts';
@@ -34,6 +35,7 @@ export interface Store {
   inbox: InboxStore;
   outbox: Outbox;
   requests: RequestStore;
+  definitions: DefinitionStore;
   denials: DenialStore;
   leases: LeaseStore;
   sizes: SizeStore;
@@ -77,6 +79,7 @@ export async function openStore(
     inbox: new InboxStore(database, transactions, signals),
     outbox,
     requests: new RequestStore(database),
+    definitions: new DefinitionStore(database),
     denials: new DenialStore(database),
     leases: new LeaseStore(database, forLeases),
     sizes: new SizeStore(database),

@@ -66,6 +66,10 @@ export function watched(fillings: Fillings, onError: (error: unknown) => void): 
   return new Map([...fillings].map(([key, bytes]) => [key, { size: bytes.size, read: () => read(bytes) }]));
 }
 
+/** For the same slots, to be left empty. */
+export const emptied = (fillings: Fillings): Fillings =>
+  new Map([...fillings.keys()].map((key) => [key, { size: 0, async *read() {} }]));
+
 /** For a program that wants the whole value in memory. */
 export async function filled<Value>(value: Value, fillings: Fillings): Promise<Value> {
   if (typeof value === 'string') {

@@ -58,6 +58,11 @@ export class OwnersTools {
     return this.#shared.governed(tool);
   }
 
+  /** Whether its source lists tools for each owner apart. */
+  isPerOwner(name: string): boolean {
+    return this.#shared.sources.some((source) => source.perOwner && source.name === prefixOf(name));
+  }
+
   permitFor(tool: Tool): Permit | undefined {
     return this.#shared.permitFor(tool);
   }

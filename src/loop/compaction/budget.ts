@@ -27,7 +27,7 @@ export interface ContextBudget {
 /** The window is a hard limit, and `compact_at_tokens` a wish: however low that is, results and summaries stay useful. */
 export function budgetFor(
   { spec, fit }: RunState,
-  model: Model,
+  model: Pick<Model, 'contextWindow'>,
   window = fit.learnedWindow ?? Infinity,
 ): ContextBudget {
   const hard = Math.min(window, model.contextWindow ?? Infinity);

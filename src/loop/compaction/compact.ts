@@ -3,12 +3,12 @@ import type { InternalMessage } from '../../log/entries.ts';
 import { forCaller } from '../../log/messages.ts';
 import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
-import { type ModelRequest, ProviderError } from '../../model/provider.ts';
+import { ProviderError } from '../../model/provider.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { presentFiles } from '../files/present.ts';
 import type { ModelFailure } from '../model/call-model.ts';
 import { unquoted } from '../model/held-answer.ts';
-import { buildPrompt, presentHistory, promptSize } from '../model/prompt.ts';
+import { buildPrompt, type Prompt, presentHistory, promptSize } from '../model/prompt.ts';
 import { reviewSummary } from '../model/review-answer.ts';
 import { budgetFor } from './budget.ts';
 import { type Plan, replacementFor } from './plan.ts';
@@ -26,7 +26,7 @@ export async function compact(
   const messages = state.conversation ? plan.older : plan.older.map(forCaller);
   const isReviewed = !state.conversation && deps.hooks.has('afterModelCall', state.spec.agent);
   const verdict = await run.unlessInterrupted(deps.hooks.ask('beforeCompaction', state, { messages }));
-  const brief = { budget: budgetFor(state, model), guidance: verdict?.guidance ?? '' };
+  const brief = { budget: budgetFor(state, model), guidance: verdict?.guidance ?? '', isReviewed };
   const inWords = async (older: InternalMessage[]) => (await run.read(() => presentFiles(older, run, true))).history;
   let summary: string | undefined;
   let readAll: true | undefined;
@@ -54,7 +54,7 @@ async function cachedPrompt(
   model: Model,
   { budget }: Brief,
   { tools }: LoopDependencies,
-): Promise<ModelRequest | undefined> {
+): Promise<Prompt | undefined> {
   const { state, earlier } = run;
   const { spec, fit } = state;
   const history = historyOf(state, earlier);
@@ -66,8 +66,9 @@ async function cachedPrompt(
   if (promptSize(state, model, { earlier, tools }) + budget.summary > (model.contextWindow ?? Infinity))
     return undefined;
   const presented = await presentHistory(run, model);
-  const { request } = buildPrompt(state, model, { earlier, tools, presented }, true);
-  return request.toolChoice === 'auto' || request.toolChoice === 'none' ? request : undefined;
+  const prompt = buildPrompt(state, model, { earlier, tools, presented }, true);
+  const { toolChoice } = prompt.request;
+  return toolChoice === 'auto' || toolChoice === 'none' ? prompt : undefined;
 }
 
 /** A transcript may do where the prompt did not. It is no cure for a provider that is down. */

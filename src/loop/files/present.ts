@@ -27,6 +27,9 @@ export interface Presented {
   notices: { code: string; content: string }[];
 }
 
+/** What of a run it takes to read its files. */
+export type FileReader = Pick<ActiveRun, 'state' | 'files' | 'interrupted' | 'maxFileText' | 'holdFileText'>;
+
 /** One attachment of the history. */
 interface Item {
   part: Attachment;
@@ -44,7 +47,7 @@ export const hasAttachments = (history: InternalMessage[]): boolean =>
   history.some(({ content }) => Array.isArray(content) && content.some(({ type }) => type !== 'text'));
 
 /** The history has been fitted to its budget. With `inWords`, everything becomes text or a note. */
-export async function presentFiles(history: InternalMessage[], run: ActiveRun, inWords = false): Promise<Presented> {
+export async function presentFiles(history: InternalMessage[], run: FileReader, inWords = false): Promise<Presented> {
   try {
     return await present(history, run, inWords);
   } catch (error) {
@@ -53,7 +56,7 @@ export async function presentFiles(history: InternalMessage[], run: ActiveRun, i
   }
 }
 
-async function present(history: InternalMessage[], run: ActiveRun, inWords: boolean): Promise<Presented> {
+async function present(history: InternalMessage[], run: FileReader, inWords: boolean): Promise<Presented> {
   const { state, files: store } = run;
   const refused = refusedIn(history, state);
   const items = await itemsOf(history, state.owner, store);

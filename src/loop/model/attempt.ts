@@ -12,12 +12,13 @@ import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut, answerLimitOf } from './answer-limit.ts';
 import type { AttemptSink } from './attempt-sink.ts';
 import { longestAnswer } from './daily-tokens.ts';
+import { noteRequest, type Remarks } from './sent.ts';
 
 /** How often within its timeout a stream is looked at. A timer that was reset by every delta would cost more. */
 const STALL_CHECKS = 10;
 
 /** Makes a request and the sink for its answer. It is called again rather than kept, so no prompt stays in memory. */
-export type Question<Sink extends AttemptSink> = (model: Model) => { request: ModelRequest; sink: Sink };
+export type Question<Sink extends AttemptSink> = (model: Model) => { request: ModelRequest; sink: Sink } & Remarks;
 
 export type AttemptResult<Sink> = { attempt: Attempt; sink: Sink } & (
   | { outcome: ModelOutcome }
@@ -37,7 +38,7 @@ export async function attemptCall<Sink extends AttemptSink>(
 ): Promise<AttemptResult<Sink>> {
   const { stallTimeoutMs } = deps.limits;
   const controller = new AbortController();
-  const { sink, answered } = send(run, model, question, controller, deps);
+  const { sink, answered, sent, storing } = send(run, model, question, controller, deps);
   const watch = watchForStall(sink, stallTimeoutMs, () => {
     const message = `${model.provider.name} sent nothing for ${stallTimeoutMs / 1000} s. Try again, or raise STALL_TIMEOUT_MS.`;
     controller.abort(new ProviderError('provider_unavailable', message));
@@ -46,6 +47,7 @@ export async function attemptCall<Sink extends AttemptSink>(
   const close = (charged: boolean): Attempt => {
     const attempt = sink.close(model.id, charged ? () => estimatePrompt(question(model).request) : undefined);
     attempt.cost = costOf(model.price, attempt.tokens);
+    attempt.sent = sent;
     return attempt;
   };
   try {
@@ -62,6 +64,7 @@ export async function attemptCall<Sink extends AttemptSink>(
   } finally {
     clock.cancel(watch);
     stopListening();
+    if (storing) await run.unlessInterrupted(storing);
   }
 }
 
@@ -70,9 +73,14 @@ function send<Sink extends AttemptSink>(
   model: Model,
   question: Question<Sink>,
   controller: AbortController,
-  { limits: { maxAnswerChars }, dailyTokens }: LoopDependencies,
+  deps: LoopDependencies,
 ) {
-  const { request, sink } = question(model);
+  const {
+    limits: { maxAnswerChars },
+    dailyTokens,
+  } = deps;
+  const { request, sink, ...remarks } = question(model);
+  const { sent, storing } = noteRequest(run, model, request, remarks, deps);
   const reserved = dailyTokens && Math.min(dailyTokens.limit, longestAnswer(request, model));
   const limit = answerLimitOf(run.state, { maxAnswerChars, maxTokens: request.maxTokens, dailyTokens: reserved });
   sink.limit(limit.chars, () => controller.signal.aborted || controller.abort(new AnswerCut(model.id, limit)));
@@ -80,7 +88,7 @@ function send<Sink extends AttemptSink>(
   request.files &&= watched(request.files, (error) => controller.abort(error));
   // Without tools, a request is seldom followed by another.
   if (request.tools.length > 0) request.memo = run.memoFor(model.id);
-  return { sink, answered: model.provider.call(request, sink, controller.signal) };
+  return { sink, sent, storing, answered: model.provider.call(request, sink, controller.signal) };
 }
 
 function watchForStall(sink: AttemptSink, timeoutMs: number, onStall: () => void): Timer {

@@ -41,7 +41,7 @@ export async function callModel(
   const ask = (insists: boolean) => {
     const question = () => {
       const prompt = buildPrompt(state, model, sources, insists);
-      return { request: prompt.request, sink: new Writer(run, prompt) };
+      return { request: prompt.request, sink: new Writer(run, prompt), notes: prompt.notes };
     };
     return askWithRetries(run, model, question, deps);
   };

@@ -36,6 +36,12 @@ export function searchNotes(
   ];
 }
 
+/** The tools that are named by the calls which clients of other protocols have posted back. */
+export function postedCallsOf(history: InternalMessage[]): string[] {
+  const calls = history.flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
+  return [...new Set(calls.flatMap(({ id, function: called }) => (parseCallId(id) ? called.name : [])))];
+}
+
 /**
  * Clients of other protocols are shown the real tool, and post that back. The model is given such calls through
  * `use_tool`, or it would learn from them to call tools that are not on offer.
@@ -43,7 +49,7 @@ export function searchNotes(
 export function withCallsWrapped(
   history: InternalMessage[],
   { use }: ToolSearch,
-  deferred: DeferredTools,
+  deferred: { get(name: string): unknown },
 ): InternalMessage[] {
   const isShown = ({ id, function: called }: ToolCall) => parseCallId(id) && deferred.get(called.name);
   const wrapped = ({ function: called, ...call }: ToolCall): ToolCall => ({
