@@ -130,6 +130,10 @@ export const overviewSchema = plotted.extend({
 
 export const allRunsPageSchema = z.object({
   data: z.array(runListingSchema),
+  unreadable: z
+    .array(z.object({ id: z.string(), message: z.string() }))
+    .optional()
+    .describe('Runs that belong on this page, and that this node cannot load.'),
   next_cursor: z.string().nullable(),
   backfilling,
 });

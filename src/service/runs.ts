@@ -294,14 +294,9 @@ export class Runs {
     const { parent_run_id: parentId } = query;
     const ids = await (parentId === undefined ? this.#roots(caller, query) : this.#children(caller, parentId, query));
     const page = pageOf([...new Set(ids)].sort().reverse(), query.limit, (id) => id);
-    return { ...page, data: await this.listings(page.data) };
-  }
-
-  /** Of anyone's runs. */
-  async listings(ids: string[]): Promise<RunListing[]> {
-    const listings: RunListing[] = [];
-    for (const id of ids) listings.push(...(await this.#listingOf(id)));
-    return listings;
+    const data: RunListing[] = [];
+    for (const id of page.data) data.push(...(await this.listingOf(id)));
+    return { ...page, data };
   }
 
   async #roots(caller: Caller, query: ListQuery): Promise<string[]> {
@@ -336,8 +331,8 @@ export class Runs {
       .flatMap(({ id }) => (state.children?.get(id)?.call.hidden ? [] : id));
   }
 
-  /** Nothing, if the run has just been deleted. */
-  async #listingOf(id: string): Promise<RunListing[]> {
+  /** Of anyone's run. Nothing, if it has just been deleted. */
+  async listingOf(id: string): Promise<RunListing[]> {
     const { store, feeds } = this.#deps;
     const kept = feeds.peek(id)?.isDriven ? undefined : await store.listings.read(id);
     if (kept) return [kept];

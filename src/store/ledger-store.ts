@@ -58,8 +58,8 @@ export class LedgerStore {
   async backfill(): Promise<boolean> {
     const deadline = clock.monotonic() + BACKFILL_MS;
     const anyLeft = `SELECT 1 FROM runs WHERE ${IS_UNBOOKED} ORDER BY created_at DESC LIMIT 1`;
-    while ((await this.#database.all(anyLeft)).length > 0) {
-      if (clock.monotonic() > deadline) return false;
+    for (let batches = 0; (await this.#database.all(anyLeft)).length > 0; batches++) {
+      if (batches > 0 && clock.monotonic() > deadline) return false;
       await this.#transactions.attempt(LOCKS, backfillSome);
     }
     return true;

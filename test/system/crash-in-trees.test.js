@@ -120,4 +120,5 @@ test.each([
   }
   await store.close();
   expect(await api.get('/usage')).toMatchObject({ tokens_used: tokens, active_runs: 0 });
+  expect((await api.get('/admin/usage')).data).toMatchObject([{ runs: 4 * roots.length, total_tokens: tokens }]);
 });

@@ -68,6 +68,8 @@ describe('whichever commit loses its reply', () => {
       expect([effects(), ended.length, model.requests.length]).toEqual([times, times, 2 * times]);
       expect(await api.get('/usage')).toMatchObject({ tokens_used: 30 * times, tokens_reserved: 0, active_runs: 0 });
     });
+    const booked = { runs: ended.length, total_tokens: 30 * ended.length };
+    expect((await api.get('/admin/usage')).data).toMatchObject([booked]);
   });
 
   test('a run pauses, and goes on once', async () => {

@@ -3,6 +3,7 @@ import { pageOf } from '../../protocol/pages.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import type { RunListing } from '../../protocol/resources.ts';
 import type { AllRunsPage, AllRunsQuery } from '../../protocol/usage.ts';
+import { StoreError } from '../../store/database.ts';
 import type { Place } from '../../store/run-index.ts';
 import type { Dependencies, Runs } from '../runs.ts';
 import { logAccess } from './audit.ts';
@@ -21,7 +22,10 @@ export class RunList {
     const { store, logger } = this.#deps;
     const { limit, cursor, feedback, since = 0, until = Number.MAX_SAFE_INTEGER, ...filters } = query;
     const after = cursor === undefined ? undefined : parseCursor(cursor);
-    const isComplete = await store.ledger.backfill();
+    const isComplete = await store.ledger.backfill().catch((error) => {
+      // A list must work on a full disk too.
+      if (!(error instanceof StoreError)) throw error;
+    });
     const places = await store.runIndex.search({
       ...filters,
       scores: feedback === 'any' ? [1, -1] : feedback && [Number(feedback)],
@@ -30,10 +34,25 @@ export class RunList {
       limit: limit + 1,
     });
     const page = pageOf(places, limit, ({ createdAt, id }) => `${createdAt}-${id}`);
-    const data = await this.#runs.listings(page.data.map(({ id }) => id));
+    const { data, unreadable } = await this.#listings(page.data);
     for (const { owner, id } of data.filter(hasText))
       logAccess(logger, admin, { action: 'list_run', owner, run_id: id });
-    return { ...page, data, ...(!isComplete && { backfilling: true }) };
+    return { ...page, data, ...(unreadable.length > 0 && { unreadable }), ...(!isComplete && { backfilling: true }) };
+  }
+
+  /** One owner's run that this node cannot load must not take the list from everyone's. */
+  async #listings(places: Place[]) {
+    const data: RunListing[] = [];
+    const unreadable: { id: string; message: string }[] = [];
+    for (const { id } of places) {
+      try {
+        data.push(...(await this.#runs.listingOf(id)));
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        unreadable.push({ id, message: error.message });
+      }
+    }
+    return { data, unreadable };
   }
 }
 

@@ -105,6 +105,9 @@ async function expectWhole(original, { replies, events, paused, cut, tree }) {
   const model = await scriptedModel([{ text: 'Later' }]);
   const api = await serve(model, configFor(file));
   for (const [path, reply] of Object.entries(replies)) expect(await api.get(path)).toMatchObject(reply);
+  await expect.poll(async () => (await api.get('/admin/runs')).backfilling).toBeUndefined();
+  const failures = Object.values(replies).filter(({ status }) => status === 'failed');
+  expect((await api.get('/admin/runs?status=failed')).data).toMatchObject(failures.map(({ id }) => ({ id })));
   for (let had = 1; had < events.length; had++) {
     const rest = await (await api.follow(events.at(-1).data.run_id, events[had - 1].lastId)).end();
     expect(stepsAfter([...events.slice(0, had), ...rest.events])).toMatchObject(stepsAfter(events));
@@ -115,6 +118,10 @@ async function expectWhole(original, { replies, events, paused, cut, tree }) {
   expect(resumed.steps.at(-1)).toMatchObject({ name: 'gated', success: true });
   await api.chat({ conversation_id: 'c' });
   expect(model.sent(-1)).toMatch(/Be brief.*Edited/);
+  const runs = (await api.get('/runs?limit=100')).data;
+  expect((await api.get('/admin/usage')).data).toMatchObject([
+    { failed_runs: 1, total_tokens: runs.reduce((sum, { usage }) => sum + usage.total_tokens, 0) },
+  ]);
   if (!replies['/files']) return;
   await api.chat({ conversation_id: 'files' });
   expect(model.sent(-1)).toMatch(/base64,iVBOR.*In a document/);

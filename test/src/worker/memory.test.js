@@ -245,6 +245,8 @@ test('a run that is too large for the node holds up no other, and is given up wi
   const queued = await api.open({ conversation_id: 'c', if_busy: 'queue' });
   clock.advance(7 * MINUTE);
   expect((await queued.end()).content).toBe('ok');
+  expect((await api.get('/admin/usage')).data).toMatchObject([{ runs: 3, failed_runs: 1 }]);
+  expect(await api.get('/admin/runs')).toMatchObject({ data: [{}, {}], unreadable: [{ id: huge.runId }] });
   const roomy = await serve(model, { env });
   expect((await roomy.get(`/runs/${huge.runId}`)).error.code).toBe('too_large');
 });
