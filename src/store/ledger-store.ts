@@ -60,7 +60,7 @@ export class LedgerStore {
     const anyLeft = `SELECT 1 FROM runs WHERE ${IS_UNBOOKED} ORDER BY created_at DESC LIMIT 1`;
     for (let batches = 0; (await this.#database.all(anyLeft)).length > 0; batches++) {
       if (batches > 0 && clock.monotonic() > deadline) return false;
-      await this.#transactions.attempt(LOCKS, backfillSome);
+      await this.#transactions.repeatable(LOCKS, backfillSome);
     }
     return true;
   }
@@ -73,7 +73,7 @@ export class LedgerStore {
         BOOKINGS_PER_BATCH,
       );
       const last = batch.at(-1);
-      if (last) await this.#transactions.attempt(LOCKS, (sql) => sumUpTo(sql, last.id));
+      if (last) await this.#transactions.repeatable(LOCKS, (sql) => sumUpTo(sql, last.id));
       isFull = batch.length === BOOKINGS_PER_BATCH;
     }
   }

@@ -160,6 +160,8 @@ describe('while the database stays away', () => {
     const clock = testClock();
     const { api, link, effects } = await nodeBehindProxy();
     await api.chat({ message: 'gated', conversation_id: 'c' });
+    // This sums the pause into the ledger, so that the next commit is the request's.
+    await api.get('/admin/usage');
     link.cutAfterCommit();
     const request = api.post('/chat', { message: 'work', conversation_id: 'c', if_busy: 'interrupt' });
     const { status, body } = await outcomeOf(request, clock);
