@@ -15,8 +15,8 @@ export async function get(url) {
 }
 
 /** Calls one of a server's JSON routes. */
-export async function call({ url, agent }, method, path, body) {
-  const reply = await text(await send(url + path, { method, agent }, JSON.stringify(body)));
+export async function call({ url, agent, headers }, method, path, body) {
+  const reply = await text(await send(url + path, { method, agent, headers }, JSON.stringify(body)));
   return reply ? JSON.parse(reply) : undefined;
 }
 

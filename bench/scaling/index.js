@@ -1,5 +1,6 @@
 import { cpuCases } from './cpu.js';
 import { callbackMemory, flatMemory, pausedMemory } from './memory.js';
+import { millionOnPostgres, millionOnSqlite } from './million.js';
 import { conversationStorage, listedRuns, storedRuns } from './store.js';
 
 /**
@@ -23,4 +24,6 @@ export const scalingCases = [
   conversationStorage,
   storedRuns,
   listedRuns,
+  millionOnSqlite,
+  millionOnPostgres,
 ];
