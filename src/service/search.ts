@@ -18,8 +18,8 @@ import { excerptOf, searchForm } from '../support/search-text.ts';
 const MAX_CHARS = 32 * 2 ** 20;
 /** What reading a row counts as, however little it holds. */
 const ROW_CHARS = 256;
-/** A long message is compared in stretches, which overlap by more than any word of a query. */
-const STRETCH_CHARS = 16_000;
+/** Streams go on after each stretch of this much. Those of one message overlap by more than any word of a query. */
+const STRETCH_CHARS = 32_000;
 const OVERLAP_CHARS = 2000;
 
 export interface Found {
@@ -45,11 +45,13 @@ export async function search(
       const candidate = candidates.get(conversation);
       if (await candidate?.read(id, message)) open.delete(conversation);
       read += chars + ROW_CHARS;
+      if (read % STRETCH_CHARS < chars + ROW_CHARS) await nextTurn();
     }
     for (const candidate of candidates.values()) {
       const { conversation } = candidate;
       if (candidate.hasAllWords) {
         if (hits.length === limit) return { hits, next };
+        await nextTurn();
         hits.push({ conversation, match: candidate.match() });
       }
       next = placeOf(conversation);

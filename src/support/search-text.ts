@@ -4,10 +4,11 @@ import { head } from './text.ts';
  * What people leave out when they type: accents, the vowel signs of Hebrew and Arabic, Arabic's stretching line, and
  * what cannot be seen. The marks of other scripts, such as Devanagari's vowels, are part of the spelling.
  */
-const OPTIONAL = /[\u0300-\u036f]|(?=\p{M})[\u0591-\u06ed]|\u0640|\p{Default_Ignorable_Code_Point}/gu;
+const OPTIONAL = /[\u0300-\u036f\u0591-\u06ed](?<=\p{M}|\u0640)|\p{Default_Ignorable_Code_Point}/gu;
 
 /** Characters that Unicode does not take apart, with what is typed for them. */
 const TYPED_AS: Record<string, string> = {
+  ẞ: 'SS',
   Æ: 'AE',
   Œ: 'OE',
   Ø: 'O',
@@ -27,15 +28,14 @@ const TYPED_AS: Record<string, string> = {
   '\u0629': '\u0647', // Teh marbuta, as heh
 };
 const RETYPED = new RegExp(`[${Object.keys(TYPED_AS).join('')}]`, 'g');
-const NOT_ASCII = /[^\0-\x7f]+/g;
 
 /** The form in which a query and a text are compared. */
-export const searchForm = (text: string): string => text.replace(NOT_ASCII, plain).toUpperCase();
-
-function plain(letters: string): string {
-  // Through lower case, so that both ẞ and ß end as SS. Put together again, so that 하 does not find 한.
-  const bare = letters.normalize('NFKD').replace(OPTIONAL, '').toLowerCase().toUpperCase().normalize('NFC');
-  return bare.replace(RETYPED, (letter) => TYPED_AS[letter] ?? letter);
+export function searchForm(text: string): string {
+  const isAscii = Buffer.byteLength(text) === text.length;
+  if (isAscii) return text.toUpperCase();
+  // Put together again, so that 하 does not find 한.
+  const bare = text.normalize('NFKD').replace(OPTIONAL, '').normalize('NFC');
+  return bare.toUpperCase().replace(RETYPED, (letter) => TYPED_AS[letter] ?? letter);
 }
 
 /** In search form. Nothing in a query is an operator. */

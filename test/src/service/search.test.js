@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { search } from '../../../src/service/search.ts';
 import { as, KEYS } from '../../helpers/credentials.js';
+import { storeOfAnotherNode } from '../../helpers/other-node.js';
 import { call, spyTool } from '../../helpers/tools.js';
 import { world } from '../../helpers/world.js';
 
@@ -69,7 +71,7 @@ test("it finds nothing of another owner's, of tools, of thinking, or of what a h
 test('it pages through many conversations, and reads long ones and long messages to their end', async () => {
   const { api } = await world(() => ({ text: 'ok' }));
   const many = Array.from({ length: 40 }, (_, n) => [`c${n}`, n % 4 ? 'plain' : 'marked']);
-  await sayAll(api, { ...Object.fromEntries(many), large: `${'é'.repeat(15_997)}marked${' and on'.repeat(3000)}` });
+  await sayAll(api, { ...Object.fromEntries(many), large: `${'é'.repeat(31_997)}marked${' and on'.repeat(3000)}` });
   const messages = Array.from({ length: 301 }, (_, n) => ({ role: n % 2 ? 'assistant' : 'user', content: `m${n}.` }));
   await api.chat({ conversation_id: 'long', messages });
   await api.chat({ conversation_id: 'long', message: 'marked' });
@@ -85,4 +87,17 @@ test('it pages through many conversations, and reads long ones and long messages
   const listed = (await api.get('/conversations')).data.filter(({ title }) => title !== 'plain');
   expect(found.map(({ id }) => id)).toEqual(listed.map(({ id }) => id));
   expect(found.find(({ id }) => id === 'large').match.excerpt).toMatch(/^…é{30}marked and on .{100,130}…$/);
+});
+
+test('a search that has read its fill says where to go on', async () => {
+  const { url, store } = await storeOfAnotherNode();
+  const { api } = await world(() => ({ text: 'ok' }), { env: { DATABASE_URL: url } });
+  await sayAll(api, { oldest: 'marked' });
+  await sayAll(api, Object.fromEntries(Array.from({ length: 32 }, (_, n) => [`c${n}`, 'plain'])));
+  const after = (before) => search(store.conversations, 'local', ['MARKED'], { limit: 5, before, maxChars: 1 });
+  const first = await after();
+  expect(first).toEqual({ hits: [], next: expect.anything() });
+  expect(await after(first.next)).toEqual({
+    hits: [expect.objectContaining({ conversation: expect.objectContaining({ id: 'oldest' }) })],
+  });
 });
