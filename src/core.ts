@@ -130,6 +130,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const pauses = new Pauses(deps);
   const legs = new Legs(deps, runs, pauses);
   const connections = new Connections(deps, options.connectors, pauses);
+  const adminRuns = new AdminRuns(deps, memory);
   // First, since a run may end as soon as the worker has started.
   store.outbox.subscribe(options.webhooks.receivers);
   await worker.start();
@@ -152,9 +153,9 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     usage: new UsageReports(store.ledger),
     runList: new RunList(deps, runs),
     accounts: new Accounts(deps),
-    owners: new Owners({ ...deps, runs, files, connections }),
+    owners: new Owners({ ...deps, runs, files, connections, adminRuns }),
     connections,
-    adminRuns: new AdminRuns(deps, memory),
+    adminRuns,
     attention: new Attention(deps, loop.health, redact),
     catalog: new Catalog(deps),
     roles,

@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { adminRunSchema } from './admin.ts';
 import { connectionSchema } from './connections.ts';
 import { fileSchema } from './files.ts';
 import { messageSchema } from './messages.ts';
-import { conversationSchema, runRecordSchema } from './resources.ts';
+import { conversationSchema } from './resources.ts';
 import { usageRowSchema } from './usage.ts';
 
 export const EXPORT_VERSION = 1;
@@ -23,7 +24,7 @@ export const exportLineSchema = z
         z.object({ id: z.string(), conversation_id: z.string(), parent_id: z.string().nullable(), run_id: z.string() }),
       ),
     ),
-    line('run', runRecordSchema),
+    line('run', adminRunSchema.partial({ timeline: true })),
     line('file', fileSchema.extend({ created_at: z.iso.datetime() })),
     line('file_piece', z.object({ file_id: z.string(), offset: z.int(), base64: z.string() })),
     line('connection', connectionSchema),

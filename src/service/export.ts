@@ -9,6 +9,7 @@ import type { MessageLink, StoredConversation } from '../store/conversation-stor
 import type { StoredFile } from '../store/file-store.ts';
 import { clock } from '../support/clock.ts';
 import { nextTurn } from '../support/event-loop.ts';
+import type { AdminRuns } from './admin/runs.ts';
 import type { Connections } from './connections.ts';
 import { conversationOf } from './conversations.ts';
 import type { Files } from './files.ts';
@@ -18,35 +19,37 @@ import { UsageReports } from './usage.ts';
 const PAGE_ROWS = 100;
 const USAGE_ROWS = 5000;
 
+export type Sources = Dependencies & { files: Files; connections: Connections; adminRuns: AdminRuns };
+
 /** What the reader of an export may see. */
-export interface View {
+interface View {
   message(kept: InternalMessage): Message;
-  run(feed: Feed): RunRecord | undefined;
+  run(feed: Feed, sources: Sources): Promise<RunRecord | undefined>;
   /** Of a file that no exported line has named. */
   hasFile(file: StoredFile): boolean;
 }
 
 export const OWNERS_VIEW: View = {
   message: forCaller,
-  run: (feed) => (feed.state.parent?.hidden ? undefined : feed.record()),
+  run: async (feed) => (feed.state.parent?.hidden ? undefined : feed.record()),
   // One that is not listed may be a hidden tool's.
   hasFile: ({ isListed }) => isListed,
 };
 
 export const ADMINS_VIEW: View = {
   message: ({ private: _, ...message }) => message,
-  run: (feed) => feed.record(),
+  run: (feed, { adminRuns }) => adminRuns.inFull(feed.state.id),
   hasFile: () => true,
 };
 
 /** All that one owner has, a line at a time. Nothing is read from the store until its line is asked for. */
 export class Export implements AsyncIterable<ExportLine> {
-  readonly #deps: Dependencies & { files: Files; connections: Connections };
+  readonly #deps: Sources;
   readonly #owner: string;
   readonly #view: View;
   readonly #namedFiles = new Set<string>();
 
-  constructor(deps: Dependencies & { files: Files; connections: Connections }, owner: string, view: View) {
+  constructor(deps: Sources, owner: string, view: View) {
     this.#deps = deps;
     this.#owner = owner;
     this.#view = view;
@@ -85,7 +88,7 @@ export class Export implements AsyncIterable<ExportLine> {
   async *#runs(): AsyncGenerator<ExportLine> {
     const { store, feeds } = this.#deps;
     for await (const id of paged((last?: string) => store.runs.ofOwner(this.#owner, PAGE_ROWS, last))) {
-      const [record] = await feeds.viewEach([id], this.#view.run);
+      const [record] = await feeds.viewEach([id], (feed) => this.#view.run(feed, this.#deps));
       if (record) yield { type: 'run', data: await store.feedback.addTo(record) };
     }
   }

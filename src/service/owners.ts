@@ -1,12 +1,10 @@
 import type { Caller } from '../policy/caller.ts';
 import type { ExportLine, ExportOptions } from '../protocol/export.ts';
 import { logAccess } from './admin/audit.ts';
-import type { Connections } from './connections.ts';
-import { ADMINS_VIEW, Export, OWNERS_VIEW } from './export.ts';
-import type { Files } from './files.ts';
-import type { Dependencies, Runs } from './runs.ts';
+import { ADMINS_VIEW, Export, OWNERS_VIEW, type Sources } from './export.ts';
+import type { Runs } from './runs.ts';
 
-type Needs = Dependencies & { runs: Runs; files: Files; connections: Connections };
+type Needs = Sources & { runs: Runs };
 
 /** Exporting and deleting all that an owner has, at their own wish or an admin's. */
 export class Owners {

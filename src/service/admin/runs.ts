@@ -43,6 +43,11 @@ export class AdminRuns {
     });
   }
 
+  /** For a caller that has logged the access itself. */
+  inFull(id: string): Promise<AdminRun> {
+    return this.#withLog(id, inFull);
+  }
+
   /** The call has a slot for the bytes of each of its files. */
   modelCall(
     admin: Caller,

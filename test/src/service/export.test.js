@@ -98,6 +98,7 @@ test("what the API hides from an owner is only in an admin's export", async () =
 
   const all = await exported(sue, '/admin/owners/ann/export');
   expect(JSON.stringify(dataOf(all, 'message'))).toMatch(/secret argument.*secret result/);
+  expect(JSON.stringify(dataOf(all, 'run')[0].steps)).toMatch(/secret argument.*secret result/);
   expect(dataOf(all, 'run')[1].input).toEqual([{ role: 'user', content: 'secret task' }]);
   expect(contents(all).sort()).toEqual(['open picture', 'secret file', 'secret result picture']);
 });
