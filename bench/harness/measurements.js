@@ -1,13 +1,13 @@
 // The ways to load a server. Each returns its figures for one round.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
 import { textOf } from '../provider/script.js';
 import { chat, get } from './client.js';
 import { median } from './median.js';
 
 // Stays below Node's default listen backlog, past which connections wait for the kernel to try again.
 const OPENING_AT_ONCE = 100;
-const HEALTH_INTERVAL_MS = 50;
 
 /**
  * Calls `task` `runs` times in all, from clients that each start the next when the last has ended.
@@ -67,21 +67,15 @@ export async function memoryPerStream(server, load) {
 }
 
 export async function slowestHealthCheck(server, load) {
-  let streaming = true;
-  let slowest = 0;
-  const watchHealth = async () => {
-    while (streaming) {
-      const askedAt = performance.now();
-      await get(`${server.url}/health`);
-      slowest = Math.max(slowest, performance.now() - askedAt);
-      await sleep(HEALTH_INTERVAL_MS);
-    }
-  };
-  const streams = withOpenStreams(server, load).finally(() => {
-    streaming = false;
-  });
-  await Promise.all([streams, watchHealth()]);
-  return { 'All finish; slowest `/health` (ms)': slowest };
+  const watcher = new Worker(new URL('./health-watcher.js', import.meta.url), { workerData: `${server.url}/health` });
+  try {
+    await once(watcher, 'message');
+    const streams = withOpenStreams(server, load).then(() => watcher.postMessage('stop'));
+    const [[slowest]] = await Promise.all([once(watcher, 'message'), streams]);
+    return { 'All finish; slowest `/health` (ms)': slowest };
+  } finally {
+    await watcher.terminate();
+  }
 }
 
 /** Opens the streams, calls `whileOpen` when the provider holds them all, then lets them finish. */
