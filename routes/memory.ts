@@ -14,13 +14,9 @@ const STALL_CHECK_MS = 15_000;
 /** A part of the node's memory that is given back when the response is over, and cannot grow after that. */
 export function holdUntilClosed({ raw: response }: FastifyReply, memory: Memory): Hold {
   const hold = memory.hold();
-  response.once('close', () => hold.resize(0));
-  return {
-    get bytes() {
-      return hold.bytes;
-    },
-    resize: (bytes) => hold.resize(response.closed || response.destroyed ? 0 : bytes),
-  };
+  if (response.closed || response.destroyed) hold.close();
+  else response.on('close', () => hold.close());
+  return hold;
 }
 
 /** A large reply stays in memory until its caller has read it. Only a read can be refused so late: it has changed nothing. */

@@ -81,9 +81,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (!this.#pendingOutcome) this.#hangUp();
   }
 
-  onResponseStart(_: Controller, status: number, headers: IncomingHttpHeaders): void {
+  onResponseStart(controller: Controller, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
     this.#unsentBody.length = 0;
+    // They are views of the socket's whole first read, which would stay for as long as the answer streams.
+    controller.rawHeaders = null;
     const requestId = headers['x-request-id'] ?? headers['request-id'] ?? headers['apim-request-id'];
     if (requestId) this.#sink.requestId(String(requestId));
     const isEventStream = status < 300 && headers['content-type']?.includes('text/event-stream');

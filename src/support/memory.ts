@@ -1,4 +1,5 @@
 import { getHeapStatistics } from 'node:v8';
+import { isObject } from './json.ts';
 
 export const MEGABYTE = 2 ** 20;
 
@@ -16,7 +17,8 @@ export function weightOf(value: unknown): number {
     return VALUE_BYTES + (bytes === value.length ? bytes : Math.max(bytes, 2 * value.length));
   }
   let weight = VALUE_BYTES;
-  if (typeof value === 'object' && value !== null) for (const inner of Object.values(value)) weight += weightOf(inner);
+  if (Array.isArray(value)) for (const inner of value) weight += weightOf(inner);
+  else if (isObject(value)) for (const key in value) weight += weightOf(value[key]);
   return weight;
 }
 
@@ -31,10 +33,38 @@ export function defaultMemoryLimit(): number {
 }
 
 /** A part of the budget, which its owner keeps in step with what it holds. */
-export interface Hold {
-  readonly bytes: number;
+export class Hold {
+  readonly #totals: Totals;
+  #bytes = 0;
+  #isClosed = false;
+
+  constructor(totals: Totals) {
+    this.#totals = totals;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
+  }
+
   /** It never refuses, so ask for room first. With 0, all is given back. */
-  resize(bytes: number): void;
+  resize(bytes: number): void {
+    if (this.#isClosed) return;
+    this.#totals.used += bytes - this.#bytes;
+    this.#totals.holds += Math.sign(bytes) - Math.sign(this.#bytes);
+    this.#bytes = bytes;
+  }
+
+  /** Gives all back for good: what it was held for is over, so nobody would give back any more. */
+  close(): void {
+    this.resize(0);
+    this.#isClosed = true;
+  }
+}
+
+interface Totals {
+  used: number;
+  /** How many are not empty. */
+  holds: number;
 }
 
 /** Counts the bytes that a node holds for requests, runs and readers. */
@@ -44,8 +74,7 @@ export class Memory {
   readonly maxInput: number;
   /** The most that a run's log may grow to. With its history, it then still fits an empty node. */
   readonly maxLog: number;
-  #used = 0;
-  #holds = 0;
+  readonly #totals: Totals = { used: 0, holds: 0 };
 
   constructor(limit: number) {
     this.limit = limit;
@@ -54,38 +83,31 @@ export class Memory {
   }
 
   get used(): number {
-    return this.#used;
+    return this.#totals.used;
   }
 
   /** Whatever comes in must leave as much room again, so large things can never keep small ones out. */
   hasRoomFor(bytes: number): boolean {
-    return this.#used + bytes + Math.min(bytes, this.maxInput) <= this.limit;
+    return this.used + bytes + Math.min(bytes, this.maxInput) <= this.limit;
   }
 
   /** The largest runs no longer fit. */
   get isShort(): boolean {
-    return this.#used > this.maxInput;
+    return this.used > this.maxInput;
   }
 
   /** The laxer test, for work that this node has accepted and whose caller is waiting. */
   get isFull(): boolean {
-    return this.#used >= this.limit;
+    return this.used >= this.limit;
   }
 
   /** The node holds far too much, and this is one of the larger parts. */
   mustGiveWay({ bytes }: Hold): boolean {
-    return this.#used > this.limit * OVERFULL && bytes * this.#holds >= this.#used;
+    return this.used > this.limit * OVERFULL && bytes * this.#totals.holds >= this.used;
   }
 
   hold(bytes = 0): Hold {
-    const hold = {
-      bytes: 0,
-      resize: (to: number) => {
-        this.#used += to - hold.bytes;
-        this.#holds += Math.sign(to) - Math.sign(hold.bytes);
-        hold.bytes = to;
-      },
-    };
+    const hold = new Hold(this.#totals);
     hold.resize(bytes);
     return hold;
   }
