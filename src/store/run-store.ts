@@ -86,18 +86,9 @@ export class RunStore {
   async append(append: Append): Promise<AppendResult> {
     if (append.settles) return this.#settle(append, append.settles, this.#outbox.prepare(append.runId, append.settles));
     if (append.mail) return this.#appendWithMail(append, append.mail);
-    const written = await this.#database.run(
-      `INSERT INTO log (run_id, position, entries)
-       SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${this.#database.forUpdate}
-       ON CONFLICT (run_id, position) DO UPDATE SET entries = excluded.entries`,
-      append.row,
-      JSON.stringify(append.entries),
-      append.runId,
-      append.epoch,
-    );
-    if (written && append.listing)
-      await writeListing(this.#database, { rows: append.row + 1, listing: append.listing });
-    return written ? 'written' : 'fenced';
+    // With one writer, a row and its listing share a commit. With many, no lock is held between two statements.
+    if (append.listing && !this.#database.forUpdate) return this.#database.transaction((sql) => writeRow(sql, append));
+    return writeRow(this.#database, append);
   }
 
   /** `undefined` if there is no such run. */
@@ -278,6 +269,20 @@ export class RunStore {
 }
 
 const locksFor = (mail: Mail | undefined): Locks => (mail ? { row: ['runs', mail.rootId] } : {});
+
+async function writeRow(sql: Sql, { runId, epoch, row, entries, listing }: Append): Promise<AppendResult> {
+  const written = await sql.run(
+    `INSERT INTO log (run_id, position, entries)
+     SELECT id, ?, ? FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}
+     ON CONFLICT (run_id, position) DO UPDATE SET entries = excluded.entries`,
+    row,
+    JSON.stringify(entries),
+    runId,
+    epoch,
+  );
+  if (written && listing) await writeListing(sql, { rows: row + 1, listing });
+  return written ? 'written' : 'fenced';
+}
 
 async function isLogged(sql: Sql, runId: string, row: number, json: string): Promise<boolean> {
   const found = await sql.all('SELECT 1 FROM log WHERE run_id = ? AND position = ? AND entries = ?', runId, row, json);

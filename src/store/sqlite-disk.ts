@@ -1,5 +1,6 @@
 import { statfsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { clock } from '../support/clock.ts';
 import { StoreError } from './database.ts';
 import type { Connection, Statement } from './sqlite-driver.ts';
 
@@ -7,6 +8,9 @@ import type { Connection, Statement } from './sqlite-driver.ts';
 const RESERVE_BYTES = 1.5 * 2 ** 20;
 /** The write-ahead log may take 4 MB before SQLite empties it, and the database then as much again. */
 const TIGHT_BYTES = 8 * 2 ** 20;
+/** More than can be written between two looks at the disk. With this much free, no transaction is measured. */
+const AMPLE_BYTES = 2 ** 30;
+const LOOK_EVERY_MS = 100;
 
 /**
  * Stops the database just short of filling its disk. New pages go to the write-ahead log first, and need their room a
@@ -20,6 +24,7 @@ export class DiskGuard {
   #bytesAtStart = 0;
   #bytes = 0;
   #isTight = false;
+  #ampleUntil = 0;
 
   constructor(path: string, connection: Connection) {
     this.#path = resolve(path);
@@ -29,11 +34,16 @@ export class DiskGuard {
   }
 
   afterBegin(): void {
+    if (clock.monotonic() < this.#ampleUntil) return;
     this.#bytes = this.#bytesAtStart = this.#size();
+    if (this.#largestSize() - this.#bytes < AMPLE_BYTES) return;
+    this.#ampleUntil = clock.monotonic() + LOOK_EVERY_MS;
+    this.#isTight = false;
   }
 
   /** Throws if the last piece of work in the transaction has made the database too large. */
   check(): void {
+    if (clock.monotonic() < this.#ampleUntil) return;
     const before = this.#bytes;
     this.#bytes = this.#size();
     // Work that leaves pages free is a delete.
