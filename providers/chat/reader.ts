@@ -6,7 +6,7 @@ import type { Quirks } from '../quirks.ts';
 import { asCount, asList, asObject, asText } from '../shared/loose-json.ts';
 import { citationOf } from '../shared/sources.ts';
 import { CallAssembler } from './calls.ts';
-import { plainTextOf } from './plain-text.ts';
+import { plainDeltaOf } from './plain-delta.ts';
 import { ReasoningCollector } from './reasoning.ts';
 import { ThinkTagSplitter } from './think-tags.ts';
 
@@ -32,9 +32,14 @@ export class ChatReader implements AnswerReader {
   }
 
   skim(data: string): boolean {
-    const text = plainTextOf(data);
-    if (text) this.#content.push(text);
-    return text !== undefined;
+    const delta = plainDeltaOf(data);
+    if (!delta) return false;
+    if (delta.call === undefined) this.#content.push(delta.text);
+    else {
+      this.#sink.alive();
+      this.#readCall({ index: delta.call, function: { arguments: delta.text } });
+    }
+    return true;
   }
 
   read(chunk: Readonly<JsonObject>, data: string): void {
@@ -88,11 +93,13 @@ export class ChatReader implements AnswerReader {
     // Some servers send arguments as an object, whose numbers have by now been rounded.
     const hasObject = isObject(asObject(asObject(fragments[0]).function).arguments);
     const exact = hasObject && valueAt(tryParseExact(data), ['choices', '0', 'delta', 'tool_calls']);
-    for (const fragment of Array.isArray(exact) ? exact : fragments) {
-      this.#content.flush();
-      this.#calls ??= new CallAssembler(this.#sink);
-      this.#calls.read(asObject(fragment));
-    }
+    for (const fragment of Array.isArray(exact) ? exact : fragments) this.#readCall(asObject(fragment));
+  }
+
+  #readCall(fragment: Readonly<JsonObject>): void {
+    this.#content.flush();
+    this.#calls ??= new CallAssembler(this.#sink);
+    this.#calls.read(fragment);
   }
 
   #readAnnotations(annotations: readonly unknown[]): void {

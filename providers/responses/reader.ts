@@ -34,6 +34,13 @@ export class ResponsesReader implements AnswerReader {
     this.#hostedTools = hostedTools;
   }
 
+  /** These two only repeat the request's settings, with all its tools. */
+  skim(data: string): boolean {
+    const isOpening = /^\{"type":"response\.(created|in_progress)"/.test(data);
+    if (isOpening) this.#sink.alive();
+    return isOpening;
+  }
+
   read(event: Readonly<JsonObject>): void {
     switch (event.type) {
       case 'response.output_text.delta':

@@ -2,6 +2,7 @@ import { type Content, type Message, textOf } from '../protocol/messages.ts';
 import { stringifyExact } from '../support/exact-json.ts';
 import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
 import { objectWithin } from '../support/json-wrapping.ts';
+import { cachedByObject } from '../support/once.ts';
 import type { ModelCall, ModelMessage, ModelPart, ResultMessage } from './provider.ts';
 import type { ToolAliases } from './tool-aliases.ts';
 
@@ -50,7 +51,7 @@ export function modelView(
     const answers: ResultMessage[] = [];
     for (const { id: postedId, function: called } of message.tool_calls ?? []) {
       const id = unusedId(/^[\w-]{1,40}$/.test(postedId) ? postedId : '', usedIds);
-      calls.push({ id, name: aliases.aliasOf(called.name), arguments: objectJson(called.arguments) });
+      calls.push({ id, name: aliases.aliasOf(called.name), arguments: argumentsOf(called) });
       const result = results.get(postedId)?.shift();
       if (result) paired.add(result);
       answers.push(resultMessage(id, result?.content ?? 'No result was recorded for this call.'));
@@ -87,6 +88,9 @@ export function unusedId(wanted: string, used: Set<string>): string {
   used.add(id);
   return id;
 }
+
+/** So that a call's arguments, which may be a whole file, are not parsed again for every prompt. */
+const argumentsOf = cachedByObject((called: { arguments: string }) => objectJson(called.arguments));
 
 /** Arguments as every API takes them back: wrapped ones are unwrapped, and broken ones become an empty object. */
 export function objectJson(written: string): string {

@@ -1,5 +1,6 @@
 import type { Inspection } from '../documents/inspect.ts';
 import { type Attachment, attachmentsOf, type Message, textOf } from '../protocol/messages.ts';
+import { cachedByObject } from '../support/once.ts';
 import type { ModelMessage, ModelRequest, ModelTool } from './provider.ts';
 
 // Rough counts, for where the provider has given none.
@@ -25,13 +26,10 @@ export function estimatePrompt({ system, tools, messages }: ModelRequest): numbe
   return estimateText(system ?? '') + sum(tools, estimateTool) + sum(messages, estimateModelMessage);
 }
 
-const schemaSizes = new WeakMap<object, number>();
+const estimateSchema = cachedByObject((schema: object) => estimateText(JSON.stringify(schema)));
 
-export function estimateTool({ name, description, parameters }: ModelTool): number {
-  const schemaSize = schemaSizes.get(parameters) ?? estimateText(JSON.stringify(parameters));
-  schemaSizes.set(parameters, schemaSize);
-  return estimateText(name + description) + schemaSize;
-}
+export const estimateTool = ({ name, description, parameters }: ModelTool): number =>
+  estimateText(name + description) + estimateSchema(parameters);
 
 type FileFacts = Pick<Inspection, 'kind' | 'pages'> & { size: number; textBytes?: number };
 
@@ -44,13 +42,15 @@ export function estimateFile({ kind, size, pages = Math.ceil(size / BYTES_PER_PA
 
 export const estimateAttachment = ({ stored }: Attachment): number => stored?.tokens ?? TOKENS_PER_IMAGE;
 
-export function estimateMessage(message: Message): number {
+/** The whole history is counted at every model call. */
+export const estimateMessage = cachedByObject((message: Message): number => {
   const calls = (message.role === 'assistant' && message.tool_calls) || [];
   return estimate([textOf(message.content), ...calls.map((call) => call.function.arguments)], attachmentsOf(message));
-}
+});
 
 function estimateModelMessage(message: ModelMessage): number {
-  if (message.role === 'user') return estimateMessage({ role: 'user', content: message.parts });
+  if (message.role === 'user')
+    return estimate([textOf(message.parts)], attachmentsOf({ role: 'user', content: message.parts }));
   if (message.role === 'tool') return estimate([message.text], message.media);
   return estimate([message.text, ...message.calls.map((call) => call.arguments)], []);
 }

@@ -6,3 +6,12 @@ export function once<Value>(make: () => Value): () => Value {
     return value;
   };
 }
+
+/** Works each object's result out once, and keeps it for as long as the object lives. The object must not change. */
+export function cachedByObject<Key extends object, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new WeakMap<Key, Result>();
+  return (key) => {
+    if (!results.has(key)) results.set(key, compute(key));
+    return results.get(key) as Result;
+  };
+}

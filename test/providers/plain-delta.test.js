@@ -1,18 +1,23 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { plainTextOf } from '../../providers/chat/plain-text.ts';
+import { plainDeltaOf } from '../../providers/chat/plain-delta.ts';
 
 const sometimes = (fields) => fc.record(fields, { requiredKeys: [] });
 const rarely = (...values) =>
   fc.oneof({ weight: 6, arbitrary: fc.constant(undefined) }, fc.constantFrom(null, ...values));
 const text = fc.oneof(fc.constantFrom('Hi', ' ь🌍', '', '"},"x":{"', '\n'), fc.string());
 
+const fragment = fc.record({
+  index: fc.nat(12),
+  id: rarely('call_1'),
+  function: fc.record({ name: rarely('work'), arguments: text }),
+});
 const delta = fc.record({
   role: rarely('assistant'),
-  content: text,
+  content: fc.option(text, { freq: 2 }),
   reasoning: rarely('Hm'),
   refusal: rarely('No'),
-  tool_calls: rarely([{}]),
+  tool_calls: fc.option(fc.array(fragment, { minLength: 1, maxLength: 2 }), { freq: 2, nil: undefined }),
 });
 const choice = fc.record({ index: fc.constant(0), delta, finish_reason: rarely('stop'), error: rarely('Oops') });
 const chunk = fc
@@ -23,12 +28,14 @@ const chunk = fc
   )
   .map(([before, only, after]) => ({ ...before, choices: [only], ...after }));
 
-test('a chunk is taken for plain text only where parsing it would find nothing else', () => {
+test('a chunk is taken for a plain delta only where parsing it would find nothing else', () => {
   const skimmed = fc
-    .sample(chunk, { seed: 1, numRuns: 3000 })
-    .filter((each) => plainTextOf(JSON.stringify(each)) !== undefined);
-  expect(skimmed.length).toBeGreaterThan(300);
-  for (const each of skimmed) {
+    .sample(chunk, { seed: 1, numRuns: 5000 })
+    .map((each) => [each, plainDeltaOf(JSON.stringify(each))])
+    .filter(([, plain]) => plain);
+  expect(skimmed.filter(([, { call }]) => call === undefined).length).toBeGreaterThan(100);
+  expect(skimmed.filter(([, { call }]) => call !== undefined).length).toBeGreaterThan(50);
+  for (const [each, { text, call }] of skimmed) {
     const [{ delta: said, finish_reason, error }] = each.choices;
     const others = [
       each.usage,
@@ -38,8 +45,15 @@ test('a chunk is taken for plain text only where parsing it would find nothing e
       error,
       said.reasoning,
       said.refusal,
-      said.tool_calls,
     ];
-    expect([plainTextOf(JSON.stringify(each)), others.filter(Boolean)]).toEqual([said.content, []]);
+    expect(others.filter(Boolean)).toEqual([]);
+    expect([said.content, said.tool_calls]).toEqual(
+      call === undefined ? [text, undefined] : [null, [{ index: call, function: { arguments: text } }]],
+    );
   }
+});
+
+test('a broken escape is left to the parser', () => {
+  const chunkWith = (text) => `{"choices":[{"delta":{"content":"${text}"}}]}`;
+  expect([plainDeltaOf(chunkWith('\\u00e9')), plainDeltaOf(chunkWith('\\u00'))]).toEqual([{ text: 'é' }, undefined]);
 });
