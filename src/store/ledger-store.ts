@@ -18,7 +18,7 @@ import {
 import type { Locks, Transactions } from './transactions.ts';
 
 // SQLite works on the main thread, so each of these is as much as one statement or transaction may take on.
-const BOOKINGS_PER_BATCH = 50;
+const BOOKINGS_PER_BATCH = 32;
 const ROWS_PER_BATCH = 200;
 const ROWS_PER_PAGE = 1000;
 const BACKFILL_MS = 200;

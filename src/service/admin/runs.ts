@@ -39,7 +39,7 @@ export class AdminRuns {
   read(admin: Caller, id: string): Promise<AdminRun> {
     return this.#withLog(id, (log) => {
       logAccess(this.#deps.logger, admin, { action: 'read_run', owner: log.start.owner, run_id: id });
-      return inFull(log);
+      return this.#deps.store.feedback.addTo(inFull(log));
     });
   }
 

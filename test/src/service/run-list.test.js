@@ -85,19 +85,22 @@ describe('feedback', () => {
   test('is returned wherever its run is, until it is replaced or taken back', async () => {
     const { api } = await world([{ calls: [call('current_time')] }, { text: 'ok' }]);
     const { run_id: id } = await api.chat({ conversation_id: 'c', step_mode: true });
-    const { runs, conversations } = createClient({ baseUrl: api.url });
+    const { runs, conversations, admin } = createClient({ baseUrl: api.url });
     const everywhere = async () =>
-      [await runs.get(id), (await runs.list()).data[0], (await conversations.runs('c')).data[0]].map(
-        ({ feedback }) => feedback,
-      );
+      [
+        await runs.get(id),
+        (await runs.list()).data[0],
+        (await conversations.runs('c')).data[0],
+        await admin.runs.get(id),
+      ].map(({ feedback }) => feedback);
     const first = { score: -1, comment: '<b>\u0000\ud800' };
     expect(await runs.setFeedback(id, first)).toEqual(first);
     await api.cancel(id);
-    expect(await everywhere()).toEqual([first, first, first]);
+    expect(await everywhere()).toEqual(Array(4).fill(first));
     await runs.setFeedback(id, { score: 1, comment: null });
-    expect(await everywhere()).toEqual(Array(3).fill({ score: 1 }));
+    expect(await everywhere()).toEqual(Array(4).fill({ score: 1 }));
     await runs.deleteFeedback(id);
-    expect(await everywhere()).toEqual([undefined, undefined, undefined]);
+    expect(await everywhere()).toEqual(Array(4).fill(undefined));
     expect((await api.get('/admin/runs?feedback=any')).data).toEqual([]);
   });
 
