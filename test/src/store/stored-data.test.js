@@ -105,6 +105,10 @@ async function expectWhole(original, { replies, events, paused, cut, tree }) {
   const model = await scriptedModel([{ text: 'Later' }]);
   const api = await serve(model, configFor(file));
   for (const [path, reply] of Object.entries(replies)) expect(await api.get(path)).toMatchObject(reply);
+  expect((await api.get('/conversations?q=edited+wit')).data).toMatchObject([{ id: 'c' }]);
+  const exported = (await api.get('/owner/export')).trim().split('\n').map(JSON.parse);
+  const runIds = Object.values(replies).flatMap(({ run_id }) => run_id ?? []);
+  expect(exported.map(({ type, data }) => data.id ?? type)).toEqual(expect.arrayContaining([...runIds, 'c', 'end']));
   await expect.poll(async () => (await api.get('/admin/runs')).backfilling).toBeUndefined();
   const failures = Object.values(replies).filter(({ status }) => status === 'failed');
   expect((await api.get('/admin/runs?status=failed')).data).toMatchObject(failures.map(({ id }) => ({ id })));
