@@ -19,6 +19,9 @@ const MARK = 'zanzibar';
 /** Their rows last only while something is under way, or are nobody's. */
 const NOT_FILLED = ['trash', 'erasures', 'ledger_queue', 'signing_keys'];
 
+/** They keep what is the operator's, sums without a name, and for two minutes the hashes of requests. */
+const KEPT = ['definitions', 'signing_keys', 'ledger', 'recent_requests'];
+
 async function tablesWhere({ database }, holds) {
   const found = [];
   const asText = (value) => (value instanceof Uint8Array ? Buffer.from(value).toString('latin1') : value);
@@ -86,7 +89,7 @@ test("an erased owner's runs are stopped, and no table or file has their name or
   const { data: usage } = await ann.get('/admin/usage?group_by=owner');
   expect(usage).toMatchObject([{ owner: null, cancelled_runs: used.cancelled_runs + 5 }]);
   expect(usage[0].total_tokens).toBeGreaterThanOrEqual(used.total_tokens);
-  expect(await tablesWhere(store, (rows) => rows.length > 0)).toEqual(['recent_requests', 'signing_keys', 'ledger']);
+  expect([...(await emptyTables(store)), ...KEPT]).toEqual(expect.arrayContaining(Object.keys(TABLES)));
   await expect.poll(() => filesWithMark(store)).toEqual([]);
 });
 
