@@ -258,6 +258,11 @@ export class ActiveRun {
     this.#interrupt();
   }
 
+  /** The store has another epoch. That may be the work of this driver's own settlement, which finds out for itself. */
+  noteClaimEnded(): void {
+    if (!this.#settling) this.abandon();
+  }
+
   throwIfLost(): void {
     if (this.#lost) throw this.#lost.error;
   }

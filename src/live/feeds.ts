@@ -17,6 +17,8 @@ const fromNewerRelease = (): Refusal =>
 /** The runs that someone in this process is writing or reading, each in memory once. */
 export class Feeds implements FeedKeeper {
   onFollowed: FeedKeeper['onFollowed'] = () => {};
+  /** Whether the store has left behind a feed that was being driven. By then its driver has gone. */
+  isOutdated: (feed: Feed) => Promise<boolean> = async () => false;
   readonly #feeds = new Map<string, Feed>();
   /** The runs that are on their way from the store. These promises never reject. */
   readonly #loading = new Map<string, Promise<unknown>>();
@@ -30,20 +32,28 @@ export class Feeds implements FeedKeeper {
     this.#memory = memory;
   }
 
-  /** Lends out a run's feed, brought up to date. It refuses to load one for which there is no room, unless room has been made. */
+  /**
+   * Lends out a run's feed, brought up to date. It refuses to load one for which there is no room, unless room has been
+   * made. Work that refuses may be done again.
+   */
   async use<T>(id: string, work: (feed: Feed) => T | Promise<T>, { hasRoom = false } = {}): Promise<T> {
     while (this.#loading.has(id)) await this.#loading.get(id);
     const known = this.#feeds.get(id);
     known?.hold();
     const feed = known ?? (await this.#loadOnce(id, hasRoom));
+    const wasDriven = feed.isDriven;
     try {
       if (known && !(await this.refresh(feed))) throw noSuchRun(id);
       if (this.#unknown.has(id)) throw fromNewerRelease();
       if (this.#closed) feed.break();
       return await work(feed);
+    } catch (error) {
+      // A driver goes by its memory, and may not know yet that the run has paused, or has gone on elsewhere.
+      if (!(wasDriven && error instanceof Refusal && (await this.isOutdated(feed)))) throw error;
     } finally {
       feed.release();
     }
+    return this.use(id, work, { hasRoom });
   }
 
   /** Lends out a copy of a run as it stood at an earlier pause, which is at this position. */

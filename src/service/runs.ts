@@ -29,7 +29,7 @@ import type { ChatRequest, ClientTool, RunSettings } from '../protocol/chat-requ
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
-import { handedOver, Refusal } from '../protocol/refusal.ts';
+import { Refusal } from '../protocol/refusal.ts';
 import type { Feedback, RunListing, RunRecord } from '../protocol/resources.ts';
 import type { NewRun } from '../store/admission.ts';
 import { retryWhileUnavailable, StoreError } from '../store/database.ts';
@@ -247,11 +247,8 @@ export class Runs {
       this.#deps.feeds,
       caller,
       id,
-      async (feed) => {
+      (feed) => {
         if ((options.after ?? 0) > feed.state.changes.length) {
-          // A node that was frozen may not know yet that another has taken the run further.
-          const unread = await this.#deps.store.runs.readLog(id, feed.rows);
-          if (unread?.rows.length) throw handedOver(id);
           throw new Refusal(
             'invalid_request',
             'Last-Event-ID is ahead of this run. Leave it out to read from the start.',

@@ -151,6 +151,19 @@ export class LeaseStore {
     );
   }
 
+  async epochOf(runId: string): Promise<number | undefined> {
+    return (await this.#database.all<{ epoch: number }>('SELECT epoch FROM runs WHERE id = ?', runId))[0]?.epoch;
+  }
+
+  /** The epoch of each run that is a node's. */
+  async heldBy(node: string): Promise<Map<string, number>> {
+    const runs = await this.#database.all<{ id: string; epoch: number }>(
+      `SELECT id, epoch FROM runs WHERE status = 'running' AND node = ?`,
+      node,
+    );
+    return new Map(runs.map(({ id, epoch }) => [id, epoch]));
+  }
+
   /** How much has been posted to each of a node's runs that has had any post. */
   inboxes(node: string): Promise<{ id: string; posted: number }[]> {
     return this.#database.all(

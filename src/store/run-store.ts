@@ -84,11 +84,12 @@ export class RunStore {
 
   /** Safe to repeat when its outcome is unknown. */
   async append(append: Append): Promise<AppendResult> {
-    if (append.settles) return this.#settle(append, append.settles, this.#outbox.prepare(append.runId, append.settles));
-    if (append.mail) return this.#appendWithMail(append, append.mail);
-    // With one writer, a row and its listing share a commit. With many, no lock is held between two statements.
-    if (append.listing && !this.#database.forUpdate) return this.#database.transaction((sql) => writeRow(sql, append));
-    return writeRow(this.#database, append);
+    const { runId } = append;
+    const result = await this.#write(append);
+    // A delete fences too, and its signal may come later or never. Readers must not be told that the run goes on.
+    if (result === 'fenced' && (await this.#database.all('SELECT 1 FROM runs WHERE id = ?', runId)).length === 0)
+      this.#signals.receive({ type: 'deleted', runId });
+    return result;
   }
 
   /** `undefined` if there is no such run. */
@@ -196,6 +197,14 @@ export class RunStore {
 
   sync(): Promise<void> {
     return this.#database.sync();
+  }
+
+  async #write(append: Append): Promise<AppendResult> {
+    if (append.settles) return this.#settle(append, append.settles, this.#outbox.prepare(append.runId, append.settles));
+    if (append.mail) return this.#appendWithMail(append, append.mail);
+    // With one writer, a row and its listing share a commit. With many, no lock is held between two statements.
+    if (append.listing && !this.#database.forUpdate) return this.#database.transaction((sql) => writeRow(sql, append));
+    return writeRow(this.#database, append);
   }
 
   async #appendWithMail({ runId, epoch, row, entries, listing }: Append, mail: Mail): Promise<AppendResult> {

@@ -12,6 +12,7 @@ export class Lease {
   readonly #ms: number;
   #renewedAt: number | undefined;
   #waryUntil = 0;
+  #lapses = 0;
 
   constructor(store: LeaseStore, leaseMs: number) {
     this.#store = store;
@@ -30,6 +31,11 @@ export class Lease {
     return this.isHeld && clock.monotonic() >= this.#waryUntil;
   }
 
+  /** How often it has been renewed late. Each time, others may have taken this node's runs. */
+  get lapses(): number {
+    return this.#lapses;
+  }
+
   async renew(): Promise<void> {
     const isFirst = this.#renewedAt === undefined;
     if (isFirst || !(await this.#store.renew(this.node))) {
@@ -39,7 +45,10 @@ export class Lease {
     }
     const now = clock.monotonic();
     const wasLate = this.#waryUntil === Infinity || now - (this.#renewedAt ?? now) > this.#ms / 2;
-    if (wasLate) this.#waryUntil = now + this.#ms;
+    if (wasLate) {
+      this.#waryUntil = now + this.#ms;
+      this.#lapses++;
+    }
     this.#renewedAt = now;
   }
 

@@ -50,6 +50,7 @@ export class Worker {
   #timers: { stop(): Promise<void> }[] = [];
   /** Runs of trees that are being claimed. A node that is stopping takes these on until its grace is over. */
   readonly #arriving: string[] = [];
+  #lapsesMadeUpFor = 0;
   #draining = false;
   #leaving = false;
   #stopped = false;
@@ -79,6 +80,7 @@ export class Worker {
     };
     this.#relay = store.signals.bus && new Relay(feeds, store.signals.bus);
     feeds.onFollowed = (feed) => this.#relay?.watch(feed);
+    feeds.isOutdated = (feed) => this.#isOutdated(feed);
   }
 
   get node(): string {
@@ -216,12 +218,31 @@ export class Worker {
       if (!this.#active.has(id)) await leases.release(id, this.#lease.node, departure);
       this.#disowned.delete(id);
     }
+    if (this.#lease.lapses > this.#lapsesMadeUpFor) await this.#dropLostRuns();
     for (const { id, posted } of await leases.inboxes(this.#lease.node)) {
       const run = this.#active.get(id)?.run;
       if (run && posted > run.state.inboxRead) await run.readInbox();
     }
     this.#relay?.renew();
     for (const feed of this.#options.feeds.followed()) await this.#options.feeds.refresh(feed);
+  }
+
+  /** A run that is in a long tool or a silent model call writes nothing, so no fence tells it that it has moved. */
+  async #dropLostRuns(): Promise<void> {
+    const { node, lapses } = this.#lease;
+    const driven = [...this.#active];
+    const held = await this.#options.store.leases.heldBy(node);
+    for (const [id, { run }] of driven) if (held.get(id) !== run.claim.epoch) run.noteClaimEnded();
+    this.#lapsesMadeUpFor = lapses;
+  }
+
+  async #isOutdated(feed: Feed): Promise<boolean> {
+    const driven = this.#active.get(feed.state.id);
+    if (driven?.run.feed !== feed) return true;
+    if ((await this.#options.store.leases.epochOf(feed.state.id)) === driven.run.claim.epoch) return false;
+    driven.run.noteClaimEnded();
+    await driven.finished;
+    return true;
   }
 
   /** Text is counted now and then, so that the token path pays nothing for it. */
