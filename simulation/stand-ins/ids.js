@@ -1,0 +1,5 @@
+import { current } from '../scheduler.js';
+
+export * from '../../src/support/ids.ts';
+
+export const newId = () => current.newId();

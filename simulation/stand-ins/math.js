@@ -1,0 +1,5 @@
+import { current } from '../scheduler.js';
+
+const random = () => current.world.random.fraction();
+
+export { random as 'Math.random' };
