@@ -40,7 +40,7 @@ ${byTag((route) => html`<a href="#${route.operationId}">${titleOf(route)}</a>`)}
 <main>
 <h1>${info.title} <small>${info.version}</small></h1>
 ${info.description.split('\n\n').map((paragraph) => html`<p>${prose(paragraph)}</p>`)}
-<p>The examples take the key from <code>$KEY</code>, and ids from the variables in their addresses. Their responses leave out most optional fields.</p>
+<p>The examples take the key from <code>$KEY</code>, and ids from the variables in their addresses. Their responses show the shape of an answer, without most optional fields.</p>
 <p>For programs: <a href="openapi.json">openapi.json</a></p>
 ${byTag((route) => routeView(route, components.schemas))}
 <h2>Schemas</h2>

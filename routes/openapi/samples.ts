@@ -7,6 +7,7 @@ const MODEL = 'demo/echo';
 const QUESTION = 'What is 17 * 23?';
 const ANSWER = 'It is 391.';
 const TIME = '2026-03-14T09:26:53.000Z';
+const SECONDS = Date.parse(TIME) / 1000;
 const asked = { role: 'user', content: QUESTION };
 const step = { id: 'step-0', index: 0, type: 'text' };
 const whole = { ...step, status: 'done', content: ANSWER, iteration: 1, created_at: TIME };
@@ -16,17 +17,21 @@ const SCHEMAS: Record<string, object> = {
   ChatRequest: { message: QUESTION, model: MODEL, conversation_id: 'sums' },
   ResumeRequest: { answers: [{ step_id: 'step-0', approve: true }] },
   Callback: { result: 'The export is ready.' },
-  Conversation: { id: 'sums', active_run_id: null },
+  Conversation: { id: 'sums' },
   ConversationPatch: { title: 'Sums' },
   Feedback: { score: -1, comment: 'It did not show its working.' },
   FinishSignIn: { url: 'http://localhost:3000/oauth/callback?code=CODE&state=STATE' },
+  ModelList: { data: [{ id: MODEL, provider: 'demo', default: true }] },
+  AgentList: { data: [{ name: 'support', description: 'Helps with orders.', locked: ['system'], variables: [] }] },
+  OpenAiModel: { id: MODEL },
+  OpenResponse: { tools: [], tool_choice: 'auto', text: { format: { type: 'text' } } },
   File: { name: 'stock.csv', type: 'text/csv', size: 21 },
   Connection: { name: 'crm' },
   CancelledRun: { status: 'cancelled' },
   Step: whole,
   Message: { role: 'assistant', content: ANSWER },
-  Run: { status: 'done', input: [asked], stop_reason: 'stop', content: ANSWER },
-  RunListing: { status: 'done', stop_reason: 'stop' },
+  Run: { stop_reason: 'stop', content: ANSWER },
+  RunListing: { stop_reason: 'stop' },
   ChatCompletionRequest: { model: MODEL, messages: [asked] },
   OpenResponseRequest: { model: MODEL, input: QUESTION },
   CompactResponseRequest: { model: MODEL, input: QUESTION },
@@ -36,15 +41,18 @@ const SCHEMAS: Record<string, object> = {
 
 // biome-ignore format: a row for each kind
 const FIELDS: Record<string, unknown> = {
-  id: RUN, run_id: RUN, run_ids: [RUN], message_id: `${RUN}-1`, next_cursor: null, parent_id: null, sibling_ids: [],
-  model: MODEL, provider: 'demo', owned_by: 'demo', owner: 'ann', roles: ['staff'], admin: false,
-  title: QUESTION, content: ANSWER, text: ANSWER, refusal: null, error: null, logprobs: [], annotations: [],
+  id: RUN, run_id: RUN, run_ids: [RUN], message_id: `${RUN}-1`, sibling_ids: [],
+  model: MODEL, provider: 'demo', owned_by: 'demo', owner: 'ann', roles: ['staff'],
+  title: QUESTION, content: ANSWER, text: ANSWER, logprobs: [], annotations: [], lacks: [],
   name: 'calculator', description: 'Does arithmetic.', arguments: '{"expression":"17 * 23"}', locked: [], variables: [],
   step_id: 'step-0', tool_call_id: 'call_1', token: 'TOKEN', url: 'https://login.example.com/authorize?state=STATE',
   prompt_tokens: 150, completion_tokens: 6, total_tokens: 156, input_tokens: 150, output_tokens: 6, token_count: 6,
-  index: 0, cached_tokens: 0, reasoning_tokens: 0, tokens_used: 156, tokens_reserved: 0, duration_ms: 420,
-  created: 1773480413,
+  tokens_used: 156, duration_ms: 420,
+  runs: 1, model_calls: 1, iterations: 1, iteration: 1, fresh_tokens: 150, first_token_ms: 180, temperature: 1, top_p: 1,
+  created: SECONDS, created_at: SECONDS, completed_at: SECONDS, input: [asked], deleted: true, connected: true, store: true,
 };
+
+const isEnded = (status: unknown) => status === 'done' || status === 'completed';
 
 const isSchema = (value: unknown): value is Schema => typeof value === 'object' && value !== null;
 
@@ -52,30 +60,25 @@ const isSchema = (value: unknown): value is Schema => typeof value === 'object' 
 export function sampleOf(schema: Schema, named: Record<string, Schema>, field = ''): unknown {
   const name = schema.$ref?.split('/').at(-1);
   if (name) return { ...Object(sampleOf(named[name] ?? {}, named)), ...SCHEMAS[name] };
-  if (schema.const !== undefined || schema.enum) return schema.const ?? schema.enum?.[0];
+  if (schema.const !== undefined || schema.enum) return schema.const ?? schema.enum?.find(isEnded) ?? schema.enum?.[0];
   if (schema.allOf) return Object.assign({}, ...schema.allOf.map((each) => sampleOf(each, named)));
   const branches = schema.anyOf ?? schema.oneOf ?? [schema];
   const types = branches.flatMap(({ type }) => type ?? []);
-  if (field in FIELDS && types.includes(typeOf(FIELDS[field]))) return FIELDS[field];
+  if (field in FIELDS && types.some((type) => typeOf(FIELDS[field]).includes(type))) return FIELDS[field];
+  if (types.includes('null')) return null;
   if (branches[0] && branches[0] !== schema) return sampleOf(branches[0], named, field);
   if (types[0] === 'array')
     return (schema.prefixItems ?? [schema.items]).filter(isSchema).map((item) => sampleOf(item, named));
   if (types[0] === 'string') return { 'date-time': TIME, date: TIME.slice(0, 10) }[schema.format ?? ''] ?? '…';
-  if (types[0] === 'integer' || types[0] === 'number') return schema.minimum || 1;
-  if (types[0] === 'boolean') return true;
-  if (types[0] === 'null') return null;
+  if (types[0] === 'integer' || types[0] === 'number')
+    return schema.minimum ?? Number(schema.exclusiveMinimum ?? -1) + 1;
+  if (types[0] === 'boolean') return false;
   const fields = Object.entries(schema.properties ?? {}).filter(([key]) => schema.required?.includes(key));
   return Object.fromEntries(fields.map(([key, each]) => [key, sampleOf(isSchema(each) ? each : {}, named, key)]));
 }
 
 const typeOf = (value: unknown) =>
-  value === null
-    ? 'null'
-    : Array.isArray(value)
-      ? 'array'
-      : typeof value === 'number'
-        ? 'integer'
-        : (typeof value as 'string');
+  Array.isArray(value) ? ['array'] : typeof value === 'number' ? ['integer', 'number'] : [typeof value];
 
 export interface SampleEvent {
   id?: string;

@@ -19,7 +19,7 @@ h4 { margin: 1.1rem 0 .3rem }
 a { color: var(--link); text-decoration: none }
 a:hover { text-decoration: underline }
 code { font: .9em ui-monospace, monospace }
-pre { max-height: 22rem; margin: .5rem 0; padding: .6rem .8rem; overflow: auto; border-radius: 6px; background: var(--tint); font: 13px/1.5 ui-monospace, monospace; white-space: pre-wrap }
+pre { max-height: 22rem; margin: .5rem 0; padding: .6rem .8rem; overflow: auto; border-radius: 6px; background: var(--tint); font: 13px/1.5 ui-monospace, monospace }
 p code { padding: 1px 4px; border-radius: 4px; background: var(--tint) }
 small, .type, summary { color: var(--quiet) }
 summary { cursor: pointer }

@@ -101,11 +101,16 @@ function nodeOf(token: MarkedToken, isGrowing: boolean): ComponentChildren {
       if (/^<br\s*\/?>$/i.test(token.raw)) return <br />;
       return token.block ? <p class="verbatim">{unseal(token.raw).trimEnd()}</p> : unseal(token.raw);
     case 'text':
-      return token.tokens ? nodesOf(token.tokens) : piecesOf(token.raw).map(pieceOf);
+      return token.tokens ? <Line {...token} tokens={token.tokens} /> : piecesOf(token.raw).map(pieceOf);
     default:
       return unseal(token.text);
   }
 }
+
+/** An item or a cell may be in another language than its list or table. */
+const Line = ({ text, tokens }: { text: string; tokens: Token[] }) => (
+  <span dir={directionOf(text)}>{nodesOf(tokens)}</span>
+);
 
 function pieceOf(text: string, at: number): ComponentChildren {
   if (at % 2 === 0) return withoutEntities(text);
@@ -124,7 +129,9 @@ const widthOf = ({ length }: string) => (length > 24 ? 'wordy' : length > 14 ? '
 
 function Table({ header, rows, raw }: Tokens.Table) {
   const cells = (tag: 'th' | 'td', row: Tokens.TableCell[]) =>
-    row.map(({ align, text, tokens }) => h(tag, { class: `${align ?? ''} ${widthOf(unseal(text))}` }, nodesOf(tokens)));
+    row.map(({ align, text, tokens }) =>
+      h(tag, { class: `${align ?? ''} ${widthOf(unseal(text))}` }, <Line text={text} tokens={tokens} />),
+    );
   return (
     <div class="table" dir={directionOf(raw)}>
       <table>

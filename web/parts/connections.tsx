@@ -1,3 +1,4 @@
+import { createPortal } from 'preact/compat';
 import { useEffect, useState } from 'preact/hooks';
 import type { Connection } from '../../client/index.ts';
 import { Link, safeUrl } from '../markdown/outside.tsx';
@@ -27,19 +28,22 @@ export function ConnectionsButton() {
       <button type="button" class="chip" onClick={() => setOpen(true)}>
         <Icon name="plug" /> Connections
       </button>
-      {isOpen && (
-        <Dialog title="Connections" onClose={() => setOpen(false)}>
-          <p class="quiet">Tools use these services in your name. Disconnecting deletes the access that you gave.</p>
-          {problem && (
-            <p class="banner bad" role="alert">
-              {problem}
-            </p>
-          )}
-          {list?.map((each) => (
-            <Entry key={each.name} {...each} />
-          ))}
-        </Dialog>
-      )}
+      {/* Outside the sidebar, which a narrow screen hides. */}
+      {isOpen &&
+        createPortal(
+          <Dialog title="Connections" onClose={() => setOpen(false)}>
+            <p class="quiet">Tools use these services in your name. Disconnecting deletes the access that you gave.</p>
+            {problem && (
+              <p class="banner bad" role="alert">
+                {problem}
+              </p>
+            )}
+            {list?.map((each) => (
+              <Entry key={each.name} {...each} />
+            ))}
+          </Dialog>,
+          document.body,
+        )}
     </>
   );
 }

@@ -3,7 +3,7 @@ import type { Feedback as Given } from '../../client/index.ts';
 import { useAction } from '../state/action.ts';
 import { client } from '../state/server.ts';
 import { Failure, IconButton } from './buttons.tsx';
-import { focus } from './forms.tsx';
+import { focus, hasKeyboard } from './forms.tsx';
 
 const MAX_COMMENT_CHARS = 4000;
 
@@ -50,7 +50,7 @@ export function Feedback({ runId, stored }: { runId: string; stored?: Given }) {
           {comment !== undefined ? (
             <form class="row end" {...action.form(send)}>
               <input
-                ref={focus}
+                ref={hasKeyboard() ? focus : undefined}
                 aria-label="Comment"
                 placeholder={`${given?.score === 1 ? 'What was good?' : 'What was wrong?'} (optional)`}
                 dir="auto"

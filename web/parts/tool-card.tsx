@@ -41,10 +41,12 @@ export const ToolCard = memo((props: Props) => {
   const { call, result, pending } = props;
   const [choice, choose] = useState<boolean>();
   const waitsFor = call.status === 'waiting' && !result ? pending : undefined;
-  const isOpen = choice ?? waitsFor !== undefined;
+  const isOpen = choice ?? (waitsFor !== undefined && waitsFor.question === undefined);
   const [icon, status] = statusOf(props);
   const childId = call.parent_step_id || call.hidden ? undefined : call.run_id;
   const name = childId ? call.name.replace(/^agents\./, '') : call.name;
+  // An open sub-agent's own steps show how far it is, and what it has found.
+  const showsChild = isOpen && childId !== undefined;
   const preview = childId ? taskOf(call.arguments) : call.arguments;
   return (
     <section class={`tool tool-${icon}`} aria-label={`${childId ? 'Sub-agent' : 'Tool call'} ${name}`}>
@@ -59,7 +61,7 @@ export const ToolCard = memo((props: Props) => {
         </summary>
         {isOpen && (childId ? <Delegation id={childId} {...props} /> : <Details {...props} />)}
       </details>
-      {!result && call.progress && !(childId && isOpen) && <Progress {...call.progress} />}
+      {!result && call.progress && !showsChild && <Progress {...call.progress} />}
       {result?.images && (
         <div class="tool-part files">
           {result.images.map((url, at) => (
@@ -67,8 +69,8 @@ export const ToolCard = memo((props: Props) => {
           ))}
         </div>
       )}
-      {result?.files && <ToolFiles files={result.files} />}
-      {result?.sources && (isOpen || !(result.hosted || childId)) && (
+      {result?.files && !showsChild && <ToolFiles files={result.files} />}
+      {result?.sources && !showsChild && (isOpen || !result.hosted) && (
         <div class="tool-part">
           <Sources sources={result.sources} />
         </div>
