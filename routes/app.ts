@@ -3,6 +3,7 @@ import Fastify, { type FastifyInstance, type RouteOptions } from 'fastify';
 import type { z } from 'zod';
 import { parseQuery, parseRequest } from '../src/protocol/problems.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
+import { noteConnection } from '../src/support/event-loop.ts';
 import { newId } from '../src/support/ids.ts';
 import { quote } from '../src/support/text.ts';
 import { accountRoutes } from './account.ts';
@@ -40,6 +41,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2048 },
   });
   const guest = new Guest(app);
+  app.server.on('connection', noteConnection);
   app.setErrorHandler(sendError);
   app.setNotFoundHandler(({ method, url }) => {
     throw new Refusal('not_found', `There is no route ${quote(`${method} ${url.split('?')[0]}`)}.`);

@@ -1,5 +1,4 @@
 // A provider that answers, in any of the three dialects, as the script in the user's message says.
-import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
@@ -11,7 +10,8 @@ import { childCalls, deltaAt, searchCalls, TOOL_CALLS } from './script.js';
 const DIALECTS = { '/v1/chat/completions': chat, '/v1/responses': responses, '/v1/messages': anthropic };
 const BYTES_PER_TOKEN = 4;
 
-const heldStreams = new EventEmitter().setMaxListeners(0);
+/** For each stream that is held, what lets it go on. */
+const held = [];
 let promptBytes = 0;
 
 // Node joins the writes of one turn of the event loop, and a model sends each delta by itself.
@@ -39,7 +39,7 @@ async function streamText(response, dialect, { script }) {
   if (dialect.beforeText) response.write(dialect.beforeText);
   for (let sent = 1; sent <= deltas && !response.destroyed; sent++) {
     response.write(dialect.text(deltaAt(sent - 1, script)));
-    if (sent === holdAfter) await once(heldStreams, 'release');
+    if (sent === holdAfter) await new Promise((resolve) => held.push(resolve));
     await pause(sent > (holdAfter ?? 0) ? pauseMs : 0);
   }
   return { calls: [], completion: deltas };
@@ -79,7 +79,7 @@ createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
   const dialect = DIALECTS[request.url];
   const refuse = ({ message }) => response.writeHead(400).end(JSON.stringify({ error: { message } }));
   if (dialect) return complete(request, response, dialect).catch(refuse);
-  if (request.url === '/release') heldStreams.emit('release');
+  if (request.url === '/release') for (const release of held.splice(0)) release();
   else if (request.url === '/prompt-bytes') response.write(String(promptBytes));
   else if (request.url !== '/health') response.statusCode = 404;
   response.end();

@@ -14,6 +14,8 @@ import type { Catalog, Rename } from './table-names.ts';
 
 const LOCK_WAIT_MS = 3000;
 const LOCK_RETRY_MS = 10;
+/** All that waits for a commit goes on at once, and until it has, no socket is served. */
+const JOBS_PER_COMMIT = 64;
 /** Twice what the write-ahead log grows to in ordinary use. */
 const WAL_KEPT_BYTES = 8 * 2 ** 20;
 
@@ -37,7 +39,7 @@ export class SqliteDatabase implements Database {
   readonly #statements = new Map<string, Statement>();
   readonly #scrubber = new Scrubber(this);
   #rename: Rename | undefined;
-  #queue: Job[] = [];
+  readonly #queue: Job[] = [];
   #committing = false;
   #writes = 0;
   #wal: Promise<FileHandle> | undefined;
@@ -137,8 +139,7 @@ export class SqliteDatabase implements Database {
   }
 
   readonly #commitQueue = async (): Promise<void> => {
-    const jobs = new Set(this.#queue);
-    this.#queue = [];
+    const jobs = new Set(this.#queue.splice(0, JOBS_PER_COMMIT));
     this.#committing = true;
     try {
       while (jobs.size > 0) await this.#commit(jobs);

@@ -1,4 +1,12 @@
+/** When thousands of streams have work at the same moment, the sockets are still served every few milliseconds. */
+const TASKS_PER_TURN = 256;
+
+/** The longest that tasks wait while connections are being accepted. */
+const ACCEPTING_MS = 20;
+
 const tasks: (() => void)[] = [];
+let hasAccepted = false;
+let acceptingSince: number | undefined;
 
 /**
  * Runs a task once the event loop has read every socket that was ready.
@@ -11,9 +19,31 @@ export function afterIo(task: () => void): void {
 /** Lets the event loop serve its sockets, in the middle of long work. */
 export const nextTurn = (): Promise<void> => new Promise<void>(afterIo);
 
+/** This turn has all the work that it can take. More should wait for `nextTurn`. */
+export const isBacklogged = (): boolean => tasks.length >= TASKS_PER_TURN;
+
+/**
+ * Node accepts one connection in each turn of the event loop, so the last of a hundred would wait for all the work
+ * of the others. Tasks therefore stand back until a turn has brought none, and are then done together.
+ */
+export function noteConnection(): void {
+  hasAccepted = true;
+}
+
+function givesWayToConnections(): boolean {
+  const since = acceptingSince ?? performance.now();
+  const givesWay = hasAccepted && performance.now() - since < ACCEPTING_MS;
+  hasAccepted = false;
+  acceptingSince = givesWay ? since : undefined;
+  return givesWay;
+}
+
 function runTasks(): void {
-  for (const task of tasks) task();
-  tasks.length = 0;
+  if (givesWayToConnections()) return void setImmediate(runTasks);
+  let done = 0;
+  while (done < Math.min(tasks.length, TASKS_PER_TURN)) tasks[done++]?.();
+  tasks.splice(0, done);
+  if (tasks.length > 0) setImmediate(runTasks);
 }
 
 const SAMPLE_MS = 10;
@@ -30,7 +60,7 @@ export function flushSoon(task: () => void): void {
 }
 
 function runHeld(): void {
-  for (const task of held.splice(0)) task();
+  for (const task of held.splice(0)) afterIo(task);
 }
 
 function isSaturated(): boolean {

@@ -7,6 +7,7 @@ import { estimatePrompt } from '../../model/tokens.ts';
 import { StoreError } from '../../store/database.ts';
 import { FileGone } from '../../store/file-store.ts';
 import { clock, type Timer } from '../../support/clock.ts';
+import { isBacklogged, nextTurn } from '../../support/event-loop.ts';
 import { watched } from '../../support/slots.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut, answerLimitOf } from './answer-limit.ts';
@@ -52,6 +53,8 @@ export async function attemptCall<Sink extends AttemptSink>(
   };
   try {
     const outcome = await answered;
+    // Thousands of answers may end at once.
+    if (isBacklogged()) await nextTurn();
     if (controller.signal.reason instanceof AnswerCut) throw controller.signal.reason;
     // Mending moves text between steps, which must not count twice.
     sink.limit(Infinity);
