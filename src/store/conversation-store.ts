@@ -154,10 +154,11 @@ export class ConversationStore {
       const left = [...keys].filter((key) => key >= after.conversation);
       // Always as many parameters, so that there is one statement to prepare.
       const slots = Array.from({ length: CONVERSATIONS_AT_ONCE }, (_, at) => left[at] ?? '');
+      // Given one comparison of all three columns, PostgreSQL would read the index from there on for each key.
       const rows = await this.#database.all<Row>(
         `SELECT conversation, run_id, id, octet_length(body) AS bytes,
            CASE WHEN octet_length(body) > ${SMALL.bytes} THEN NULL WHEN ${NO_RESULT} THEN body END AS body
-         FROM messages WHERE conversation IN (${slots.map(() => '?')}) AND (conversation, run_id, id) > (?, ?, ?)
+         FROM messages WHERE conversation IN (${slots.map(() => '?')}) AND (conversation > ? OR (run_id, id) > (?, ?))
          ORDER BY conversation, run_id, id LIMIT ${SMALL.rows}`,
         ...slots,
         after.conversation,
