@@ -1,7 +1,7 @@
 import { copyStore } from '../src/store/copy.ts';
 import { MIGRATIONS } from '../src/store/migrations.ts';
 import { closeDatabase, isPostgres, openDatabase, sqlitePathOf } from '../src/store/open.ts';
-import { backUp } from '../src/store/sqlite-file.ts';
+import { backUp } from '../src/store/sqlite/file.ts';
 import { ConfigError } from '../src/support/errors.ts';
 import type { Settings } from './settings.ts';
 

@@ -93,7 +93,7 @@ test('the engine knows no web framework and no vendor', () => {
 
 test('only the store knows SQL', () => {
   const withSql = SOURCES.filter(({ text }) => /\b(SELECT|INSERT INTO|DELETE FROM) /.test(text));
-  expect([...new Set(withSql.map(({ path }) => dirname(path)))]).toEqual(['src/store']);
+  expect([...new Set(withSql.map(({ path }) => path.split('/', 2).join('/')))]).toEqual(['src/store']);
 });
 
 test('an owner is encoded for the store in one place', () => {

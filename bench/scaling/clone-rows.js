@@ -1,4 +1,4 @@
-import { connectToSqlite } from '../../dist/src/store/sqlite-driver.js';
+import { connectToSqlite } from '../../dist/src/store/sqlite/driver.js';
 
 const TABLES = ['runs', 'log', 'conversations', 'messages'];
 const ID_COLUMNS = ['id', 'key', 'run_id', 'conversation', 'parent_id', 'head'];

@@ -3,7 +3,7 @@
 import pg from 'pg';
 import { COUNTS } from '../../dist/src/log/booking.js';
 import { ALL, levelFor, SPANS } from '../../dist/src/store/ledger-rows.js';
-import { connectToSqlite } from '../../dist/src/store/sqlite-driver.js';
+import { connectToSqlite } from '../../dist/src/store/sqlite/driver.js';
 
 export const DAYS = 90;
 const TURNS = 5;

@@ -1,7 +1,7 @@
 // How the store grows, and whether a full one is slower.
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { connectToSqlite } from '../../dist/src/store/sqlite-driver.js';
+import { connectToSqlite } from '../../dist/src/store/sqlite/driver.js';
 import { call, chat } from '../harness/client.js';
 import { repeat, timeToFirstToken } from '../harness/measurements.js';
 import { median } from '../harness/median.js';

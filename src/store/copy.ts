@@ -3,7 +3,7 @@ import type { Sql, Value } from './database.ts';
 import { MIGRATIONS, TABLES } from './migrations.ts';
 import { closeDatabase, openDatabase } from './open.ts';
 import type { OpenOptions } from './opened.ts';
-import { connectToStore } from './sqlite-file.ts';
+import { connectToStore } from './sqlite/file.ts';
 
 /** So much is in memory at once, or one row if that is larger. */
 const PAGE = { rows: 100, bytes: 4 * 2 ** 20 };

@@ -35,7 +35,7 @@ export async function closeDatabase({ database, forLeases }: Opened): Promise<vo
 
 async function tryToOpen(url: string, options: OpenOptions): Promise<Opened> {
   const opened = isPostgres(url)
-    ? await (await import('./postgres-open.ts')).openPostgres(url, options)
+    ? await (await import('./postgres/open.ts')).openPostgres(url, options)
     : await openSqlite(sqlitePathOf(url));
   try {
     // So far it may only have been read. One that is locked, or still a replica, is not ready.
@@ -48,7 +48,7 @@ async function tryToOpen(url: string, options: OpenOptions): Promise<Opened> {
 }
 
 async function openSqlite(path: string): Promise<Opened> {
-  const { SqliteDatabase } = await import('./sqlite.ts');
+  const { SqliteDatabase } = await import('./sqlite/database.ts');
   const database = new SqliteDatabase(path);
   try {
     const { found, rename } = await migrate(database);

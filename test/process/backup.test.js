@@ -1,7 +1,7 @@
 import { copyFileSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
+import { connectToSqlite } from '../../src/store/sqlite/driver.ts';
 import { command } from '../helpers/process.js';
 import { call, spyTool } from '../helpers/tools.js';
 import { folder, serve, world } from '../helpers/world.js';

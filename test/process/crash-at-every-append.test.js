@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
+import { connectToSqlite } from '../../src/store/sqlite/driver.ts';
 import { hooksAndTool } from '../helpers/crash-hooks.js';
 import { effectsIn, effectTools, WITH_EFFECT_TOOLS } from '../helpers/effects.js';
 import { BAD } from '../helpers/guards.js';

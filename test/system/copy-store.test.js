@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { copyStore } from '../../src/store/copy.ts';
 import { MIGRATIONS, TABLES } from '../../src/store/migrations.ts';
 import { closeDatabase, openDatabase } from '../../src/store/open.ts';
-import { connectToSqlite } from '../../src/store/sqlite-driver.ts';
+import { connectToSqlite } from '../../src/store/sqlite/driver.ts';
 import { callBack, deferringTool } from '../helpers/callbacks.js';
 import { query } from '../helpers/database.js';
 import { calling, endOf, outcomesOf, signIn, signInWorld, use } from '../helpers/mcp/sign-in-world.js';

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { migrate } from '../../src/store/migrate.ts';
 import { MIGRATIONS, TABLES } from '../../src/store/migrations.ts';
 import { closeDatabase, openDatabase } from '../../src/store/open.ts';
-import { PostgresDatabase } from '../../src/store/postgres.ts';
+import { PostgresDatabase } from '../../src/store/postgres/database.ts';
 import { openStore } from '../../src/store/store.ts';
 import { badNetwork } from '../helpers/bad-network.js';
 import { MINUTE, testClock } from '../helpers/clock.js';

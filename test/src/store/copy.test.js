@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { pagesOf } from '../../../src/store/copy.ts';
-import { SqliteDatabase } from '../../../src/store/sqlite.ts';
+import { SqliteDatabase } from '../../../src/store/sqlite/database.ts';
 
 const MB = 2 ** 20;
 

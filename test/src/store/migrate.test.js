@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { migrate } from '../../../src/store/migrate.ts';
 import { MIGRATIONS } from '../../../src/store/migrations.ts';
-import { SqliteDatabase } from '../../../src/store/sqlite.ts';
+import { SqliteDatabase } from '../../../src/store/sqlite/database.ts';
 
 function inMemory() {
   const database = new SqliteDatabase(':memory:');

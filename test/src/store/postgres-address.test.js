@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readAddress } from '../../../src/store/postgres-address.ts';
+import { readAddress } from '../../../src/store/postgres/address.ts';
 
 test.each([
   'postgres://app:se@cret@db.example/chat',

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
-import { connectToSqlite } from '../../../src/store/sqlite-driver.ts';
+import { connectToSqlite } from '../../../src/store/sqlite/driver.ts';
 import { testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
 import { asking, inline, noise, picture, upload } from '../../helpers/files.js';

@@ -1,15 +1,15 @@
 import pg from 'pg';
-import { ConfigError, causeOf } from '../support/errors.ts';
-import { isObject } from '../support/json.ts';
-import { type Sql, StoreError } from './database.ts';
-import { migrate } from './migrate.ts';
-import { TABLES } from './migrations.ts';
-import type { Opened, OpenOptions } from './opened.ts';
-import { catalogOf, PostgresDatabase, type Server } from './postgres.ts';
-import { type Address, readAddress } from './postgres-address.ts';
-import { PostgresBus } from './postgres-bus.ts';
-import { Sockets } from './postgres-sockets.ts';
-import { holdsStore, nameIn } from './table-names.ts';
+import { ConfigError, causeOf } from '../../support/errors.ts';
+import { isObject } from '../../support/json.ts';
+import { type Sql, StoreError } from '../database.ts';
+import { migrate } from '../migrate.ts';
+import { TABLES } from '../migrations.ts';
+import type { Opened, OpenOptions } from '../opened.ts';
+import { holdsStore, nameIn } from '../table-names.ts';
+import { type Address, readAddress } from './address.ts';
+import { PostgresBus } from './bus.ts';
+import { catalogOf, PostgresDatabase, type Server } from './database.ts';
+import { Sockets } from './sockets.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
 const QUERY_TIMEOUT_MS = 60_000;

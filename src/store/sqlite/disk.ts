@@ -1,8 +1,8 @@
 import { statfsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { clock } from '../support/clock.ts';
-import { StoreError } from './database.ts';
-import type { Connection, Statement } from './sqlite-driver.ts';
+import { clock } from '../../support/clock.ts';
+import { StoreError } from '../database.ts';
+import type { Connection, Statement } from './driver.ts';
 
 /** What one step of a delete writes. */
 const RESERVE_BYTES = 1.5 * 2 ** 20;

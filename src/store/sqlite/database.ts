@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
-import { clock } from '../support/clock.ts';
-import { messageOf } from '../support/errors.ts';
-import { afterIo } from '../support/event-loop.ts';
-import { isObject } from '../support/json.ts';
-import { sleep } from '../support/timers.ts';
-import { type Database, type Sql, StoreError, type Value } from './database.ts';
-import { DiskGuard } from './sqlite-disk.ts';
-import { type Connection, connectToSqlite, type Statement } from './sqlite-driver.ts';
-import { CATALOG, catalogOf, createPrivateFile } from './sqlite-file.ts';
-import { Scrubber } from './sqlite-scrubber.ts';
-import type { Catalog, Rename } from './table-names.ts';
+import { clock } from '../../support/clock.ts';
+import { messageOf } from '../../support/errors.ts';
+import { afterIo } from '../../support/event-loop.ts';
+import { isObject } from '../../support/json.ts';
+import { sleep } from '../../support/timers.ts';
+import { type Database, type Sql, StoreError, type Value } from '../database.ts';
+import type { Catalog, Rename } from '../table-names.ts';
+import { DiskGuard } from './disk.ts';
+import { type Connection, connectToSqlite, type Statement } from './driver.ts';
+import { CATALOG, catalogOf, createPrivateFile } from './file.ts';
+import { Scrubber } from './scrubber.ts';
 
 const LOCK_WAIT_MS = 3000;
 const LOCK_RETRY_MS = 10;

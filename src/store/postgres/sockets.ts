@@ -1,5 +1,5 @@
 import { Socket } from 'node:net';
-import { withinTime } from '../support/timers.ts';
+import { withinTime } from '../../support/timers.ts';
 
 const GOODBYE_MS = 1000;
 

@@ -1,7 +1,7 @@
 import pg from 'pg';
-import { type Database, LockBusy, type Sql, StoreError, type Value } from './database.ts';
-import { Sockets } from './postgres-sockets.ts';
-import type { Catalog, Rename } from './table-names.ts';
+import { type Database, LockBusy, type Sql, StoreError, type Value } from '../database.ts';
+import type { Catalog, Rename } from '../table-names.ts';
+import { Sockets } from './sockets.ts';
 
 const POOL_SIZE = 10;
 const MAX_TRIES = 5;

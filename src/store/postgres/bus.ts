@@ -1,13 +1,13 @@
 import pg from 'pg';
-import { clock } from '../support/clock.ts';
-import { newId } from '../support/ids.ts';
-import { tryParseJson } from '../support/json.ts';
-import { repeat, sleep } from '../support/timers.ts';
-import type { Sql } from './database.ts';
-import type { OpenOptions } from './opened.ts';
-import type { Server } from './postgres.ts';
-import { Sockets } from './postgres-sockets.ts';
-import type { Bus, Signal } from './signals.ts';
+import { clock } from '../../support/clock.ts';
+import { newId } from '../../support/ids.ts';
+import { tryParseJson } from '../../support/json.ts';
+import { repeat, sleep } from '../../support/timers.ts';
+import type { Sql } from '../database.ts';
+import type { OpenOptions } from '../opened.ts';
+import type { Bus, Signal } from '../signals.ts';
+import type { Server } from './database.ts';
+import { Sockets } from './sockets.ts';
 
 const CHANNEL = 'stepstream';
 /** PostgreSQL takes under 8,000. */

@@ -1,5 +1,5 @@
-import { clock, type Timer } from '../support/clock.ts';
-import type { Database } from './database.ts';
+import { clock, type Timer } from '../../support/clock.ts';
+import type { Database } from '../database.ts';
 
 const RETRY_MS = 1000;
 const REST_MS = 20;

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { ConfigError, messageOf } from '../support/errors.ts';
-import { type Connection, connectToSqlite } from './sqlite-driver.ts';
-import { type Catalog, holdsStore } from './table-names.ts';
+import { ConfigError, messageOf } from '../../support/errors.ts';
+import { type Catalog, holdsStore } from '../table-names.ts';
+import { type Connection, connectToSqlite } from './driver.ts';
 
 // A SQLite store as a file: making one, telling one, and copying one.
 

@@ -1,4 +1,4 @@
-import { ConfigError } from '../support/errors.ts';
+import { ConfigError } from '../../support/errors.ts';
 
 /** PostgreSQL would cut a longer name short. */
 const MAX_NAME_BYTES = 63;
