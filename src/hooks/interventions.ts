@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { filenameOf } from '../log/attachments.ts';
 import { offeredBy } from '../log/state.ts';
 import { MAX_MESSAGES, toolChoiceSchema } from '../protocol/chat-request.ts';
-import { attachmentsOf, messageSchema } from '../protocol/messages.ts';
+import { attachmentsOf, messageSchema, toolCallsOf } from '../protocol/messages.ts';
 import { describeIssues, explainIssue } from '../protocol/problems.ts';
 import { isObject, type JsonObject } from '../support/json.ts';
 import { resultOf } from '../tools/result.ts';
@@ -121,9 +121,7 @@ export function allText(input: InputMessage[], instructions: string | undefined)
   const texts = input.flatMap((message) => [
     ...attachmentsOf(message).map(filenameOf),
     ...(typeof message.content === 'string' ? [message.content] : (message.content ?? []).map(({ text }) => text)),
-    ...((message.role === 'assistant' && message.tool_calls) || []).map(
-      ({ function: call }) => `${call.name}\n${call.arguments}`,
-    ),
+    ...toolCallsOf(message).map(({ function: call }) => `${call.name}\n${call.arguments}`),
   ]);
   return [instructions, ...texts].filter(Boolean).join('\n');
 }

@@ -1,7 +1,8 @@
+import { hasOpenCalls, waitingCalls } from '../log/calls.ts';
 import type { Attempt, Entry, RunStart } from '../log/entries.ts';
 import { callAt } from '../log/fold-calls.ts';
 import { forCaller } from '../log/messages.ts';
-import { hasOpenCalls, type RunState, waitingCalls } from '../log/state.ts';
+import type { RunState } from '../log/state.ts';
 import { outputOf, pendingOf, statusAfter, usageOf } from '../log/views.ts';
 import { objectJson } from '../model/history.ts';
 import { stepId } from '../protocol/stream.ts';

@@ -1,8 +1,9 @@
 import type { HookRunner } from '../hooks/runner.ts';
+import { isUnderWay, openCalls } from '../log/calls.ts';
 import type { Entry, InternalMessage, Outcome, RunFailure, Settlement } from '../log/entries.ts';
 import type { NewChild } from '../log/mail.ts';
 import { withoutRefused } from '../log/refused-messages.ts';
-import { isUnderWay, openCalls, type RunState } from '../log/state.ts';
+import type { RunState } from '../log/state.ts';
 import { Memo } from '../model/memo.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
 import type { FileStore } from '../store/file-store.ts';

@@ -1,5 +1,5 @@
+import { awaitsCallback } from '../log/calls.ts';
 import type { RunFailure, RunSpec } from '../log/entries.ts';
-import { awaitsCallback } from '../log/state.ts';
 import { endingOf, usageOf } from '../log/views.ts';
 import type { StreamMode } from '../protocol/chat-request.ts';
 import type { Accepted, Ending, RunEvent, Step, StepDelta, Usage } from '../protocol/events.ts';

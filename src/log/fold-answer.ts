@@ -1,9 +1,10 @@
 import type { Step } from '../protocol/events.ts';
+import { findCall } from './calls.ts';
 import type { Attempt, Completion, LoggedAs } from './entries.ts';
 import { markFiltered } from './filtered.ts';
 import { goOnWith } from './fold-handoff.ts';
 import { assistantMessage } from './messages.ts';
-import { findCall, type Iteration, type RunState, tokensOf } from './state.ts';
+import { type Iteration, type RunState, tokensOf } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows the model's answer, from its first step until it is kept or withdrawn.
@@ -88,11 +89,15 @@ export function lostAttempt({ model }: RunState): Attempt {
 export function denyAnswer(state: RunState, { text, at }: LoggedAs<'answer.denied'>): void {
   const step = state.steps.length;
   openText(state, { kind: 'text', at });
-  keepAnswer(state, [{ step, content: text }], { finish: 'refusal', isHooks: true });
+  keepAnswer(state, [{ step, content: text }], { finish: 'refusal', isFromHook: true });
 }
 
 /** Its attempt has been added. An answer that was stopped is not `finished`. */
-export function keepAnswer(state: RunState, open: Attempt['open'], finished?: Completion & { isHooks?: true }): void {
+export function keepAnswer(
+  state: RunState,
+  open: Attempt['open'],
+  finished?: Completion & { isFromHook?: true },
+): void {
   const finish = finished?.finish;
   for (const { step, content } of open) closeStep(state, step, content, finish ? 'done' : 'stopped');
   const { steps, calls } = state.answer;
@@ -113,12 +118,13 @@ export function keepAnswer(state: RunState, open: Attempt['open'], finished?: Co
   });
   if (finish || text || calls.length > 0) {
     // With hosted tools the provider's count adds up several rounds, and is no measure of the next prompt.
-    const isCounted = finished && !finished.isHooks && !steps.some((index) => 'hosted' in (state.steps[index] ?? {}));
+    const isCounted =
+      finished && !finished.isFromHook && !steps.some((index) => 'hosted' in (state.steps[index] ?? {}));
     const message = assistantMessage(text, calls, finished?.state, isCounted ? sizeOf(state, finished) : undefined);
     if (finished?.notes) message.private = { ...message.private, notes: finished.notes };
     const { model, fit } = state;
     if (fit.drops) message.private = { ...message.private, dropped: { model, scope: fit.drops } };
-    if (finish === 'refusal' && !finished?.isHooks) markFiltered(message);
+    if (finish === 'refusal' && !finished?.isFromHook) markFiltered(message);
     state.messages.push(message);
   }
   state.answer = { steps: [], calls: [] };
@@ -126,7 +132,7 @@ export function keepAnswer(state: RunState, open: Attempt['open'], finished?: Co
   state.correction = state.direction = state.fit.drops = undefined;
   state.feedback = [];
   // Steps are taken at the root, where a child is one call.
-  state.held = state.spec.stepMode === true && !state.parent;
+  state.awaitsResume = state.spec.stepMode === true && !state.parent;
   state.toolChoice = state.spec.toolChoice === 'none' ? 'none' : 'auto';
 }
 
@@ -151,7 +157,7 @@ export function undoIteration(state: RunState): void {
   const position = state.changes.length;
   const { calls = [], relayed } = withdrawIteration(state) ?? {};
   state.undone.push({ position, calls, relayed });
-  state.held = true;
+  state.awaitsResume = true;
   state.steered = false;
 }
 
@@ -164,7 +170,7 @@ export function acceptOutput(state: RunState): void {
 export function rejectOutput(state: RunState, problems: string): void {
   state.correction = { answer: withdrawIteration(state)?.text ?? '', problems };
   state.wrongAnswers++;
-  state.held = false;
+  state.awaitsResume = false;
 }
 
 function withdrawIteration(state: RunState): Iteration | undefined {

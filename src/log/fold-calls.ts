@@ -1,8 +1,9 @@
 import { stepId } from '../protocol/stream.ts';
 import type { CallResult } from '../tools/result.ts';
+import { findCall, findShownCall, isDeferred, isWaiting } from './calls.ts';
 import type { InboxItem, LoggedAs, Wait } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { type Call, findCall, findShownCall, isDeferred, isWaiting, type RunState } from './state.ts';
+import type { Call, RunState } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows a tool call, from the end of the answer that made it to its result.

@@ -1,18 +1,10 @@
 import { callIdAt } from '../protocol/call-ids.ts';
 import { stepId } from '../protocol/stream.ts';
 import { type CallResult, failure } from '../tools/result.ts';
+import { findShownCall, isDeferred, isWaiting, liveChildren } from './calls.ts';
 import type { InboxItem, LoggedAs, Report, ReportedCall } from './entries.ts';
 import { addResultStep, callAt, receiveReply } from './fold-calls.ts';
-import {
-  type Call,
-  type Child,
-  findShownCall,
-  isDeferred,
-  isWaiting,
-  liveChildren,
-  type RunState,
-  tokensOf,
-} from './state.ts';
+import { type Call, type Child, type RunState, tokensOf } from './state.ts';
 import { addStep, changeStep, shownArguments } from './steps.ts';
 
 // The part of the fold that follows a run's children: what they report, and what they must be told.

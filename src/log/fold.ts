@@ -1,4 +1,5 @@
 import { textOf } from '../protocol/messages.ts';
+import { awaitsCallback, hasOpenCalls, isUnderWay, openCalls, waitingCalls, wouldRepeatPause } from './calls.ts';
 import {
   type InboxItem,
   type LegRequest,
@@ -40,18 +41,7 @@ import {
 } from './fold-calls.ts';
 import { addChild, cancelChild, cancelChildren, passRolesOn, receiveReport, relayAnswer } from './fold-children.ts';
 import { changeAgent } from './fold-handoff.ts';
-import {
-  awaitsCallback,
-  currentLeg,
-  hasOpenCalls,
-  isUnderWay,
-  messageCount,
-  openCalls,
-  type RunState,
-  waitingCalls,
-  withAdditions,
-  wouldRepeatPause,
-} from './state.ts';
+import { currentLeg, messageCount, type RunState, withAdditions } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
 /** Moves a run's state on by one entry. A live run and one read from the store both come about this way. */
@@ -312,7 +302,7 @@ function receive(state: RunState, item: InboxItem, at: number): void {
       if (item.message) state.joining = [...state.joining, { role: 'user', content: item.message }];
       state.toolChoice = item.toolChoice ?? state.toolChoice;
       // Going on with an iteration's calls is not yet leave to start the next.
-      if (!hasOpenCalls(state)) state.held = false;
+      if (!hasOpenCalls(state)) state.awaitsResume = false;
       break;
     case 'add':
       state.spec = withAdditions(state.spec, item.added);
@@ -362,5 +352,5 @@ function joinMessages(state: RunState, at: number): void {
   state.joining = [];
   state.direction = undefined;
   state.owesAnswer = true;
-  state.held = state.steered = false;
+  state.awaitsResume = state.steered = false;
 }

@@ -1,7 +1,8 @@
 import type { Progress, Step } from '../protocol/events.ts';
 import { type CallResult, failure } from '../tools/result.ts';
+import { findShownCall } from './calls.ts';
 import type { InboxItem, Logged, Outcome, Report, ReportedCall, RunStart, Settlement } from './entries.ts';
-import { type Call, findShownCall, type RunState } from './state.ts';
+import type { Call, RunState } from './state.ts';
 import { answerOf, outputOf } from './views.ts';
 
 // What the runs of a tree tell each other. It is stored with the row of the log that gave rise to it, and so only once.

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { callIdAt } from '../protocol/call-ids.ts';
-import { type Message, mapAttachments, textOf } from '../protocol/messages.ts';
+import { type Message, mapAttachments, textOf, toolCallsOf } from '../protocol/messages.ts';
 import { urlOf, withUrl } from './attachments.ts';
+import { openCalls, shownCalls } from './calls.ts';
 import type { Asked, InternalMessage, LegRequest } from './entries.ts';
 import { resultMessages } from './messages.ts';
-import { currentLeg, historyOf, type Iteration, openCalls, type RunState, shownCalls, wholeHistory } from './state.ts';
+import { currentLeg, historyOf, type Iteration, type RunState, wholeHistory } from './state.ts';
 
 // A history as a client of another protocol posts it, beside the run that it continues. The client has the last word
 // on what it can see. The run adds what it cannot: signed reasoning, hidden results, and calls that it was never shown.
@@ -102,7 +103,7 @@ export function historyAfter(state: RunState, added: Message[]) {
 /** Whether a message says the same as one that the run has. */
 export function isOwnIn(state: RunState): (message: Message) => boolean {
   const gist = (message: Message) =>
-    fingerprintOf([{ role: message.role, content: message.content, tool_calls: callsIn(message) } as Message]);
+    fingerprintOf([{ role: message.role, content: message.content, tool_calls: toolCallsOf(message) } as Message]);
   let known: Set<string> | undefined;
   const all = () => [
     ...wholeHistory(state, []),
@@ -176,9 +177,7 @@ function resultsOf(state: RunState, { calls }: Iteration, posted: Map<string, Re
 const resultsIn = (messages: Message[]) =>
   new Map(messages.flatMap((message) => (message.role === 'tool' ? [[message.tool_call_id, message] as const] : [])));
 
-const callsIn = (message?: Message) => (message?.role === 'assistant' && message.tool_calls) || [];
-
-const callIdsIn = (message?: Message) => callsIn(message).map(({ id }) => id);
+const callIdsIn = (message?: Message) => toolCallsOf(message).map(({ id }) => id);
 
 const isOfRound = ({ role }: Message) => role === 'assistant' || role === 'tool';
 

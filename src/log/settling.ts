@@ -2,18 +2,10 @@ import type { RunStatus } from '../protocol/events.ts';
 import type { RunListing } from '../protocol/resources.ts';
 import type { WebhookEvent } from '../protocol/webhooks.ts';
 import { type Spending, spendingOf } from './booking.ts';
+import { awaitedRoles, isHeld, isWaiting, openCalls, shownCalls } from './calls.ts';
 import type { InternalMessage, Logged, Settlement } from './entries.ts';
 import { isFiltered } from './filtered.ts';
-import {
-  awaitedRoles,
-  type Call,
-  isHeld,
-  isWaiting,
-  messageCount,
-  openCalls,
-  type RunState,
-  shownCalls,
-} from './state.ts';
+import { type Call, messageCount, type RunState } from './state.ts';
 import { listingOf, statusAfter } from './views.ts';
 import { webhookEventOf } from './webhook-events.ts';
 
@@ -67,11 +59,7 @@ export interface TurnEnd {
 export function settlingOf(state: RunState, settlement: Logged<Settlement>): Settling {
   const { inboxRead, conversation, messages, input } = state;
   const ended = settlement.type === 'run.ended' ? settlement : undefined;
-  const status: StoredStatus = ended
-    ? statusAfter(ended.outcome)
-    : settlement.type === 'run.paused'
-      ? 'paused'
-      : 'waiting';
+  const status = storedStatusAfter(settlement);
   const common = {
     status,
     listing: listingOf({ ...state, ended }, shownStatus(status)),
@@ -96,6 +84,11 @@ export function settlingOf(state: RunState, settlement: Logged<Settlement>): Set
     ...common,
     turn: conversation && { messages, from: input.length, wasFiltered, summary },
   };
+}
+
+function storedStatusAfter(settlement: Settlement): StoredStatus {
+  if (settlement.type === 'run.ended') return statusAfter(settlement.outcome);
+  return settlement.type === 'run.paused' ? 'paused' : 'waiting';
 }
 
 /** It is the root that ends the waits of a whole tree, so that an expiry and an answer cannot both win. */

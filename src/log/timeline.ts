@@ -1,8 +1,9 @@
 import type { Span, SpanOf } from '../protocol/admin.ts';
 import type { RunStatus, Step } from '../protocol/events.ts';
+import { findShownCall, hasOpenCalls } from './calls.ts';
 import type { Attempt, Logged, Wait } from './entries.ts';
 import { apply } from './fold.ts';
-import { findShownCall, hasOpenCalls, type RunState } from './state.ts';
+import type { RunState } from './state.ts';
 import { usageOf } from './views.ts';
 
 type CallStep = Extract<Step, { type: 'tool_call' }>;
@@ -217,7 +218,8 @@ function end(span: Span | undefined, at: number): void {
 /** A call is logged only once it has ended, so one that is under way is known by there being nothing else to do. */
 function needsModel(state: RunState): boolean {
   if (state.answer.steps.length > 0) return true;
-  if (state.stopping || state.paused || state.waitsForChildren || state.held || hasOpenCalls(state)) return false;
+  if (state.stopping || state.paused || state.waitsForChildren || state.awaitsResume || hasOpenCalls(state))
+    return false;
   const last = state.iterations.at(-1);
   return !last || last.calls.length > 0 || last.finish === 'pause' || state.owesAnswer;
 }

@@ -2,10 +2,11 @@ import { sum } from '../model/tokens.ts';
 import type { Ending, Pending, RunStatus, RunSummary, Source, Step, Usage } from '../protocol/events.ts';
 import type { RunListing, RunRecord } from '../protocol/resources.ts';
 import { stepId } from '../protocol/stream.ts';
+import { isQuestion, openCalls, waitingCalls } from './calls.ts';
 import type { Cost, Outcome } from './entries.ts';
 import { forCaller, messageId, resultMessages } from './messages.ts';
 import { parseOutput } from './output.ts';
-import { compacted, isQuestion, openCalls, type RunState, waitingCalls } from './state.ts';
+import { compacted, type RunState } from './state.ts';
 
 // What callers see of a run's state.
 

@@ -1,7 +1,8 @@
 import type { RunListing } from '../protocol/resources.ts';
 import type { PausedData, WebhookEvent } from '../protocol/webhooks.ts';
+import { wouldRepeatPause } from './calls.ts';
 import type { Logged, RunFailure, Settlement } from './entries.ts';
-import { type RunState, wouldRepeatPause } from './state.ts';
+import type { RunState } from './state.ts';
 import { endingOf, pendingOf, statusAfter } from './views.ts';
 
 /** nginx, as it comes, refuses a body of over 1 MiB. */

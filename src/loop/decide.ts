@@ -1,20 +1,9 @@
+import { awaitsChild, isAtWork, isReady, liveChildren, openCalls } from '../log/calls.ts';
 import type { Outcome, RunFailure } from '../log/entries.ts';
-import {
-  awaitsChild,
-  type Call,
-  type Iteration,
-  isAtWork,
-  isOverBudget,
-  isReady,
-  iterationsLeft,
-  liveChildren,
-  offeredBy,
-  openCalls,
-  type RunState,
-} from '../log/state.ts';
+import { type Call, type Iteration, isOverBudget, iterationsLeft, offeredBy, type RunState } from '../log/state.ts';
 import type { Action, Facts } from './action.ts';
 import { decideAfterFailure, decideModelCall } from './decide-model.ts';
-import { decideHandoff } from './hand-off.ts';
+import { decideHandoff } from './handoff.ts';
 import type { ModelFailure } from './model/call-model.ts';
 import { MAX_WRONG_ANSWERS } from './model/check-output.ts';
 
@@ -44,7 +33,7 @@ export function decide(state: RunState, facts: Facts, failure?: ModelFailure): A
   const { responseSchema } = state.spec;
   if (responseSchema && awaitsCheck(state)) return { type: 'check_output', schema: responseSchema };
   const outcome = outcomeOf(state);
-  if (state.held && !outcome && !state.steered) return { type: 'pause' };
+  if (state.awaitsResume && !outcome && !state.steered) return { type: 'pause' };
   // Also when the run is stopping: a message that was acknowledged is never lost.
   if (state.joining.length > 0) return { type: 'join_messages' };
   return outcome ? { type: 'end', outcome } : decideModelCall(state, facts);

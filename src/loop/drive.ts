@@ -1,16 +1,16 @@
 import type { ActiveRun } from '../live/active-run.ts';
 import { RunLost } from '../live/journal.ts';
-import { type RunState, timeTaken, waitingCalls } from '../log/state.ts';
 import { StoreError } from '../store/database.ts';
-import { clock, type Timer } from '../support/clock.ts';
+import { clock } from '../support/clock.ts';
 import { unreachable } from '../support/errors.ts';
 import type { Action, Facts } from './action.ts';
 import { keepToBudgets } from './calls/delegate.ts';
 import { runTools, skipCall } from './calls/run-tools.ts';
 import { compact } from './compaction/compact.ts';
+import { pauseExpiry, startTimeout, wakeTime } from './deadlines.ts';
 import { decide } from './decide.ts';
 import type { LoopDependencies } from './dependencies.ts';
-import { changeAgent, tryHandoff } from './hand-off.ts';
+import { changeAgent, tryHandoff } from './handoff.ts';
 import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
@@ -57,6 +57,7 @@ async function advance(run: ActiveRun, facts: Facts, deps: LoopDependencies): Pr
     throw new RunLost();
   }
   try {
+    // What only the store knows goes into the log first, since `decide` reads nothing else.
     if (run.state.spec.signIns && !run.interrupted) await takeUpSignIns(run, deps);
     if (run.state.parent && !run.interrupted) await keepToBudgets(run, deps);
     const action = decide(run.state, facts);
@@ -133,7 +134,7 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       await run.settle({ type: 'run.paused', expiresAt: pauseExpiry(run.state, deps) });
       break;
     case 'wait_for_children':
-      await run.settle({ type: 'run.waiting', wakeAt: nextDeadline(run.state, deps) });
+      await run.settle({ type: 'run.waiting', wakeAt: wakeTime(run.state, deps) });
       break;
     case 'end':
       await run.settle({ type: 'run.ended', outcome: action.outcome, missedTurn: await run.missedTurn() });
@@ -149,33 +150,4 @@ async function recover(run: ActiveRun): Promise<void> {
   run.notice('recovered', 'The run was interrupted, and has been picked up again.');
   // No model is paid for an answer while the store cannot be written.
   await run.commit();
-}
-
-function pauseExpiry(state: RunState, { limits }: LoopDependencies): number {
-  const deadlines = waitingCalls(state).flatMap(({ wait }) => wait?.expiresAt ?? []);
-  return deadlines.length > 0 ? Math.min(...deadlines) : clock.now() + limits.waitTimeoutMs;
-}
-
-/** For a run that waits for its children: when its time is up, or one of the tree's waits is. */
-function nextDeadline(state: RunState, deps: LoopDependencies): number | undefined {
-  if (state.stopping) return undefined;
-  const expiries = state.parent ? [] : waitingCalls(state).flatMap(({ wait }) => wait?.expiresAt ?? []);
-  const deadline = Math.min(clock.now() + timeLimitOf(state, deps) - timeTaken(state), ...expiries);
-  return deadline === Infinity ? undefined : Math.ceil(deadline);
-}
-
-const timeLimitOf = ({ spec }: RunState, { limits }: LoopDependencies) =>
-  Math.min(spec.timeoutMs ?? Infinity, limits.runTimeoutMs || Infinity);
-
-/** Time does not count while a run is queued or paused, or has lost its driver. It does while its children work. */
-function startTimeout(run: ActiveRun, deps: LoopDependencies): Timer | undefined {
-  const { spec } = run.state;
-  const limit = timeLimitOf(run.state, deps);
-  if (limit === Infinity) return undefined;
-  if (spec.timeoutMs && spec.timeoutMs > limit)
-    run.noticeOnce('setting_ignored', `timeout_ms is cut to ${limit}, which is this server's RUN_TIMEOUT_MS.`);
-  const message = `The run did not finish within ${limit} ms.`;
-  const fail = () => run.fail({ code: 'timeout', message, retryable: false });
-  const left = limit - timeTaken(run.state);
-  return left > 0 ? clock.after(left, fail) : void fail();
 }

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ActiveRun } from '../live/active-run.ts';
-import { openCalls, type RunState } from '../log/state.ts';
+import { openCalls } from '../log/calls.ts';
+import type { RunState } from '../log/state.ts';
 import { agentToolNames } from '../tools/agent-tools.ts';
 import { inScope, mayMatchUnder, prefixOf, type ToolScope } from '../tools/tool-set.ts';
-import { deferredOf, isSignInTool, type ToolLookup, toolOf } from './calls/client-tool.ts';
+import { deferredOf, isSignInTool, type ToolLookup, toolOf } from './calls/lookup.ts';
 
 const MAX_NAMED = 20;
 

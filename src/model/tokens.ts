@@ -1,5 +1,5 @@
 import type { Inspection } from '../documents/inspect.ts';
-import { type Attachment, attachmentsOf, type Message, textOf } from '../protocol/messages.ts';
+import { type Attachment, attachmentsOf, type Message, textOf, toolCallsOf } from '../protocol/messages.ts';
 import { cachedByObject } from '../support/once.ts';
 import type { ModelMessage, ModelRequest, ModelTool } from './provider.ts';
 
@@ -44,7 +44,7 @@ export const estimateAttachment = ({ stored }: Attachment): number => stored?.to
 
 /** The whole history is counted at every model call. */
 export const estimateMessage = cachedByObject((message: Message): number => {
-  const calls = (message.role === 'assistant' && message.tool_calls) || [];
+  const calls = toolCallsOf(message);
   return estimate([textOf(message.content), ...calls.map((call) => call.function.arguments)], attachmentsOf(message));
 });
 

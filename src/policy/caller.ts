@@ -1,6 +1,7 @@
 import type { Guest } from '../live/read-right.ts';
+import { awaitedRoles, shownCalls } from '../log/calls.ts';
 import type { RunOrigin } from '../log/entries.ts';
-import { awaitedRoles, type RunState, shownCalls } from '../log/state.ts';
+import type { RunState } from '../log/state.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { IdempotencyKey } from '../store/idempotency.ts';
 import { hashOf, type JsonObject } from '../support/json.ts';

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
-import { isSignInTool } from '../loop/calls/client-tool.ts';
+import { isSignInTool } from '../loop/calls/lookup.ts';
 import { type Offer, offerOf, toolLimitOf } from '../loop/offer.ts';
 import type { Model } from '../model/catalog.ts';
 import type { ModelTool } from '../model/provider.ts';

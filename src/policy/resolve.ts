@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { RunSpec } from '../log/entries.ts';
-import { deferredOf, type RunTools, standInOf, type ToolLookup } from '../loop/calls/client-tool.ts';
+import { deferredOf, type RunTools, standInOf, type ToolLookup } from '../loop/calls/lookup.ts';
 import type { Model, ModelCatalog } from '../model/catalog.ts';
 import { type ChatRequest, ROOT } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';

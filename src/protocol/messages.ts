@@ -85,6 +85,9 @@ export type Attachment = Exclude<Part, { type: 'text' }> & {
   stored?: { tokens: number; isMedia: boolean; hasText: boolean };
 };
 
+export const toolCallsOf = (message: Message | undefined): ToolCall[] =>
+  (message?.role === 'assistant' && message.tool_calls) || [];
+
 export const attachmentsOf = ({ content }: Message): Attachment[] =>
   Array.isArray(content) ? (content as Part[]).filter((part) => part.type !== 'text') : [];
 

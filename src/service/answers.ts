@@ -1,8 +1,9 @@
 import type { Ticket } from '../files/ticket.ts';
+import { isDeferred, isQuestion, shownCalls } from '../log/calls.ts';
 import type { Reply, Wait } from '../log/entries.ts';
-import { type Call, isDeferred, isQuestion, type RunState, shownCalls } from '../log/state.ts';
+import type { Call, RunState } from '../log/state.ts';
 import { validatedArguments } from '../loop/calls/arguments.ts';
-import { toolOf } from '../loop/calls/client-tool.ts';
+import { toolOf } from '../loop/calls/lookup.ts';
 import { type Caller, mayAnswer } from '../policy/caller.ts';
 import { type Attachment, attachmentsOf } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';

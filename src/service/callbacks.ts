@@ -1,4 +1,5 @@
-import { findCall, isDeferred, type RunState } from '../log/state.ts';
+import { findCall, isDeferred } from '../log/calls.ts';
+import type { RunState } from '../log/state.ts';
 import type { Callback, CallbackReceipt } from '../protocol/callbacks.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { callbackPosting } from '../store/inbox-store.ts';

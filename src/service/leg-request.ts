@@ -1,6 +1,7 @@
+import { isDeferred, isQuestion, waitingCalls } from '../log/calls.ts';
 import type { Asked, Wait } from '../log/entries.ts';
 import { fingerprintOf, type Tail } from '../log/posted-history.ts';
-import { isDeferred, isQuestion, type RunState, waitingCalls } from '../log/state.ts';
+import type { RunState } from '../log/state.ts';
 import { callIdAt } from '../protocol/call-ids.ts';
 import { type ChatRequest, type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
 import { attachmentsOf, textOf } from '../protocol/messages.ts';

@@ -1,9 +1,10 @@
 import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
+import { waitingCalls } from '../log/calls.ts';
 import type { InternalMessage, LegRequest, RunSpec } from '../log/entries.ts';
 import { hasBeen } from '../log/fold-handoff.ts';
 import { iterationOf, rewriteFor, type Tail } from '../log/posted-history.ts';
-import { currentLeg, waitingCalls, withAdditions } from '../log/state.ts';
+import { currentLeg, withAdditions } from '../log/state.ts';
 import { checkRoles } from '../policy/agents.ts';
 import type { Caller } from '../policy/caller.ts';
 import type { RunSettings } from '../protocol/chat-request.ts';

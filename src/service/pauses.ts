@@ -1,9 +1,10 @@
 import { Ticket } from '../files/ticket.ts';
 import type { Feed } from '../live/feed.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
+import { isDeferred, openCalls, waitingCalls } from '../log/calls.ts';
 import { FORMATS, formatOf, type InboxItem, type LegRequest } from '../log/entries.ts';
 import { signInWaitOf } from '../log/settling.ts';
-import { type Call, isDeferred, openCalls, type RunState, waitingCalls } from '../log/state.ts';
+import type { Call, RunState } from '../log/state.ts';
 import { shownArguments } from '../log/steps.ts';
 import { toolsOfRun } from '../loop/sign-ins.ts';
 import { type Caller, idempotencyKey, mayReply, replyingGuestOf } from '../policy/caller.ts';

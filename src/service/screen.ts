@@ -1,10 +1,11 @@
 import type { Ticket } from '../files/ticket.ts';
 import { runInfo } from '../hooks/runner.ts';
 import type { Feeds } from '../live/feeds.ts';
+import { shownCalls, waitingCalls } from '../log/calls.ts';
 import type { Additions, InternalMessage } from '../log/entries.ts';
 import { hasBeen } from '../log/fold-handoff.ts';
 import { isOwnIn } from '../log/posted-history.ts';
-import { type RunState, shownCalls, waitingCalls } from '../log/state.ts';
+import type { RunState } from '../log/state.ts';
 import type { Applicant } from '../policy/admission.ts';
 import type { Agents, Merged } from '../policy/agents.ts';
 import type { Caller } from '../policy/caller.ts';

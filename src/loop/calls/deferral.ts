@@ -1,5 +1,6 @@
 import type { ActiveRun } from '../../live/active-run.ts';
-import { type Call, isDeferred, isUnderWay } from '../../log/state.ts';
+import { isDeferred, isUnderWay } from '../../log/calls.ts';
+import type { Call } from '../../log/state.ts';
 import { clock } from '../../support/clock.ts';
 import { failure, type RawResult } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';

@@ -1,7 +1,8 @@
 import { readWhole } from '../../files/text.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
 import { inheritedKey, keyOf } from '../../log/call-keys.ts';
-import { type Call, isHeld } from '../../log/state.ts';
+import { isHeld } from '../../log/calls.ts';
+import type { Call } from '../../log/state.ts';
 import type { Progress } from '../../protocol/events.ts';
 import { clock, type Timer } from '../../support/clock.ts';
 import type { Redact } from '../../support/redact.ts';

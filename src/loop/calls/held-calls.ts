@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
-import { type Call, findCall, type RunState } from '../../log/state.ts';
+import { findCall } from '../../log/calls.ts';
+import type { Call, RunState } from '../../log/state.ts';
 import { Refusal } from '../../protocol/refusal.ts';
 import { type InboxStore, replyPosting } from '../../store/inbox-store.ts';
 import { clock, type Timer } from '../../support/clock.ts';

@@ -1,16 +1,7 @@
 import type { ActiveRun } from '../../live/active-run.ts';
+import { awaitsChild, isDeferred, isQuestion, isReady, isUnderWay, isWaiting, openCalls } from '../../log/calls.ts';
 import type { Reply, RunSpec } from '../../log/entries.ts';
-import {
-  awaitsChild,
-  type Call,
-  isDeferred,
-  isQuestion,
-  isReady,
-  isUnderWay,
-  isWaiting,
-  openCalls,
-  type RunState,
-} from '../../log/state.ts';
+import type { Call, RunState } from '../../log/state.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
 import { quote, suggestion } from '../../support/text.ts';
@@ -20,11 +11,11 @@ import type { Action } from '../action.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { applyRules } from '../rules.ts';
 import { authorizeCall } from './authorize.ts';
-import { deferredOf, standInOf, type ToolLookup, toolOf } from './client-tool.ts';
 import { defer, isLeftToCallback, resultOfCallback } from './deferral.ts';
 import { delegate } from './delegate.ts';
 import { execute } from './execute.ts';
 import { keepResult, reviewResult } from './keep-result.ts';
+import { deferredOf, standInOf, type ToolLookup, toolOf } from './lookup.ts';
 import { resultOfQuestion, unfinished } from './suspend.ts';
 
 type Skip = Extract<Action, { type: 'skip_calls' }>;
@@ -68,14 +59,14 @@ export async function runTools(run: ActiveRun, deps: LoopDependencies): Promise<
 export async function skipCall(run: ActiveRun, call: Call, { code, why }: Skip, deps: LoopDependencies): Promise<void> {
   if (awaitsChild(call)) return run.append({ type: 'child.cancelled', step: call.step });
   if (call.child?.result) return keepResult(run, call, await takeResult(run, call, call.child.result, deps), deps);
+  run.append({ type: 'call.finished', step: call.step, result: resultFromLog(call) ?? skipped(call, code, why) });
+}
+
+function skipped(call: Call, code: Skip['code'], why: string): CallResult {
   // The work has been given to a client, or to whoever was to call back, and may have been done.
-  const handedOut = (isWaiting(call) && call.wait?.kind === 'client_tool') || isDeferred(call);
-  const skipped = handedOut
-    ? failure(code, `No result came before ${why}.`, true)
-    : call.suspension
-      ? unfinished(call, code, `${why}.`)
-      : failure(code, `The tool was not run: ${why}.`);
-  run.append({ type: 'call.finished', step: call.step, result: resultFromLog(call) ?? skipped });
+  if ((isWaiting(call) && call.wait?.kind === 'client_tool') || isDeferred(call))
+    return failure(code, `No result came before ${why}.`, true);
+  return call.suspension ? unfinished(call, code, `${why}.`) : failure(code, `The tool was not run: ${why}.`);
 }
 
 /** Nothing comes of a call that has been put to the caller, or that the run was interrupted before. */

@@ -1,5 +1,6 @@
 import type { ActiveRun } from '../../live/active-run.ts';
-import { type Call, isHeld, type RunState } from '../../log/state.ts';
+import { isHeld } from '../../log/calls.ts';
+import type { Call, RunState } from '../../log/state.ts';
 import type { ResultCode } from '../../protocol/events.ts';
 import { clock } from '../../support/clock.ts';
 import { isObject } from '../../support/json.ts';

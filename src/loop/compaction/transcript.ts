@@ -1,5 +1,5 @@
 import { charsFor, estimateText } from '../../model/tokens.ts';
-import { type Message, textOf } from '../../protocol/messages.ts';
+import { type Message, textOf, toolCallsOf } from '../../protocol/messages.ts';
 import { cut, fairShare } from '../../tools/result.ts';
 
 const MAX_CHUNKS = 16;
@@ -30,7 +30,7 @@ function piecesOf(text: string, length: number): string[] {
 function describe(message: Message): string {
   const { content } = message;
   const speaker = message.role === 'tool' ? `result of ${message.tool_call_id}` : message.role;
-  const calls = (message.role === 'assistant' && message.tool_calls) || [];
+  const calls = toolCallsOf(message);
   const made = calls.map(({ id, function: called }) => `\ncall ${id}: ${called.name} ${called.arguments}`);
   return `${speaker}: ${textOf(content)}${made.join('')}`;
 }

@@ -1,11 +1,11 @@
 import type { ActiveRun } from '../../live/active-run.ts';
-import type { Attempt } from '../../log/entries.ts';
+import type { Attempt, Completion, InternalMessage } from '../../log/entries.ts';
 import { suspectsIn } from '../../log/filtered.ts';
 import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { type ModelOutcome, ProviderError } from '../../model/provider.ts';
 import type { Step } from '../../protocol/events.ts';
-import { toolOf } from '../calls/client-tool.ts';
+import { toolOf } from '../calls/lookup.ts';
 import { budgetFor } from '../compaction/budget.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { AnswerCut } from './answer-limit.ts';
@@ -13,7 +13,7 @@ import { AnswerWriter } from './answer-writer.ts';
 import { isUnsent } from './attempt.ts';
 import { SMALLEST_WINDOW, wasPromptCut } from './cut-prompt.ts';
 import { HeldAnswer } from './held-answer.ts';
-import { buildPrompt, presentHistory } from './prompt.ts';
+import { buildPrompt, type PromptSources, presentHistory } from './prompt.ts';
 import { askWithRetries } from './retry.ts';
 import { reviewAnswer } from './review-answer.ts';
 
@@ -31,16 +31,34 @@ export async function callModel(
   model: Model,
   deps: LoopDependencies,
 ): Promise<ModelFailure | undefined> {
-  const { state, earlier } = run;
   reportMissingTools(run, model, deps);
   reportEarlierCompaction(run, model);
   const presented = await presentHistory(run, model);
   for (const { code, content } of presented?.notices ?? []) run.noticeOnce(code, content);
-  const sources = { earlier, tools: deps.tools, presented };
-  const Writer = deps.hooks.has('afterModelCall', state.spec.agent) ? HeldAnswer : AnswerWriter;
+  const sources = { earlier: run.earlier, tools: deps.tools, presented };
+  const result = await askForAnswer(run, model, sources, deps);
+  if (!result) return undefined;
+  if (!result.outcome) return noteError(run, model, result.attempt, result.error);
+  const { attempt, outcome, sink } = result;
+  if (outcome.finish === 'refusal' && sink.steps.length === 0 && suspectsIn(run.state.input).length > 0) {
+    const error = new ProviderError('provider_rejected', `${model.id} refused.`, { about: 'content' });
+    return { model, attempt, error };
+  }
+  const history = historyOf(run.state, run.earlier);
+  const isCut = wasPromptCut(attempt, history, () => buildPrompt(run.state, model, sources).request);
+  const completion = completionOf(model, outcome, sink, history);
+  if (sink instanceof HeldAnswer) await reviewAnswer(run, sink, attempt, completion, deps);
+  else run.append({ type: 'model.finished', attempt, ...completion });
+  if (isCut) reportCut(run, model, attempt.tokens.prompt);
+  return undefined;
+}
+
+/** Asks once more where the model calls a tool although it was told not to, and where it says nothing. */
+async function askForAnswer(run: ActiveRun, model: Model, sources: PromptSources, deps: LoopDependencies) {
+  const Writer = deps.hooks.has('afterModelCall', run.state.spec.agent) ? HeldAnswer : AnswerWriter;
   const ask = (insists: boolean) => {
     const question = () => {
-      const prompt = buildPrompt(state, model, sources, insists);
+      const prompt = buildPrompt(run.state, model, sources, insists);
       return { request: prompt.request, sink: new Writer(run, prompt), notes: prompt.notes };
     };
     return askWithRetries(run, model, question, deps);
@@ -55,32 +73,23 @@ export async function callModel(
     run.notice('retry', 'Trying again: the model said nothing after its tools had run.');
     result = await ask(result.sink.asked.pleadsForAnswer);
   }
-  if (!result) return undefined;
-  const { attempt } = result;
-  if (result.outcome) {
-    if (result.outcome.finish === 'refusal' && result.sink.steps.length === 0 && suspectsIn(state.input).length > 0)
-      return {
-        model,
-        attempt,
-        error: new ProviderError('provider_rejected', `${model.id} refused.`, { about: 'content' }),
-      };
-    // The provider's state is that of all it wrote.
-    const outcome: ModelOutcome = result.sink.wasStopped ? { finish: 'stop' } : result.outcome;
-    const history = historyOf(state, earlier);
-    const isCut = wasPromptCut(attempt, history, () => buildPrompt(state, model, sources).request);
-    const { notes } = result.sink.asked;
-    const completion = {
-      finish: outcome.finish,
-      state: outcome.state === undefined ? undefined : { provider: model.provider.name, data: outcome.state },
-      summaryId: history[0]?.private?.summaryId,
-      notes: notes.length > 0 ? notes : undefined,
-    };
-    if (result.sink instanceof HeldAnswer) await reviewAnswer(run, result.sink, attempt, completion, deps);
-    else run.append({ type: 'model.finished', attempt, ...completion });
-    if (isCut) reportCut(run, model, attempt.tokens.prompt);
-    return undefined;
-  }
-  const { error } = result;
+  return result;
+}
+
+function completionOf(model: Model, given: ModelOutcome, answer: AnswerWriter, history: InternalMessage[]): Completion {
+  // The provider's state is that of all it wrote, so it does not go with an answer that a stop text has cut.
+  const { finish, state }: ModelOutcome = answer.wasStopped ? { finish: 'stop' } : given;
+  const { notes } = answer.asked;
+  return {
+    finish,
+    state: state === undefined ? undefined : { provider: model.provider.name, data: state },
+    summaryId: history[0]?.private?.summaryId,
+    notes: notes.length > 0 ? notes : undefined,
+  };
+}
+
+/** Logs an attempt that ended early, unless it is a failure of the provider's, which `decide` must hear of. */
+function noteError(run: ActiveRun, model: Model, attempt: Attempt, error: unknown): ModelFailure | undefined {
   if (isUnsent(error)) {
     run.append({ type: 'model.discarded', attempt });
     return undefined;

@@ -3,7 +3,7 @@ import type { ActiveRun } from '../../live/active-run.ts';
 import { historyOf, offeredBy } from '../../log/state.ts';
 import { usageOf } from '../../log/views.ts';
 import { quote } from '../../support/text.ts';
-import { deferredOf } from '../calls/client-tool.ts';
+import { deferredOf } from '../calls/lookup.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 
 /** Asks `beforeModelCall` how the next model call is to be made, and logs what it says. */

@@ -1,10 +1,11 @@
 import type { Interventions } from '../../hooks/hooks.ts';
 import { madeCall } from '../../hooks/observations.ts';
 import type { ActiveRun } from '../../live/active-run.ts';
+import { findCall } from '../../log/calls.ts';
 import type { Attempt, Entry } from '../../log/entries.ts';
 import { apply } from '../../log/fold.ts';
 import { closeStep } from '../../log/fold-answer.ts';
-import { findCall, type RunState } from '../../log/state.ts';
+import type { RunState } from '../../log/state.ts';
 import { ProviderError } from '../../model/provider.ts';
 import type { Step } from '../../protocol/events.ts';
 import { clock } from '../../support/clock.ts';

@@ -7,11 +7,11 @@ import type { CacheHints, HostedTool, ModelRequest } from '../../model/provider.
 import { estimateMessage, estimateTool, sum } from '../../model/tokens.ts';
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { mendToolName } from '../../model/tool-names.ts';
-import { type Message, textOf } from '../../protocol/messages.ts';
+import { type Message, textOf, toolCallsOf } from '../../protocol/messages.ts';
 import { head } from '../../support/text.ts';
 import type { DeferredTools } from '../../tools/search/search-tools.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { deferredOf, type ToolLookup, toolOf } from '../calls/client-tool.ts';
+import { deferredOf, type ToolLookup, toolOf } from '../calls/lookup.ts';
 import { withReferenceLabel } from '../calls/references.ts';
 import { budgetFor, fitToBudget } from '../compaction/budget.ts';
 import { hasAttachments, type Presented, presentFiles } from '../files/present.ts';
@@ -109,9 +109,7 @@ export function buildPrompt(
     cache: cacheHintsFor(state, model, tools, registry),
     ...(presented?.files && { files: presented.files }),
   };
-  const calls = wholeHistory(state, earlier).flatMap(
-    (message) => (message.role === 'assistant' && message.tool_calls) || [],
-  );
+  const calls = wholeHistory(state, earlier).flatMap(toolCallsOf);
   const usedCallIds = new Set(calls.map(({ id }) => id));
   const toolMeantBy = namesIn(request.tools, aliases, registry, deferred);
   const wrapper = spec.search && wrapperFor(spec.search.use, toolMeantBy, forced);

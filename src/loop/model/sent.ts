@@ -6,7 +6,7 @@ import type { ModelPart, ModelRequest, ModelTool } from '../../model/provider.ts
 import { ToolAliases } from '../../model/tool-aliases.ts';
 import { type Definition, definitionOf } from '../../store/definition-store.ts';
 import type { JsonObject } from '../../support/json.ts';
-import { deferredOf } from '../calls/client-tool.ts';
+import { deferredOf } from '../calls/lookup.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import { postedCallsOf } from './tool-search.ts';
 

@@ -2,7 +2,7 @@ import type { InternalMessage } from '../../log/entries.ts';
 import type { RunState } from '../../log/state.ts';
 import { objectJson } from '../../model/history.ts';
 import { parseCallId } from '../../protocol/call-ids.ts';
-import type { ToolCall } from '../../protocol/messages.ts';
+import { type ToolCall, toolCallsOf } from '../../protocol/messages.ts';
 import { type DeferredTools, describeTools, type ToolSearch } from '../../tools/search/search-tools.ts';
 import type { Tool } from '../../tools/tool.ts';
 
@@ -38,7 +38,7 @@ export function searchNotes(
 
 /** The tools that are named by the calls which clients of other protocols have posted back. */
 export function postedCallsOf(history: InternalMessage[]): string[] {
-  const calls = history.flatMap((message) => (message.role === 'assistant' && message.tool_calls) || []);
+  const calls = history.flatMap(toolCallsOf);
   return [...new Set(calls.flatMap(({ id, function: called }) => (parseCallId(id) ? called.name : [])))];
 }
 

@@ -1,4 +1,5 @@
-import { type RunState, waitingCalls } from '../../log/state.ts';
+import { waitingCalls } from '../../log/calls.ts';
+import type { RunState } from '../../log/state.ts';
 import type { ProviderHealth } from '../../model/health.ts';
 import { type Caller, mayAnswer } from '../../policy/caller.ts';
 import type { Approval, FailingWebhook, Health, WebhooksQuery } from '../../protocol/admin.ts';

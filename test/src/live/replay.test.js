@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Feeds } from '../../../src/live/feeds.ts';
 import { Journal } from '../../../src/live/journal.ts';
 import { Reader } from '../../../src/live/reader.ts';
-import { isWaiting, openCalls } from '../../../src/log/state.ts';
+import { isWaiting, openCalls } from '../../../src/log/calls.ts';
 import { openStore } from '../../../src/store/store.ts';
 import { newId } from '../../../src/support/ids.ts';
 import { Memory } from '../../../src/support/memory.ts';

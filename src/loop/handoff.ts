@@ -1,6 +1,7 @@
 import type { ActiveRun } from '../live/active-run.ts';
+import { hasOpenCalls, isReady, isWaiting } from '../log/calls.ts';
 import { handoffsInLeg } from '../log/fold-handoff.ts';
-import { type Call, hasOpenCalls, isReady, isWaiting, type RunState } from '../log/state.ts';
+import type { Call, RunState } from '../log/state.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { agentTool, targetOf } from '../tools/agent-tools.ts';
 import { type CallResult, failure } from '../tools/result.ts';
