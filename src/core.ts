@@ -104,7 +104,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const heldCalls = new HeldCalls(store.inbox, logger);
   const callbackTokens = new CallbackTokens(await store.signingKey('callbacks'));
   const loop: LoopDependencies = {
-    makeChild: (parent, task) => makeChild(deps, runs, parent, task),
+    makeChild: (parent, task) => makeChild(deps, parent, task),
     trees: store.trees,
     definitions: store.definitions,
     usage: store.usage,
@@ -151,7 +151,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     conversations: new Conversations(deps, runs),
     files,
     usage: new UsageReports(store.ledger),
-    runList: new RunList(deps, runs),
+    runList: new RunList(deps),
     accounts: new Accounts(deps),
     owners: new Owners({ ...deps, runs, files, connections, adminRuns }),
     connections,

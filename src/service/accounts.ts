@@ -3,7 +3,8 @@ import type { Me } from '../protocol/admin.ts';
 import type { OwnUsage, OwnUsageQuery } from '../protocol/usage.ts';
 import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
-import { type Dependencies, useRun } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
+import { useRun } from './run-access.ts';
 import { UsageReports } from './usage.ts';
 
 const READ_TOKEN_MS = 15 * 60_000;

@@ -6,7 +6,7 @@ import type { MessageLink, StoredConversation } from '../store/conversation-stor
 import { nextTurn } from '../support/event-loop.ts';
 import { MEGABYTE, weightOf } from '../support/memory.ts';
 import { quote } from '../support/text.ts';
-import type { Dependencies } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
 
 /** A page ends early once it holds this much, apart from its files. */
 const PAGE_BYTES = 16 * MEGABYTE;

@@ -9,7 +9,7 @@ import type { CallAddress, CallbackTokens } from '../tools/callback-tokens.ts';
 import { refuseRounded } from '../tools/long-integers.ts';
 import { MAX_STORED_CHARS } from '../tools/result.ts';
 import { isOverdue } from './answers.ts';
-import type { Dependencies } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
 
 /** Results that come from outside, for calls whose tools have deferred or are about to. */
 export class Callbacks {

@@ -4,7 +4,7 @@ import type { AgentListing, ModelListing, ToolListing } from '../protocol/resour
 import { valueAt } from '../support/json.ts';
 import { isDeferred } from '../tools/selection.ts';
 import { inScope, type ToolScope } from '../tools/tool-set.ts';
-import type { Dependencies } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
 
 /** What a caller may use. */
 export class Catalog {

@@ -10,10 +10,11 @@ import type { Message } from '../protocol/messages.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import type { Task } from '../tools/agent-tools.ts';
-import type { Dependencies, Runs } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
+import { resolveRequest } from './run-spec.ts';
 
 /** Makes a task a run, the way that a request of the parent's caller would be made one. */
-export async function makeChild(deps: Dependencies, runs: Runs, from: RunState, task: Task): Promise<NewChild> {
+export async function makeChild(deps: Dependencies, from: RunState, task: Task): Promise<NewChild> {
   const { agents, roles } = deps;
   const { owner, claims, origin, metadata } = from;
   const { context, unattended } = from.spec;
@@ -26,7 +27,7 @@ export async function makeChild(deps: Dependencies, runs: Runs, from: RunState, 
   const { input, added } = await screened(deps, from, { id, parent, task });
   const addedTools = locked.includes('tools') ? [] : sharedClientTools(from, agents.get(from.spec.agent), agent);
   const caller = { owner, claims, roles: roles.ofRun(from) };
-  const resolved = await runs.resolve(caller, settings, undefined, [], { addedTools, unattended, added });
+  const resolved = await resolveRequest(deps, caller, { request: settings }, { addedTools, unattended, added });
   const limit = Math.min(resolved.timeoutMs ?? Infinity, task.timeoutMs ?? Infinity, timeLeft(from));
   const spec = { ...resolved, timeoutMs: limit === Infinity ? undefined : limit };
   const format = Math.max(FORMATS.tree, formatOf(spec));

@@ -5,8 +5,8 @@ import type { ConnectionStore } from '../store/connection-store.ts';
 import type { JsonObject } from '../support/json.ts';
 import { quote, suggestion } from '../support/text.ts';
 import { mayMatchUnder } from '../tools/tool-set.ts';
+import type { Dependencies } from './dependencies.ts';
 import type { Pauses } from './pauses.ts';
-import type { Dependencies } from './runs.ts';
 
 /** A source of tools to which each owner signs in. What its authorisation server does wrong is a `Refusal`. */
 export interface Connector {

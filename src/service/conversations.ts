@@ -14,7 +14,8 @@ import { wordsOf } from '../support/search-text.ts';
 import { Semaphores } from '../support/semaphore.ts';
 import { quote } from '../support/text.ts';
 import { Branch } from './branch.ts';
-import type { Dependencies, Runs } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
+import type { Runs } from './runs.ts';
 import { search } from './search.ts';
 
 /** What a caller can do with conversations, apart from talking in them. */

@@ -12,8 +12,8 @@ import { nextTurn } from '../support/event-loop.ts';
 import type { AdminRuns } from './admin/runs.ts';
 import type { Connections } from './connections.ts';
 import { conversationOf } from './conversations.ts';
+import type { Dependencies } from './dependencies.ts';
 import type { Files } from './files.ts';
-import type { Dependencies } from './runs.ts';
 import { UsageReports } from './usage.ts';
 
 const PAGE_ROWS = 100;

@@ -7,11 +7,14 @@ import type { Caller } from '../policy/caller.ts';
 import { parseCallId } from '../protocol/call-ids.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote } from '../support/text.ts';
+import type { Dependencies } from './dependencies.ts';
 import { atEndOf, FROM_THE_START, type Reading, readingOf, untilRead } from './leg-reading.ts';
 import { askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
 import { type Meeting, NextLeg } from './next-leg.ts';
 import type { Pauses } from './pauses.ts';
-import { type Dependencies, type Runs, type StartOptions, useRun } from './runs.ts';
+import { useRun } from './run-access.ts';
+import { resolveRequest } from './run-spec.ts';
+import type { Runs, StartOptions } from './runs.ts';
 import { withoutStored } from './unstored.ts';
 
 /**
@@ -26,7 +29,7 @@ export class Legs {
   constructor(deps: Dependencies, runs: Runs, pauses: Pauses) {
     this.#deps = deps;
     this.#runs = runs;
-    this.#next = new NextLeg(deps, runs, pauses);
+    this.#next = new NextLeg(deps, pauses);
   }
 
   /** Continues the run that the history ends in, or starts one. */
@@ -102,7 +105,7 @@ export class Legs {
     if (hasBeen(feed.state, request.agent)) return this.#start(caller, asking, { history, isKnown });
 
     // To another agent, all of it is the caller's word.
-    const { refusedRoles = [] } = await this.#runs.resolve(caller, request, {}, messages, asking);
+    const { refusedRoles = [] } = await resolveRequest(this.#deps, caller, { request, posted: messages }, asking);
     const [role] = history.flatMap((message) => refusedRoleOf(message, refusedRoles) ?? []);
     if (!role) return this.#start(caller, asking, { history: history.map(forCaller) });
     const why = `that history was not this agent's, which takes no ${role} messages from a caller.`;

@@ -13,11 +13,12 @@ import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { canonicalJson } from '../support/json.ts';
 import { type Answer, storeAttachments } from './answers.ts';
+import type { Dependencies } from './dependencies.ts';
 import { specFor } from './handoffs.ts';
 import { atEndOf, type Reading, readingOf } from './leg-reading.ts';
 import { answersTo, askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
 import type { Pauses } from './pauses.ts';
-import type { Dependencies, Runs } from './runs.ts';
+import { resolveRequest } from './run-spec.ts';
 import { screenJoining } from './screen.ts';
 
 /** Refusals of an answer that another request has just got ahead of. */
@@ -41,12 +42,10 @@ interface Terms {
 /** Makes a request the next leg of a run, once only, however often and to whichever nodes it is sent. */
 export class NextLeg {
   readonly #deps: Dependencies;
-  readonly #runs: Runs;
   readonly #pauses: Pauses;
 
-  constructor(deps: Dependencies, runs: Runs, pauses: Pauses) {
+  constructor(deps: Dependencies, pauses: Pauses) {
     this.#deps = deps;
-    this.#runs = runs;
     this.#pauses = pauses;
   }
 
@@ -125,10 +124,8 @@ export class NextLeg {
       state.conversation && (await this.#deps.store.conversations.find(caller.owner, state.conversation.id));
     // A request that names no agent means the one that the conversation was handed to.
     if (!settings.agent && state.spec.takenOver) return unchanged;
-    const named = await this.#runs.resolve(caller, settings, stored?.settings, [], {
-      ...asking,
-      added: state.spec.added,
-    });
+    const sources = { request: settings, stored: stored?.settings };
+    const named = await resolveRequest(this.#deps, caller, sources, { ...asking, added: state.spec.added });
     // An approval is for the agent that asked. A client that cannot approve gets a new run for another agent.
     if (!hasBeen(state, named.agent)) return unattended ? undefined : unchanged;
     const { agent, added, takenOver, carried } = state.spec;

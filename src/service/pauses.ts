@@ -16,7 +16,8 @@ import { stepId } from '../protocol/stream.ts';
 import { CANCEL, callbackPosting, type Posting, replyPosting } from '../store/inbox-store.ts';
 import { hashOf } from '../support/json.ts';
 import { type Answer, isOverdue, postingFor, storeAttachments } from './answers.ts';
-import { checkRoot, type Dependencies, useRun } from './runs.ts';
+import type { Dependencies } from './dependencies.ts';
+import { checkRoot, useRun } from './run-access.ts';
 import { askingAgents, screenJoining } from './screen.ts';
 
 type PostOptions = ReadOptions & { idempotencyKey?: string };

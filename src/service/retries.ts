@@ -7,10 +7,12 @@ import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import { hashOf } from '../support/json.ts';
 import { sleep } from '../support/timers.ts';
+import type { Dependencies } from './dependencies.ts';
 import type { Reading } from './leg-reading.ts';
 import type { ProtocolRequest } from './leg-request.ts';
 import type { Legs } from './legs.ts';
-import { type Dependencies, type Runs, useRun } from './runs.ts';
+import { useRun } from './run-access.ts';
+import type { Runs } from './runs.ts';
 
 const WATCH_EVERY_MS = 100;
 

@@ -1,51 +1,30 @@
-import type { Logger } from 'pino';
 import { convertAttachments } from '../files/convert.ts';
 import { Ticket } from '../files/ticket.ts';
-import type { HookRunner } from '../hooks/runner.ts';
-import type { Feed } from '../live/feed.ts';
-import { type Feeds, noSuchRun } from '../live/feeds.ts';
+import { noSuchRun } from '../live/feeds.ts';
 import { Reader, type ReadOptions } from '../live/reader.ts';
-import {
-  type Additions,
-  type Asked,
-  FORMATS,
-  formatOf,
-  type InternalMessage,
-  type RunSpec,
-  type RunStart,
-} from '../log/entries.ts';
-import { shownStatus } from '../log/settling.ts';
-import { type RunState, withAdditions } from '../log/state.ts';
+import { type Asked, FORMATS, formatOf, type InternalMessage, type RunStart } from '../log/entries.ts';
 import { titleOf } from '../log/title.ts';
-import { listingOf } from '../log/views.ts';
-import type { ModelCatalog } from '../model/catalog.ts';
 import { type Applicant, admissionRule, checkDeletable } from '../policy/admission.ts';
-import type { Agents, Merged } from '../policy/agents.ts';
-import { type Caller, guestOf, idempotencyKey, isAwaited, whoIs } from '../policy/caller.ts';
-import { type Quotas, tokensToAdmit } from '../policy/quotas.ts';
-import { resolveInput, resolveSpec } from '../policy/resolve.ts';
-import type { Roles } from '../policy/roles.ts';
-import type { ChatRequest, ClientTool, RunSettings } from '../protocol/chat-request.ts';
-import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
+import { type Caller, guestOf, idempotencyKey, isAwaited } from '../policy/caller.ts';
+import { tokensToAdmit } from '../policy/quotas.ts';
+import { resolveInput } from '../policy/resolve.ts';
+import type { ChatRequest } from '../protocol/chat-request.ts';
+import type { RunStatus } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
-import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
+import type { Page } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Feedback, RunListing, RunRecord } from '../protocol/resources.ts';
 import type { NewRun } from '../store/admission.ts';
 import { retryWhileUnavailable, StoreError } from '../store/database.ts';
-import { CANCEL } from '../store/inbox-store.ts';
-import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import { quote } from '../support/text.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
-import type { Worker } from '../worker/worker.ts';
+import type { Dependencies } from './dependencies.ts';
 import { settingsAfterHandoff } from './handoffs.ts';
-import type { InputGate } from './input-gate.ts';
+import { cancelRun, checkRoot, useRun } from './run-access.ts';
+import { type ListQuery, listRuns } from './run-listings.ts';
+import { mergeRequest, type SpecOptions, specOf } from './run-spec.ts';
 import { asItIs, screenOpening } from './screen.ts';
-
-/** How long a cancel waits to see the run end. It takes longer only where the run's node has died. */
-const CANCEL_WAIT_MS = 2000;
 
 /** How long a chat's last answer waits for a client that was away when it ended. */
 const UNDELIVERED_MS = 24 * 60 * 60 * 1000;
@@ -53,42 +32,18 @@ const UNDELIVERED_MS = 24 * 60 * 60 * 1000;
 /** The hooks that a node of the first releases knows nothing of. */
 const GUARDS = ['beforeRun', 'beforeModelCall', 'afterModelCall', 'afterToolCall'] as const;
 
-/** What the services that callers reach are made of. */
-export interface Dependencies {
-  store: Store;
-  feeds: Feeds;
-  worker: Worker;
-  quotas: Quotas;
-  roles: Roles;
-  agents: Agents;
-  models: ModelCatalog;
-  tools: ToolRegistry;
-  hooks: HookRunner;
-  gate: InputGate;
-  logger: Logger;
-}
-
-export interface StartOptions {
+export interface StartOptions extends SpecOptions {
   idempotencyKey?: string;
-  // What other protocols need to say, and a request cannot.
-  addedTools?: ClientTool[];
-  unattended?: boolean;
   /** A name of the caller's for a chat that has one run at a time: the new run cancels the others. */
   label?: string;
-  preface?: string;
   asked?: Asked;
-  onlyCompacts?: true;
-  keepsWhole?: true;
   /** In place of the request's messages, where the server knows more of the history than they say. */
   history?: InternalMessage[];
   /** Of `history`, the messages that have passed this agent's `beforeRun`, or are the server's own. */
   isKnown?(message: Message): boolean;
   /** The client's whole history, if it is one that keeps what was denied. */
   whole?: Message[];
-  added?: Additions;
 }
-
-type ListQuery = PageQuery & { status?: RunStatus; conversation_id?: string; parent_run_id?: string };
 
 type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata' | 'asked'> &
   Pick<NewRun, 'key' | 'label' | 'ticket'> &
@@ -118,12 +73,17 @@ export class Runs {
     if (earlier) return earlier.runId;
     const stored = id === undefined ? undefined : await store.conversations.find(caller.owner, id);
     const handedOff = stored && (await settingsAfterHandoff(caller, request, stored, this.#deps));
-    const merged = this.#merge(caller, request, handedOff ?? stored?.settings, posted, options);
+    const merged = mergeRequest(
+      this.#deps,
+      caller,
+      { request, stored: handedOff ?? stored?.settings, posted },
+      options,
+    );
     const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
     try {
       const opening = { caller, request, options, stored, merged, ticket, input: history ?? posted };
       const { input, added, ...screened } = gate.isInUse ? await screenOpening(opening, this.#deps) : asItIs(opening);
-      const spec = await this.#specOf(caller, merged, { ...options, added });
+      const spec = await specOf(this.#deps, caller, merged, { ...options, added });
       const usualAgent = stored?.settings.agent;
       if (spec.carried) spec.carried.usualAgent = usualAgent;
       if (handedOff) spec.takenOver = { usualAgent };
@@ -143,36 +103,6 @@ export class Runs {
     } finally {
       await ticket.close();
     }
-  }
-
-  /** What a request means, after its conversation, its agent and the caller's roles have had their say. */
-  async resolve(
-    caller: Caller,
-    request: RunSettings,
-    stored: RunSettings | undefined,
-    posted: Message[],
-    options: StartOptions,
-  ): Promise<RunSpec> {
-    return this.#specOf(caller, this.#merge(caller, request, stored, posted, options), options);
-  }
-
-  #merge(
-    caller: Caller,
-    request: RunSettings,
-    stored: RunSettings = {},
-    posted: Message[],
-    options: StartOptions,
-  ): Merged {
-    const { agents, roles } = this.#deps;
-    return agents.addTools(agents.merge(request, stored, posted, roles.permissions(caller)), options.addedTools);
-  }
-
-  async #specOf(caller: Caller, merged: Merged, options: StartOptions): Promise<RunSpec> {
-    const { agents, roles } = this.#deps;
-    const { unattended, preface, onlyCompacts, keepsWhole, added } = options;
-    const filled = { ...agents.fill(merged, caller, added?.context), unattended };
-    const spec = await resolveSpec(filled, this.#deps, roles.permissions(caller), whoIs(caller));
-    return withAdditions({ ...spec, preface, onlyCompacts, keepsWhole }, added);
   }
 
   /** Starts a request that has been resolved already. */
@@ -287,58 +217,8 @@ export class Runs {
     return this.#deps.store.runs.unlabel(owner, id);
   }
 
-  async list(caller: Caller, query: ListQuery): Promise<Page<RunListing>> {
-    const { parent_run_id: parentId } = query;
-    const ids = await (parentId === undefined ? this.#roots(caller, query) : this.#children(caller, parentId, query));
-    const page = pageOf([...new Set(ids)].sort().reverse(), query.limit, (id) => id);
-    const data: RunListing[] = [];
-    for (const id of page.data) data.push(...(await this.listingOf(id)));
-    return { ...page, data };
-  }
-
-  async #roots(caller: Caller, query: ListQuery): Promise<string[]> {
-    const { store } = this.#deps;
-    const { owner } = caller;
-    const { limit, cursor, status, conversation_id } = query;
-    const conversation =
-      conversation_id === undefined ? undefined : await store.conversations.find(owner, conversation_id);
-    if (conversation_id !== undefined && !conversation) return [];
-    const statuses: RunStatus[] = status ? [status] : runStatusSchema.options;
-    const ids = await store.runs.list({
-      owner,
-      statuses,
-      conversation: conversation?.key,
-      before: cursor,
-      limit: limit + 1,
-    });
-    const includesAwaited = !conversation && statuses.includes('paused');
-    const awaited = includesAwaited
-      ? await store.runs.waitingFor(caller.roles ?? [], { before: cursor, limit: limit + 1 })
-      : [];
-    return [...ids, ...awaited];
-  }
-
-  async #children({ owner }: Caller, parentId: string, { status, cursor = 'Z' }: ListQuery): Promise<string[]> {
-    const { store, feeds } = this.#deps;
-    const [state] = await feeds.viewEach([parentId], (feed) => feed.state);
-    if (state?.owner !== owner || state.parent?.hidden) return [];
-    const children = await store.trees.children(state.parent?.rootId ?? parentId, parentId);
-    return children
-      .filter((child) => child.id < cursor && (!status || shownStatus(child.status) === status))
-      .flatMap(({ id }) => (state.children?.get(id)?.call.hidden ? [] : id));
-  }
-
-  /** Of anyone's run. Nothing, if it has just been deleted. */
-  async listingOf(id: string): Promise<RunListing[]> {
-    const { store, feeds } = this.#deps;
-    const kept = feeds.peek(id)?.isDriven ? undefined : await store.listings.read(id);
-    if (kept) return [kept];
-    return feeds.viewEach([id], async ({ state, status, rows, isDriven, isLarge }) => {
-      const listing = listingOf(state, status);
-      // An earlier release left no listing, and a queued run has had no driver to write one.
-      if (!isDriven && (state.ended || isLarge)) await store.listings.write({ rows, listing });
-      return store.feedback.addTo(listing);
-    });
+  list(caller: Caller, query: ListQuery): Promise<Page<RunListing>> {
+    return listRuns(this.#deps, caller, query);
   }
 
   /** Returns the run's status once it has ended, so that its conversation is free by then. */
@@ -374,38 +254,6 @@ export class Runs {
     await this.cancel(caller, id);
     await store.eraser.deleteRun(state, checkDeletable);
   }
-}
-
-export async function cancelRun(feeds: Feeds, feed: Feed): Promise<RunStatus> {
-  if (feed.state.ended) return feed.status;
-  await feeds.post(feed, [CANCEL]);
-  const reader = new Reader(feed, { after: feed.committed });
-  const timer = clock.after(CANCEL_WAIT_MS, () => reader.close());
-  await reader.ending();
-  clock.cancel(timer);
-  return feed.status;
-}
-
-/** Lends out a run of the caller's, or one that they have other business with. Any other does not exist. */
-export function useRun<T>(
-  feeds: Feeds,
-  caller: Caller,
-  id: string,
-  work: (feed: Feed) => T | Promise<T>,
-  hasBusiness?: (caller: Caller, state: RunState) => boolean,
-): Promise<T> {
-  return feeds.use(id, (feed) => {
-    const { owner, parent } = feed.state;
-    // Others do their business with a tree at its root.
-    if (parent?.hidden || (owner !== caller.owner && (parent || !hasBusiness?.(caller, feed.state))))
-      throw noSuchRun(id);
-    return work(feed);
-  });
-}
-
-/** A child can be read and cancelled by itself. All else is done to its whole tree. */
-export function checkRoot({ parent }: RunState, verb: string): void {
-  if (parent) throw new Refusal('invalid_request', `This is a child run: ${verb} its root, ${parent.rootId}, instead.`);
 }
 
 /** Earlier in a history, such a file becomes a note: a client that posts its whole history cannot take it back. */

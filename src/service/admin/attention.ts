@@ -7,7 +7,7 @@ import { type Page, type PageQuery, pageOf } from '../../protocol/pages.ts';
 import { stepId } from '../../protocol/stream.ts';
 import { clock } from '../../support/clock.ts';
 import type { Redact } from '../../support/redact.ts';
-import type { Dependencies } from '../runs.ts';
+import type { Dependencies } from '../dependencies.ts';
 import { logAccess } from './audit.ts';
 
 const iso = (time: number) => new Date(time).toISOString();

@@ -5,17 +5,16 @@ import type { RunListing } from '../../protocol/resources.ts';
 import type { AllRunsPage, AllRunsQuery } from '../../protocol/usage.ts';
 import { StoreError } from '../../store/database.ts';
 import type { Place } from '../../store/run-index.ts';
-import type { Dependencies, Runs } from '../runs.ts';
+import type { Dependencies } from '../dependencies.ts';
+import { readListing } from '../run-listings.ts';
 import { logAccess } from './audit.ts';
 
 /** The runs of all owners. */
 export class RunList {
   readonly #deps: Dependencies;
-  readonly #runs: Runs;
 
-  constructor(deps: Dependencies, runs: Runs) {
+  constructor(deps: Dependencies) {
     this.#deps = deps;
-    this.#runs = runs;
   }
 
   async page(admin: Caller, query: AllRunsQuery): Promise<AllRunsPage> {
@@ -46,7 +45,7 @@ export class RunList {
     const unreadable: { id: string; message: string }[] = [];
     for (const { id } of places) {
       try {
-        data.push(...(await this.#runs.listingOf(id)));
+        data.push(...(await readListing(this.#deps, id)));
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         unreadable.push({ id, message: error.message });
