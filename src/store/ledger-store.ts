@@ -3,6 +3,7 @@ import type { Dimension } from '../protocol/usage.ts';
 import { clock } from '../support/clock.ts';
 import { nextTurn } from '../support/event-loop.ts';
 import type { Database, Sql, Value } from './database.ts';
+import { decodeOwner, encodeOwner } from './database.ts';
 import { backfillSome, IS_UNBOOKED } from './ledger-queue.ts';
 import {
   ALL,
@@ -106,12 +107,12 @@ export class LedgerStore {
       );
       for (const { owner, tokens } of rows) seen.set(owner, (seen.get(owner) ?? 0) + tokens);
     }
-    return [...seen].sort(([, a], [, b]) => b - a).map(([owner]) => JSON.parse(owner));
+    return [...seen].sort(([, a], [, b]) => b - a).map(([owner]) => decodeOwner(owner));
   }
 
   /** Finds where a page ends before it filters, so that a filter which matches little cannot make one long. */
   async *#pages(level: Level, { from, to, owner, agent, model }: Selection, columns: string[]): AsyncGenerator<Sum[]> {
-    const only = !level.byOwner ? [ALL] : owner === undefined ? [] : [JSON.stringify(owner)];
+    const only = !level.byOwner ? [ALL] : owner === undefined ? [] : [owner === null ? NOBODY : encodeOwner(owner)];
     const [key, slots, rest] = only.length > 0 ? ['start', '?', []] : ['start, owner', '?, ?', ['']];
     const source = `FROM ledger WHERE level = ${level.id} ${only.length > 0 ? 'AND owner = ?' : ''}`;
     const filters = Object.entries({ agent, model }).filter(([, name]) => name !== undefined);
