@@ -35,7 +35,7 @@ async function auditLogs(world, rows) {
     logs.get(run_id)?.push(...JSON.parse(entries).map(({ type }) => type));
   for (const { id, posted } of rows) {
     const types = logs.get(id);
-    if (types.indexOf('run.ended') !== types.length - 1)
+    if (types.length === 0 || types.indexOf('run.ended') !== types.length - 1)
       world.violate('ending', `the log of ${id} does not end with its one ending`);
     const read = types.filter((type) => type === 'inbox.read').length;
     if (read !== posted) world.violate('post', `${id} has read ${read} of the ${posted} items in its inbox`);

@@ -96,9 +96,7 @@ export async function watch(world, run) {
 }
 
 function mayGoOn(world, run, outcome) {
-  const { code, node } = outcome;
-  if (code === 'handed_over' && world.time > node.calmFrom && !world.plan.hasHogs)
-    world.violate('ending', `${run.id} was handed over by ${node.name}, which had no reason to`);
+  const { code } = outcome;
   if (code === 'not_found' && !run.thread.isDeleting) world.violate('post', `${run.id} was accepted, and is not there`);
   else expect(world, `following ${run.id}`, outcome, ...PASSING, 'not_found');
   return !code || PASSING.includes(code);
@@ -118,9 +116,10 @@ async function answer(world, run, { step_id, kind, role }, view) {
   world.trace?.(`answered ${job.id}`, [reply, outcome.code]);
   // An approver has no business with a run that no longer waits for them.
   const gone = role || run.thread.isDeleting ? ['not_found'] : [];
-  if (expect(world, `the answer to ${job.id}`, outcome, ...PASSING, 'already_answered', 'run_not_paused', ...gone))
+  if (expect(world, `the answer to ${job.id}`, outcome, ...PASSING, 'already_answered', 'run_not_paused', ...gone)) {
     run.replies.set(step_id, { job, ...reply });
-  else if (reply.approve && !DOUBTS.includes(outcome.code)) {
+    world.did(kind === 'approval' ? `call ${reply.approve ? 'approved' : 'denied'}` : 'result from a client');
+  } else if (reply.approve && !DOUBTS.includes(outcome.code)) {
     // It was told that nothing will come of this approval, and thinks better of it.
     job.approvals--;
     job.approves = false;

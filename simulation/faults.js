@@ -32,7 +32,6 @@ export const FAULTS = {
   shutdown: ({ node }) => node.shutDown(),
 
   async freeze({ world, node, ms }) {
-    if (node.missed) return;
     node.freeze();
     for (const connection of node.connections)
       world.outside.after(world.random.spread(500, 20_000), () => node.missed && connection.cut());
@@ -86,7 +85,7 @@ export async function injectFaults(world) {
     const node = random.pick(world.nodes);
     const ms = plan.leaseMs * (random.chance(0.5) ? random.spread(0.01, 1) : random.spread(0.6, 4));
     const begin = () => {
-      if (node.isDead || !node.engine) return undefined;
+      if (node.isDead || !node.engine || (name === 'freeze' && node.missed)) return undefined;
       world.fault(name, node);
       return FAULTS[name]({ world, node, ms });
     };

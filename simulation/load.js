@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { rmSync } from 'node:fs';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -23,7 +23,7 @@ const REPLACED = [
 const BUNDLED = /^file-type$/;
 
 /**
- * Bundles the product's source with the simulation, and returns the file, which exports `simulate`.
+ * Bundles the product's source with the simulation, and returns the code, which exports `simulate`.
  * A patch is `{ file, find, put }`, and it is an error unless the file has `find` exactly once.
  */
 export async function bundle(patches = []) {
@@ -58,14 +58,14 @@ export async function bundle(patches = []) {
     plugins: [{ name: 'simulation', setup }],
   });
   if (patched.size > 0) throw new Error(`A plant no longer applies: nothing imports ${[...patched.keys()]}`);
-  return save(outputFiles[0].text);
+  return outputFiles[0].text;
 }
 
-/** Whole or not at all, since another process may be loading the same file. */
-async function save(code) {
-  const file = join(CACHE, `${createHash('sha256').update(code).digest('hex').slice(0, 16)}.mjs`);
+/** Returns a file with the bundle, which lasts as long as this process. It lies where its imports can be found. */
+export async function save(code) {
+  const file = join(CACHE, `${process.pid}.mjs`);
   await mkdir(CACHE, { recursive: true });
-  await writeFile(`${file}.${process.pid}`, code);
-  await rename(`${file}.${process.pid}`, file);
+  await writeFile(file, code);
+  process.once('exit', () => rmSync(file, { force: true }));
   return file;
 }

@@ -138,6 +138,8 @@ export class Node extends Process {
         } catch (error) {
           if (!(error instanceof StepstreamError)) world.violate('bug', error.stack);
           world.trace?.(`refused: ${error.code}`, [error.message]);
+          if (error.code === 'handed_over' && world.time > this.calmFrom && !world.plan.hasHogs)
+            world.violate('ending', `${error.details?.run_id} was handed over by ${this.name}, which had no reason to`);
           connection.reply({ code: error.code ?? 'internal', error, node: this });
         }
         this.connections.delete(connection);

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
-import { bundle } from './load.js';
+import { bundle, save } from './load.js';
 import { PLANTS } from './plants.js';
 import { PROMISES } from './promises.js';
 
@@ -19,6 +19,8 @@ const USAGE = `Usage: npm run simulate -- [options]
                 ${Object.keys(PLANTS).join(', ')}`;
 
 const MAX_DETAIL_CHARS = 400;
+/** Most objects die with their seed, and each core has a worker of its own. */
+const WORKER_FLAGS = ['--max-semi-space-size=64', '--single-threaded-gc'];
 
 function optionsOf(args) {
   const text = { type: 'string' };
@@ -78,7 +80,7 @@ async function explore(file, { runs, seed, workers, failures, plant }) {
   const results = [];
   let [next, done, failed] = [seed, 0, 0];
   const work = async () => {
-    const worker = fork(new URL('worker.js', import.meta.url), [file]);
+    const worker = fork(new URL('worker.js', import.meta.url), [file], { execArgv: WORKER_FLAGS });
     const death = once(worker, 'exit');
     while (done < runs && failed < failures) {
       const own = next++;
@@ -118,7 +120,8 @@ function report(results, { seed, workers }) {
     );
   console.log(
     `\n${number(total(({ runs }) => runs))} runs in seeds ${seed} to ${seed + results.length - 1}, with ${number(total(({ events }) => events))} events`,
-    `and ${number(total(({ ms }) => ms) / 60_000)} simulated minutes. It took ${number(performance.now() / 1000)} s with --workers ${workers}.`,
+    `and ${number(total(({ ms }) => ms) / 60_000)} simulated minutes.`,
+    `It took ${number(performance.now() / 1000)} s with --workers ${workers}, and ${number(total(({ cpuMs }) => cpuMs) / 1000)} s of CPU.`,
   );
 }
 
@@ -129,7 +132,7 @@ try {
   console.error(`${error.message}\n\n${USAGE}`);
   process.exit(2);
 }
-const file = await bundle(options.plant ? [PLANTS[options.plant]] : []);
+const file = await save(await bundle(options.plant ? [PLANTS[options.plant]] : []));
 const results = await (options.replay ? replay(file, options.replay) : explore(file, options));
 const failure = results.find(({ violations }) => violations.length > 0);
 if (!options.replay) {

@@ -50,7 +50,8 @@ async function turn(world, message, fields = {}, onAccepted) {
     ...fields,
   });
   if (!run) return undefined;
-  world.did(kind);
+  world.did(`request: ${kind}`);
+  if (thread.id) world.did('turn of a conversation');
   if (image) world.did('with a file');
   if (isBroken) world.did('with a broken history');
   if (fields.if_busy) world.did(`if_busy: ${fields.if_busy}`);

@@ -74,5 +74,6 @@ function callBackLater(world, job, start, token) {
     const { code = 'accepted' } = await insist(world, (engine) => engine.callback(token, { result: resultOf(job) }));
     world.trace?.(`callback for ${job.id}: ${code}`);
     start.callback = code;
+    world.did(`callback ${code === 'accepted' ? code : 'refused'}`);
   });
 }

@@ -3,4 +3,10 @@
 import { pathToFileURL } from 'node:url';
 
 const loading = import(pathToFileURL(process.argv[2]));
-process.on('message', async (seed) => process.send(await (await loading).simulate(seed)));
+let used;
+process.on('message', async (seed) => {
+  const result = await (await loading).simulate(seed);
+  const { user, system } = process.cpuUsage(used);
+  used = process.cpuUsage();
+  process.send({ ...result, cpuMs: (user + system) / 1000 });
+});

@@ -7,14 +7,14 @@ import { simulate } from '../helpers/simulation.js';
 test('a few hundred runs under faults keep every promise', async () => {
   const { status, output } = await simulate('--runs', '300', '--seed', '1', '--workers', '1');
   expect(status, output).toBe(0);
-  for (const happened of ['approval', 'child run', 'recovered run', 'dropped reader'])
+  for (const happened of ['call approved', 'child run', 'recovered run', 'dropped reader'])
     expect(output).toMatch(new RegExp(`\\d  ${happened}\n`));
 }, 180_000);
 
 describe('plants', () => {
   test('there is one for each check, and each still applies', async () => {
     expect(Object.keys(PLANTS)).toEqual(Object.keys(PROMISES));
-    await expect(bundle(Object.values(PLANTS))).resolves.toMatch(/\.mjs$/);
+    expect(await bundle(Object.values(PLANTS))).toContain('run.state.answer.none');
   });
 
   test.each([

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { FAULTS } from '../../simulation/faults.js';
 import { PLANTS } from '../../simulation/plants.js';
 import { simulate } from '../helpers/simulation.js';
 
@@ -25,6 +26,33 @@ test(
     expect(first + other).not.toContain('VIOLATION');
     expect([firstDifference(first, again), firstDifference(other, otherAlone)]).toEqual([undefined, undefined]);
     expect(firstDifference(first, other)).toBeDefined();
+  },
+  TIMEOUT_MS,
+);
+
+const EXPECTED = [
+  ...Object.keys(FAULTS),
+  ...['lost commit', 'lost reply to a commit', 'lost signal', 'write refused by the disk', 'refused webhook'],
+  ...['provider error', 'silent provider', 'dropped reader', 'recovered run'],
+  ...['turn of a conversation', 'branch', 'regenerate', 'compaction', 'steered run', 'with a broken history'],
+  ...[
+    'call approved',
+    'call denied',
+    'result from a client',
+    'callback accepted',
+    'child run',
+    'upload',
+    'with a file',
+  ],
+  ...['a run', 'a conversation', 'a file', 'an owner'].map((what) => `delete of ${what}`),
+];
+
+test(
+  'a few thousand runs meet every fault and every kind of work, and keep every promise',
+  async () => {
+    const { status, output } = await simulate('--runs', '3000', '--seed', '1', '--workers', '1');
+    expect(status, output).toBe(0);
+    expect(EXPECTED.filter((name) => !output.includes(`  ${name}\n`))).toEqual([]);
   },
   TIMEOUT_MS,
 );
