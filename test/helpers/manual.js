@@ -85,6 +85,8 @@ export function typeErrorsIn(files, { installed, paths } = {}) {
 
 /** What examples leave for their reader to write. */
 const READERS_OWN = `
+  declare const client: ReturnType<typeof import('stepstream/client').createClient>;
+  declare const runId: string;
   declare function tokenOf(owner: string | undefined): Promise<string>;
   declare function userOfSession(cookie: string | undefined): Promise<{ id: string; roles: string[] } | undefined>;
 `;
