@@ -41,9 +41,13 @@ function givesWayToConnections(): boolean {
 function runTasks(): void {
   if (givesWayToConnections()) return void setImmediate(runTasks);
   let done = 0;
-  while (done < Math.min(tasks.length, TASKS_PER_TURN)) tasks[done++]?.();
-  tasks.splice(0, done);
-  if (tasks.length > 0) setImmediate(runTasks);
+  try {
+    while (done < Math.min(tasks.length, TASKS_PER_TURN)) tasks[done++]?.();
+  } finally {
+    // A host may survive a task that throws, and every run would then wait behind it for ever.
+    tasks.splice(0, done);
+    if (tasks.length > 0) setImmediate(runTasks);
+  }
 }
 
 const SAMPLE_MS = 10;

@@ -28,3 +28,17 @@ test.each([
   expect(await waited).toBe(turnsWaited);
   await nextTurn();
 });
+
+test('a task that throws holds up no other', async () => {
+  let turn;
+  const immediate = vi.spyOn(globalThis, 'setImmediate').mockImplementationOnce((run) => {
+    turn = run;
+  });
+  onTestFinished(() => immediate.mockRestore());
+  afterIo(() => {
+    throw new Error('Broken');
+  });
+  const next = new Promise((resolve) => afterIo(() => resolve('done')));
+  expect(turn).toThrow('Broken');
+  expect(await next).toBe('done');
+});
