@@ -84,7 +84,7 @@ export function spanObserver(tracer: Tracer, ids: RunIds, addresses: ReadonlyMap
         'gen_ai.response.finish_reasons': call.error ? ['error'] : call.finish && [call.finish],
         ...usageAttributes(call.usage),
         'gen_ai.response.time_to_first_chunk': call.firstTokenMs && call.firstTokenMs / 1000,
-        'stepstream.provider_request.id': call.requestId,
+        'stepstream.provider_request.id': call.providerRequestId,
       });
     },
     onToolCall(call) {

@@ -72,6 +72,16 @@ describe('traces', () => {
     expect(requests.map(({ body }) => body).join()).not.toContain(PRIVATE);
   });
 
+  test("a model call's span has a provider's request id only if the provider gave one", async () => {
+    const { env, spans } = await collector();
+    const turns = [{ ...TOOL_THEN_TEXT[0], headers: { 'x-request-id': 'theirs' } }, { text: 'ok' }];
+    const server = await installation(await scriptedModel(turns), { env }).start();
+    await server.chat();
+    await server.process.kill('SIGTERM');
+    const calls = spans().filter(({ name }) => name === 'chat m');
+    expect(calls.map(({ attributes }) => attributes['stepstream.provider_request.id'])).toEqual(['theirs', undefined]);
+  });
+
   test("a child run's span is under its parent's", async () => {
     const { env, spans } = await collector();
     const model = await scriptedModel(
