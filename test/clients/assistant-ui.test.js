@@ -66,6 +66,16 @@ const textOf = (thread) =>
 const settled = (thread, text) =>
   expect.poll(() => [textOf(thread), thread.getState().isRunning]).toEqual([text, false]);
 
+async function approveGatedCall(thread) {
+  const gated = () => partsOf(thread, 'tool-call').find(({ approval }) => approval);
+  await expect.poll(() => [gated()?.toolName, thread.getState().isRunning]).toEqual(['gated', false]);
+  const asking = answersIn(thread).find(({ content }) => content.includes(gated()));
+  thread
+    .getMessageById(asking.id)
+    .getMessagePartByToolCallId(gated().toolCallId)
+    .respondToToolApproval({ approved: true });
+}
+
 describe.each([
   ['the AI SDK', overAiSdk],
   ['AG-UI', overAgUi],
@@ -75,13 +85,7 @@ describe.each([
     const server = scripted(byAgent({ lead: [{ calls: [delegating('worker')] }], worker }));
     const thread = await connect(server, { body: { agent: 'lead' } });
     thread.append({ content: [{ type: 'text', text: 'Hello' }] });
-    const gated = () => partsOf(thread, 'tool-call').find(({ approval }) => approval);
-    await expect.poll(() => [gated()?.toolName, thread.getState().isRunning]).toEqual(['gated', false]);
-    const asking = answersIn(thread).find(({ content }) => content.includes(gated()));
-    thread
-      .getMessageById(asking.id)
-      .getMessagePartByToolCallId(gated().toolCallId)
-      .respondToToolApproval({ approved: true });
+    await approveGatedCall(thread);
     await settled(thread, 'lead(worker(Tartu,did a))');
     expect([server.effects(), server.model.requests.length]).toEqual([['a'], 5]);
   });
@@ -96,13 +100,7 @@ describe.each([
         { id: randomUUID(), type: 'document', name: NOTES.name, status: { type: 'complete' }, content: [file] },
       ],
     });
-    const gated = () => partsOf(thread, 'tool-call').find(({ approval }) => approval);
-    await expect.poll(() => [gated()?.toolName, thread.getState().isRunning]).toEqual(['gated', false]);
-    const asking = answersIn(thread).find(({ content }) => content.includes(gated()));
-    thread
-      .getMessageById(asking.id)
-      .getMessagePartByToolCallId(gated().toolCallId)
-      .respondToToolApproval({ approved: true });
+    await approveGatedCall(thread);
     await settled(thread, 'First.Again.Done.');
 
     const results = partsOf(thread, 'tool-call').map(({ result }) => result);
