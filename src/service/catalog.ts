@@ -19,7 +19,7 @@ export class Catalog {
     const allows = inScope(scope);
     return (await this.#deps.tools.of(whoIs(caller)).load(scope))
       .list()
-      .filter(({ name }) => allows(name))
+      .filter(({ name, isUncallable }) => allows(name) && !isUncallable)
       .map((tool) => ({
         name: tool.name,
         description: tool.description,
