@@ -58,7 +58,8 @@ function mend({ schema, kind }: MendJob): MendedParameters {
   const isLenient = kind === 'passedOn';
   const mended = (kind === 'answer' ? mendSchema : mendParameters)(JSON.parse(schema), { isLenient });
   // The caller counts on all of its schema being checked.
-  if (!isLenient && mended.dropped.length > 0) throw new Error(mended.dropped.slice(0, MAX_FAULTS).join('; '));
+  const unchecked = mended.dropped.filter((note) => !mended.ignored?.includes(note));
+  if (!isLenient && unchecked.length > 0) throw new Error(unchecked.slice(0, MAX_FAULTS).join('; '));
   const text = JSON.stringify(mended.schema);
   if (text.length > MAX_MENDED_CHARS) throw new Error(`its references grow it past ${MAX_MENDED_CHARS} characters`);
   if (!isLenient) checkFor(text);

@@ -13,6 +13,16 @@ const BOUNDS = [
   ['exclusiveMaximum', 'maximum'],
 ] as const;
 
+const SINCE_DRAFT_7 =
+  /^(prefixItems|m(in|ax)Contains|unevaluated(Items|Properties)|dependent(Required|Schemas)|contentSchema)$/;
+
+/** 2019-09 counts, because configs exist that were only ever checked against draft 7 under that label. */
+export const isEarlierDraft = ({ $schema }: JsonObject): boolean => /draft-0|2019/.test(String($schema));
+
+/** A copy of one schema, as a validator of draft 7 reads it. */
+export const withoutNewerKeywords = (schema: JsonObject): JsonObject =>
+  Object.fromEntries(Object.entries(schema).filter(([key]) => !SINCE_DRAFT_7.test(key)));
+
 /** Many serialisers write null for whatever is not set, and code writes an infinite bound for none. */
 function isSet(key: string, value: unknown): boolean {
   if (value === null) return /^(const|default)$/.test(key);

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, pointerKey } from '../../support/json.ts';
 import { claimName, quote } from '../../support/text.ts';
 import { dropContradictions } from './contradictions.ts';
-import { allowOverlap, modernise, withNull } from './dialects.ts';
+import { allowOverlap, isEarlierDraft, modernise, withNull, withoutNewerKeywords } from './dialects.ts';
 import { mendKeywords, typeNamed } from './keywords.ts';
 import { compiles, translatePattern } from './patterns.ts';
 import { References, referenceIn } from './references.ts';
@@ -24,10 +24,26 @@ export interface Mended {
   dropped: string[];
   /** Those of them that the schema's author must correct. */
   faults: string[];
+  /** Those of them that the schema's own draft does not know, so that no check which it asks for is lost. */
+  ignored?: string[];
 }
 
 /** Every JSON Schema passes through here before a model sees it, or a value is held to it. */
 export function mendSchema(schema: JsonObject, options: MendOptions = {}): Mended {
+  const mended = mendAs(schema, options);
+  if (mended.faults.length === 0 || options.isLenient || !isEarlierDraft(schema)) return mended;
+  // The faults may all be in keywords that mean nothing in that draft.
+  const earlier = mendAs(schema, { ...options, asDraft7: true });
+  if (earlier.faults.length > 0) return mended;
+  const ignored = mended.faults.map((fault) => `${fault}, so all keywords newer than draft 7 are ignored`);
+  return { ...earlier, dropped: [...earlier.dropped, ...ignored], ignored };
+}
+
+interface MenderOptions extends MendOptions {
+  asDraft7?: true;
+}
+
+function mendAs(schema: JsonObject, options: MenderOptions): Mended {
   const mended = new Mender(schema, options, false).run();
   // Only now is it known that a reference may lead to something that was loosened.
   return mended.dropped.length > 0 ? new Mender(schema, options, true).run() : mended;
@@ -44,7 +60,7 @@ const META_SCHEMA = /^(http:\/\/json-schema\.org\/draft-07|https:\/\/json-schema
 
 class Mender {
   readonly #root: JsonObject;
-  readonly #options: MendOptions;
+  readonly #options: MenderOptions;
   readonly #doubtsReferences: boolean;
   readonly #references: References;
   /** The root's own definitions, and those that are made for whatever else is referred to. */
@@ -56,7 +72,7 @@ class Mender {
   /** Rises whenever a schema comes to allow more than was written. */
   #loosenings = 0;
 
-  constructor(root: JsonObject, options: MendOptions, doubtsReferences: boolean) {
+  constructor(root: JsonObject, options: MenderOptions, doubtsReferences: boolean) {
     this.#root = root;
     this.#options = options;
     this.#doubtsReferences = doubtsReferences;
@@ -103,7 +119,8 @@ class Mender {
 
   #mendObject(given: JsonObject, path: string): JsonObject {
     const report = this.#reportAt(path);
-    const schema = modernise(this.#withSharedProperties(given, report));
+    const written = this.#withSharedProperties(given, report);
+    const schema = modernise(this.#options.asDraft7 ? withoutNewerKeywords(written) : written);
     mendKeywords(schema, report);
     this.#mendPatterns(schema, report);
     if (this.#options.isLenient) dropContradictions(schema, given, this.#references, report);
@@ -181,7 +198,7 @@ class Mender {
   }
 
   #mendReference(schema: JsonObject, given: JsonObject, report: Report): void {
-    const ref = referenceIn(given);
+    const ref = this.#options.asDraft7 ? given.$ref : referenceIn(given);
     if (ref === undefined) return;
     const target = this.#references.target(given);
     const subject = `the $ref ${quote(String(ref))}`;

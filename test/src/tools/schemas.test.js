@@ -264,6 +264,34 @@ describe("an author's own schema", () => {
     expect([(await validate({ x: good })).valid, (await validate({ x: bad })).valid]).toEqual([true, false]);
   });
 
+  const $schema = 'http://json-schema.org/draft-07/schema#';
+
+  test.each([
+    { prefixItems: 5 },
+    { prefixItems: [{ type: 'thing' }] },
+    { minContains: 'one' },
+    { dependentRequired: { a: 'b' } },
+    { dependentSchemas: 5 },
+    { unevaluatedProperties: 5 },
+    { $dynamicRef: '#nowhere' },
+  ])('with %j starts only under an earlier draft, with a warning, and is not loosened', async (newer) => {
+    const log = [];
+    const logger = pino({}, { write: (line) => log.push(line) });
+    const parameters = object({ x: { not: { type: 'string', ...newer } } });
+    const { validate } = functionTool({ name: 'f', parameters: { $schema, ...parameters } }, logger);
+    expect([(await validate({ x: 1 })).valid, (await validate({ x: 'a' })).valid]).toEqual([true, false]);
+    expect(log).toEqual([expect.stringContaining('newer than draft 7')]);
+    expect(() => functionTool({ name: 'f', parameters })).toThrow('/properties/x/not');
+  });
+
+  test("of an earlier draft is refused only for a fault in that draft's keywords", async () => {
+    const { api } = await world([{ text: '{}' }]);
+    const ask = (x) =>
+      api.post('/chat', { message: 'Hello', stream: false, response_schema: object({ x }, { $schema }) });
+    expect((await ask({ prefixItems: 5 })).status).toBe(200);
+    expect((await ask({ prefixItems: 5, minItems: 'one' })).status).toBe(400);
+  });
+
   test('is refused where a part of it could not be checked', async () => {
     const parameters = object({ x: { pattern: RECURSIVE } });
     expect(() => functionTool({ name: 'f', parameters })).toThrow('/properties/x: the pattern');
@@ -293,6 +321,7 @@ describe("an author's own schema", () => {
       ['fine'],
       ['fine'],
     ]);
+    expect((await api.get('/tools')).data.map(({ name }) => name)).toEqual(['calculator', 'current_time', 'fine']);
   });
 
   test('is mended for an answer', async () => {
