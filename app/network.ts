@@ -1,7 +1,8 @@
 import { isIP } from 'node:net';
 import { Agent, Dispatcher, Pool, ProxyAgent, setGlobalDispatcher } from 'undici';
 import type { Env } from '../src/support/env.ts';
-import { hostOf, type ProxyRule, readProxyRule } from '../src/support/proxy.ts';
+import { type ProxyRule, readProxyRule } from '../src/support/proxy.ts';
+import { hostOf } from '../src/support/urls.ts';
 import type { ToolNetwork } from '../tools/environment.ts';
 
 /** A tool's own `timeoutMs`, or the loop's stall timer, decides when an answer is too slow. */

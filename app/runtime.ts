@@ -7,7 +7,7 @@ import type { Provider } from '../src/model/provider.ts';
 import { Roles } from '../src/policy/roles.ts';
 import { openStore } from '../src/store/store.ts';
 import { clock } from '../src/support/clock.ts';
-import { MAX_TIMER_MS, sleep } from '../src/support/timers.ts';
+import { finishesWithin, MAX_TIMER_MS } from '../src/support/timers.ts';
 import { connectorsOf } from '../tools/mcp/index.ts';
 import { type Network, openNetwork } from './network.ts';
 import { redactorFor, warningsAboutSecrets } from './secrets.ts';
@@ -125,5 +125,5 @@ function holdProcess() {
 /** The start waits for the lists, and only briefly, if the default model has to come from one. */
 async function discoverModels(models: ModelCatalog): Promise<void> {
   const discovered = models.discover();
-  if (!models.defaultModel) await Promise.race([discovered, sleep(MODEL_LIST_WAIT_MS, { ref: false })]);
+  if (!models.defaultModel) await finishesWithin(discovered, MODEL_LIST_WAIT_MS);
 }

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { describeIssues, explainIssue } from '../src/protocol/problems.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
 import { clock } from '../src/support/clock.ts';
-import { isObject, type JsonObject } from '../src/support/json.ts';
+import { asJson, isObject } from '../src/support/json.ts';
 import { withinTime } from '../src/support/timers.ts';
 
 const TIMEOUT_MS = 10_000;
@@ -66,7 +66,5 @@ export async function signedIn(authenticate: Authenticate, request: HostRequest,
     throw new Error(`authenticate must return { owner, claims?, roles? }: ${describeIssues(error.issues).join('; ')}`);
   const { owner, claims, roles, expiresAt } = data;
   if (expiresAt && expiresAt.getTime() <= clock.now()) throw notSignedIn();
-  // A run must be the same before and after it is read back from its log.
-  const stored: JsonObject | undefined = claims ? JSON.parse(JSON.stringify(claims)) : undefined;
-  return { owner, claims: stored, roles: roles ?? [], expiresAt: expiresAt?.getTime() };
+  return { owner, claims: claims ? asJson(claims) : undefined, roles: roles ?? [], expiresAt: expiresAt?.getTime() };
 }

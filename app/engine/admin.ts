@@ -29,9 +29,10 @@ import {
   type UsagePage,
   usageQuery,
 } from '../../src/protocol/usage.ts';
+import { asJson } from '../../src/support/json.ts';
 import { filled } from '../../src/support/slots.ts';
 import type { Runtime } from '../runtime.ts';
-import { asSent, type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
+import { type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
 
 type Paging = { limit?: number; cursor?: string | null };
 
@@ -55,7 +56,7 @@ export interface AdminEngine {
   ): Promise<Page<FailingWebhook>>;
 }
 
-const filters = <Schema extends z.ZodType>(schema: Schema, query: object = {}) => parseRequest(schema, asSent(query));
+const filters = <Schema extends z.ZodType>(schema: Schema, query: object = {}) => parseRequest(schema, asJson(query));
 const named = (owner: string) => filters(ownerQuery.required(), { owner }).owner;
 
 /** @internal */

@@ -5,7 +5,7 @@ import type { SignedIn } from '../../routes/sign-in.ts';
 import { type Caller, LOCAL_OWNER } from '../../src/policy/caller.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import { Refusal } from '../../src/protocol/refusal.ts';
-import type { JsonObject } from '../../src/support/json.ts';
+import { asJson } from '../../src/support/json.ts';
 import type { Runtime } from '../runtime.ts';
 
 /** What `authenticate` returns fits here as it is. */
@@ -28,7 +28,7 @@ export function callsOn({ core, hasSignIn, hasAuth }: Runtime) {
     const held = [...(roles ?? []), ...core.roles.of(String(owner))];
     return {
       owner,
-      claims: claims && asSent(claims),
+      claims: claims && asJson(claims),
       roles: roles && held,
       tokenRoles: roles && [...roles],
       expiresAt: expiresAt?.getTime(),
@@ -55,7 +55,7 @@ export function forProgram(error: unknown): unknown {
 /** An export's lines as copies, because the program may change them, and its failure as the typed client throws it. */
 export async function* linesFor<Line>(lines: AsyncIterable<Line>): AsyncIterable<Line> {
   try {
-    for await (const line of lines) yield asSent(line) as Line;
+    for await (const line of lines) yield asJson(line) as Line;
   } catch (error) {
     throw forProgram(error);
   }
@@ -66,8 +66,5 @@ export function queryOf<Schema extends z.ZodObject>(
   schema: Schema,
   { owner, claims, roles, expiresAt, signal, idempotencyKey, ...query }: CallOptions = {},
 ): z.output<Schema> {
-  return parseRequest(schema.strict(), asSent(query)) as z.output<Schema>;
+  return parseRequest(schema.strict(), asJson(query)) as z.output<Schema>;
 }
-
-/** A run must be the same before and after it is read back from its log. */
-export const asSent = (value: unknown): JsonObject => JSON.parse(JSON.stringify(value) ?? 'null');

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
-import { z } from 'zod';
+import type { z } from 'zod';
 import type { Reader } from '../../src/live/reader.ts';
+import { noQuery } from '../../src/protocol/admin.ts';
 import { callbackSchema, withNullAsText } from '../../src/protocol/callbacks.ts';
 import { chatRequestSchema, checkDelivery, type Delivery } from '../../src/protocol/chat-request.ts';
 import { type FileForm, filesQuery } from '../../src/protocol/files.ts';
@@ -12,11 +13,12 @@ import { resumeRequestSchema } from '../../src/protocol/resume-request.ts';
 import { parseEventId } from '../../src/protocol/stream.ts';
 import { ownUsageQuery } from '../../src/protocol/usage.ts';
 import { messageOf } from '../../src/support/errors.ts';
+import { asJson } from '../../src/support/json.ts';
 import { isZodLike, jsonSchemaOf } from '../../tools/function-tool.ts';
 import { type Runtime, startRuntime } from '../runtime.ts';
 import { type Options, setupOf } from '../setup.ts';
 import { adminEngine } from './admin.ts';
-import { asSent, type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
+import { type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
 import { endingOf, type Following, streamOf } from './run-stream.ts';
 import type { Engine, EngineRequest } from './types.ts';
 
@@ -50,7 +52,7 @@ export function engineFor(runtime: Runtime): Engine {
         const { signal, idempotencyKey } = options;
         const outputSchema = isZodLike(request?.response_schema) ? request.response_schema : undefined;
         const sent = outputSchema ? { ...request, response_schema: responseSchemaOf(outputSchema) } : request;
-        const body = parseRequest(chatRequestSchema, asSent(sent));
+        const body = parseRequest(chatRequestSchema, asJson(sent));
         const { stream_mode, on_disconnect } = body;
         checkDelivery(body);
         const runId = await runs.start(caller, body, { idempotencyKey });
@@ -60,7 +62,7 @@ export function engineFor(runtime: Runtime): Engine {
     resume: ((runId: string, request = {}, options: CallOptions = {}) =>
       callAs(options, async (caller) => {
         const { signal, idempotencyKey } = options;
-        const body = parseRequest(resumeRequestSchema, asSent(request));
+        const body = parseRequest(resumeRequestSchema, asJson(request));
         checkDelivery(body);
         const reader = await pauses.resume(caller, runId, body, { mode: body.stream_mode, idempotencyKey });
         return deliver(reader, body, { ...body, caller, signal });
@@ -79,7 +81,7 @@ export function engineFor(runtime: Runtime): Engine {
         return effects();
       }),
     callback: (token, body) =>
-      callAs({}, () => callbacks.answer(token, parseRequest(callbackSchema, withNullAsText(asSent(body))))),
+      callAs({}, () => callbacks.answer(token, parseRequest(callbackSchema, withNullAsText(asJson(body))))),
     runs: {
       list: (options) => callAs(options, async (caller) => shown(await runs.list(caller, queryOf(runsQuery, options)))),
       get: (id, options) =>
@@ -87,7 +89,7 @@ export function engineFor(runtime: Runtime): Engine {
       delete: (id, options) => callAs(options, (caller) => runs.delete(caller, id)),
       setFeedback: (id, given, options) =>
         callAs(options, async (caller) => {
-          const feedback = parseRequest(feedbackSchema, asSent(given));
+          const feedback = parseRequest(feedbackSchema, asJson(given));
           await runs.setFeedback(caller, id, feedback);
           return feedback;
         }),
@@ -99,7 +101,7 @@ export function engineFor(runtime: Runtime): Engine {
       get: (id, options) => callAs(options, (caller) => conversations.read(caller, id)),
       update: (id, patch, options) =>
         callAs(options, (caller) =>
-          conversations.update(caller, id, parseRequest(conversationPatchSchema, asSent(patch))),
+          conversations.update(caller, id, parseRequest(conversationPatchSchema, asJson(patch))),
         ),
       delete: (id, options) => callAs(options, (caller) => conversations.delete(caller, id)),
       messages: (id, options) =>
@@ -146,13 +148,13 @@ export function engineFor(runtime: Runtime): Engine {
     usage: (options) => callAs(options, (caller) => accounts.usage(caller, queryOf(ownUsageQuery, options))),
     exportOwner: (options) =>
       callAs(options, (caller) => {
-        queryOf(z.object({}), options);
+        queryOf(noQuery, options);
         return linesFor(owners.exportOwn(caller));
       }),
     deleteOwner: (options) =>
       callAs(options, (caller) => {
         // A mistyped `owner` would delete all that `local` has.
-        queryOf(z.object({}), options);
+        queryOf(noQuery, options);
         return owners.deleteOwn(caller);
       }),
     close,

@@ -2,7 +2,7 @@ import type { Agent } from 'node:http';
 import { type ConnectionOptions, checkServerIdentity } from 'node:tls';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { readTextFile } from '../../src/support/decode.ts';
-import { hostOf } from '../../src/support/proxy.ts';
+import { hostOf } from '../../src/support/urls.ts';
 import type { TraceSettings } from './trace-settings.ts';
 
 /** The exporter sends with `node:http`, and so cannot use our dispatcher. Given an agent, it reads no certificates itself. */

@@ -1,7 +1,7 @@
 import type { Writable } from 'node:stream';
 import { type Logger, pino } from 'pino';
 import type { Redact } from '../../src/support/redact.ts';
-import { sleep } from '../../src/support/timers.ts';
+import { finishesWithin } from '../../src/support/timers.ts';
 
 /** What may wait for a reader that has stopped reading. */
 const MAX_BACKLOG = 8 * 2 ** 20;
@@ -29,7 +29,7 @@ export class Log {
   async close(): Promise<void> {
     if (this.#output.writableLength === 0) return;
     const flushed = new Promise((resolve) => this.#send('', resolve));
-    await Promise.race([flushed, sleep(FLUSH_MS, { ref: false })]);
+    await finishesWithin(flushed, FLUSH_MS);
   }
 
   #write(line: string): void {

@@ -13,7 +13,7 @@ import { type IdGenerator, RandomIdGenerator } from '@opentelemetry/sdk-trace-ba
 import type { Observer } from '../../src/hooks/hooks.ts';
 import type { Usage } from '../../src/protocol/events.ts';
 import { clock } from '../../src/support/clock.ts';
-import { hostOf, portOf } from '../../src/support/proxy.ts';
+import { hostOf, portOf } from '../../src/support/urls.ts';
 import type { RunInfo } from '../../src/tools/tool.ts';
 
 /** The vendors for which the conventions have another name than ours. */

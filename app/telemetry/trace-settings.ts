@@ -1,5 +1,6 @@
 import { type Env, textSetting } from '../../src/support/env.ts';
 import { quote } from '../../src/support/text.ts';
+import { isWebUrl } from '../../src/support/urls.ts';
 
 export interface TraceSettings {
   url: string;
@@ -27,7 +28,7 @@ export function traceSettings(env: Env, warn: (message: string) => void): TraceS
 
   const whole = read('EXPORTER_OTLP_TRACES_ENDPOINT');
   const url = whole ?? `${(readOtlp('ENDPOINT') ?? 'http://localhost:4318').replace(/\/$/, '')}/v1/traces`;
-  if (!/^https?:$/.test(URL.parse(url)?.protocol ?? '')) {
+  if (!isWebUrl(URL.parse(url))) {
     warn(`OTEL_EXPORTER_OTLP_${whole ? 'TRACES_' : ''}ENDPOINT is no http(s) address, so no spans are sent.`);
     return undefined;
   }

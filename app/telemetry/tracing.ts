@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import type { Observer } from '../../src/hooks/hooks.ts';
 import { requestFault } from '../../src/support/connection-faults.ts';
 import type { ProxyRule } from '../../src/support/proxy.ts';
-import { sleep } from '../../src/support/timers.ts';
+import { finishesWithin } from '../../src/support/timers.ts';
 import { RunIds, spanObserver } from './spans.ts';
 import type { TraceSettings } from './trace-settings.ts';
 
@@ -44,8 +44,7 @@ export async function startTracing(settings: TraceSettings, dependencies: Tracin
   return {
     observer: spanObserver(provider.getTracer('stepstream'), ids, addresses),
     async close() {
-      const flushed = provider.shutdown().then(() => true);
-      if (!(await Promise.race([flushed, sleep(FLUSH_MS, { ref: false })])))
+      if (!(await finishesWithin(provider.shutdown(), FLUSH_MS)))
         logger.warn('the last spans were not exported in time');
     },
   };

@@ -1,10 +1,10 @@
-import { unescape as percentDecoded } from 'node:querystring';
 import { type Dispatcher, request } from 'undici';
 import type { DeliveryFailure, Receiver } from '../../src/core.ts';
+import { once } from '../../src/support/caches.ts';
 import { clock } from '../../src/support/clock.ts';
 import { requestFault } from '../../src/support/connection-faults.ts';
-import { once } from '../../src/support/once.ts';
 import { retryAfterMs } from '../../src/support/retry-after.ts';
+import { basicAuth } from '../../src/support/urls.ts';
 import type { CheckedWebhook } from './config.ts';
 
 /** The least that Standard Webhooks recommends. */
@@ -30,7 +30,11 @@ async function send(
   const timer = clock.after(ATTEMPT_TIMEOUT_MS, abort).unref();
   stopped.addEventListener('abort', abort);
   try {
-    const headers = { ...(await signatureHeaders(receiver, id, body)), ...loginOf(receiver), ...FIXED_HEADERS };
+    const headers = {
+      ...(await signatureHeaders(receiver, id, body)),
+      ...basicAuth(new URL(receiver.url)),
+      ...FIXED_HEADERS,
+    };
     const response = await request(receiver.url, { method: 'POST', headers, body, dispatcher, signal: timeout.signal });
     // Only so that the connection can be used again. The status has said it all.
     await response.body.dump().catch(() => {});
@@ -54,13 +58,6 @@ async function signatureHeaders({ secret }: CheckedWebhook, id: string, body: st
     'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
     'webhook-signature': secret.map((each) => new Webhook(each).sign(id, now, body)).join(' '),
   };
-}
-
-/** undici would drop an address's user name and password in silence. */
-function loginOf({ url }: CheckedWebhook) {
-  const { username, password } = new URL(url);
-  const login = Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64');
-  return username || password ? { authorization: `Basic ${login}` } : {};
 }
 
 function failureOf({ statusCode: status, headers }: Dispatcher.ResponseData): DeliveryFailure | undefined {

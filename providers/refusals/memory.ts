@@ -1,3 +1,4 @@
+import { keepRecent } from '../../src/support/caches.ts';
 import { clock } from '../../src/support/clock.ts';
 import type { Concession } from './concession.ts';
 
@@ -21,9 +22,6 @@ export class ConcessionMemory {
     const fresh = made.filter(({ key, once }) => !once && !known.some((other) => other.key === key));
     if (fresh.length === 0) return;
     const until = (known.length > 0 && this.#byModel.get(model)?.until) || clock.monotonic() + KEEP_MS;
-    this.#byModel.delete(model);
-    this.#byModel.set(model, { concessions: [...known, ...fresh].slice(-MOST_PER_MODEL), until });
-    const [oldest = ''] = this.#byModel.keys();
-    if (this.#byModel.size > MOST_MODELS) this.#byModel.delete(oldest);
+    keepRecent(this.#byModel, model, { concessions: [...known, ...fresh].slice(-MOST_PER_MODEL), until }, MOST_MODELS);
   }
 }

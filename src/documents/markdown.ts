@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { type ConvertErrorCode, initSync, toMarkdownBytes } from '@firecrawl/anydoc-wasm';
+import { MEGABYTE } from '../support/memory.ts';
 import { retireProcess } from '../support/process-jobs.ts';
 import { DAMAGED, type Findings, PROTECTED, TOO_LARGE_TO_READ } from './inspection.ts';
-import { LIMITS, MB } from './limits.ts';
+import { LIMITS } from './limits.ts';
 
 export { formatFromBytes } from '@firecrawl/anydoc-wasm';
 
@@ -12,7 +13,7 @@ const wasm = initSync({
 
 // The library grows its memory by 64 KB at a time, and V8 collects garbage each time, which makes a large sheet
 // several times slower. So it is made to take its memory at once. Pages that are never written to cost nothing.
-const RESERVED_BYTES = (LIMITS.wasmMb - 16) * MB;
+const RESERVED_BYTES = (LIMITS.wasmMb - 16) * MEGABYTE;
 const { __wbindgen_export: allocate, __wbindgen_export4: free } = wasm;
 free(allocate(RESERVED_BYTES, 1), RESERVED_BYTES, 1);
 

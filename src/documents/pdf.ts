@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { init } from '@embedpdf/pdfium';
+import { MEGABYTE } from '../support/memory.ts';
 import { retireProcess } from '../support/process-jobs.ts';
 import { DAMAGED, type Findings, PROTECTED, TOO_LARGE_UNPACKED, withText } from './inspection.ts';
-import { LIMITS, MAX_TEXT_CHARS, MB, maxUnpackedBytes } from './limits.ts';
+import { LIMITS, MAX_TEXT_CHARS, maxUnpackedBytes } from './limits.ts';
 
 /** PDFium's codes for a password that is needed, and for an encryption that it does not know. */
 const ENCRYPTION_ERRORS = [4, 5];
 const HYPHEN_AT_LINE_END = '\ufffe';
-const OWN_MEMORY_BYTES = 32 * MB;
+const OWN_MEMORY_BYTES = 32 * MEGABYTE;
 const WASM_PAGE_BYTES = 65_536;
 
 // PDFium is the PDF reader of Chrome. Its functions take and return addresses in its own memory.
@@ -44,7 +45,7 @@ function limitMemory(maxBytes: number): { hasRunOut: boolean } {
   const { memory } = runtime.wasmExports;
   const state = { hasRunOut: false };
   memory.grow = (pages) => {
-    state.hasRunOut = runtime.HEAPU8.length + pages * WASM_PAGE_BYTES > Math.min(maxBytes, LIMITS.wasmMb * MB);
+    state.hasRunOut = runtime.HEAPU8.length + pages * WASM_PAGE_BYTES > Math.min(maxBytes, LIMITS.wasmMb * MEGABYTE);
     if (state.hasRunOut) throw new RangeError('PDFium may have no more memory.');
     return Object.getPrototypeOf(memory).grow.call(memory, pages);
   };

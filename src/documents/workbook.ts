@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { zipSync } from 'fflate';
+import { fairShare } from '../support/fair-share.ts';
 import { type Findings, TOO_LARGE_TO_READ, withText } from './inspection.ts';
 import { MAX_SHEETS_BYTES, MAX_WORKBOOK_BYTES } from './limits.ts';
 import { toMarkdown } from './markdown.ts';
@@ -20,7 +21,8 @@ const isNeeded = ({ path }: Part) => /\.(xml|rels|vml)$/.test(path) && !/calcCha
 
 /** The converter reads a whole workbook or nothing, so it is given a copy in which long sheets are cut short. */
 export async function readWorkbook(parts: Part[]): Promise<Findings> {
-  const share = fairShare(parts.filter(isSheet), MAX_SHEETS_BYTES);
+  const sheetSizes = parts.filter(isSheet).map(({ size }) => size);
+  const share = fairShare(sheetSizes, MAX_SHEETS_BYTES);
   const copy: Record<string, Buffer> = {};
   let room = MAX_WORKBOOK_BYTES;
   let isCut = false;
@@ -43,17 +45,6 @@ export async function readWorkbook(parts: Part[]): Promise<Findings> {
   // The converter names sheets only where there are several.
   const heading = markdown.startsWith('|') ? `## ${firstSheet}\n\n` : '';
   return withText(note + heading + markdown, isCut);
-}
-
-/** The most that one sheet may take of the budget. What short sheets do not need goes to the long ones. */
-function fairShare(sheets: Part[], budget: number): number {
-  let left = budget;
-  for (const [index, { size }] of sheets.toSorted((a, b) => a.size - b.size).entries()) {
-    const share = Math.floor(left / (sheets.length - index));
-    if (size > share) return share;
-    left -= size;
-  }
-  return budget;
 }
 
 /** Makes the start of a sheet a whole one, whose last row says that there were more. */

@@ -4,7 +4,7 @@ import { offeredBy } from '../log/state.ts';
 import { MAX_MESSAGES, toolChoiceSchema } from '../protocol/chat-request.ts';
 import { attachmentsOf, messageSchema, toolCallsOf } from '../protocol/messages.ts';
 import { describeIssues, explainIssue } from '../protocol/problems.ts';
-import { isObject, type JsonObject } from '../support/json.ts';
+import { asJson, isObject } from '../support/json.ts';
 import { resultOf } from '../tools/result.ts';
 import type { HookEvent, InputMessage, Interventions } from './hooks.ts';
 
@@ -29,8 +29,6 @@ const denial = (usual: string) =>
   z
     .union([z.string(), z.boolean(), z.null()])
     .transform((deny) => (deny === false || deny === null ? undefined : deny === true ? usual : deny || usual));
-
-const asJson = (value: JsonObject): JsonObject => JSON.parse(JSON.stringify(value));
 
 const runVerdict = z.strictObject({
   deny: denial('The input was denied.'),

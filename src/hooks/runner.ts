@@ -4,7 +4,7 @@ import type { RunState } from '../log/state.ts';
 import { clock } from '../support/clock.ts';
 import { forLog, withoutWordsOf } from '../support/errors.ts';
 import { Trace } from '../support/stray-errors.ts';
-import { withinTime } from '../support/timers.ts';
+import { finishesWithin, withinTime } from '../support/timers.ts';
 import type { RunInfo } from '../tools/tool.ts';
 import type { HookEvent, Hooks, Interventions, Observations, Observer } from './hooks.ts';
 import { INTERVENTIONS, type Row, type Verdict } from './interventions.ts';
@@ -112,9 +112,8 @@ export class HookRunner {
   /** Gives the observers that are at work this long to finish. */
   async close(ms: number): Promise<void> {
     this.#isClosed = true;
-    await withinTime(Promise.all(this.#telling), ms).catch(() =>
-      this.#options.logger.warn({ count: this.#telling.size }, 'observers were cut off by the shutdown'),
-    );
+    if (!(await finishesWithin(Promise.all(this.#telling), ms)))
+      this.#options.logger.warn({ count: this.#telling.size }, 'observers were cut off by the shutdown');
   }
 
   #listenersOf(name: keyof Hooks, agents: (string | undefined)[]): Listener[] {

@@ -1,7 +1,8 @@
 import { objectJson } from '../model/history.ts';
 import { HIDDEN_RESULT, type Message, type ProviderState } from '../protocol/messages.ts';
+import { fairShare } from '../support/fair-share.ts';
 import { cutExcerpt } from '../tools/excerpt.ts';
-import { type CallResult, cut, fairShare, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
+import { type CallResult, cut, MAX_ITERATION_CHARS, MAX_RESULT_CHARS } from '../tools/result.ts';
 import { traceOf } from './call-keys.ts';
 import type { InternalMessage } from './entries.ts';
 import type { Call, RunState } from './state.ts';

@@ -1,8 +1,8 @@
 import { type Content, type Message, textOf } from '../protocol/messages.ts';
+import { cachedByObject } from '../support/caches.ts';
 import { stringifyExact } from '../support/exact-json.ts';
 import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
 import { objectWithin } from '../support/json-wrapping.ts';
-import { cachedByObject } from '../support/once.ts';
 import type { ModelCall, ModelMessage, ModelPart, ResultMessage } from './provider.ts';
 import type { ToolAliases } from './tool-aliases.ts';
 

@@ -1,6 +1,6 @@
 import type { Inspection } from '../documents/inspect.ts';
 import { type Attachment, attachmentsOf, type Message, textOf, toolCallsOf } from '../protocol/messages.ts';
-import { cachedByObject } from '../support/once.ts';
+import { cachedByObject } from '../support/caches.ts';
 import type { ModelMessage, ModelRequest, ModelTool } from './provider.ts';
 
 // Rough counts, for where the provider has given none.

@@ -15,6 +15,9 @@ export function tryParseJson(text: string): unknown {
   }
 }
 
+/** A copy of the value as it would come back from JSON. A run must be the same before and after it is read from its log. */
+export const asJson = (value: unknown): JsonObject => JSON.parse(JSON.stringify(value) ?? 'null');
+
 /** The same text for equal values, whatever the order of their keys. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_, inner: unknown) =>

@@ -2,6 +2,7 @@ import { type Env, textSetting } from './env.ts';
 import { ConfigError } from './errors.ts';
 import { parseExemption } from './no-proxy.ts';
 import { quote } from './text.ts';
+import { hostOf, portOf } from './urls.ts';
 
 /** The address of the proxy that a request must go through. `undefined` where it goes directly. */
 export type ProxyRule = (url: URL) => string | undefined;
@@ -26,11 +27,6 @@ export function readProxyRule(env: Env, warn: (message: string) => void): ProxyR
     return url.protocol === 'https:' ? forHttps : forHttp;
   };
 }
-
-/** Without the brackets of an IPv6 address. */
-export const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, '');
-
-export const portOf = ({ port, protocol }: URL): number => Number(port) || (protocol === 'https:' ? 443 : 80);
 
 /** The lowercase form wins. */
 const spellingOf = (env: Env, lowercase: string) => (textSetting(env, lowercase) ? lowercase : lowercase.toUpperCase());

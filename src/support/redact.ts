@@ -5,6 +5,7 @@ const MAX_WHOLE_CHARS = 2000;
 /** Also how a key in PEM is found after it has been indented, or printed line by line. */
 const PARTS = /\S{20,2000}/gu;
 
+const MIN_CREDENTIAL_CHARS = 6;
 /** JSON within JSON doubles its backslashes each time. This allows for four layers. */
 const ESCAPES = '\\\\{1,15}';
 const ESCAPE_LETTERS: Record<string, string> = { '\n': 'n', '\r': 'r', '\t': 't', '\b': 'b', '\f': 'f' };
@@ -19,6 +20,12 @@ export function redactor(secrets: string[], mark: string): Redact {
   const pieces = [...new Set(secrets.flatMap(piecesOf))].sort((a, b) => b.length - a.length);
   const blanks = pieces.map((piece) => blanking(piece, mark));
   return (text) => blanks.reduce((rest, blank) => blank(rest), text);
+}
+
+/** For what was sent as a credential. Blanking a shorter value would garble ordinary text. */
+export function credentialRedactor(values: (string | undefined)[], mark: string): Redact {
+  const secrets = values.flatMap((value) => (value && value.length >= MIN_CREDENTIAL_CHARS ? value : []));
+  return redactor(secrets, mark);
 }
 
 /** No encoding changes letters and digits, so a text that lacks the longest row of them needs no closer look. */

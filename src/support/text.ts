@@ -28,6 +28,11 @@ export function matcher(pattern: string): (name: string) => boolean {
   };
 }
 
+export function anyOf(patterns: readonly string[]): (name: string) => boolean {
+  const matchers = patterns.map(matcher);
+  return (name) => matchers.some((matches) => matches(name));
+}
+
 /** A sentence that offers the known name nearest to a mistyped name or pattern; empty when none is near. */
 export function suggestion(typed: string, known: Iterable<string>): string {
   const bare = (name: string) => name.slice(0, 64).toLowerCase().replace(/[_-]/g, '');
@@ -52,15 +57,13 @@ function isNear(a: string, b: string, edits: number): boolean {
   return edits < short.length && edits <= Math.ceil(short.length / 3);
 }
 
+/** With one underscore for each run of what is no letter or digit. */
+export const asWord = (text: string): string => text.replace(/\W+/g, '_').replace(/^_|_$/g, '');
+
 /** `wanted`, or `wanted_2` and so on where that is taken. It is taken from then on. */
 export function claimName(wanted: string, taken: Set<string>): string {
   let name = wanted;
   for (let count = 2; taken.has(name); count++) name = `${wanted}_${count}`;
   taken.add(name);
   return name;
-}
-
-export function anyOf(patterns: readonly string[]): (name: string) => boolean {
-  const matchers = patterns.map(matcher);
-  return (name) => matchers.some((matches) => matches(name));
 }

@@ -37,6 +37,15 @@ export function withinTime<T>(work: T | PromiseLike<T>, ms: number): T | Promise
   });
 }
 
+/** Waits for the work, but no longer than this. False if it is still going. */
+export async function finishesWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
+  let timer: Timer | undefined;
+  const late = new Promise<boolean>((resolve) => {
+    timer = clock.after(ms, () => resolve(false));
+  });
+  return Promise.race([work.then(() => true), late]).finally(() => clock.cancel(timer));
+}
+
 export function abortAfter(ms: number): AbortSignal {
   const controller = new AbortController();
   clock.after(ms, () => controller.abort(new Error(`it took over ${ms} ms`))).unref();

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type ResourceLimits, Worker } from 'node:worker_threads';
 import { Semaphore } from './semaphore.ts';
-import { abortAfter } from './timers.ts';
+import { abortAfter, untilAborted } from './timers.ts';
 
 export class WorkerTimeout extends Error {}
 
@@ -22,11 +22,9 @@ export class Workers<Job, Answer> {
 
   /** `timeoutMs` counts from when the job gets its thread. */
   async run(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Answer> {
-    signal.throwIfAborted();
     const permit = this.#threads.acquire();
     try {
-      await Promise.race([permit.granted, once(signal, 'abort')]);
-      signal.throwIfAborted();
+      await untilAborted(permit.granted, signal);
       return await this.#runOnThread(job, timeoutMs, signal);
     } finally {
       permit.release();

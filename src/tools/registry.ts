@@ -1,7 +1,7 @@
-import { clock } from '../support/clock.ts';
 import { ConfigError } from '../support/errors.ts';
 import { type Permit, Semaphore } from '../support/semaphore.ts';
 import { matcher, quote } from '../support/text.ts';
+import { finishesWithin } from '../support/timers.ts';
 import { OwnersTools, type Shared } from './owners-tools.ts';
 import { withPolicy } from './policy.ts';
 import type { Tool, ToolPolicy, ToolSource, Who } from './tool.ts';
@@ -57,12 +57,7 @@ export class ToolRegistry implements Shared {
       await source.start(refresh);
       refresh();
     });
-    await new Promise<unknown>((resolve, reject) => {
-      const timer = clock.after(waitMs, () => resolve(undefined));
-      Promise.all(started)
-        .then(resolve, reject)
-        .finally(() => clock.cancel(timer));
-    });
+    await finishesWithin(Promise.all(started), waitMs);
   }
 
   async close(): Promise<void> {

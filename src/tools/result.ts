@@ -110,14 +110,3 @@ export function cut(text: string, limit: number): string {
 
 export const wasCut = (text: string): boolean =>
   /\[Cut: this is the first \d+ of \d+ characters\.\]$/.test(text.slice(-80)) || EXCERPT_NOTE.test(text.slice(-80));
-
-/** The longest that any text may be for all to fit the total. Short texts leave their unused share to long ones. */
-export function fairShare(lengths: number[], total: number): number {
-  let left = total;
-  for (const [at, length] of lengths.toSorted((a, b) => a - b).entries()) {
-    const share = Math.floor(left / (lengths.length - at));
-    if (length > share) return share;
-    left -= length;
-  }
-  return Infinity;
-}

@@ -1,4 +1,5 @@
-import { cut, fairShare } from './result.ts';
+import { fairShare } from '../support/fair-share.ts';
+import { cut } from './result.ts';
 import { overviewOf } from './search/overview.ts';
 import type { Ranking } from './search/ranking.ts';
 import type { Tool, ToolSource } from './tool.ts';

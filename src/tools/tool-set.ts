@@ -1,3 +1,4 @@
+import { keepRecent } from '../support/caches.ts';
 import { anyOf, matcher } from '../support/text.ts';
 import type { Ranking } from './search/ranking.ts';
 import { ToolIndex } from './search/tool-index.ts';
@@ -78,10 +79,7 @@ export class ToolSet {
   select(scope: ToolScope): Selection {
     const key = JSON.stringify(scope);
     const selection = this.#selections.get(key) ?? this.#select(scope);
-    this.#selections.delete(key);
-    this.#selections.set(key, selection);
-    const [oldest = key] = this.#selections.keys();
-    if (this.#selections.size > MAX_KEPT_SELECTIONS) this.#selections.delete(oldest);
+    keepRecent(this.#selections, key, selection, MAX_KEPT_SELECTIONS);
     return selection;
   }
 

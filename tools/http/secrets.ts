@@ -1,18 +1,15 @@
 import { unescape as percentDecoded } from 'node:querystring';
-import { type Redact, redactor } from '../../src/support/redact.ts';
-import { basicAuth } from './send.ts';
+import { credentialRedactor, type Redact } from '../../src/support/redact.ts';
+import { basicAuth } from '../../src/support/urls.ts';
 
 const SECRET_NAME = /auth|key|token|secret|pass|cookie|credential|session|signature|jwt|access|^(sig|code|appid)$/i;
-// Hiding anything shorter would garble ordinary text.
-const MIN_SECRET_CHARS = 6;
 
 /** Hides the credentials in a configured URL and headers. APIs like to quote the key that they refuse. */
 export function hideCredentials(url: URL, headers: Record<string, string>): Redact {
   const values = [...Object.entries(headers), ...Object.entries(basicAuth(url)), ...url.searchParams]
     .filter(([name]) => SECRET_NAME.test(name))
     .flatMap(([name, value]) => [value, ...partsOf(name, value)]);
-  const secrets = [...values, percentDecoded(url.password)].filter((value) => value.length >= MIN_SECRET_CHARS);
-  return redactor(secrets, '[hidden]');
+  return credentialRedactor([...values, percentDecoded(url.password)], '[hidden]');
 }
 
 function partsOf(name: string, value: string): string[] {

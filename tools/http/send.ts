@@ -1,6 +1,6 @@
-import { unescape as percentDecoded } from 'node:querystring';
 import type { Dispatcher } from 'undici';
 import { requestFault } from '../../src/support/connection-faults.ts';
+import { basicAuth, isWebUrl } from '../../src/support/urls.ts';
 import { OutcomeUnknown } from '../../src/tools/tool.ts';
 import { ACCEPTED_ENCODINGS, type Body, readBody } from './read-body.ts';
 import { followRedirects, type HttpRequest } from './redirects.ts';
@@ -22,8 +22,6 @@ export interface SendOptions {
 }
 
 const DEFAULT_HEADERS = { 'user-agent': 'stepstream', 'accept-encoding': ACCEPTED_ENCODINGS };
-
-export const isWebUrl = (url: URL) => url.protocol === 'http:' || url.protocol === 'https:';
 
 export async function send(first: HttpRequest, options: SendOptions): Promise<HttpResponse> {
   const { signal, maxBytes, mayLeaveOrigin } = options;
@@ -56,9 +54,4 @@ function watched(dispatcher: Dispatcher, onStart: () => void): Dispatcher {
     };
     return dispatch(options, handler);
   });
-}
-
-export function basicAuth({ username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  return { authorization: `Basic ${Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64')}` };
 }

@@ -1,5 +1,5 @@
 import { unescape as percentDecoded } from 'node:querystring';
-import { isWebUrl } from './send.ts';
+import { isWebUrl } from '../../src/support/urls.ts';
 import { placeholdersIn } from './url.ts';
 
 /** An HTTP tool's `url`, taken apart. */
@@ -15,7 +15,7 @@ export interface UrlTemplate {
 /** `undefined` unless it is a web address with placeholders only in its path and its query's values. */
 export function parseTemplate(text: string): UrlTemplate | undefined {
   const [, origin = '', path = '/', search = ''] = /^(\w+:\/\/[^/?#\\{}]+)(\/[^?#]*)?(?:\?([^#]*))?$/.exec(text) ?? [];
-  if (!URL.canParse(origin) || !isWebUrl(new URL(origin))) return undefined;
+  if (!isWebUrl(URL.parse(origin))) return undefined;
   const fixed: string[] = [];
   const query = new Map<string, string>();
   for (const pair of search.split('&')) {

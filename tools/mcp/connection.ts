@@ -10,7 +10,7 @@ import { z } from 'zod';
 import { clock } from '../../src/support/clock.ts';
 import { markIntegers } from '../../src/support/exact-json.ts';
 import { isObject, type JsonObject } from '../../src/support/json.ts';
-import { sleep } from '../../src/support/timers.ts';
+import { finishesWithin, MAX_TIMER_MS } from '../../src/support/timers.ts';
 import { type CallContext, OutcomeUnknown, ToolOutput } from '../../src/tools/tool.ts';
 import { ChildTransport } from './child-transport.ts';
 import { dial } from './dial.ts';
@@ -27,8 +27,6 @@ import type { AddedTool, Session } from './session.ts';
 import type { Target } from './target.ts';
 import { addedToolsFor, type Listing } from './tool-list.ts';
 
-/** The engine times a call by its policy, so the SDK's timer is set as late as Node allows. */
-const NEVER_MS = 2 ** 31 - 1;
 const GOODBYE_MS = 1000;
 
 // The SDK's own schema would refuse the whole list for one odd tool.
@@ -130,7 +128,8 @@ export class Connection {
     signal.throwIfAborted();
     const open = client.getProtocolEra() === 'modern' ? undefined : this.#openCalls.open(tool.name, context);
     const headers = open && client.transport instanceof HttpTransport ? { [CALL_TAG]: open.tag } : undefined;
-    const options = { signal, onprogress: progress, timeout: NEVER_MS, allowInputRequired: true, headers };
+    // The loop times a call by its policy, so the SDK's timer is set as late as Node allows.
+    const options = { signal, onprogress: progress, timeout: MAX_TIMER_MS, allowInputRequired: true, headers };
     const sent = <T>(request: Promise<T>) =>
       request.catch((error) => Promise.reject(signal.aborted ? signal.reason : this.#failureOf(error, client)));
     const session: Session = {
@@ -240,6 +239,6 @@ async function toolsOf(client: Client): Promise<Map<unknown, unknown>> {
 async function hangUp(client: Client): Promise<void> {
   const { transport } = client;
   if (transport instanceof HttpTransport)
-    await Promise.race([transport.terminateSession().catch(() => {}), sleep(GOODBYE_MS, { ref: false })]);
+    await finishesWithin(transport.terminateSession(), GOODBYE_MS).catch(() => {});
   await client.close();
 }

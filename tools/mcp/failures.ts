@@ -1,10 +1,9 @@
 import { connectionFault } from '../../src/support/connection-faults.ts';
 import { messageOf } from '../../src/support/errors.ts';
-import { redactor } from '../../src/support/redact.ts';
+import { credentialRedactor } from '../../src/support/redact.ts';
 import { head } from '../../src/support/text.ts';
 
 const MAX_REASON_CHARS = 1000;
-const MIN_SECRET_CHARS = 6;
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 
 /** The server did not take the call, because the session is over. It is safe to send it on a new one. */
@@ -40,6 +39,5 @@ export function reasonOf(error: unknown, headers: Headers): string {
 /** Servers like to repeat the credentials that they refuse, with or without the `Bearer`. */
 export function redact(text: string, headers: Headers): string {
   const values = [...headers.values()].flatMap((value) => [value, ...value.split(/[\s;,=]+/).slice(1)]);
-  const secrets = values.filter((value) => value.length >= MIN_SECRET_CHARS);
-  return redactor(secrets, '[redacted]')(text);
+  return credentialRedactor(values, '[redacted]')(text);
 }

@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
+import { keepRecent } from '../../src/support/caches.ts';
 import { clock } from '../../src/support/clock.ts';
 import { messageOf } from '../../src/support/errors.ts';
-import { withinTime } from '../../src/support/timers.ts';
+import { finishesWithin } from '../../src/support/timers.ts';
 import { type PerOwner, signInToolName, type Tool, type Who } from '../../src/tools/tool.ts';
 import { MAX_OWNER_CONNECTIONS, MAX_RETRY_MS, OWNER_LIST_MS, OWNER_LIST_WAIT_MS } from './limits.ts';
 import type { Access } from './oauth/access.ts';
@@ -72,7 +73,7 @@ export class OwnerLists implements PerOwner {
     const isResting = clock.monotonic() - (known.failedAt ?? -Infinity) < MAX_RETRY_MS;
     if (canList && !isResting && (isWanted || clock.now() - known.listedAt > OWNER_LIST_MS)) {
       const listing = this.#list(who, known).catch(() => {});
-      if (isWanted) await withinTime(listing, OWNER_LIST_WAIT_MS).catch(() => rest(known));
+      if (isWanted && !(await finishesWithin(listing, OWNER_LIST_WAIT_MS))) rest(known);
     }
     return known.listedAt ? known.list.tools : undefined;
   }
@@ -98,10 +99,7 @@ export class OwnerLists implements PerOwner {
   #knownOf(owner: string, { grantId }: Grant): Known {
     const had = this.#known.get(owner);
     const known = had?.grantId === grantId ? had : { grantId, list: this.#newList(), listedAt: 0 };
-    this.#known.delete(owner);
-    this.#known.set(owner, known);
-    const [oldest = owner] = this.#known.keys();
-    if (this.#known.size > MAX_OWNER_CONNECTIONS) this.#known.delete(oldest);
+    keepRecent(this.#known, owner, known, MAX_OWNER_CONNECTIONS);
     return known;
   }
 

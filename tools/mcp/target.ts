@@ -6,6 +6,7 @@ import type { Dispatcher } from 'undici';
 import { unquoted } from '../../src/support/as-delivered.ts';
 import { readTextFile } from '../../src/support/decode.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
+import { isWebUrl } from '../../src/support/urls.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import type { HeadersConfig } from '../headers.ts';
 import { type McpServerConfig, offeredBy, transportOf, urlOf } from './config.ts';
@@ -78,7 +79,7 @@ function childTarget(config: McpServerConfig, environment: ToolEnvironment): Chi
 function remoteTarget(address: string, config: McpServerConfig, environment: ToolEnvironment): RemoteTarget {
   // No message repeats the address, since many carry a key.
   const url = URL.parse(expand(address, environment));
-  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('url must be an http:// or https:// address.');
+  if (!url || !isWebUrl(url)) throw new Error('url must be an http:// or https:// address.');
   if (url.username || url.password) throw new Error('url must not hold a password. Use an Authorization header.');
   const transport = transportOf(config);
   return {

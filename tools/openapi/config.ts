@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { isWebUrl } from '../../src/support/urls.ts';
 import { type HeadersConfig, headersSchema } from '../headers.ts';
-import { isWebUrl } from '../http/send.ts';
 
 export interface OpenApiConfig {
   /** A file, or an http or https address. */
@@ -24,7 +24,7 @@ export const openApiSchema = z.strictObject({
   ),
   baseUrl: z
     .string()
-    .refine((url) => URL.canParse(url) && isWebUrl(new URL(url)), 'must be an http or https address')
+    .refine((url) => isWebUrl(URL.parse(url)), 'must be an http or https address')
     .optional(),
   headers: headersSchema.optional(),
   include: z.array(z.string().min(1)).min(1).optional(),

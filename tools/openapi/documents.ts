@@ -6,7 +6,7 @@ import { readTextFile } from '../../src/support/decode.ts';
 import { ConfigError, messageOf } from '../../src/support/errors.ts';
 import { isObject, pointerPath, tryParseJson, valueAt } from '../../src/support/json.ts';
 import { quote } from '../../src/support/text.ts';
-import { isWebUrl } from '../http/send.ts';
+import { isWebUrl } from '../../src/support/urls.ts';
 
 const MAX_REF_CHAIN = 32;
 const MAX_YAML_ALIASES = 10_000;

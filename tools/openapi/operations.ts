@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { ConfigError } from '../../src/support/errors.ts';
 import { isObject } from '../../src/support/json.ts';
-import { claimName, matcher, quote, suggestion } from '../../src/support/text.ts';
-import { isWebUrl } from '../http/send.ts';
+import { asWord, claimName, matcher, quote, suggestion } from '../../src/support/text.ts';
+import { isWebUrl } from '../../src/support/urls.ts';
 import { PLACEHOLDER } from '../http/url.ts';
 import type { Documents, Place } from './documents.ts';
-import { asWord } from './names.ts';
 import { addressIn } from './swagger.ts';
 
 const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete', 'options'];

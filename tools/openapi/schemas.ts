@@ -1,14 +1,13 @@
+import { once } from '../../src/support/caches.ts';
 import { ConfigError } from '../../src/support/errors.ts';
 import { isObject, type JsonObject } from '../../src/support/json.ts';
-import { once } from '../../src/support/once.ts';
-import { claimName } from '../../src/support/text.ts';
+import { asWord, claimName } from '../../src/support/text.ts';
 import { whyUncallable } from '../../src/tools/schema/contradictions.ts';
 import { allowOverlap } from '../../src/tools/schema/dialects.ts';
 import { mendSchema } from '../../src/tools/schema/mend.ts';
 import { targetOf } from '../../src/tools/schema/references.ts';
 import { entriesOf, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, listOf, partsOf } from '../../src/tools/schema/shape.ts';
 import { type Documents, isReference, type Place } from './documents.ts';
-import { asWord } from './names.ts';
 
 // A YAML alias can make a schema contain itself.
 const MAX_DEPTH = 200;

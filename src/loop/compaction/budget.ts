@@ -3,7 +3,8 @@ import type { RunState } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { charsFor, estimateAttachment, estimateText } from '../../model/tokens.ts';
 import { type Attachment, attachmentsOf, mapAttachments, textOf } from '../../protocol/messages.ts';
-import { cut, fairShare } from '../../tools/result.ts';
+import { fairShare } from '../../support/fair-share.ts';
+import { cut } from '../../tools/result.ts';
 
 const DEFAULT_COMPACT_AT = 100_000;
 /** Where a model's window is not known, its files are cut to fit this one, until it overflows. */

@@ -1,6 +1,7 @@
 import { charsFor, estimateText } from '../../model/tokens.ts';
 import { type Message, textOf, toolCallsOf } from '../../protocol/messages.ts';
-import { cut, fairShare } from '../../tools/result.ts';
+import { fairShare } from '../../support/fair-share.ts';
+import { cut } from '../../tools/result.ts';
 
 const MAX_CHUNKS = 16;
 

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
+import { once } from '../../support/caches.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { JsonObject } from '../../support/json.ts';
-import { once } from '../../support/once.ts';
 import { checkAgainst } from '../caller-schema.ts';
 import { compileSchema } from '../json-schema.ts';
 import type { Tool, Validation } from '../tool.ts';

@@ -1,7 +1,7 @@
 import type { Dispatcher } from 'undici';
+import { isWebUrl } from '../../../src/support/urls.ts';
 import { ACCEPTED_ENCODINGS, discard } from '../../http/read-body.ts';
 import { followRedirects, type HttpRequest, MAX_REDIRECTS } from '../../http/redirects.ts';
-import { isWebUrl } from '../../http/send.ts';
 
 const HEADERS = {
   'user-agent': 'Mozilla/5.0 (compatible; Stepstream)',

@@ -2,7 +2,7 @@ import type { LookupAddress, LookupOptions } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import { Agent, buildConnector, type Dispatcher } from 'undici';
-import { hostOf } from '../../../src/support/proxy.ts';
+import { hostOf } from '../../../src/support/urls.ts';
 import type { ToolNetwork } from '../../environment.ts';
 import type { AddressRule } from './address-rule.ts';
 

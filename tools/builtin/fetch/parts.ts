@@ -1,5 +1,6 @@
+import { fairShare } from '../../../src/support/fair-share.ts';
 import { breakBefore, cutExcerpt } from '../../../src/tools/excerpt.ts';
-import { fairShare, MAX_RESULT_CHARS } from '../../../src/tools/result.ts';
+import { MAX_RESULT_CHARS } from '../../../src/tools/result.ts';
 import { ToolOutput } from '../../../src/tools/tool.ts';
 import type { Page } from './page-reader.ts';
 

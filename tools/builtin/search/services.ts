@@ -1,7 +1,7 @@
-import { unescape as percentDecode } from 'node:querystring';
 import { z } from 'zod';
 import { type Env, textSetting, urlSetting } from '../../../src/support/env.ts';
 import { ConfigError } from '../../../src/support/errors.ts';
+import { basicAuth } from '../../../src/support/urls.ts';
 
 const MAX_DIRECT_ANSWERS = 3;
 const BRAVE_MAX_WORDS = 50;
@@ -63,12 +63,11 @@ const searxngAnswer = z.object({
 });
 
 function searxng(base: URL): SearchService {
-  const { username, password } = base;
-  const login = (username || password) && Buffer.from(percentDecode(`${username}:${password}`)).toString('base64');
+  const headers = basicAuth(base);
   return {
     name: 'SearXNG',
-    headers: login ? { authorization: `Basic ${login}` } : {},
-    secret: login,
+    headers,
+    secret: headers.authorization?.slice('Basic '.length),
     hints: { 403: 'Its settings.yml must list json under search.formats.', 429: 'Its limiter refused the request.' },
     url: (q) => endpoint(base, '/search', { q, format: 'json' }),
     hits(body, count) {

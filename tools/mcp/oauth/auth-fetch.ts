@@ -3,8 +3,9 @@ import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
 import { switchSetting, textSetting } from '../../../src/support/env.ts';
 import { causeOf } from '../../../src/support/errors.ts';
 import { isObject, type JsonObject, tryParseJson } from '../../../src/support/json.ts';
-import { redactor } from '../../../src/support/redact.ts';
+import { credentialRedactor } from '../../../src/support/redact.ts';
 import { abortAfter } from '../../../src/support/timers.ts';
+import { isWebUrl } from '../../../src/support/urls.ts';
 import { addressRule } from '../../builtin/fetch/address-rule.ts';
 import { guardedAgent } from '../../builtin/fetch/guarded-agent.ts';
 import type { ToolEnvironment } from '../../environment.ts';
@@ -12,7 +13,6 @@ import type { OAuthSettings } from './config.ts';
 
 const TIMEOUT_MS = 10_000;
 const MAX_BYTES = 1024 * 1024;
-const MIN_SECRET_CHARS = 6;
 const SECRET_FIELDS = /^(code|code_verifier|client_secret|(client_)?assertion|(refresh_|subject_)?token)$/;
 
 /** Not to be taken for a missing document, after which discovery goes on with guessed addresses. */
@@ -33,7 +33,7 @@ export function authFetch(
   return {
     async fetch(address, init) {
       const url = new URL(address);
-      if (!/^https?:$/.test(url.protocol) || url.username || url.password)
+      if (!isWebUrl(url) || url.username || url.password)
         throw new Unreachable('it names an address that is not a plain http(s) one');
       const { status, headers, text } = await read(
         url,
@@ -47,7 +47,7 @@ export function authFetch(
       if (isObject(answer) && !answer.error) return Response.json(tidied(answer), { headers });
       // Servers like to repeat the credentials that they refuse.
       const secrets = [clientSecret, identityProvider?.clientSecret, ...secretsIn(init)];
-      return new Response(redacted(text, secrets) || null, { status, headers });
+      return new Response(credentialRedactor(secrets, '[redacted]')(text) || null, { status, headers });
     },
     close: () => guarded.destroy(),
   };
@@ -87,9 +87,4 @@ function tidied(answer: JsonObject): JsonObject {
 function secretsIn(init: RequestInit | undefined): (string | undefined)[] {
   const fields = [...new URLSearchParams(String(init?.body ?? ''))].filter(([name]) => SECRET_FIELDS.test(name));
   return [...fields.map(([, value]) => value), new Headers(init?.headers).get('authorization')?.split(' ')[1]];
-}
-
-function redacted(text: string, secrets: (string | undefined)[]): string {
-  const known = secrets.flatMap((secret) => (secret && secret.length >= MIN_SECRET_CHARS ? secret : []));
-  return redactor(known, '[redacted]')(text);
 }

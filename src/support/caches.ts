@@ -15,3 +15,11 @@ export function cachedByObject<Key extends object, Result>(compute: (key: Key) =
     return results.get(key) as Result;
   };
 }
+
+/** For a map that is a cache of bounded size: sets the entry as the newest, and drops the oldest if that is one too many. */
+export function keepRecent<Key, Value>(cache: Map<Key, Value>, key: Key, value: Value, maxSize: number): void {
+  cache.delete(key);
+  cache.set(key, value);
+  const [oldest = key] = cache.keys();
+  if (cache.size > maxSize) cache.delete(oldest);
+}
