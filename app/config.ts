@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
 import type { Authenticate, SignIn } from '../routes/sign-in.ts';
 import type { Hooks } from '../src/hooks/hooks.ts';
-import { hooksSchema } from '../src/hooks/table.ts';
+import { hooksSchema } from '../src/hooks/schema.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
 import { type AgentConfig, agentSchema } from '../src/policy/agents.ts';
 import { type RoleConfig, rolesSchema } from '../src/policy/roles.ts';

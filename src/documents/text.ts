@@ -27,7 +27,7 @@ const TAB = 9;
 const MAX_STRAY_BYTES = 8;
 
 /** Finds nothing in bytes that are not text. */
-export async function readText(bytes: Buffer, isPartial: boolean): Promise<Findings> {
+export async function readPlainText(bytes: Buffer, isPartial: boolean): Promise<Findings> {
   const detected = isUtf8Text(bytes) ? 'utf-8' : await detectEncoding(bytes);
   const guessedEncoding = LEGACY[detected];
   const encoding = UNICODE[detected] ?? guessedEncoding;

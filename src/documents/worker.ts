@@ -7,7 +7,7 @@ export type Job = { format: 'pdf' | 'office' } | { format: 'text'; isPartial: bo
 serveJobs<Job, Findings>(async (job, bytes) => {
   switch (job.format) {
     case 'text':
-      return (await import('./text.ts')).readText(bytes, job.isPartial);
+      return (await import('./text.ts')).readPlainText(bytes, job.isPartial);
     case 'pdf':
       return (await import('./pdf.ts')).readPdf(bytes);
     case 'office':

@@ -61,11 +61,19 @@ export async function storeUnlessKnown(
   arrival: Arrival,
   read: () => AsyncIterable<Uint8Array>,
 ): Promise<StoredFile> {
-  const hasher = createHash('sha256');
-  for await (const piece of read()) hasher.update(piece);
-  const hash = hasher.digest('hex');
+  const { hash } = await measure(read());
   const known = (await reuse(files, arrival, hash)) ?? (await reuse(files, arrival, unread(hash)));
   return known ?? storeFile(files, arrival, read());
+}
+
+export async function measure(bytes: AsyncIterable<Uint8Array>): Promise<{ hash: string; size: number }> {
+  const hasher = createHash('sha256');
+  let size = 0;
+  for await (const piece of bytes) {
+    hasher.update(piece);
+    size += piece.length;
+  }
+  return { hash: hasher.digest('hex'), size };
 }
 
 /** Bytes whose reading failed are kept apart, so that uploading them again is a new try. */

@@ -1,10 +1,9 @@
-import { createHash } from 'node:crypto';
 import { type Inspection, inspect } from '../documents/inspect.ts';
 import { fileIdOf, filenameOf, isInline, urlOf } from '../log/attachments.ts';
 import type { Attachment } from '../protocol/messages.ts';
 import type { Content, FileStore } from '../store/file-store.ts';
 import { parseDataUrl } from './data-url.ts';
-import { unread } from './intake.ts';
+import { measure, unread } from './intake.ts';
 import { readText } from './text.ts';
 
 export interface Preview {
@@ -18,13 +17,7 @@ export async function preview(store: FileStore, owner: string, part: Attachment)
   const url = urlOf(part);
   if (!isInline(url)) return textIn(store, await store.find(fileIdOf(part) ?? '', owner));
   const { declaredType, pieces } = parseDataUrl(url);
-  const hasher = createHash('sha256');
-  let size = 0;
-  for await (const piece of pieces()) {
-    hasher.update(piece);
-    size += piece.length;
-  }
-  const hash = hasher.digest('hex');
+  const { hash, size } = await measure(pieces());
   const known = (await store.findContent(owner, hash)) ?? (await store.findContent(owner, unread(hash)));
   if (known) return textIn(store, known);
   const inspection = await inspect({ size, name: filenameOf(part), declaredType, owner, read: pieces });

@@ -63,10 +63,10 @@ export class Ticket {
         const id = fileIdOf(part);
         if (isInline(url)) {
           const { file, header } = await this.#storeData(url, message.role, filenameOf(part));
-          stored.set(part, { ...withUrl(part, storedUrl(header, file.id)), stored: weightOf(file) });
+          stored.set(part, { ...withUrl(part, storedUrl(header, file.id)), stored: factsOf(file) });
         } else if (id) {
           const file = await this.#store.hold(id, this.#options.owner, this.#open());
-          if (file) stored.set(part, { ...part, stored: weightOf(file) });
+          if (file) stored.set(part, { ...part, stored: factsOf(file) });
           else if (!url) onUnknown?.(id, message);
         }
       }
@@ -129,7 +129,7 @@ export class Ticket {
   }
 }
 
-const weightOf = (file: StoredFile): Attachment['stored'] => ({
+const factsOf = (file: StoredFile): Attachment['stored'] => ({
   tokens: estimateFile(file),
   isMedia: file.kind === 'image' || file.kind === 'pdf',
   hasText: file.textBytes !== undefined,

@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import type { Parent } from '../log/entries.ts';
 import type { RunState } from '../log/state.ts';
 import { clock } from '../support/clock.ts';
 import { forLog, withoutWordsOf } from '../support/errors.ts';
@@ -9,6 +8,7 @@ import type { RunInfo } from '../tools/tool.ts';
 import type { HookEvent, Hooks, Interventions, Observations, Observer } from './hooks.ts';
 import { INTERVENTIONS, type Row, type Verdict } from './interventions.ts';
 import { OBSERVATIONS, type Occurrence } from './observations.ts';
+import { runInfo } from './run-info.ts';
 
 const HOOK_TIMEOUT_MS = 30_000;
 
@@ -176,35 +176,3 @@ export function callOperator<Given, Result>(
 ): Result | Promise<Result> {
   return withinTime(hook(structuredClone({ ...runInfo(state), ...given })), HOOK_TIMEOUT_MS);
 }
-
-export function runInfo({
-  id,
-  origin,
-  createdAt,
-  owner,
-  claims,
-  spec,
-  conversation,
-  metadata,
-  parent,
-}: RunState): RunInfo {
-  return {
-    runId: id,
-    requestId: origin?.requestId,
-    traceparent: origin?.traceparent,
-    createdAt,
-    owner,
-    claims,
-    context: spec.context ?? {},
-    agent: spec.agent,
-    conversationId: conversation?.id,
-    metadata,
-    ...(parent && placeInfo(parent)),
-  };
-}
-
-export const placeInfo = ({ runId, rootId, conversationId }: Parent) => ({
-  parentRunId: runId,
-  rootRunId: rootId,
-  conversationId,
-});

@@ -1,13 +1,14 @@
 import { z } from 'zod';
-import { hooksSchema } from '../hooks/table.ts';
+import { hooksSchema } from '../hooks/schema.ts';
 import { refusedRoleOf } from '../log/refused-messages.ts';
 import { type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { canonicalJson, type JsonObject } from '../support/json.ts';
 import { quote, suggestion } from '../support/text.ts';
+import type { Caller } from './caller.ts';
 import type { Permissions } from './roles.ts';
-import { fillTemplate, type Identity } from './template.ts';
+import { fillTemplate } from './template.ts';
 
 const presetSchema = runSettingsSchema.omit({ agent: true });
 
@@ -112,7 +113,7 @@ export class Agents {
   }
 
   /** Puts values in place of the variables in an agent's own prompt. `added` goes over the request's context. */
-  fill(merged: Merged, who: Identity, added: JsonObject | undefined): Merged {
+  fill(merged: Merged, who: Pick<Caller, 'owner' | 'claims'>, added: JsonObject | undefined): Merged {
     const { agent, settings } = merged;
     if (!agent?.system || settings.system !== agent.system) return merged;
     const system = fillTemplate(agent.system, who, { ...settings.context, ...added });

@@ -20,7 +20,7 @@ import { checkTargets } from './targets.ts';
 const DEFAULT_MAX_ITERATIONS = 10;
 
 /** What this server has to run with. */
-export interface Offer {
+export interface ResolveDependencies {
   agents: Agents;
   models: ModelCatalog;
   tools: ToolRegistry;
@@ -49,7 +49,7 @@ export function resolveInput({
 /** Fills in defaults and looks up names, so that a run means the same after a restart with other settings. */
 export async function resolveSpec(
   merged: Merged,
-  { agents, models, tools, logger }: Offer,
+  { agents, models, tools, logger }: ResolveDependencies,
   allowed: Permissions,
   who?: Who,
 ): Promise<RunSpec> {
@@ -135,7 +135,7 @@ export function checkToolChoice(choice: RunSpec['toolChoice'], spec: RunTools, r
 }
 
 /** A mistake in an agent is the operator's, and should not wait for a caller to find it. */
-export async function checkAgents(deps: Offer): Promise<void> {
+export async function checkAgents(deps: ResolveDependencies): Promise<void> {
   checkTargets(deps.agents, deps.tools);
   const everything = new Roles({}).permissions({});
   for (const [name] of deps.agents.list()) {

@@ -1,5 +1,5 @@
 import { Ticket } from '../files/ticket.ts';
-import { placeInfo, runInfo } from '../hooks/runner.ts';
+import { placeInfo, runInfo } from '../hooks/run-info.ts';
 import { FORMATS, formatOf, type Parent } from '../log/entries.ts';
 import type { NewChild } from '../log/mail.ts';
 import { type RunState, timeTaken, tokensLeft } from '../log/state.ts';

@@ -1,5 +1,5 @@
 import { Ticket } from '../files/ticket.ts';
-import { runInfo } from '../hooks/runner.ts';
+import { runInfo } from '../hooks/run-info.ts';
 import type { ActiveRun } from '../live/active-run.ts';
 import type { Feeds } from '../live/feeds.ts';
 import type { Additions, AgentChange, InternalMessage, RunSpec } from '../log/entries.ts';
@@ -8,7 +8,7 @@ import { refusedRoleOf } from '../log/refused-messages.ts';
 import { historyOf, type RunState, withAdditions } from '../log/state.ts';
 import { type Caller, whoIs } from '../policy/caller.ts';
 import { limitsAfter, mergeFor, settingsFor, spentBy } from '../policy/handoffs.ts';
-import { type Offer, resolveSpec } from '../policy/resolve.ts';
+import { type ResolveDependencies, resolveSpec } from '../policy/resolve.ts';
 import type { Roles } from '../policy/roles.ts';
 import { checkStillListed } from '../policy/targets.ts';
 import { type ChatRequest, ROOT, type RunSettings } from '../protocol/chat-request.ts';
@@ -18,7 +18,7 @@ import type { Store } from '../store/store.ts';
 import { canonicalJson } from '../support/json.ts';
 import type { InputGate } from './input-gate.ts';
 
-interface Dependencies extends Offer {
+interface Dependencies extends ResolveDependencies {
   store: Store;
   feeds: Feeds;
   roles: Roles;

@@ -2,7 +2,7 @@ import type { Additions, RunSpec } from '../log/entries.ts';
 import { withAdditions } from '../log/state.ts';
 import type { Merged } from '../policy/agents.ts';
 import { type Caller, whoIs } from '../policy/caller.ts';
-import { type Offer, resolveSpec } from '../policy/resolve.ts';
+import { type ResolveDependencies, resolveSpec } from '../policy/resolve.ts';
 import type { ClientTool, RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { Dependencies } from './dependencies.ts';
@@ -25,7 +25,7 @@ export interface SpecSources {
   posted?: Message[];
 }
 
-type Resolver = Offer & Pick<Dependencies, 'roles'>;
+type Resolver = ResolveDependencies & Pick<Dependencies, 'roles'>;
 
 /** What a request means, after its conversation, its agent and the caller's roles have had their say. */
 export async function resolveRequest(

@@ -1,5 +1,5 @@
 import type { Ticket } from '../files/ticket.ts';
-import { runInfo } from '../hooks/runner.ts';
+import { runInfo } from '../hooks/run-info.ts';
 import type { Feeds } from '../live/feeds.ts';
 import { shownCalls, waitingCalls } from '../log/calls.ts';
 import type { Additions, InternalMessage } from '../log/entries.ts';

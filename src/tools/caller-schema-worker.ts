@@ -1,6 +1,6 @@
 import { parentPort } from 'node:worker_threads';
 import { messageOf } from '../support/errors.ts';
-import { compileSchema, resetCompiler } from './json-schema.ts';
+import { compileSchema, resetCompiler } from './schema/compile.ts';
 import { mendSchema } from './schema/mend.ts';
 import { type MendedParameters, mendParameters } from './schema/parameters.ts';
 import { TooSlow, withTimeLimit } from './schema/time-limit.ts';

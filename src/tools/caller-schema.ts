@@ -61,11 +61,11 @@ async function read(schema: JsonObject, kind: SchemaKind, subject: string, logge
   const mended = await submit<MendedParameters>({ schema: text, kind });
   if (mended.uncallable) logLeftOut(logger, subject, mended.uncallable);
   else logUnchecked(logger, subject, mended.dropped);
-  knownChars += key.length + JSON.stringify(mended).length;
   if (knownChars > MAX_KNOWN_CHARS) {
     known.clear();
     knownChars = 0;
   }
+  knownChars += key.length + JSON.stringify(mended).length;
   known.set(key, mended);
   return mended;
 }

@@ -151,7 +151,7 @@ export interface ToolContext {
   owner: string;
   /** What the owner's token says, verified. */
   claims: JsonObject;
-  /** The agent that the request named. */
+  /** The run's agent, which a handoff changes. */
   agent?: string;
   /** The request's `context`: the caller's word only. */
   context: JsonObject;

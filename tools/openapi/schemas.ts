@@ -6,7 +6,7 @@ import { whyUncallable } from '../../src/tools/schema/contradictions.ts';
 import { allowOverlap } from '../../src/tools/schema/dialects.ts';
 import { mendSchema } from '../../src/tools/schema/mend.ts';
 import { targetOf } from '../../src/tools/schema/references.ts';
-import { entriesOf, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, listOf, partsOf } from '../../src/tools/schema/shape.ts';
+import { asList, entriesOf, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, partsOf } from '../../src/tools/schema/shape.ts';
 import { type Documents, isReference, type Place } from './documents.ts';
 
 // A YAML alias can make a schema contain itself.
@@ -90,7 +90,7 @@ export class Schemas {
     if (isReference(place.at('properties')) && !(await this.#follow(place.at('properties'))))
       delete schema.additionalProperties;
     // Specs write `oneOf` for "one of these shapes", and seldom see to it that an object fits only one.
-    if (listOf(schema.oneOf).filter((branch) => isObject(branch) && (branch.$ref || branch.properties)).length > 1)
+    if (asList(schema.oneOf).filter((branch) => isObject(branch) && (branch.$ref || branch.properties)).length > 1)
       allowOverlap(schema);
     return schema;
   }

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../../src/support/json.ts';
-import { listOf } from '../../src/tools/schema/shape.ts';
+import { asList } from '../../src/tools/schema/shape.ts';
 import { Place } from './documents.ts';
 import type { Style } from './styles.ts';
 
@@ -32,7 +32,7 @@ export function collectionStyleOf(parameter: Place): Style | undefined {
 
 /** The `requestBody` that these parameters amount to. */
 export function bodyOfParameters(parameters: Place[], consumes: unknown): Place | undefined {
-  const types = listOf(consumes).map(String);
+  const types = asList(consumes).map(String);
   const whole = parameters.findLast((parameter) => parameter.at('in').value === 'body');
   if (whole) {
     const { description, required, schema } = whole.value as JsonObject;
@@ -55,7 +55,7 @@ export function bodyOfParameters(parameters: Place[], consumes: unknown): Place 
 /** What is not said is taken from the spec's own address. */
 export function addressIn(root: Place, operation: Place): string {
   const [host, basePath = ''] = ['host', 'basePath'].map((key) => root.at(key).value);
-  const schemes = listOf(operation.at('schemes').value ?? root.at('schemes').value);
+  const schemes = asList(operation.at('schemes').value ?? root.at('schemes').value);
   const isPlain = schemes.length > 0 ? !schemes.includes('https') : root.url.protocol === 'http:';
   const origin = host ? `${isPlain ? 'http' : 'https'}://${host}` : '';
   return `${origin}/${String(basePath).replace(/^\//, '')}`;

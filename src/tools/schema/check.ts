@@ -3,8 +3,8 @@ import { once } from '../../support/caches.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { JsonObject } from '../../support/json.ts';
 import { checkAgainst } from '../caller-schema.ts';
-import { compileSchema } from '../json-schema.ts';
 import type { Tool, Validation } from '../tool.ts';
+import { compileSchema } from './compile.ts';
 import { logUnchecked } from './log.ts';
 import { mendSchema } from './mend.ts';
 import { entriesOf } from './shape.ts';
@@ -13,7 +13,7 @@ import { TooSlow, withTimeLimit } from './time-limit.ts';
 const MAX_BLOCKING_MS = 50;
 /** Without these, a check takes time in step with the value's size. */
 const MAY_BE_SLOW = /"(pattern|patternProperties|format|uniqueItems|\$ref)":/;
-/** Python, .NET and Rust count the letters and digits of every script among these. */
+/** In JavaScript these classes are ASCII only. Python, .NET and Rust count the letters and digits of every script. */
 const ASCII_HERE = /\\[wdb]/;
 
 type Check = Tool['validate'];

@@ -3,7 +3,7 @@ import { quote } from '../../support/text.ts';
 import { allowOverlap } from './dialects.ts';
 import { typeNamed } from './keywords.ts';
 import { MAX_CHAIN, type References, targetOf } from './references.ts';
-import { entriesOf, listOf, type Report } from './shape.ts';
+import { asList, entriesOf, type Report } from './shape.ts';
 
 // Slips that leave a schema valid, and let no value pass it. The tool behind such a schema works all the same.
 
@@ -22,12 +22,12 @@ export function dropContradictions(
   dropOwnSlips(schema, report);
   reconcileType(
     schema,
-    [references.follow(given), ...listOf(schema.allOf).map((part) => references.follow(part))],
+    [references.follow(given), ...asList(schema.allOf).map((part) => references.follow(part))],
     report,
   );
   openParts(schema, references, report);
   // A discriminator chooses the branch, so the branches themselves often overlap.
-  if (given.discriminator || hasTwins(listOf(schema.oneOf).map((branch) => references.follow(branch))))
+  if (given.discriminator || hasTwins(asList(schema.oneOf).map((branch) => references.follow(branch))))
     allowOverlap(schema);
 }
 
@@ -58,7 +58,7 @@ function isOfType(value: unknown, type: unknown): boolean {
 
 function reconcileEnum(schema: JsonObject, report: Report): void {
   const { type, items = {} } = schema;
-  const values = 'const' in schema ? [schema.const] : listOf(schema.enum);
+  const values = 'const' in schema ? [schema.const] : asList(schema.enum);
   const types = [type ?? []].flat();
   if (!type || values.length === 0 || values.some((value) => types.some((one) => isOfType(value, one)))) return;
   report.unchecked('none of the allowed values has the type');
@@ -82,7 +82,7 @@ function reconcileType(schema: JsonObject, parts: unknown[], report: Report): vo
 function admitRequired(schema: JsonObject, report: Report): void {
   if (schema.additionalProperties !== false || schema.patternProperties) return;
   const properties = new Map(entriesOf(schema.properties));
-  const missing = listOf(schema.required)
+  const missing = asList(schema.required)
     .map(String)
     .filter((name) => !properties.has(name));
   if (missing.length === 0) return;
@@ -96,7 +96,7 @@ function openParts(schema: JsonObject, references: References, report: Report): 
   const namesIn = (part: unknown, seen = new Set<unknown>()): string[] => {
     if (!isObject(part) || seen.has(part) || seen.size > MAX_CHAIN) return [];
     seen.add(part);
-    const inner = [references.target(part), ...listOf(part.allOf)].flatMap((one) => namesIn(one, seen));
+    const inner = [references.target(part), ...asList(part.allOf)].flatMap((one) => namesIn(one, seen));
     return [...entriesOf(part.properties).map(([name]) => name), ...inner];
   };
   const names = namesIn(schema);
@@ -141,8 +141,8 @@ export function whyUncallable(root: JsonObject, whole = root): string | undefine
     const slip = slipIn(schema);
     if (slip) return `${nothingFits}: ${slip}`;
     if (!path && ![type].flat().includes('object')) return `they must describe an object, not ${JSON.stringify(type)}`;
-    const required = new Set(type === 'object' ? listOf(schema.required) : []);
-    const parts = [typeof schema.$ref === 'string' ? targetOf(whole, schema.$ref) : true, ...listOf(schema.allOf)];
+    const required = new Set(type === 'object' ? asList(schema.required) : []);
+    const parts = [typeof schema.$ref === 'string' ? targetOf(whole, schema.$ref) : true, ...asList(schema.allOf)];
     return [
       ...parts.map((part) => causeIn(part, path)),
       ...entriesOf(schema.properties).map(([name, inner]) => required.has(name) && causeIn(inner, `${path}/${name}`)),

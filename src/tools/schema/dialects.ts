@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../../support/json.ts';
 import { typeNamed } from './keywords.ts';
-import { entriesOf, listOf } from './shape.ts';
+import { asList, entriesOf } from './shape.ts';
 
 // Says in JSON Schema 2020-12 what earlier drafts and OpenAPI say in their own words. `$schema` is too often absent or
 // wrong to go by, and no keyword here means two things.
@@ -49,7 +49,7 @@ function take(schema: JsonObject, key: string): unknown {
 }
 
 function alsoRequire(schema: JsonObject, ...parts: unknown[]): void {
-  schema.allOf = [...listOf(schema.allOf), ...parts];
+  schema.allOf = [...asList(schema.allOf), ...parts];
 }
 
 /** Makes `anyOf` of `oneOf`. */
@@ -67,7 +67,7 @@ function moderniseBounds(schema: JsonObject): void {
 function moderniseArray(schema: JsonObject): void {
   const rest = take(schema, 'additionalItems');
   if (!Array.isArray(schema.items)) return;
-  const tuple = listOf(take(schema, 'items'));
+  const tuple = asList(take(schema, 'items'));
   if (tuple.length > 0) schema.prefixItems = tuple;
   if (rest !== undefined) schema.items = rest;
 }
@@ -78,7 +78,7 @@ function moderniseObject(schema: JsonObject): void {
   const flagged = entriesOf(schema.properties).filter(
     ([, property]) => isObject(property) && property.required === true,
   );
-  if (flagged.length > 0) schema.required = [...listOf(schema.required), ...flagged.map(([name]) => name)];
+  if (flagged.length > 0) schema.required = [...asList(schema.required), ...flagged.map(([name]) => name)];
   for (const [name, needs] of entriesOf(take(schema, 'dependencies'))) {
     const isSchema = isObject(needs) || typeof needs === 'boolean';
     const key = isSchema ? 'dependentSchemas' : 'dependentRequired';
@@ -94,7 +94,7 @@ function moderniseDraft3(schema: JsonObject): void {
   if (bases.length > 0) alsoRequire(schema, ...bases);
   if ([schema.disallow].flat().every((type) => isObject(type) || typeNamed(type)))
     alsoRequire(schema, { not: { anyOf: branches(take(schema, 'disallow')) } });
-  if (listOf(schema.type).some(isObject)) alsoRequire(schema, { anyOf: branches(take(schema, 'type')) });
+  if (asList(schema.type).some(isObject)) alsoRequire(schema, { anyOf: branches(take(schema, 'type')) });
 }
 
 /** OpenAPI's `nullable`, for a schema that is otherwise mended. */
@@ -105,6 +105,6 @@ export function withNull({ nullable, 'x-nullable': swaggers, ...schema }: JsonOb
     return { ...(description !== undefined && { description }), anyOf: [rest, { type: 'null' }] };
   }
   if (schema.type) schema.type = [...new Set([schema.type, 'null'].flat())];
-  if (schema.enum) schema.enum = [...new Set([...listOf(schema.enum), null])];
+  if (schema.enum) schema.enum = [...new Set([...asList(schema.enum), null])];
   return schema;
 }

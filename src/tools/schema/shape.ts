@@ -8,7 +8,7 @@ export const HOLDS_LIST = /^(allOf|anyOf|oneOf|prefixItems)$/;
 export const HOLDS_NAMED = /^(properties|patternProperties|dependentSchemas|dependencies)$/;
 export const HOLDS_DEFINITIONS = /^(\$defs|definitions)$/;
 
-export const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+export const asList = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 export const entriesOf = (value: unknown): [string, unknown][] => (isObject(value) ? Object.entries(value) : []);
 

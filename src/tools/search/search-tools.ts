@@ -119,7 +119,7 @@ const CLOSED_USE_PARAMETERS = useParameters({
   description: "The JSON text of an object with the arguments, as the tool's parameters describe them",
 });
 
-/** A call of it becomes a call of the tool that it names, as it is written. So only one that names none comes here. */
+/** The loop turns its calls into calls of the tools that they name. So this one only ever gets a call that names none. */
 export function useTool({ find, use }: ToolSearch): Tool {
   const problem = `give one JSON object, whose "name" is that of a tool from ${find}, or of the one that you were told to call`;
   return {

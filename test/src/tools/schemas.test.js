@@ -1,7 +1,7 @@
 import pino from 'pino';
 import { describe, expect, test } from 'vitest';
-import { compileSchema } from '../../../src/tools/json-schema.ts';
 import { guardedCheck, lenientCheck } from '../../../src/tools/schema/check.ts';
+import { compileSchema } from '../../../src/tools/schema/compile.ts';
 import { mendSchema } from '../../../src/tools/schema/mend.ts';
 import { mendParameters } from '../../../src/tools/schema/parameters.ts';
 import { translatePattern } from '../../../src/tools/schema/patterns.ts';

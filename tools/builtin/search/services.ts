@@ -38,23 +38,23 @@ export function chooseService(env: Env): SearchService {
 const text = z.string().nullish().catch(undefined);
 
 /** One odd entry does not spoil the rest. */
-const listOf = (hit: z.ZodType<Hit>) =>
+const hitList = (hit: z.ZodType<Hit>) =>
   z.array(z.unknown()).transform((entries) => entries.flatMap((entry) => hit.safeParse(entry).data ?? []));
 
 const searxngAnswer = z.object({
-  results: listOf(
+  results: hitList(
     z
       .object({ url: z.string(), title: text, content: text, publishedDate: text })
       .transform(({ content, publishedDate, ...hit }) => ({ ...hit, snippet: content, date: publishedDate })),
   ),
   // A sum or a conversion, and a summary such as Wikipedia's. Neither is repeated among the results.
-  answers: listOf(
+  answers: hitList(
     z.union([
       z.object({ answer: z.string(), url: text }).transform(({ answer, url }) => ({ title: `Answer: ${answer}`, url })),
       z.string().transform((answer) => ({ title: `Answer: ${answer}` })),
     ]),
   ).catch([]),
-  infoboxes: listOf(
+  infoboxes: hitList(
     z
       .object({ infobox: z.string(), id: text, content: text })
       .transform(({ infobox, id, content }) => ({ title: infobox, url: id, snippet: content })),
@@ -82,7 +82,7 @@ function searxng(base: URL): SearchService {
   };
 }
 
-const braveHits = listOf(
+const braveHits = hitList(
   z
     .object({ url: z.string(), title: text, description: text, age: text })
     .transform(({ description, age, ...hit }) => ({ ...hit, snippet: description, date: age })),

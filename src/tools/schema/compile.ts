@@ -2,8 +2,8 @@ import { createRequire } from 'node:module';
 import type { ErrorObject, Options } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
-import type { JsonObject } from '../support/json.ts';
-import type { Validation } from './tool.ts';
+import type { JsonObject } from '../../support/json.ts';
+import type { Validation } from '../tool.ts';
 
 const MAX_PROBLEMS = 10;
 
