@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type ProviderConfig, providerConfigSchema } from '../providers/index.ts';
-import type { Authenticate, SignIn } from '../routes/sign-in.ts';
+import type { Authenticate, AuthenticateOption } from '../routes/authenticate.ts';
 import type { Hooks } from '../src/hooks/hooks.ts';
 import { hooksSchema } from '../src/hooks/schema.ts';
 import type { ModelFacts } from '../src/model/catalog.ts';
@@ -18,7 +18,7 @@ import { type OpenApiConfig, openApiSchema } from '../tools/openapi/index.ts';
 import { type WebhookConfig, webhooksSchema } from './webhooks/config.ts';
 
 /** What the config file exports. */
-export interface Config extends SignIn {
+export interface Config extends AuthenticateOption {
   providers?: Record<string, ProviderConfig>;
   tools?: (ToolDefinition | TypedTool)[];
   httpTools?: HttpToolDefinition[];

@@ -1,14 +1,14 @@
 import type { Readable } from 'node:stream';
-import type { FastifyInstance, FastifyRequest, RegisterOptions } from 'fastify';
-import type { SignIn } from '../routes/sign-in.ts';
+import type { FastifyInstance, FastifyRequest, HTTPMethods, RegisterOptions, RouteOptions } from 'fastify';
+import type { AuthenticateOption } from '../routes/authenticate.ts';
 import { dropBrokenType } from '../routes/upload.ts';
 import { ConfigError } from '../src/support/errors.ts';
-import { mounts } from './mounts.ts';
-import { createServer, type Server } from './server.ts';
+
+import { createServer, mounts, type Server } from './server.ts';
 import type { Options } from './setup.ts';
 
 /** Those of `createServer`, or else a `server` that it has made. */
-export interface PluginOptions extends Omit<Options, 'authenticate'>, SignIn<FastifyRequest> {
+export interface PluginOptions extends Omit<Options, 'authenticate'>, AuthenticateOption<FastifyRequest> {
   server?: Server;
 }
 
@@ -23,8 +23,8 @@ export default async function stepstream(
   const [stray] = Object.keys(options);
   if (given && stray) throw new ConfigError(`options: with a server, give ${stray} to createServer.`);
   const server = given ?? (await createServer(options));
-  const mount = mounts.get(server);
-  if (!mount) throw new ConfigError('options: server must be what `await createServer()` gives.');
+  const mounted = mounts.get(server);
+  if (!mounted) throw new ConfigError('options: server must be what `await createServer()` gives.');
   // The host waits for open streams before `onClose`, and gives `preClose` less time than runs may need.
   host.addHook('preClose', async () => void server.close().catch(() => {}));
   host.addHook('onClose', () => server.close());
@@ -39,7 +39,7 @@ export default async function stepstream(
   host.addHook('onRequest', async ({ raw }) => dropBrokenType(raw));
 
   const prefixPattern = new RegExp(`^(/+[^/?]*){${host.prefix.split('/').filter(Boolean).length}}`);
-  for (const [url, methods] of mount.paths) {
+  for (const [url, methods] of pathsOf(mounted.routes)) {
     host.route({
       method: methods,
       url,
@@ -50,8 +50,19 @@ export default async function stepstream(
         for (const [name, value] of Object.entries(reply.hijack().getHeaders()))
           if (value !== undefined) reply.raw.setHeader(name, value);
         const path = request.url.replace(prefixPattern, '');
-        mount.guest.serve(request.raw, reply.raw, { path, request, payload: payloads.get(request) });
+        mounted.mount.serve(request.raw, reply.raw, { path, request, payload: payloads.get(request) });
       },
     });
   }
+}
+
+/** The methods for each path. From its first parameter on a path is a wildcard, since a host limits parameters' length. */
+function pathsOf(routes: RouteOptions[]): Map<string, HTTPMethods[]> {
+  const hasCors = routes.some(({ method }) => method === 'OPTIONS');
+  const paths = new Map<string, HTTPMethods[]>();
+  for (const { method, url } of routes.filter(({ method }) => method !== 'OPTIONS')) {
+    const path = url.replace(/[:*].*/, '*');
+    paths.set(path, [...new Set([paths.get(path) ?? [], method, hasCors ? 'OPTIONS' : []].flat())]);
+  }
+  return paths;
 }

@@ -1,5 +1,5 @@
 export { StepstreamError } from '../client/errors.ts';
-export type { SignedIn } from '../routes/sign-in.ts';
+export type { SignedIn } from '../routes/authenticate.ts';
 export type { HookEvent, Hooks } from '../src/hooks/hooks.ts';
 export {
   type ModelOutcome,

@@ -24,14 +24,14 @@ export interface Runtime {
   logger: Logger;
   metrics: Metrics;
   network: Network;
-  /** Whether the config has `authenticate`. */
-  hasSignIn: boolean;
+
+  hasAuthenticate: boolean;
   /** Whether callers must say who they are, in any way. */
   hasAuth: boolean;
   close(): Promise<void>;
 }
 
-/** What a test has otherwise. */
+/** What `testEngine` does differently. */
 interface Substitutes {
   /** In place of the providers that the setup names. */
   standIns?: Provider[];
@@ -109,8 +109,8 @@ export async function startRuntime(
         graceMs: settings.SHUTDOWN_GRACE_MS,
       },
     });
-    const hasSignIn = config.authenticate !== undefined;
-    return { core: keep(core), logger, metrics, network, hasSignIn, hasAuth: hasAuth(setup), close };
+    const hasAuthenticate = config.authenticate !== undefined;
+    return { core: keep(core), logger, metrics, network, hasAuthenticate, hasAuth: hasAuth(setup), close };
   } catch (error) {
     await close();
     throw error;

@@ -1,11 +1,13 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { setImmediate } from 'node:timers/promises';
+import type { RouteOptions } from 'fastify';
 import { buildApp } from '../routes/app.ts';
 import { isLoopback } from '../routes/auth.ts';
+import type { Mount } from '../routes/mount.ts';
 import { ConfigError, messageOf } from '../src/support/errors.ts';
 import { engineFor } from './engine/index.ts';
 import type { Engine } from './engine/types.ts';
-import { mounts, pathsOf } from './mounts.ts';
+
 import { type Runtime, startRuntime } from './runtime.ts';
 import { hasAuth, type Options, type Setup, setupOf } from './setup.ts';
 
@@ -20,6 +22,12 @@ export interface Server {
   close(): Promise<void>;
 }
 
+/**
+ * What the Fastify plugin needs of a server, and its users do not.
+ * @internal
+ */
+export const mounts = new WeakMap<Server, { mount: Mount; routes: RouteOptions[] }>();
+
 export async function createServer(options: Options = {}): Promise<Server> {
   const setup = setupOf(options);
   return serverFor(await startRuntime(setup), setup);
@@ -28,7 +36,7 @@ export async function createServer(options: Options = {}): Promise<Server> {
 /** @internal Its types would bring our additions to Fastify's into a user's program. */
 export async function serverFor(runtime: Runtime, setup: Setup): Promise<Server> {
   const { settings, config } = setup;
-  const { app, guest, routes } = buildApp({
+  const { app, mount, routes } = buildApp({
     core: runtime.core,
     logger: runtime.logger,
     dispatcher: runtime.network.dispatcher,
@@ -48,12 +56,12 @@ export async function serverFor(runtime: Runtime, setup: Setup): Promise<Server>
   let closed: Promise<void> | undefined;
   const close = () => {
     // Readers have been let go, and get a moment to write their last bytes.
-    closed ??= guest.leave(runtime.close().then(() => setImmediate())).then(() => app.close());
+    closed ??= mount.leave(runtime.close().then(() => setImmediate())).then(() => app.close());
     return closed;
   };
   const server: Server = {
     engine: engineFor({ ...runtime, close }),
-    handler: (request, response, next) => (next && !guest.serves(request) ? next() : guest.serve(request, response)),
+    handler: (request, response, next) => (next && !mount.serves(request) ? next() : mount.serve(request, response)),
     async listen({ host = settings.HOST, port = settings.PORT } = {}) {
       if (!hasAuth(setup) && !settings.ALLOW_UNAUTHENTICATED && !isLoopback(host)) {
         throw new ConfigError(
@@ -68,6 +76,6 @@ export async function serverFor(runtime: Runtime, setup: Setup): Promise<Server>
     },
     close,
   };
-  mounts.set(server, { guest, paths: pathsOf(routes) });
+  mounts.set(server, { mount, routes });
   return server;
 }

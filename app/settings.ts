@@ -84,7 +84,7 @@ export const settingsSchema = z.object({
   WAIT_TIMEOUT_MS: whole(1, CENTURY_MS).default(7 * DAY_MS),
   RUN_RETENTION_MS: whole(0, CENTURY_MS).default(DAY_MS),
   CONVERSATION_RETENTION_MS: whole(0, CENTURY_MS).default(0),
-  MAX_FILE_BYTES: whole(1, 2 ** 31).default(50 * 2 ** 20),
+  MAX_FILE_BYTES: whole(1, 2 ** 31).default(50 * MEGABYTE),
   LOG_LEVEL: logLevel.default('info'),
 });
 

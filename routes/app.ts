@@ -17,8 +17,8 @@ import type { RouteContext } from './context.ts';
 import { conversationRoutes } from './conversations.ts';
 import { errorHandler } from './errors.ts';
 import { fileRoutes } from './files.ts';
-import { Guest } from './guest.ts';
 import { closePipelinedReplies, countReplies, dropStalledCallers } from './memory.ts';
+import { Mount } from './mount.ts';
 import { operationRoutes } from './operations.ts';
 import { guardOrigins } from './origins.ts';
 import { pageRoutes } from './page.ts';
@@ -29,7 +29,7 @@ import { responseRoutes } from './protocols/responses/routes.ts';
 import { runRoutes } from './runs.ts';
 
 /** The HTTP server, not yet listening; the way into it from another's; and its routes, once it is ready. */
-export function buildApp(context: RouteContext): { app: FastifyInstance; guest: Guest; routes: RouteOptions[] } {
+export function buildApp(context: RouteContext): { app: FastifyInstance; mount: Mount; routes: RouteOptions[] } {
   const sendError = errorHandler(context);
   const app = Fastify({
     bodyLimit: MAX_BODY_BYTES,
@@ -40,7 +40,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
     requestTimeout: 120_000,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2048 },
   });
-  const guest = new Guest(app);
+  const mount = new Mount(app);
   app.server.on('connection', noteConnection);
   app.setErrorHandler(sendError);
   app.setNotFoundHandler(({ method, url }) => {
@@ -55,7 +55,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
   app.after(() => identifyCallers(app, context));
   readBodiesAsJson(app, context.core.memory);
   countReplies(app, context.core.memory);
-  dropStalledCallers(app, guest, context.core.memory);
+  dropStalledCallers(app, mount, context.core.memory);
   closePipelinedReplies(app);
   useZodSchemas(app);
 
@@ -78,7 +78,7 @@ export function buildApp(context: RouteContext): { app: FastifyInstance; guest: 
     declare(app, context);
   operationRoutes(app, context, routes);
   pageRoutes(app, context);
-  return { app, guest, routes };
+  return { app, mount, routes };
 }
 
 /** Bodies and queries are parsed by their routes' schemas. The other schemas only describe. */

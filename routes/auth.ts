@@ -4,10 +4,10 @@ import { type Caller, checkAdmin, LOCAL_OWNER } from '../src/policy/caller.ts';
 import { Refusal, unauthorized } from '../src/protocol/refusal.ts';
 import { valueAt } from '../src/support/json.ts';
 import { quote } from '../src/support/text.ts';
+import { signedIn } from './authenticate.ts';
 import { header, type RouteContext } from './context.ts';
 import { createIdentifier, type Identity } from './credentials.ts';
-import { hosted } from './host.ts';
-import { signedIn } from './sign-in.ts';
+import { fromHost } from './mount.ts';
 
 const OPERATOR_ROLE = 'operator';
 
@@ -62,7 +62,7 @@ function identifierOf(context: RouteContext): ((request: FastifyRequest) => Prom
   const { auth, authenticate } = context.settings;
   if (authenticate) {
     return async (request) => {
-      const who = await signedIn(authenticate, hosted.get(request.raw)?.request ?? request.raw, context.logger);
+      const who = await signedIn(authenticate, fromHost.get(request.raw)?.request ?? request.raw, context.logger);
       if (onBehalfOf(request) !== undefined) throw new Refusal('forbidden', 'Only an API key may send X-On-Behalf-Of.');
       return { ...who, isService: false };
     };
@@ -81,7 +81,7 @@ function refuseStrangers({ raw, headers, hostname }: FastifyRequest): void {
   // Another name is how a web page reaches a local server by rebinding its own DNS.
   if (hostname && !isLoopback(hostname)) throw refuse(quote(hostname));
   // Our own listener is on loopback. A host's may be anywhere, and a caller can write what it likes in Host.
-  if (!hosted.has(raw)) return;
+  if (!fromHost.has(raw)) return;
   const forwardedFor = headers['x-forwarded-for']?.toString().split(',') ?? [];
   if (![raw.socket.remoteAddress ?? '', ...forwardedFor].every((address) => isLoopback(address.trim())))
     throw refuse('other machines');

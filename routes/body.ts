@@ -7,8 +7,8 @@ import { nextTurn } from '../src/support/event-loop.ts';
 import { MAX_JSON_DEPTH, measureJson } from '../src/support/json.ts';
 import { type Hold, MEGABYTE, type Memory, weightOf } from '../src/support/memory.ts';
 import { Semaphore } from '../src/support/semaphore.ts';
-import { payloadOf } from './host.ts';
 import { holdUntilClosed } from './memory.ts';
+import { payloadOf } from './mount.ts';
 
 export const MAX_BODY_BYTES = 20 * MEGABYTE;
 const MAX_VALUES = 250_000;

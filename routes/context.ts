@@ -8,8 +8,8 @@ import type { Core } from '../src/core.ts';
 import type { Caller } from '../src/policy/caller.ts';
 import type { StreamMode } from '../src/protocol/chat-request.ts';
 import { Refusal } from '../src/protocol/refusal.ts';
+import type { Authenticate } from './authenticate.ts';
 import type { AuthSettings } from './credentials.ts';
-import type { Authenticate } from './sign-in.ts';
 
 export interface HttpSettings {
   /** With neither of these, no auth is set up. */

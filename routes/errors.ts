@@ -4,6 +4,7 @@ import { StoreError } from '../src/store/database.ts';
 import { CommitInDoubt } from '../src/store/transactions.ts';
 import { messageOf } from '../src/support/errors.ts';
 import { isObject } from '../src/support/json.ts';
+import { MEGABYTE } from '../src/support/memory.ts';
 import { MAX_BODY_BYTES } from './body.ts';
 import type { RouteContext } from './context.ts';
 
@@ -49,7 +50,7 @@ export const refusalOf = (error: unknown): Refusal => knownRefusal(error) ?? ref
 
 function refusalOfFault(error: unknown): Refusal {
   const status = isObject(error) ? Number(error.statusCode) : 500;
-  if (status === 413) return new Refusal('body_too_large', `The body is larger than ${MAX_BODY_BYTES / 2 ** 20} MB.`);
+  if (status === 413) return new Refusal('body_too_large', `The body is larger than ${MAX_BODY_BYTES / MEGABYTE} MB.`);
   if (status < 500) return new Refusal('invalid_request', messageOf(error));
   return new Refusal('internal', "The server hit a fault of its own. The operator's log has the details.");
 }

@@ -5,7 +5,7 @@ import { Refusal } from '../src/protocol/refusal.ts';
 import type { Files } from '../src/service/files.ts';
 import type { App, RouteContext } from './context.ts';
 import { onDisconnect } from './deliver.ts';
-import { payloadOf } from './host.ts';
+import { payloadOf } from './mount.ts';
 import { byId, file, noContent, SCHEMAS } from './schemas.ts';
 import { dropBrokenType, FORM_BYTES, isForm, uploadOf } from './upload.ts';
 

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyReply } from 'fastify';
 import { noRoom } from '../src/protocol/refusal.ts';
 import { clock } from '../src/support/clock.ts';
 import { type Hold, type Memory, weightOf } from '../src/support/memory.ts';
-import type { Guest } from './guest.ts';
+import type { Mount } from './mount.ts';
 
 /** A smaller reply fits the socket's buffer, and is gone at once. */
 const LARGE_REPLY_BYTES = 65_536;
@@ -35,7 +35,7 @@ export function countReplies(app: FastifyInstance, memory: Memory): void {
 }
 
 /** A caller that has stopped reading keeps its run in memory. When memory is short, it is cut off, and can reconnect. */
-export function dropStalledCallers(app: FastifyInstance, guest: Guest, memory: Memory): void {
+export function dropStalledCallers(app: FastifyInstance, mount: Mount, memory: Memory): void {
   const own = new Set<Socket>();
   /** How much each socket had been given at the last look, if it was blocked then. */
   const before = new WeakMap<Socket, number | undefined>();
@@ -44,7 +44,7 @@ export function dropStalledCallers(app: FastifyInstance, guest: Guest, memory: M
     socket.once('close', () => own.delete(socket));
   });
   const timer = clock.every(STALL_CHECK_MS, () => {
-    for (const socket of [...own, ...guest.sockets]) {
+    for (const socket of [...own, ...mount.sockets]) {
       const blockedAt = socket.writableNeedDrain ? socket.bytesWritten : undefined;
       if (blockedAt !== undefined && blockedAt === before.get(socket) && memory.isShort) socket.destroy();
       before.set(socket, blockedAt);

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { StepstreamError } from '../../client/errors.ts';
+import type { SignedIn } from '../../routes/authenticate.ts';
 import { knownRefusal } from '../../routes/errors.ts';
-import type { SignedIn } from '../../routes/sign-in.ts';
 import { type Caller, LOCAL_OWNER } from '../../src/policy/caller.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import { Refusal } from '../../src/protocol/refusal.ts';
@@ -21,10 +21,10 @@ export interface CallOptions extends Partial<SignedIn> {
  * Gives the way to do some work for the caller that the options name. It fails as the typed client would.
  * @internal
  */
-export function callsOn({ core, hasSignIn, hasAuth }: Runtime) {
+export function callsOn({ core, hasAuthenticate, hasAuth }: Runtime) {
   function callerOf({ owner: given = LOCAL_OWNER, claims, roles, expiresAt }: CallOptions): Caller {
     // `authenticate` makes text of a number. Without it, a program may have stored runs under the number itself.
-    const owner = hasSignIn && typeof given === 'number' ? String(given) : given;
+    const owner = hasAuthenticate && typeof given === 'number' ? String(given) : given;
     const held = [...(roles ?? []), ...core.roles.of(String(owner))];
     return {
       owner,

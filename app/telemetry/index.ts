@@ -7,8 +7,8 @@ import { ConfigError } from '../../src/support/errors.ts';
 import { valueAt } from '../../src/support/json.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
 import type { Log } from './logger.ts';
-import { logRunEnds } from './logging.ts';
 import { createMetrics } from './metrics.ts';
+import { logRunEnds } from './run-ends.ts';
 import { type TraceSettings, traceSettings } from './trace-settings.ts';
 import type { TracingDependencies } from './tracing.ts';
 
@@ -26,7 +26,7 @@ interface Observed extends Pick<TracingDependencies, 'addresses' | 'proxyFor'> {
   tools: ToolRegistry;
 }
 
-/** The run log and the metrics, and spans if the environment asks for them. */
+/** A log line for each run that ends, the metrics, and spans if the environment asks for them. */
 export async function startTelemetry(env: Env, { log, models, tools, ...others }: Observed): Promise<Telemetry> {
   const { logger } = log;
   const { metrics, observer, webhookMeter } = createMetrics(models, tools, log);

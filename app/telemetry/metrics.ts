@@ -7,10 +7,12 @@ import { clock } from '../../src/support/clock.ts';
 import { isAgentToolName } from '../../src/tools/agent-tools.ts';
 import type { ToolRegistry } from '../../src/tools/registry.ts';
 import { SEARCH_TOOLS } from '../../src/tools/search/search-tools.ts';
-import { BoundedLabel } from './labels.ts';
+
 import type { Log } from './logger.ts';
 
 const BUCKETS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+const MAX_NAMES = 200;
+const MAX_NAME_CHARS = 128;
 
 /** This node's Prometheus metrics: the loop feeds the observer, and the routes do the rest. */
 export function createMetrics(
@@ -110,4 +112,24 @@ function measureProcess(registry: Registry): void {
       this.set(process.memoryUsage.rss());
     },
   });
+}
+
+/** The values of a label whose names come from callers or models. Each costs memory for good, so they are capped. */
+class BoundedLabel {
+  readonly #names: Set<string>;
+  #room = MAX_NAMES;
+
+  /** The names that the operator has listed take none of the room. */
+  constructor(listed: string[] = []) {
+    this.#names = new Set(listed);
+  }
+
+  /** A new name is let in only if it `isReal`, so that made-up ones cannot crowd out the rest. */
+  of(name: string, isReal: boolean): string {
+    if (this.#names.has(name)) return name;
+    if (!isReal || this.#room === 0 || name.length > MAX_NAME_CHARS) return 'other';
+    this.#room--;
+    this.#names.add(name);
+    return name;
+  }
 }

@@ -1,9 +1,42 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Readable } from 'node:stream';
 import type { FastifyInstance, HTTPMethods } from 'fastify';
-import { type Hosted, hosted } from './host.ts';
+import { Refusal } from '../src/protocol/refusal.ts';
+import type { HostRequest } from './authenticate.ts';
+
+// Requests that come through a host: another program's server, in which ours is mounted.
+
+/** What came with such a request. */
+interface FromHost {
+  /** The host's own request object, with whatever its middleware has put on it. */
+  request: HostRequest;
+  /** Its body, which the host may have read. */
+  payload: Readable;
+  /** As the caller sent it. */
+  contentType: string | undefined;
+}
+
+export const fromHost = new WeakMap<IncomingMessage, FromHost>();
+
+/** A request's bytes. Where a parser of the host's has taken them, they are made again from what it left in `body`. */
+export function payloadOf(raw: IncomingMessage & { body?: unknown }, expected: 'json' | 'file'): Readable {
+  const { payload = raw, contentType = '' } = fromHost.get(raw) ?? {};
+  if (!payload.readableEnded) return payload;
+  if (!payload.readableDidRead) return Readable.from([]);
+  const { body } = raw;
+  if (body === undefined) throw new Error("The host's middleware has read the body, and has not left it in `body`.");
+  if (body instanceof Uint8Array) return Readable.from([body]);
+  // A file that has been decoded or parsed is no longer the one that was sent.
+  if (expected === 'file')
+    throw new Refusal('invalid_request', 'This server parses bodies of that type. Send the file in a multipart form.');
+  if (typeof body === 'string') return Readable.from([Buffer.from(body)]);
+  if (!/json/i.test(contentType))
+    throw new Refusal('invalid_json', 'This server has read the body as a form. Send Content-Type: application/json.');
+  return Readable.from([Buffer.from(JSON.stringify(body))]);
+}
 
 /** Serves requests that come in through a listener of someone else's, whose connections are not ours to close. */
-export class Guest {
+export class Mount {
   readonly #app: FastifyInstance;
   readonly #open = new Set<ServerResponse>();
   #isLeaving = false;
@@ -27,11 +60,11 @@ export class Guest {
   serve(
     raw: IncomingMessage,
     response: ServerResponse,
-    { path = raw.url ?? '', request = raw, payload = raw }: Partial<Hosted> & { path?: string } = {},
+    { path = raw.url ?? '', request = raw, payload = raw }: Partial<FromHost> & { path?: string } = {},
   ): void {
     // The caller may have left while the host's middleware was at work, and no `close` would follow.
     if (response.destroyed) return;
-    hosted.set(raw, { request, payload, contentType: raw.headers['content-type'] });
+    fromHost.set(raw, { request, payload, contentType: raw.headers['content-type'] });
     const { socket, url, httpVersionMajor } = raw;
     this.#open.add(response);
     response.once('close', () => {

@@ -28,12 +28,12 @@ export interface SignedIn {
 
 type Verdict = SignedIn | undefined | null | false | '';
 
-export interface SignIn<Request = HostRequest> {
+export interface AuthenticateOption<Request = HostRequest> {
   /** Says whose a request is, in place of keys and JWTs. Nothing is a 401. */
   authenticate?(request: Request): Verdict | Promise<Verdict>;
 }
 
-export type Authenticate = NonNullable<SignIn['authenticate']>;
+export type Authenticate = NonNullable<AuthenticateOption['authenticate']>;
 
 const signedInSchema = z.strictObject({
   // A user's id is often a number.
