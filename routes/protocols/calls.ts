@@ -1,9 +1,7 @@
-import { callIdOf, parseQuestionId, questionIdOf } from '../../src/protocol/call-ids.ts';
+import { callIdOf } from '../../src/protocol/call-ids.ts';
 import type { Done, Pending, Source, Step } from '../../src/protocol/events.ts';
 import { HIDDEN_RESULT } from '../../src/protocol/messages.ts';
 import type { CallStep, ResultStep } from './pieces.ts';
-
-export { callIdOf, parseQuestionId, questionIdOf };
 
 export type WaitingCall = Pending & { step: CallStep; callId: string };
 

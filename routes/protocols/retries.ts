@@ -1,7 +1,8 @@
 import type { FastifyReply } from 'fastify';
+import type { Reading } from '../../src/service/leg-reading.ts';
+import type { ProtocolRequest } from '../../src/service/leg-request.ts';
 import type { Sending } from '../../src/service/retries.ts';
 import { header, type RouteContext } from '../context.ts';
-import type { ProtocolRequest, Reading } from './continuation.ts';
 
 /** The AI SDK has no count of its retries. LangChain retries above OpenAI's SDK, whose count therefore stays 0. */
 const RETRIES_IN_SILENCE = /\b(?:ai-sdk|langchainjs)\b/;

@@ -1,11 +1,11 @@
 import type { FastifyReply } from 'fastify';
 import type { Delivery } from '../../src/protocol/chat-request.ts';
 import type { Done, RunEvent, Step, StepDelta } from '../../src/protocol/events.ts';
+import type { Reading } from '../../src/service/leg-reading.ts';
 import type { RouteContext } from '../context.ts';
 import { cancelOnDisconnect, cancelUnseen } from '../deliver.ts';
 import { isLarge } from '../json-pieces.ts';
 import { EventStream, type Frames, frame, joinFrames } from '../sse.ts';
-import type { Reading } from './continuation.ts';
 import { type DeltaFrame, deltaFrameOf } from './delta-frames.ts';
 import { type CallStep, isDelegating, type NoticeStep, type Piece, StepSplitter } from './pieces.ts';
 

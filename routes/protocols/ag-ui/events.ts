@@ -1,8 +1,8 @@
 import type { Reader } from '../../../src/live/reader.ts';
-import { isRelayed } from '../../../src/protocol/call-ids.ts';
+import { callIdOf, isRelayed, questionIdOf } from '../../../src/protocol/call-ids.ts';
 import type { Done, Step } from '../../../src/protocol/events.ts';
 import { newId } from '../../../src/support/ids.ts';
-import { callIdOf, questionIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
+import { shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 import { type AgUiMessage, answerId, parseAnswerId } from './messages.ts';

@@ -1,7 +1,9 @@
 import type { Core } from '../../../src/core.ts';
 import type { Caller } from '../../../src/policy/caller.ts';
-import { callIdOf, waitingCalls } from '../calls.ts';
-import { findRun, type Reading } from '../continuation.ts';
+import { callIdOf } from '../../../src/protocol/call-ids.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
+import { waitingCalls } from '../calls.ts';
+import { findRun } from '../find-run.ts';
 import { parseAnswerId } from './messages.ts';
 import { callIdIn, labelOf, type RunInput } from './request.ts';
 

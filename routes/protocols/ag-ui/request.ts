@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { parseQuestionId } from '../../../src/protocol/call-ids.ts';
 import { clientToolSchema, MAX_MESSAGES, MAX_TOOLS } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
-import { parseQuestionId } from '../calls.ts';
-import type { Approval, ProtocolRequest } from '../continuation.ts';
+import type { Approval, ProtocolRequest } from '../../../src/service/leg-request.ts';
 import { chatIdSchema } from '../fields.ts';
 import { aliasesIn, contextFrom, settingsIn, type Translation, translatedRequest } from '../front-end.ts';
 import { type AgUiMessage, messageSchema, messagesOf } from './messages.ts';

@@ -2,7 +2,6 @@ import type { App, RouteContext } from '../../context.ts';
 import { noteDelivery } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { events, SCHEMAS } from '../../schemas.ts';
-import { startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
 import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
@@ -27,7 +26,7 @@ export function agUiRoutes(app: App, context: RouteContext): void {
       await inClientsWords(translation, async () => {
         const asked = requestOf(body, translation);
         const rejoining = await rejoin(context.core, caller, body);
-        const reading = rejoining?.reading ?? (await startOrContinue(context.core, caller, asked));
+        const reading = rejoining?.reading ?? (await context.core.legs.take(caller, asked));
         noteDelivery(context, reply, reading.reader);
         // Its client stops a run by hanging up.
         const { on_disconnect = 'cancel' } = asked.request;

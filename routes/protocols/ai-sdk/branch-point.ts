@@ -3,7 +3,7 @@ import type { Caller } from '../../../src/policy/caller.ts';
 import { ROOT } from '../../../src/protocol/chat-request.ts';
 import { Refusal } from '../../../src/protocol/refusal.ts';
 import { valueAt } from '../../../src/support/json.ts';
-import { findRun } from '../continuation.ts';
+import { findRun } from '../find-run.ts';
 import type { UiMessage } from './messages.ts';
 import { extendedAnswer, type UiRequest } from './request.ts';
 

@@ -1,8 +1,9 @@
 import type { Reader } from '../../../src/live/reader.ts';
 import { objectJson } from '../../../src/model/history.ts';
+import { callIdOf, questionIdOf } from '../../../src/protocol/call-ids.ts';
 import type { Done, Source, Step } from '../../../src/protocol/events.ts';
 import { nestsTooDeep, tryParseJson } from '../../../src/support/json.ts';
-import { callIdOf, questionIdOf, shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
+import { shownResult, type WaitingCall, waitingCalls } from '../calls.ts';
 import type { CallStep, NoticeStep, Piece, ResultStep } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 import { STAND_IN } from './messages.ts';

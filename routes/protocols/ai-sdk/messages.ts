@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { parseQuestionId } from '../../../src/protocol/call-ids.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { valueAt } from '../../../src/support/json.ts';
-import { parseQuestionId } from '../calls.ts';
 import { attachment, dataUrl } from '../fields.ts';
 
 const MAX_PARTS = 10_000;

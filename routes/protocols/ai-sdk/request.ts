@@ -1,11 +1,11 @@
 import { z } from 'zod';
+import { parseQuestionId } from '../../../src/protocol/call-ids.ts';
 import { type ClientTool, clientToolSchema, MAX_MESSAGES } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { parseRequest } from '../../../src/protocol/problems.ts';
 import { Refusal } from '../../../src/protocol/refusal.ts';
+import type { Approval, ProtocolRequest } from '../../../src/service/leg-request.ts';
 import { isObject, valueAt } from '../../../src/support/json.ts';
-import { parseQuestionId } from '../calls.ts';
-import type { Approval, ProtocolRequest } from '../continuation.ts';
 import { chatIdSchema } from '../fields.ts';
 import { aliasesIn, contextFrom, type Setting, settingsIn, type Translation, translatedRequest } from '../front-end.ts';
 import {

@@ -1,12 +1,15 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import type { Core } from '../../../src/core.ts';
+import type { Caller } from '../../../src/policy/caller.ts';
 import type { Delivery } from '../../../src/protocol/chat-request.ts';
+import { FROM_THE_START, type Reading } from '../../../src/service/leg-reading.ts';
 import type { App, RouteContext } from '../../context.ts';
 import { noteDelivery } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { events, noContent, SCHEMAS } from '../../schemas.ts';
-import { findRun, type Reading, replay, startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
+import { findRun } from '../find-run.ts';
 import { inClientsWords } from '../front-end.ts';
 import { streamRun } from '../stream.ts';
 import { branchPoint } from './branch-point.ts';
@@ -59,7 +62,7 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
           resetsSteps: body.reset_step,
           abandonedCalls: abandonedCalls(body),
         };
-        send(reply, await startOrContinue(core, caller, asked), how, request);
+        send(reply, await core.legs.take(caller, asked), how, request);
       });
     },
   });
@@ -114,4 +117,10 @@ export function aiSdkRoutes(app: App, context: RouteContext): void {
       return reply.code(204).send();
     },
   });
+}
+
+/** A whole run, with all its legs. The stream ends when the caller's token does. */
+async function replay({ runs }: Core, caller: Caller, runId: string): Promise<Reading> {
+  const reader = await runs.follow(caller, runId, FROM_THE_START);
+  return { reader, leg: 0, createdAt: reader.outline.createdAt, isNew: () => true };
 }

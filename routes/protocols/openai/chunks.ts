@@ -1,5 +1,5 @@
 import type { Done, Step } from '../../../src/protocol/events.ts';
-import type { Reading } from '../continuation.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import type { Piece } from '../pieces.ts';
 import type { Encoder, Failure } from '../stream.ts';
 import { choiceOf, headOf, PARAGRAPH, usageOf } from './completion.ts';

@@ -1,6 +1,6 @@
 import type { Done, Step, Usage } from '../../../src/protocol/events.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import { sourcesOf, waitingCalls } from '../calls.ts';
-import type { Reading } from '../continuation.ts';
 import type { CompletionRequest } from './request.ts';
 import { inputIn } from './tools.ts';
 

@@ -1,11 +1,11 @@
 import type { FastifyReply } from 'fastify';
 import type { Done, Ending, Step } from '../../../src/protocol/events.ts';
 import type { Refusal } from '../../../src/protocol/refusal.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import type { RouteContext } from '../../context.ts';
 import { STATUS_OF_FAILURE } from '../../deliver.ts';
 import { foreignRefusals } from '../../errors.ts';
 import { SCHEMAS } from '../../schemas.ts';
-import type { Reading } from '../continuation.ts';
 import type { Failure } from '../stream.ts';
 
 // Errors as every route under /v1 spells them. SDKs repeat a request by themselves, and go by these to decide.
@@ -21,7 +21,7 @@ export interface OpenAiFailure extends Failure {
   retryAfter?: number;
 }
 
-export const CANCELLED: Failure = { code: 'cancelled', message: 'The run was cancelled.' };
+const CANCELLED: Failure = { code: 'cancelled', message: 'The run was cancelled.' };
 
 const EMPTY: Failure = { code: 'empty_answer', message: 'The model gave no answer.' };
 

@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
 import type { Ending, Step } from '../../../src/protocol/events.ts';
 import { streamedText } from '../../../src/protocol/stream.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import { clock } from '../../../src/support/clock.ts';
 import type { RouteContext } from '../../context.ts';
 import { onDisconnect } from '../../deliver.ts';
-import type { Reading } from '../continuation.ts';
 
 /**
  * Holds back a stream's status line until there is text to send, since SDKs act on an error's status and hardly on

@@ -10,12 +10,19 @@ import {
   toolChoiceSchema,
 } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
-import { isObject, type JsonObject } from '../../../src/support/json.ts';
+import type { ProtocolRequest } from '../../../src/service/leg-request.ts';
+import { isObject } from '../../../src/support/json.ts';
 import type { RouteContext } from '../../context.ts';
-import type { ProtocolRequest } from '../continuation.ts';
 import type { FieldNames } from './errors.ts';
 import { completionMessageSchema } from './messages.ts';
-import { effortSchema, type OpenAiSettings, preferenceFields, runRequestOf, unsupported } from './settings.ts';
+import {
+  effortSchema,
+  type OpenAiSettings,
+  preferenceFields,
+  runRequestOf,
+  schemaOf,
+  unsupported,
+} from './settings.ts';
 import { allowedAmong, functionFor } from './tools.ts';
 
 const named = clientToolSchema.shape.function.pick({ name: true });
@@ -90,12 +97,13 @@ export const fieldNamesIn = (body: unknown): FieldNames => ({
 });
 
 export function requestOf(context: RouteContext, reply: FastifyReply, body: CompletionRequest): ProtocolRequest {
+  const format = body.response_format;
   const asked = runRequestOf(context, reply, {
     ...body,
     ...toolsOf(body),
     max_tokens: body.max_completion_tokens ?? body.max_tokens,
     effort: body.reasoning_effort,
-    response_schema: schemaOf(body.response_format),
+    response_schema: schemaOf(format?.type === 'json_schema' ? { type: format.type, ...format.json_schema } : format),
   });
   return { ...asked, request: { ...asked.request, messages: body.messages } };
 }
@@ -111,12 +119,6 @@ function toolsOf({ tools: declared = [], tool_choice }: CompletionRequest): {
   const { mode, tools: allowed } = tool_choice.allowed_tools;
   const names = allowed.map(({ name }) => name);
   return { tools: allowedAmong(tools, names), tool_choice: mode };
-}
-
-function schemaOf(format: CompletionRequest['response_format']): JsonObject | undefined {
-  if (format?.type !== 'json_schema') return format?.type === 'json_object' ? { type: 'object' } : undefined;
-  const { description, schema } = format.json_schema;
-  return { ...(description && { description }), ...(schema ?? { type: 'object' }) };
 }
 
 /** A form with an empty box sends an empty text. */

@@ -1,8 +1,8 @@
 import type { FastifyReply } from 'fastify';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import type { App, RouteContext } from '../../context.ts';
 import { cancelOnDisconnect, waitForEnding } from '../../deliver.ts';
 import { eventsOrJson, idempotencyKeyHeader, SCHEMAS } from '../../schemas.ts';
-import type { Reading } from '../continuation.ts';
 import { tags } from '../fields.ts';
 import { takeOnce } from '../retries.ts';
 import { streamRun } from '../stream.ts';

@@ -6,9 +6,10 @@ import {
   runSettingsSchema,
   THINKING_LEVELS,
 } from '../../../src/protocol/chat-request.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
+import type { ProtocolRequest } from '../../../src/service/leg-request.ts';
 import type { JsonObject } from '../../../src/support/json.ts';
 import type { RouteContext } from '../../context.ts';
-import type { ProtocolRequest, Reading } from '../continuation.ts';
 import { chatRequestOf } from '../fields.ts';
 import type { FieldNames } from './errors.ts';
 
@@ -63,13 +64,13 @@ export interface OpenAiSettings extends Partial<Record<Preference, unknown>> {
 
 /** The request has no messages yet. What is left out of it is named in the reply's `X-Ignored-Fields`, and in the log. */
 export function runRequestOf(
-  { core, logger }: RouteContext,
+  context: RouteContext,
   reply: FastifyReply,
   asked: OpenAiSettings,
   names: FieldNames = {},
 ): Pick<ProtocolRequest, 'request' | 'addedTools' | 'unattended'> {
   const { model, tools = [], tool_choice, temperature, effort } = asked;
-  const agent = core.catalog.agents(reply.request.caller).find(({ name }) => name === model);
+  const agent = agentNamed(context, reply, model);
   const locked = agent?.locked ?? [];
   const { taken, ignored } = preferencesOf(asked, locked);
 
@@ -79,7 +80,7 @@ export function runRequestOf(
   if (leavesOutTools) ignored.push('tools');
   if (ignored.length > 0) {
     nameIgnored(reply, ignored, names);
-    logger.info({ request_id: reply.request.id, model, fields: ignored }, 'fields ignored');
+    context.logger.info({ request_id: reply.request.id, model, fields: ignored }, 'fields ignored');
   }
 
   const fields = {
@@ -95,6 +96,19 @@ export function runRequestOf(
   };
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
   return { request: chatRequestOf(given, []), addedTools: leavesOutTools ? [] : tools, unattended: true };
+}
+
+/** The agent of this name, if the caller may use it. */
+export const agentNamed = ({ core }: RouteContext, { request }: FastifyReply, wanted: string | undefined) =>
+  core.catalog.agents(request.caller).find(({ name }) => name === wanted);
+
+/** The `response_schema` that a format asks for, if any. */
+export function schemaOf(
+  format?: { type: string; description?: string | null; schema?: JsonObject | null } | null,
+): JsonObject | undefined {
+  if (format?.type !== 'json_schema') return format?.type === 'json_object' ? { type: 'object' } : undefined;
+  const { description, schema } = format;
+  return { ...(description && { description }), ...(schema ?? { type: 'object' }) };
 }
 
 /** Adds the fields that the model could not take. Only the run's notices say so, and these protocols have no place for them. */

@@ -1,6 +1,6 @@
 import type { Ending, RunEvent, Step } from '../../../src/protocol/events.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import { type Frames, joinFrames } from '../../sse.ts';
-import type { Reading } from '../continuation.ts';
 import { errorOf, failureOf, failureOfEnding, type OpenAiFailure } from '../openai/errors.ts';
 import { type Piece, StepSplitter } from '../pieces.ts';
 import { WITHDRAWN } from '../stream.ts';

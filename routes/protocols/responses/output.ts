@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import type { Done, Step } from '../../../src/protocol/events.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import { tryParseJson } from '../../../src/support/json.ts';
 import { sourcesOf, type WaitingCall, waitingCalls } from '../calls.ts';
-import type { Reading } from '../continuation.ts';
 import { inputIn } from '../openai/tools.ts';
 import { itemIdOf } from './ids.ts';
 import type { outputItemSchema } from './schemas.ts';

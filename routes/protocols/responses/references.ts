@@ -1,10 +1,10 @@
 import type { Core } from '../../../src/core.ts';
 import type { Caller } from '../../../src/policy/caller.ts';
+import { callIdOf } from '../../../src/protocol/call-ids.ts';
 import type { Step } from '../../../src/protocol/events.ts';
 import { Refusal } from '../../../src/protocol/refusal.ts';
 import { quote } from '../../../src/support/text.ts';
-import { callIdOf } from '../calls.ts';
-import { findRun } from '../continuation.ts';
+import { findRun } from '../find-run.ts';
 import { parseItemId } from './ids.ts';
 import type { InputItem } from './input.ts';
 

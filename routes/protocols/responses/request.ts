@@ -3,15 +3,17 @@ import { z } from 'zod';
 import { chatRequestSchema, MAX_TOOLS } from '../../../src/protocol/chat-request.ts';
 import { listOf } from '../../../src/protocol/list-of.ts';
 import { Refusal } from '../../../src/protocol/refusal.ts';
+import type { ProtocolRequest } from '../../../src/service/leg-request.ts';
 import { anyOf } from '../../../src/support/text.ts';
 import type { RouteContext } from '../../context.ts';
-import type { ProtocolRequest } from '../continuation.ts';
 import {
+  agentNamed,
   effortSchema,
   nameIgnored,
   type OpenAiSettings,
   preferenceFields,
   runRequestOf,
+  schemaOf,
   unsupported,
 } from '../openai/settings.ts';
 import { allowedAmong } from '../openai/tools.ts';
@@ -148,10 +150,9 @@ export async function requestOf(
 const invalid = (field: string, why: string) => new Refusal('invalid_request', `${field}: ${why}`, { field });
 
 /** `disabled` is OpenAI's default, so it gives way to a request for summaries, and to an agent's lock. */
-function truncationOf({ core }: RouteContext, reply: FastifyReply, body: ResponseRequest): Echo['truncation'] {
+function truncationOf(context: RouteContext, reply: FastifyReply, body: ResponseRequest): Echo['truncation'] {
   if (body.truncation !== 'disabled' || body.context_management?.length) return 'auto';
-  const agent = core.catalog.agents(reply.request.caller).find(({ name }) => name === body.model);
-  if (!agent?.locked?.includes('compact_at_tokens')) return 'disabled';
+  if (!agentNamed(context, reply, body.model)?.locked?.includes('compact_at_tokens')) return 'disabled';
   nameIgnored(reply, ['truncation']);
   return 'auto';
 }
@@ -194,19 +195,14 @@ function toolsOf(echo: Echo, choice: ResponseRequest['tool_choice']): Pick<OpenA
   return { tools: allowedAmong(tools, choice.tools.map(flatName)), tool_choice: choice.mode };
 }
 
-function schemaOf(format: z.output<typeof textFormat> | null | undefined) {
-  if (format?.type !== 'json_schema') return format?.type === 'json_object' ? { type: 'object' } : undefined;
-  return format.description ? { description: format.description, ...format.schema } : format.schema;
-}
-
 /** OpenAI's search is the server's tool of that name. Codex asks for it unbidden, and is known by `external_web_access`. */
-function searchesTheWeb({ core }: RouteContext, { request }: FastifyReply, tools: Tool[], agentName?: string): boolean {
+function searchesTheWeb(context: RouteContext, reply: FastifyReply, tools: Tool[], agentName?: string): boolean {
   const search = tools.find(({ type }) => type === 'web_search' || type === 'web_search_preview');
   if (!search) return false;
   const mayGoOut = 'external_web_access' in search ? search.external_web_access : undefined;
   if (mayGoOut === false) return false;
-  const agent = core.catalog.agents(request.caller).find(({ name }) => name === agentName);
-  const isOffered = core.catalog.hasTool(request.caller, WEB_SEARCH);
+  const agent = agentNamed(context, reply, agentName);
+  const isOffered = context.core.catalog.hasTool(reply.request.caller, WEB_SEARCH);
   const isAvailable = isOffered && anyOf(agent?.tools ?? ['*'])(WEB_SEARCH);
   if (isAvailable || mayGoOut) return isAvailable;
   throw invalid(

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { Done, Ending, Usage } from '../../../src/protocol/events.ts';
-import type { Reading } from '../continuation.ts';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import { type FieldNames, failureOfEnding, type OpenAiFailure } from '../openai/errors.ts';
 import { responseIdOf } from './ids.ts';
 import { callItemsOf, type OutputItem, textItemsOf } from './output.ts';

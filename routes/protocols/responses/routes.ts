@@ -1,22 +1,22 @@
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
+import type { Reading } from '../../../src/service/leg-reading.ts';
 import type { App, RouteContext } from '../../context.ts';
 import { cancelOnDisconnect, cancelUnseen, waitForEnding } from '../../deliver.ts';
 import { byId, eventsOrJson, idempotencyKeyHeader, SCHEMAS } from '../../schemas.ts';
 import { sendJson } from '../../send-json.ts';
 import { EventStream } from '../../sse.ts';
-import { type Reading, startOrContinue } from '../continuation.ts';
 import { tags } from '../fields.ts';
 import { failureOfEnding, isAnswer, openAiRefusals, replyWithFailure } from '../openai/errors.ts';
 import { endingBeforeOutput } from '../openai/late-status.ts';
 import { nameIgnoredSettings } from '../openai/settings.ts';
 import { takeOnce } from '../retries.ts';
 import { isCodex } from './codex.ts';
-import { compactedResponseOf } from './compacted-response.ts';
+import { compactedResponseOf } from './compaction.ts';
 import { ResponseEvents } from './events.ts';
 import { compactRequestSchema, requestOf, responseRequestSchema } from './request.ts';
 import { type Echo, FIELD_NAMES, openedResponse, responseOf } from './response.ts';
-import { glanceAt, openResponse } from './stored.ts';
+import { followResponse, responseSoFar } from './stored.ts';
 
 const readQuery = z.object({
   stream: z.stringbool().optional().describe('Sends its events, from the start or from `starting_after`.'),
@@ -29,7 +29,7 @@ export function responseRoutes(app: App, context: RouteContext): void {
   const eventsOrResponse = { 200: eventsOrJson(SCHEMAS.OpenResponseEvent, SCHEMAS.OpenResponse) };
 
   async function sendStored(reply: FastifyReply, id: string) {
-    const { reading, echo, ending } = await glanceAt(core, reply.request.caller, id);
+    const { reading, echo, ending } = await responseSoFar(core, reply.request.caller, id);
     return sendJson(reply.header('x-run-id', reading.reader.runId), core, responseOf(reading, echo, ending));
   }
 
@@ -67,7 +67,7 @@ export function responseRoutes(app: App, context: RouteContext): void {
     },
     handler: async ({ caller, body }, reply) => {
       const { asked } = await requestOf(context, reply, { ...body, store: false });
-      const reading = await startOrContinue(core, caller, { ...asked, startsAnew: true, onlyCompacts: true });
+      const reading = await core.legs.take(caller, { ...asked, startsAnew: true, onlyCompacts: true });
       const { reader } = reading;
       cancelOnDisconnect(context, reply.header('x-run-id', reader.runId), reader);
       const ending = await waitForEnding(reply, reader);
@@ -90,7 +90,7 @@ export function responseRoutes(app: App, context: RouteContext): void {
     },
     handler: async ({ caller, params, query }, reply) => {
       if (!query.stream) return sendStored(reply, params.id);
-      const { reading, echo } = await openResponse(core, caller, params.id);
+      const { reading, echo } = await followResponse(core, caller, params.id);
       const after = query.starting_after;
       const events = new ResponseEvents(reading, echo, { after, isUnknown: after === undefined });
       stream(context, reply.header('x-run-id', reading.reader.runId), reading, events);
@@ -109,7 +109,7 @@ export function responseRoutes(app: App, context: RouteContext): void {
       response: { 200: SCHEMAS.OpenResponse },
     },
     handler: async ({ caller, params }, reply) => {
-      const { name, ending } = await glanceAt(core, caller, params.id);
+      const { name, ending } = await responseSoFar(core, caller, params.id);
       // The run of a response that has ended may be at work on the next one.
       if (!ending) await core.runs.cancel(caller, name.runId);
       return sendStored(reply, params.id);
@@ -128,7 +128,7 @@ export function responseRoutes(app: App, context: RouteContext): void {
       response: { 200: SCHEMAS.DeletedResponse },
     },
     handler: async ({ caller, params: { id } }) => {
-      await core.runs.delete(caller, (await glanceAt(core, caller, id)).name.runId);
+      await core.runs.delete(caller, (await responseSoFar(core, caller, id)).name.runId);
       return { id, object: 'response', deleted: true };
     },
   });
