@@ -9,7 +9,7 @@ export interface HttpRequest {
   body?: string | FormData;
 }
 
-export interface Arrival {
+export interface LastResponse {
   url: URL;
   /** Its body is unread. */
   response: Dispatcher.ResponseData;
@@ -25,7 +25,7 @@ export async function followRedirects(
   first: HttpRequest,
   options: { dispatcher: Dispatcher; signal: AbortSignal },
   vet: (next: HttpRequest, from: URL) => HttpRequest | undefined,
-): Promise<Arrival> {
+): Promise<LastResponse> {
   for (let current = first, redirects = 0; ; redirects++) {
     const { method, url, headers, body } = current;
     const response = await request(url, { method, headers, body, ...options });

@@ -2,18 +2,21 @@ import type { LookupAddress, LookupOptions } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isIP, type LookupFunction } from 'node:net';
 import { Agent, buildConnector, type Dispatcher } from 'undici';
+import { switchSetting, textSetting } from '../../../src/support/env.ts';
 import { hostOf } from '../../../src/support/urls.ts';
-import type { ToolNetwork } from '../../environment.ts';
-import type { AddressRule } from './address-rule.ts';
+import type { ToolEnvironment } from '../../environment.ts';
+import { type AddressRule, addressRule } from './address-rule.ts';
 
 const refusal = (hostname: string) => new Error(`${hostname} is not a public address, so it may not be fetched.`);
 
 /**
- * Connects only where the rule allows. The addresses that are judged are the ones handed to the socket, or to the
+ * Connects only to public and allowed addresses. Those that are judged are the ones handed to the socket, or to the
  * proxy, so a name cannot resolve one way for the check and another for the connection.
- * With `trustsProxy` the proxy is given names, and must itself keep them from leading inside.
+ * With `WEB_FETCH_TRUST_PROXY` the proxy is given names, and must itself keep them from leading inside.
  */
-export function guardedAgent(rule: AddressRule, network: ToolNetwork, trustsProxy: boolean): Dispatcher {
+export function guardedAgent({ env, network }: ToolEnvironment, alsoAllowed: string[] = []): Dispatcher {
+  const rule = addressRule([...alsoAllowed, ...(textSetting(env, 'WEB_FETCH_ALLOW')?.match(/[^,\s]+/g) ?? [])]);
+  const trustsProxy = switchSetting(env, 'WEB_FETCH_TRUST_PROXY') ?? false;
   return directAgent(rule).compose((direct) => (request, handler) => {
     const url = new URL(String(request.origin));
     const tunnel = network.tunnelFor(url);

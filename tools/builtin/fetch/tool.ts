@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { switchSetting, textSetting, wholeSetting } from '../../../src/support/env.ts';
+import { wholeSetting } from '../../../src/support/env.ts';
 import type { Tool } from '../../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../../environment.ts';
 import { functionTool } from '../../function-tool.ts';
-import { addressRule } from './address-rule.ts';
 import { guardedAgent } from './guarded-agent.ts';
 import { type Page, PageReader } from './page-reader.ts';
 import { partOfPage, severalPages, wholePage } from './parts.ts';
@@ -13,12 +12,11 @@ const MAX_PAGES = 5;
 const MAX_URL_CHARS = 4000;
 const FETCHED_AGAIN = '[The page had to be fetched again. If it has changed, positions and link numbers have moved.]';
 
-export function webFetch({ env, network }: ToolEnvironment): Tool {
-  const allowed = textSetting(env, 'WEB_FETCH_ALLOW')?.match(/[^,\s]+/g) ?? [];
+export function webFetch(environment: ToolEnvironment): Tool {
+  const { env } = environment;
   const timeoutMs = wholeSetting(env, 'WEB_FETCH_TIMEOUT_MS', 10, 600_000) ?? 30_000;
   const maxBytes = wholeSetting(env, 'WEB_FETCH_MAX_BYTES', 1000, 20_000_000) ?? 2_000_000;
-  const trustsProxy = switchSetting(env, 'WEB_FETCH_TRUST_PROXY') ?? false;
-  const reader = new PageReader(guardedAgent(addressRule(allowed), network, trustsProxy), { maxBytes, timeoutMs });
+  const reader = new PageReader(guardedAgent(environment), { maxBytes, timeoutMs });
   const recent = new RecentPages();
 
   return functionTool({

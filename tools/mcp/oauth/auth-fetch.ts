@@ -1,12 +1,10 @@
 import type { FetchLike } from '@modelcontextprotocol/client';
 import { type Dispatcher, fetch, type RequestInit as UndiciInit } from 'undici';
-import { switchSetting, textSetting } from '../../../src/support/env.ts';
 import { causeOf } from '../../../src/support/errors.ts';
 import { isObject, type JsonObject, tryParseJson } from '../../../src/support/json.ts';
 import { credentialRedactor } from '../../../src/support/redact.ts';
 import { abortAfter } from '../../../src/support/timers.ts';
 import { isWebUrl } from '../../../src/support/urls.ts';
-import { addressRule } from '../../builtin/fetch/address-rule.ts';
 import { guardedAgent } from '../../builtin/fetch/guarded-agent.ts';
 import type { ToolEnvironment } from '../../environment.ts';
 import type { OAuthSettings } from './config.ts';
@@ -24,12 +22,11 @@ export class Unreachable extends Error {}
  */
 export function authFetch(
   serverUrl: URL,
-  { issuer, identityProvider, clientSecret, allow = [] }: OAuthSettings,
-  { env, network }: ToolEnvironment,
+  { issuer, identityProvider, clientSecret, allow }: OAuthSettings,
+  environment: ToolEnvironment,
 ): { fetch: FetchLike; close(): Promise<void> } {
   const trusted = [serverUrl, issuer, identityProvider?.tokenUrl].map((url) => url && new URL(url).origin);
-  const rule = addressRule([...allow, ...(textSetting(env, 'WEB_FETCH_ALLOW')?.match(/[^,\s]+/g) ?? [])]);
-  const guarded = guardedAgent(rule, network, switchSetting(env, 'WEB_FETCH_TRUST_PROXY') ?? false);
+  const guarded = guardedAgent(environment, allow);
   return {
     async fetch(address, init) {
       const url = new URL(address);
@@ -38,9 +35,9 @@ export function authFetch(
       const { status, headers, text } = await read(
         url,
         init,
-        trusted.includes(url.origin) ? network.dispatcher : guarded,
+        trusted.includes(url.origin) ? environment.network.dispatcher : guarded,
       );
-      // Some gateways answer 502 for a path that they do not know, so discovery passes over that.
+      // Some gateways answer 502 for a path that they do not know, so discovery ignores that.
       if ((status >= 500 || status === 429) && (status !== 502 || init?.method === 'POST'))
         throw new Unreachable(`${url.host} answered HTTP ${status}`);
       const answer = status < 300 ? tryParseJson(text) : undefined;

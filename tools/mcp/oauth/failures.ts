@@ -7,14 +7,14 @@ import { head } from '../../../src/support/text.ts';
 const MAX_REASON_CHARS = 500;
 
 /** The SDK gives `server_error` to any answer that is no OAuth error. */
-const PASSING = /server|internal|fatal|unavailable|timeout|rate_?limit|too_many|slow_down/;
+const TRANSIENT = /server|internal|fatal|unavailable|timeout|rate_?limit|too_many|slow_down/;
 
 /** What a token endpoint's refusal is about. Few servers keep to `invalid_grant` for a dead refresh token. */
 export function faultIn(error: unknown): 'grant' | 'client' | undefined {
   if (!(error instanceof OAuthError)) return undefined;
   if (/refresh.token/i.test(error.message)) return 'grant';
   if (error.code.includes('client')) return 'client';
-  return PASSING.test(error.code) ? undefined : 'grant';
+  return TRANSIENT.test(error.code) ? undefined : 'grant';
 }
 
 /** Why a flow failed, for a person or a model. */

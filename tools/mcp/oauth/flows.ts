@@ -26,7 +26,7 @@ import { discover } from './discovery.ts';
 import { dpopSessionOf, newDpopKey } from './dpop.ts';
 import { faultIn } from './failures.ts';
 import { Registrations } from './registrations.ts';
-import { habitsOf } from './vendors.ts';
+import { quirksOf } from './vendors.ts';
 
 const JWT_BEARER = 'urn:ietf:params:oauth:grant-type:jwt-bearer';
 const FUNCTION_TIMEOUT_MS = 10_000;
@@ -66,7 +66,7 @@ export class Flows {
     const client = this.#settings.clientId
       ? undefined
       : await this.#registrations.clientFor(authority, site, visit?.owner);
-    const { signInParams, avoidsConsentPrompt } = habitsOf(authority);
+    const { signInParams, avoidsConsentPrompt } = quirksOf(authority);
     const { authorizationUrl: url, codeVerifier } = await startAuthorization(authority.url, {
       metadata,
       clientInformation: this.#clientOf({ client }),
@@ -102,7 +102,7 @@ export class Flows {
     const { refreshToken, authority } = tokens;
     if (!refreshToken) return undefined;
     try {
-      const scope = habitsOf(authority).refreshesWithScope ? authority.scope : undefined;
+      const scope = quirksOf(authority).refreshesWithScope ? authority.scope : undefined;
       const options = { ...(await this.#optionsFor(tokens)), refreshToken, scope };
       return tokensOf(tokens, await refreshAuthorization(authority.url, options).catch(this.#noteRefusal));
     } catch (error) {
