@@ -23,7 +23,8 @@ export async function headersFor(
   config: HeadersConfig | undefined,
   { owner, claims }: HeaderRequest,
 ): Promise<HeaderValues> {
-  return (
-    (typeof config === 'function' ? await withinTime(config({ owner, claims }), FUNCTION_TIMEOUT_MS) : config) ?? {}
-  );
+  const headers =
+    typeof config === 'function' ? await withinTime(config({ owner, claims }), FUNCTION_TIMEOUT_MS) : config;
+  // It has no keys of its own, so it would pass for an empty object.
+  return headers instanceof Headers ? Object.fromEntries(headers) : (headers ?? {});
 }

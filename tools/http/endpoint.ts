@@ -66,9 +66,9 @@ export async function configuredHeaders(
 ): Promise<Record<string, string>> {
   const headers = await headersFor(config, request);
   if (!isObject(headers)) throw new Error('the function must return an object');
-  const entries = headers instanceof Headers ? [...headers] : Object.entries(headers);
+
   return Object.fromEntries(
-    entries.map(([name, value]) => {
+    Object.entries(headers).map(([name, value]) => {
       if (typeof value !== 'string') throw new Error(`the header ${quote(name)} is not a string`);
       return [name.toLowerCase(), value.trim()];
     }),

@@ -222,6 +222,12 @@ describe('headers as a function of the owner', () => {
     expect(server.calls.filter(({ authorization, openedBy }) => authorization !== openedBy)).toEqual([]);
   });
 
+  test('may be a Headers object', async () => {
+    const server = await sessionServer({ who: ({ authorization }) => authorization ?? 'nobody' });
+    const { use } = await sourceOf({ url: server.url, headers: () => new Headers({ authorization: 'ann-1' }) });
+    expect((await use('who', 'ann')).content).toBe('ann-1');
+  });
+
   test('stay out of errors', async () => {
     const server = await sessionServer({
       refuse: ({ response, authorization }) => response.writeHead(401).end(`Bad token ${authorization.slice(7)}`),
