@@ -9,6 +9,7 @@ import { workloads } from './workloads.js';
 
 const DEFAULT_ROUNDS = 3;
 const MAX_ROUNDS = 50;
+const STORED_RUNS = { least: 10_000, usual: 1_000_000 };
 const namesOf = (items) => items.map(({ name }) => name).join(',');
 
 export const USAGE = `Usage: npm run bench -- [options]
@@ -20,6 +21,7 @@ export const USAGE = `Usage: npm run bench -- [options]
   --files        all, or any of ${namesOf(fileKinds)}
   --cache        all, or any of ${namesOf(vendors)}
   --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS})
+  --stored-runs  the large store of million and million-postgres (default ${STORED_RUNS.usual})
   --cpu-prof     write Stepstream's CPU profile to bench/profiles/NAME.cpuprofile
 
 --workloads and --contestants select the comparison, --protocols the table of other protocols, --scaling that of
@@ -36,12 +38,17 @@ export function parseOptions(args) {
       files: { type: 'string' },
       cache: { type: 'string' },
       rounds: { type: 'string', default: String(DEFAULT_ROUNDS) },
+      'stored-runs': { type: 'string', default: String(STORED_RUNS.usual) },
       'cpu-prof': { type: 'boolean', default: false },
     },
   });
   const rounds = Number(values.rounds);
   if (!Number.isInteger(rounds) || rounds < 1 || rounds > MAX_ROUNDS) {
     throw new Error(`Cannot run ${values.rounds} rounds`);
+  }
+  const storedRuns = Number(values['stored-runs']);
+  if (!Number.isInteger(storedRuns) || storedRuns <= STORED_RUNS.least) {
+    throw new Error(`--stored-runs must be a whole number above ${STORED_RUNS.least}`);
   }
   const compares = values.workloads !== undefined || values.contestants !== undefined;
   const speaks = values.protocols !== undefined;
@@ -57,6 +64,7 @@ export function parseOptions(args) {
     vendors: bills || runsAll ? pick(vendors, values.cache) : [],
     contestants: pick(contestants, values.contestants),
     rounds,
+    storeSizes: [STORED_RUNS.least, storedRuns],
     profiled: values['cpu-prof'] ? stepstream : undefined,
   };
 }

@@ -12,7 +12,7 @@ import { conversationStorage, listedRuns, storedRuns } from './store.js';
  *
  * @typedef {object} ScalingCase
  * @property {string} name As on the command line.
- * @property {(trial: import('./trial.js').Trial) => Promise<Row[]>} run
+ * @property {(trial: import('./trial.js').Trial, options: object) => Promise<Row[]>} run
  */
 
 /** @type {ScalingCase[]} */

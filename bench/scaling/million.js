@@ -8,7 +8,6 @@ import { median } from '../harness/median.js';
 import { inRound } from '../harness/rounds.js';
 import { DAYS, fillStore, RARE_RUNS } from './fill-store.js';
 
-const SIZES = [10_000, 1_000_000];
 const SAMPLES = 9;
 const TARGET = '≤ 3';
 /** A regular user, who has as long a history in the one store as in the other. */
@@ -68,7 +67,7 @@ function readsOf({ runs, regular, busiest }) {
     [`The ${RARE_RUNS} oldest runs, by a rare filter`, '/admin/runs?agent=retired', lists(RARE_RUNS)],
     ['Search for common words', '/conversations?q=cafe+river&limit=20', lists(20), busiest],
     [`Search through all of an owner's ${SEARCHERS_RUNS} runs`, '/conversations?q=zanzibar', readsAll, regular],
-    ['The same for the busiest owner, of 1,000 and 10,000', '/conversations?q=zanzibar', readsAll, busiest, '≤ 10'],
+    ['The same for the busiest owner, whose history grows', '/conversations?q=zanzibar', readsAll, busiest, '≤ 10'],
   ].map(([name, path, isRight, { owner } = { owner: 'admin' }, target = TARGET]) => ({
     figure: `${name} (ms)`,
     target,
@@ -114,9 +113,9 @@ async function measure(server) {
   return figures;
 }
 
-async function compareSizes(trial, store, createDatabase) {
+async function compareSizes(trial, sizes, store, createDatabase) {
   const servers = [];
-  for (const runs of SIZES) servers.push(await startOnFilledStore(trial, runs, createDatabase));
+  for (const runs of sizes) servers.push(await startOnFilledStore(trial, runs, createDatabase));
   const figures = await trial.compare(servers, measure);
   const erasing = [];
   for (const server of servers) {
@@ -126,7 +125,7 @@ async function compareSizes(trial, store, createDatabase) {
     rmSync(server.storeFolder, { recursive: true });
   }
   figures['Longest gap while the busiest owner is erased (ms)'] = erasing;
-  const title = `10,000 and 1,000,000 stored runs, on ${store}`;
+  const title = `${sizes.map((runs) => runs.toLocaleString('en')).join(' and ')} stored runs, on ${store}`;
   const targets = new Map(readsOf(servers[0]).map(({ figure, target }) => [figure, target]));
   return Object.entries(figures).map(([figure, values]) => ({
     title,
@@ -136,16 +135,16 @@ async function compareSizes(trial, store, createDatabase) {
   }));
 }
 
-export const millionOnSqlite = { name: 'million', run: (trial) => compareSizes(trial, 'SQLite') };
+export const millionOnSqlite = { name: 'million', run: (trial, { storeSizes }) => compareSizes(trial, storeSizes, 'SQLite') };
 
 export const millionOnPostgres = {
   name: 'million-postgres',
-  async run(trial) {
+  async run(trial, { storeSizes }) {
     if (!findPostgres()) {
       console.error('million-postgres is skipped: PostgreSQL is not installed.');
       return [];
     }
     const postgres = await startPostgres();
-    return compareSizes(trial, 'PostgreSQL', postgres.createDatabase).finally(postgres.stop);
+    return compareSizes(trial, storeSizes, 'PostgreSQL', postgres.createDatabase).finally(postgres.stop);
   },
 };

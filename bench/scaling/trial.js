@@ -54,7 +54,7 @@ export class Trial {
 export async function runScalingCase({ name, run }, setup) {
   const trial = new Trial(name, setup);
   try {
-    const rows = await run(trial);
+    const rows = await run(trial, setup);
     for (const { figure, values } of rows) {
       console.error(`${name}: ${values.map((value) => value.toFixed(2)).join(' and ')} ${figure}`);
     }
