@@ -7,6 +7,7 @@ import { connectToSqlite } from '../../dist/src/store/sqlite/driver.js';
 
 export const DAYS = 90;
 const TURNS = 5;
+const WORKERS = 2;
 const RUNS_PER_OWNER = 100;
 /** The oldest runs, which are copies of the rare template. */
 export const RARE_RUNS = 20;
@@ -15,8 +16,8 @@ const FINEST = levelFor(SPANS.moment, { byOwner: true, byModel: true });
 
 /** What is copied. */
 const REAL_ROWS = {
-  // A list looks only at where a log ends. The rest would take gigabytes, and no query here would touch them.
-  log: `SELECT log.*, owner FROM log JOIN runs ON id = run_id WHERE entries LIKE '%"run.ended"%'`,
+  // A list looks only at where a log ends. Its entries would take gigabytes, and no query here would touch them.
+  log: `SELECT owner, MAX(position) AS position, '[]' AS entries FROM log JOIN runs ON id = run_id GROUP BY owner`,
   messages: `SELECT messages.* FROM messages JOIN runs ON runs.id = run_id WHERE owner = '"template-0"'`,
   runs: 'SELECT * FROM runs',
   conversations: 'SELECT * FROM conversations',
@@ -30,24 +31,28 @@ const REAL_ROWS = {
 export async function fillStore(url, { runs, templates }) {
   const database = url.startsWith('sqlite:') ? sqlite(url) : await postgres(url);
   const { all } = database;
+  const together = (statements) => Promise.all(statements.map(all));
   const indexes = await all(database.indexes);
   for (const { name } of indexes) await all(`DROP INDEX ${name}`);
-  for (const [table, rows] of Object.entries(REAL_ROWS)) await all(`CREATE TEMP TABLE real_${table} AS ${rows}`);
+  const scratch = {
+    ...Object.fromEntries(Object.entries(REAL_ROWS).map(([table, rows]) => [`real_${table}`, rows])),
+    copies: copies(runs, templates),
+    hours: HOURS,
+  };
+  for (const [name, rows] of Object.entries(scratch)) await all(`CREATE ${database.scratch} TABLE ${name} AS ${rows}`);
   const columnsOf = {};
   for (const table of Object.keys(REAL_ROWS)) {
     columnsOf[table] = Object.keys((await all(`SELECT * FROM ${table} LIMIT 1`))[0]);
     await all(`DELETE FROM ${table}`);
   }
-  await all(copies(runs, templates));
-  for (const { table, values, source } of ROWS) {
+  const inserts = ROWS.map(({ table, values, source }) => {
     const columns = columnsOf[table];
-    await all(
-      `INSERT INTO ${table} (${columns}) SELECT ${columns.map((column) => values[column] ?? `real.${column}`)}
-       FROM copies CROSS JOIN real_${table} AS real WHERE ${source}`,
-    );
-  }
-  await all(ledgerRows());
-  for (const { definition } of indexes) await all(definition);
+    return `INSERT INTO ${table} (${columns}) SELECT ${columns.map((column) => values[column] ?? `real.${column}`)}
+       FROM copies CROSS JOIN real_${table} AS real WHERE ${source}`;
+  });
+  await together([ledgerRows(), ...inserts]);
+  await together(indexes.map(({ definition }) => definition));
+  await together(Object.keys(scratch).map((name) => `DROP TABLE ${name}`));
   const owners = await all('SELECT owner, COUNT(*) AS runs FROM runs GROUP BY owner ORDER BY 2 DESC, 1');
   await database.finish();
   return owners.map(({ owner, runs }) => ({ owner: JSON.parse(owner), runs: Number(runs) }));
@@ -67,8 +72,7 @@ function copies(runs, templates) {
   const start = Date.now() - DAYS * SPANS.day;
   const chat = `(n / ${TURNS})`;
   const template = skewed(scattered(chat, 414_214), templates - 1);
-  return `CREATE TEMP TABLE copies AS
-    WITH RECURSIVE numbers (n) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ${runs})
+  return `WITH RECURSIVE numbers (n) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ${runs})
     SELECT ${idOf('n', 'R')} AS id, ${idOf('n - 1', 'R')} AS previous, ${idOf(chat, 'C')} AS chat, n % ${TURNS} AS turn,
       ${start} + n * ${Math.floor((DAYS * SPANS.day) / runs)} AS at,
       '"user-' || ${skewed(scattered(chat, 618_034), runs / RUNS_PER_OWNER)} || '"' AS owner,
@@ -125,23 +129,31 @@ const ROWS = [
   },
 ];
 
+/** The coarser sums are made from these, which are a fifth as many as the copies. */
+const HOURS = `SELECT owner, template, at - at % ${SPANS.hour} AS at, COUNT(*) AS times FROM copies GROUP BY 1, 2, 3`;
+
 /** Each copy's counts, at every level at which the ledger keeps sums. */
 function ledgerRows() {
   const details = [false, true].flatMap((byOwner) => [false, true].map((byModel) => ({ byOwner, byModel })));
-  const levels = new Set(Object.values(SPANS).flatMap((span) => details.map((detail) => levelFor(span, detail))));
-  const sums = [...levels].map(
+  const levels = [SPANS.hour, SPANS.day].flatMap((span) => details.map((detail) => levelFor(span, detail)));
+  const all = `CAST('${ALL}' AS TEXT)`;
+  const sums = [...new Set(levels)].map(
     ({ id, span, byOwner, byModel }) =>
-      `SELECT ${byOwner ? 'copies.owner' : `CAST('${ALL}' AS TEXT)`}, ${id}, at - at % ${span},
-         ${byModel ? 'agent, model' : `CAST('${ALL}' AS TEXT), CAST('${ALL}' AS TEXT)`}, ${COUNTS.map((name) => `SUM(${name})`)}
-       FROM copies CROSS JOIN real_ledger AS real WHERE real.owner = template GROUP BY 1, 3, 4, 5`,
+      `SELECT ${byOwner ? 'hours.owner' : all}, ${id}, at - at % ${span}, ${byModel ? 'agent, model' : [all, all]},
+         ${COUNTS.map((name) => `SUM(times * ${name})`)}
+       FROM hours CROSS JOIN real_ledger AS real WHERE real.owner = template GROUP BY 1, 3, 4, 5`,
   );
-  return `INSERT INTO ledger (owner, level, start, agent, model, ${COUNTS}) ${sums.join(' UNION ALL ')}`;
+  const moments = `SELECT copies.owner, ${FINEST.id}, at, agent, model, ${COUNTS}
+    FROM copies CROSS JOIN real_ledger AS real WHERE real.owner = template`;
+  return `INSERT INTO ledger (owner, level, start, agent, model, ${COUNTS}) ${[moments, ...sums].join(' UNION ALL ')}`;
 }
 
 function sqlite(url) {
   const connection = connectToSqlite(url.slice('sqlite:'.length));
   connection.exec('PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1000000');
+  connection.exec(`PRAGMA temp_store = MEMORY; PRAGMA threads = ${WORKERS}`);
   return {
+    scratch: 'TEMP',
     indexes: `SELECT name, sql AS definition FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL`,
     all: async (statement) => connection.prepare(statement).all(),
     finish: () => connection.close(),
@@ -149,21 +161,21 @@ function sqlite(url) {
 }
 
 async function postgres(url) {
-  const client = new pg.Client(url);
-  await client.connect();
+  const options = '-c work_mem=512MB -c maintenance_work_mem=512MB -c jit=off';
+  const pool = new pg.Pool({ connectionString: url, max: WORKERS, options });
   // Spares the filling its checkpoints.
-  await client.query(`ALTER SYSTEM SET max_wal_size = '8GB'`);
-  await client.query('SELECT pg_reload_conf()');
-  await client.query(`SET work_mem = '512MB'; SET maintenance_work_mem = '512MB'; SET temp_buffers = '512MB'`);
+  await pool.query(`ALTER SYSTEM SET max_wal_size = '8GB'`);
+  await pool.query('SELECT pg_reload_conf()');
   return {
+    scratch: 'UNLOGGED',
     indexes: `SELECT indexname AS name, indexdef AS definition FROM pg_indexes
       WHERE schemaname = 'public' AND indexdef NOT LIKE '%UNIQUE%'`,
-    all: async (statement) => (await client.query(statement)).rows,
+    all: async (statement) => (await pool.query(statement)).rows,
     async finish() {
       // Or PostgreSQL would catch up on these by itself, in the middle of the measurement.
-      await client.query('VACUUM ANALYZE');
-      await client.query('CHECKPOINT');
-      await client.end();
+      await Promise.all(Object.keys(REAL_ROWS).map((table) => pool.query(`VACUUM ANALYZE ${table}`)));
+      await pool.query('CHECKPOINT');
+      await pool.end();
     },
   };
 }

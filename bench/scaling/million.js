@@ -135,7 +135,10 @@ async function compareSizes(trial, sizes, store, createDatabase) {
   }));
 }
 
-export const millionOnSqlite = { name: 'million', run: (trial, { storeSizes }) => compareSizes(trial, storeSizes, 'SQLite') };
+export const millionOnSqlite = {
+  name: 'million',
+  run: (trial, { storeSizes }) => compareSizes(trial, storeSizes, 'SQLite'),
+};
 
 export const millionOnPostgres = {
   name: 'million-postgres',
