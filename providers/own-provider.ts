@@ -1,7 +1,14 @@
-import { type ModelOutcome, type ModelSink, type Provider, ProviderError } from '../src/model/provider.ts';
+import {
+  type ModelOutcome,
+  type ModelSink,
+  type Provider,
+  ProviderError,
+  type TokenCounts,
+} from '../src/model/provider.ts';
 import { untilAborted } from '../src/support/timers.ts';
 import type { OwnProvider } from './settings.ts';
 import { withFilesInMemory } from './shared/attachments.ts';
+import { asCount } from './shared/loose-json.ts';
 
 const FINISHES: unknown[] = ['stop', 'length', 'refusal', 'pause'];
 
@@ -63,9 +70,31 @@ function gated(sink: ModelSink, isClosed: () => boolean): ModelSink {
     openHostedCall: gate(sink.openHostedCall, -1),
     hostedResult: gate(sink.hostedResult, undefined),
     cite: gate(sink.cite, undefined),
-    usage: gate(sink.usage, undefined),
+    usage: gate((counts, final) => sink.usage(wholeCounts(counts), final), undefined),
     requestId: gate(sink.requestId, undefined),
     settingIgnored: gate(sink.settingIgnored, undefined),
     alive: gate(sink.alive, undefined),
+  };
+}
+
+/** An estimate such as `text.length / 4` is no count that a database's column takes. */
+function wholeCounts({
+  prompt,
+  completion,
+  cached,
+  cacheWrites,
+  longCacheWrites,
+  reasoning,
+  cost,
+}: TokenCounts): TokenCounts {
+  const whole = (count?: number) => asCount(Math.round(count ?? Number.NaN));
+  return {
+    prompt: whole(prompt) ?? 0,
+    completion: whole(completion) ?? 0,
+    cached: whole(cached),
+    cacheWrites: whole(cacheWrites),
+    longCacheWrites: whole(longCacheWrites),
+    reasoning: whole(reasoning),
+    cost: Number.isFinite(cost) && Number(cost) >= 0 ? cost : undefined,
   };
 }

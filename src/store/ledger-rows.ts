@@ -52,8 +52,13 @@ const KEY = ['owner', 'level', 'start', 'agent', 'model'] as const;
 const COLUMNS = [...KEY, ...COUNTS];
 /** Powers of two make up any number of rows with few statements to prepare. */
 const ROWS_PER_STATEMENT = [64, 32, 16, 8, 4, 2, 1];
-/** No provider's figure may overflow a sum, or the queue would stop at it. */
 const MAX_COUNT = 1e10;
+
+/** Whatever a log has must fit its column and overflow no sum, or the queue would stop at it for good. */
+function storable(name: keyof Counts, given: unknown): number {
+  const amount = Math.max(0, Math.min(Number(given) || 0, MAX_COUNT));
+  return name === 'cost' ? amount : Math.round(amount);
+}
 
 /** What these bookings add to the ledger, with one row for each key. */
 export function rowsOf(bookings: (Booking & { owner: string })[]): LedgerRow[] {
@@ -61,7 +66,7 @@ export function rowsOf(bookings: (Booking & { owner: string })[]): LedgerRow[] {
   for (const { owner, at, lines } of bookings) {
     for (const line of lines) {
       const counts = noCounts();
-      for (const name of COUNTS) counts[name] = Math.min(line.counts[name] ?? 0, MAX_COUNT);
+      for (const name of COUNTS) counts[name] = storable(name, line.counts[name]);
       const names = { agent: encodeName(line.agent), model: encodeName(line.model) };
       for (const { id, span, byOwner, byModel } of LEVELS) {
         const { agent, model } = byModel ? names : { agent: ALL, model: ALL };

@@ -24,6 +24,22 @@ test('an object of a class drives the tool loop', async () => {
   expect([run.content, run.usage.total_tokens, resultsIn(run.steps).length]).toEqual(['It is 42', 10, 1]);
 });
 
+test('its counts become whole numbers', async () => {
+  const api = await serveOwn({
+    async call(_, sink) {
+      sink.text('ok');
+      sink.usage({ prompt: 7.75, completion: Number.NaN, cached: 2.25, reasoning: -1, cost: Infinity }, true);
+      return { finish: 'stop' };
+    },
+  });
+  expect((await api.chat()).usage).toEqual({
+    prompt_tokens: 8,
+    completion_tokens: 0,
+    total_tokens: 8,
+    cached_tokens: 2,
+  });
+});
+
 test.each([
   [() => Promise.reject(new Error('hush')), 'provider_unavailable', /log has the details/, 1],
   [() => undefined, 'provider_unavailable', /log has the details/, 1],

@@ -154,6 +154,17 @@ test('forgotten owners leave their counts, under no name', async () => {
   expect(await database.all(`SELECT 1 FROM ledger WHERE owner IN ('"owner 1"', '"owner 2"')`)).toEqual([]);
 });
 
+test('no figure in an old log stops the ledger', async () => {
+  const { database, usage } = await bareStore();
+  const tokens = { prompt: 7.75, completion: 1, cached: 2.25, reasoning: -3 };
+  const spending = { at: START, model: 'a/1', calls: [{ model: 'a/1', tokens, cost: 1e300 }] };
+  await database.transaction((sql) => book(sql, { id: 'a', owner: '"ann"', booked_epoch: 0 }, spending));
+  expect(await usage()).toEqual({
+    data: [expect.objectContaining({ runs: 1, total_tokens: 9, cached_tokens: 2, reasoning_tokens: 0, cost: 1e10 })],
+    next_cursor: null,
+  });
+});
+
 describe('runs that an earlier release stored', () => {
   const GROUPS = { group_by: 'owner,agent,model' };
 
