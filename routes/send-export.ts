@@ -14,6 +14,10 @@ const TYPE = 'application/x-ndjson';
 /** Four bytes for each still make a name that every file system takes. */
 const NAME_CHARS = 50;
 
+/** JSON leaves these as they are, and Python's `splitlines` and Node's `readline` would end a line at them. */
+const OTHER_LINE_ENDS = /[\u0085\u2028\u2029]/g;
+const escaped = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
 export const EXPORTED: Described = {
   description: 'JSON lines.',
   content: { [TYPE]: { schema: SCHEMAS.ExportLine } },
@@ -31,7 +35,7 @@ export function sendExport(
     try {
       for await (const line of lines) {
         hold.resize(weightOf(line));
-        yield* streamedJson(line, new Map());
+        for await (const piece of streamedJson(line, new Map())) yield piece.replace(OTHER_LINE_ENDS, escaped);
         yield '\n';
       }
     } catch (error) {

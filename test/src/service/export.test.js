@@ -16,7 +16,8 @@ import { scriptedModel, world } from '../../helpers/world.js';
 
 const roles = { ops: { owners: ['sue'], admin: true } };
 
-const parsed = (text) => text.split(/(?<=\n)/).map((line) => JSON.parse(line));
+/** Ends a line wherever any common reader would. */
+const parsed = (text) => text.split(/(?<=[\n\r\u0085\u2028\u2029])/).map((line) => JSON.parse(line));
 const exported = async (api, path = '/owner/export') => parsed(await api.get(path));
 const dataOf = (lines, type) => lines.filter((line) => line.type === type).map(({ data }) => data);
 const bytesOf = (lines, { id }) =>
@@ -33,7 +34,7 @@ async function collected(lines) {
 test("an export has every branch, run and file of its owner's, and nothing of another's", async () => {
   const { api } = await world((_, n) => ({ text: `A${n}` }), { env: KEYS });
   const [ann, bob] = [as(api, 'ann'), as(api, 'bob')];
-  const odd = 'Line\n{"type":"end"}\u2028\0\ud83c=1+1';
+  const odd = 'Line\n{"type":"end"}\r\u0085\u2028\u2029\0\ud83c=1+1';
   const bytes = noise(600_000);
   const file = (await upload(ann, 'noise.bin', bytes)).body;
   const earlier = Array.from({ length: 11 }, (_, n) => ({ role: 'user', content: `${n}` }));
