@@ -1,4 +1,11 @@
-import type { AdminRun, Approval, FailingWebhook, Health, ModelCall, ModelCallQuery } from '../src/protocol/admin.ts';
+import type {
+  AdminRun,
+  ApprovalPage,
+  FailingWebhook,
+  Health,
+  ModelCall,
+  ModelCallQuery,
+} from '../src/protocol/admin.ts';
 import type { Accepted } from '../src/protocol/events.ts';
 import type { ExportOptions } from '../src/protocol/export.ts';
 import type { FileForm } from '../src/protocol/files.ts';
@@ -39,7 +46,7 @@ export function adminClient(options: ClientOptions) {
     /** It takes as long as there is data to erase, so it has no timeout. */
     deleteOwner: (owner: string) =>
       json<void>(options, { method: 'DELETE', path: pathOf(['admin', 'owners', '-'], { owner }), signal: undefined }),
-    approvals: (query?: Paging) => get<Page<Approval>>(['approvals'], query),
+    approvals: (query?: Paging) => get<ApprovalPage>(['approvals'], query),
     /** As the node that answers finds it. */
     health: () => get<Health>(['health']),
     webhooks: (query?: Paging & Partial<Pick<FailingWebhook, 'status'>>) =>

@@ -76,7 +76,7 @@ export const SCHEMAS = {
   Me: admin.meSchema,
   AdminRun: admin.adminRunSchema,
   ModelCall: admin.modelCallSchema,
-  ApprovalList: list(admin.approvalSchema),
+  ApprovalList: list(admin.approvalSchema).extend({ unreadable: admin.unreadableSchema }),
   NodeHealth: admin.healthSchema,
   FailingWebhookList: list(admin.failingWebhookSchema),
   UsageReport: usage.ownUsageSchema,

@@ -131,6 +131,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const legs = new Legs(deps, runs, pauses);
   const connections = new Connections(deps, options.connectors, pauses);
   const adminRuns = new AdminRuns(deps, memory);
+  const usage = new UsageReports(store.ledger);
   // First, since a run may end as soon as the worker has started.
   store.outbox.subscribe(options.webhooks.receivers);
   await worker.start();
@@ -150,10 +151,10 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     retries: new Retries(deps, runs, legs),
     conversations: new Conversations(deps, runs),
     files,
-    usage: new UsageReports(store.ledger),
+    usage,
     runList: new RunList(deps),
-    accounts: new Accounts(deps),
-    owners: new Owners({ ...deps, runs, files, connections, adminRuns }),
+    accounts: new Accounts(deps, usage),
+    owners: new Owners({ ...deps, runs, files, connections, adminRuns, usage }),
     connections,
     adminRuns,
     attention: new Attention(deps, loop.health, redact),

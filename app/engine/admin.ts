@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { type Caller, checkAdmin } from '../../src/policy/caller.ts';
 import {
   type AdminRun,
-  type Approval,
+  type ApprovalPage,
   approvalsQuery,
   type FailingWebhook,
   type Health,
@@ -48,7 +48,7 @@ export interface AdminEngine {
   overview(query?: OverviewOptions, options?: CallOptions): Promise<Overview>;
   exportOwner(owner: string, query?: ExportOptions, options?: CallOptions): Promise<AsyncIterable<ExportLine>>;
   deleteOwner(owner: string, options?: CallOptions): Promise<void>;
-  approvals(query?: Paging, options?: CallOptions): Promise<Page<Approval>>;
+  approvals(query?: Paging, options?: CallOptions): Promise<ApprovalPage>;
   health(options?: CallOptions): Promise<Health>;
   webhooks(
     query?: Paging & Partial<Pick<FailingWebhook, 'status'>>,

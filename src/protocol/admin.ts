@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { pendingSchema, stepSchema, usageSchema } from './events.ts';
-import { pageQuery } from './pages.ts';
+import { type Page, pageQuery } from './pages.ts';
 import { runRecordSchema } from './resources.ts';
 
 // What an admin reads of single runs, and of the server's health.
@@ -12,6 +12,11 @@ export const meSchema = z.object({ owner: z.string(), roles: z.array(z.string())
 
 /** For a route without filters, which must still refuse one. */
 export const noQuery = z.strictObject({});
+
+export const unreadableSchema = z
+  .array(z.object({ id: z.string(), message: z.string() }))
+  .optional()
+  .describe('Runs that belong on this page, and that this node cannot load.');
 
 const span = z.object({
   started_at: time,
@@ -204,3 +209,5 @@ export type Approval = z.infer<typeof approvalSchema>;
 export type Health = z.infer<typeof healthSchema>;
 export type WebhooksQuery = z.output<typeof webhooksQuery>;
 export type FailingWebhook = z.infer<typeof failingWebhookSchema>;
+export type Unreadable = { unreadable?: z.infer<typeof unreadableSchema> };
+export type ApprovalPage = Page<Approval> & Unreadable;

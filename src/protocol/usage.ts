@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { unreadableSchema } from './admin.ts';
 import { runStatusSchema } from './events.ts';
-import { pageQuery } from './pages.ts';
+import { NOT_A_CURSOR, pageQuery } from './pages.ts';
 import { endOfPeriod, inOrder, startOfPeriod } from './period.ts';
 import { runListingSchema, usageReportSchema } from './resources.ts';
 
@@ -31,15 +32,15 @@ const groupBy = z
 const usagePage = {
   group_by: groupBy.optional(),
   limit: pageQuery(MAX_USAGE_ROWS, MAX_USAGE_ROWS).shape.limit,
-  cursor: z
-    .base64url('must be a next_cursor of this list')
-    .optional()
-    .describe('The `next_cursor` of the page before.'),
+  cursor: z.base64url(NOT_A_CURSOR).optional().describe('The `next_cursor` of the page before.'),
 };
 
-export const ownUsageQuery = z.object({ ...period, ...usagePage }).check(inOrder('from', 'to'));
+/** Not strict, since `GET /usage` has always ignored what it does not know. */
+export const ownUsageQuery = z
+  .object({ ...period, ...usagePage, agent: name, model: name })
+  .check(inOrder('from', 'to'));
 
-export const usageQuery = z.strictObject({ ...period, ...usagePage, ...filters }).check(inOrder('from', 'to'));
+export const usageQuery = ownUsageQuery.safeExtend({ owner: name }).strict();
 
 export const overviewQuery = z
   .strictObject({
@@ -96,7 +97,7 @@ export const usageRowSchema = totalsSchema.extend({
 const backfilling = z
   .literal(true)
   .optional()
-  .describe('Runs that an earlier release stored are still being read, so some are missing here.');
+  .describe('Some runs are missing here: those of an earlier release are still being read, or the disk is full.');
 
 export const usagePageSchema = z.object({
   data: z.array(usageRowSchema),
@@ -106,7 +107,7 @@ export const usagePageSchema = z.object({
 
 export const ownUsageSchema = usageReportSchema
   .extend(usagePageSchema.partial().shape)
-  .describe("Today's standing. With `from`, `to` or `group_by`, also the ledger's rows, as `data`.");
+  .describe("Today's standing. With a period, a filter or `group_by`, also the ledger's rows, as `data`.");
 
 const plotted = z.object({
   total: totalsSchema,
@@ -130,10 +131,7 @@ export const overviewSchema = plotted.extend({
 
 export const allRunsPageSchema = z.object({
   data: z.array(runListingSchema),
-  unreadable: z
-    .array(z.object({ id: z.string(), message: z.string() }))
-    .optional()
-    .describe('Runs that belong on this page, and that this node cannot load.'),
+  unreadable: unreadableSchema,
   next_cursor: z.string().nullable(),
   backfilling,
 });
@@ -157,7 +155,7 @@ type Period = { from?: string; to?: string };
 type Filters = Partial<Record<Dimension, string>>;
 type Paging = { limit?: number; cursor?: string | null };
 
-export type OwnUsageOptions = Period & Paging & { group_by?: Grouping | Grouping[] };
+export type OwnUsageOptions = Period & Paging & Omit<Filters, 'owner'> & { group_by?: Grouping | Grouping[] };
 export type UsageOptions = OwnUsageOptions & Filters;
 export type OverviewOptions = Period & Filters & Pick<OverviewQuery, 'interval' | 'split_by'>;
 export type AllRunsOptions = Paging &

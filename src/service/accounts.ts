@@ -5,16 +5,18 @@ import type { ReadToken } from '../store/read-token-store.ts';
 import { clock } from '../support/clock.ts';
 import type { Dependencies } from './dependencies.ts';
 import { useRun } from './run-access.ts';
-import { UsageReports } from './usage.ts';
+import type { UsageReports } from './usage.ts';
 
 const READ_TOKEN_MS = 15 * 60_000;
 
 /** What concerns an owner as a whole, and the tokens with which one lends out a run. */
 export class Accounts {
   readonly #deps: Dependencies;
+  readonly #reports: UsageReports;
 
-  constructor(deps: Dependencies) {
+  constructor(deps: Dependencies, reports: UsageReports) {
     this.#deps = deps;
+    this.#reports = reports;
   }
 
   me({ owner, roles = [], isAdmin = false }: Caller): Me {
@@ -23,7 +25,7 @@ export class Accounts {
 
   async usage({ owner }: Caller, query: OwnUsageQuery): Promise<OwnUsage> {
     const { store, quotas } = this.#deps;
-    const asksLedger = (query.from ?? query.to ?? query.group_by) !== undefined;
+    const asksLedger = (query.from ?? query.to ?? query.group_by ?? query.agent ?? query.model) !== undefined;
     const { tokensUsed, tokensReserved, activeRuns, resetsAt } = await store.usage.standing(owner);
     return {
       owner,
@@ -36,7 +38,7 @@ export class Accounts {
         concurrent_runs: quotas.concurrentRuns || null,
         runs_per_minute: quotas.runsPerMinute || null,
       },
-      ...(asksLedger && (await new UsageReports(store.ledger).totals({ ...query, owner }))),
+      ...(asksLedger && (await this.#reports.totals({ ...query, owner }))),
     };
   }
 

@@ -4,7 +4,7 @@ import { runIdOf } from '../log/messages.ts';
 import type { Caller } from '../policy/caller.ts';
 import { resolveSpec } from '../policy/resolve.ts';
 import { runSettingsSchema } from '../protocol/chat-request.ts';
-import { type Page, pageOf } from '../protocol/pages.ts';
+import { type Page, pageOf, parseTimedCursor, timedCursor } from '../protocol/pages.ts';
 import { parseRequest } from '../protocol/problems.ts';
 import type { ConversationsQuery } from '../protocol/queries.ts';
 import { Refusal } from '../protocol/refusal.ts';
@@ -126,12 +126,11 @@ export class Conversations {
   }
 }
 
-const cursorOf = ({ updatedAt, key }: Place) => `${updatedAt}-${key}`;
+const cursorOf = ({ updatedAt, key }: Place) => timedCursor(updatedAt, key);
 
 function parseCursor(cursor: string): Place {
-  const [, updatedAt, key] = /^(\d{1,15})-(\w+)$/.exec(cursor) ?? [];
-  if (!key) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
-  return { updatedAt: Number(updatedAt), key };
+  const [updatedAt, key] = parseTimedCursor(cursor);
+  return { updatedAt, key };
 }
 
 const noSuchConversation = (id: string) => new Refusal('not_found', `There is no conversation ${quote(id)}.`);

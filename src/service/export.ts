@@ -14,12 +14,17 @@ import type { Connections } from './connections.ts';
 import { conversationOf } from './conversations.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { Files } from './files.ts';
-import { UsageReports } from './usage.ts';
+import type { UsageReports } from './usage.ts';
 
 const PAGE_ROWS = 100;
 const USAGE_ROWS = 5000;
 
-export type Sources = Dependencies & { files: Files; connections: Connections; adminRuns: AdminRuns };
+export type Sources = Dependencies & {
+  files: Files;
+  connections: Connections;
+  adminRuns: AdminRuns;
+  usage: UsageReports;
+};
 
 /** What the reader of an export may see. */
 interface View {
@@ -111,9 +116,8 @@ export class Export implements AsyncIterable<ExportLine> {
   }
 
   async *#usage(): AsyncGenerator<ExportLine> {
-    const reports = new UsageReports(this.#deps.store.ledger);
     for (let cursor: string | undefined | null; cursor !== null; ) {
-      const page = await reports.totals({
+      const page = await this.#deps.usage.totals({
         owner: this.#owner,
         group_by: ['day', 'agent', 'model'],
         limit: USAGE_ROWS,

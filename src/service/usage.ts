@@ -1,4 +1,5 @@
 import { addCounts, type Counts, noCounts } from '../log/booking.ts';
+import { badCursor } from '../protocol/pages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Dimension, Grouping, Overview, OverviewQuery, Totals, UsagePage, UsageQuery } from '../protocol/usage.ts';
 import { SPANS } from '../store/ledger-rows.ts';
@@ -32,7 +33,7 @@ export class UsageReports {
   /** One row for each group that has used anything. */
   async totals({ from = 0, to = END_OF_TIME, group_by = [], limit, cursor, ...names }: UsageQuery): Promise<UsagePage> {
     const after = cursor === undefined ? '' : parseCursor(cursor);
-    const state = await this.#catchUp();
+    const state = await this.#ledger.catchUp();
     const groupings = GROUPINGS.filter((grouping) => group_by.includes(grouping));
     const groups = groupings.map((grouping) => (grouping === 'month' ? 'day' : grouping));
     let rows = new Map<string, Counts>();
@@ -59,7 +60,7 @@ export class UsageReports {
 
   async overview({ owner, agent, model, split_by: split, ...period }: OverviewQuery): Promise<Overview> {
     const { from, to, interval, starts } = axisOf(period);
-    const state = await this.#catchUp();
+    const state = await this.#ledger.catchUp();
     const selection = { from, to, owner, agent, model };
     const isOfLeaders = split === 'owner' && owner === undefined;
     const plots = await this.#plots(selection, interval, isOfLeaders ? undefined : split);
@@ -117,13 +118,6 @@ export class UsageReports {
         plots.set(owner === null ? null : String(owner), plot);
     return plots;
   }
-
-  /** So that a report has every run that had paused or ended when it was asked for. */
-  async #catchUp(): Promise<{ backfilling?: true }> {
-    const isComplete = await this.#ledger.backfill();
-    await this.#ledger.sumQueue();
-    return isComplete ? {} : { backfilling: true };
-  }
 }
 
 function groupOf(sum: Sum, grouping: Grouping): Name {
@@ -135,7 +129,7 @@ function groupOf(sum: Sum, grouping: Grouping): Name {
 
 function parseCursor(cursor: string): string {
   const key = Buffer.from(cursor, 'base64url').toString();
-  if (!/^\{".*\}$/s.test(key)) throw new Refusal('invalid_request', 'cursor: must be a next_cursor of this list');
+  if (!/^\{".*\}$/s.test(key)) throw badCursor();
   return key;
 }
 

@@ -2,8 +2,7 @@ import { COUNTS, type Counts } from '../log/booking.ts';
 import type { Dimension } from '../protocol/usage.ts';
 import { clock } from '../support/clock.ts';
 import { nextTurn } from '../support/event-loop.ts';
-import type { Database, Sql, Value } from './database.ts';
-import { decodeOwner, encodeOwner } from './database.ts';
+import { type Database, decodeOwner, encodeOwner, type Sql, StoreError, type Value } from './database.ts';
 import { backfillSome, IS_UNBOOKED } from './ledger-queue.ts';
 import {
   ALL,
@@ -53,6 +52,19 @@ export class LedgerStore {
   constructor(database: Database, transactions: Transactions) {
     this.#database = database;
     this.#transactions = transactions;
+  }
+
+  /** So that a report has every run that had paused or ended when it was asked for, or else says that it has not. */
+  async catchUp(): Promise<{ backfilling?: true }> {
+    try {
+      const isComplete = await this.backfill();
+      await this.sumQueue();
+      if (isComplete) return {};
+    } catch (error) {
+      // Reports and exports must work on a full disk too.
+      if (!(error instanceof StoreError)) throw error;
+    }
+    return { backfilling: true };
   }
 
   /** Spends a moment on runs that have settled unbooked. True once none is left. */

@@ -2,13 +2,14 @@ import { waitingCalls } from '../../log/calls.ts';
 import type { RunState } from '../../log/state.ts';
 import type { ProviderHealth } from '../../model/health.ts';
 import { type Caller, mayAnswer } from '../../policy/caller.ts';
-import type { Approval, FailingWebhook, Health, WebhooksQuery } from '../../protocol/admin.ts';
+import type { Approval, ApprovalPage, FailingWebhook, Health, WebhooksQuery } from '../../protocol/admin.ts';
 import { type Page, type PageQuery, pageOf } from '../../protocol/pages.ts';
 import { stepId } from '../../protocol/stream.ts';
 import { clock } from '../../support/clock.ts';
 import type { Redact } from '../../support/redact.ts';
 import type { Dependencies } from '../dependencies.ts';
 import { logAccess } from './audit.ts';
+import { readEach } from './readable.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
 
@@ -26,16 +27,16 @@ export class Attention {
   }
 
   /** The limit counts runs, the newest first. Each may wait for several approvals. */
-  async approvals(admin: Caller, { limit, cursor }: PageQuery): Promise<Page<Approval>> {
+  async approvals(admin: Caller, { limit, cursor }: PageQuery): Promise<ApprovalPage> {
     const { store, feeds, logger } = this.#deps;
     const page = pageOf(await store.listings.awaitingApproval(limit + 1, cursor), limit, (id) => id);
-    const found = await feeds.viewEach(page.data, ({ state }) => {
+    const view = ({ state }: { state: RunState }) => {
       const approvals = approvalsOf(state, admin);
       if (approvals.length > 0)
         logAccess(logger, admin, { action: 'read_approvals', owner: state.owner, run_id: state.id });
       return approvals;
-    });
-    return { ...page, data: found.flat() };
+    };
+    return { ...page, ...(await readEach(page.data, (id) => feeds.use(id, view))) };
   }
 
   health(): Health {

@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { as, KEYS } from '../../helpers/credentials.js';
+import { openStore } from '../../helpers/files.js';
 import { watchedWorld } from '../../helpers/guards.js';
 import { node, ownServer } from '../../helpers/mcp/index.js';
 import { SECRET, startReceiver } from '../../helpers/receiver.js';
 import { call, spyTool } from '../../helpers/tools.js';
 import { byAgent, delegating, named } from '../../helpers/trees.js';
-import { world } from '../../helpers/world.js';
+import { serve, world } from '../../helpers/world.js';
 
 const roles = { ops: { owners: ['sue'], admin: true } };
 const tools = [
@@ -34,6 +35,19 @@ test("lists every owner's approvals, and says which this admin may answer", asyn
     (await sue.post(`/runs/${run_id}/resume`, { answers: [{ step_id, approve: true }], stream: false })).status;
   expect([await answer(second.data[0]), await answer(second.data[1])]).toEqual([403, 200]);
   expect((await sue.get('/admin/approvals')).data.map(({ name }) => name)).toEqual(['pay', 'refund', 'pay']);
+});
+
+test('names a run that it cannot load, and lists the others', async () => {
+  const { env, database } = await openStore();
+  const { api, model } = await world([{ calls: [call('pay')] }], { env, tools });
+  const [usual, later] = [await api.chat(), await api.chat()];
+  await api.close();
+  const start = `UPDATE log SET entries = replace(entries, '"format":', '"format":99') WHERE run_id = ? AND position = 0`;
+  await database.run(start, later.run_id);
+  expect(await (await serve(model, { env, tools })).get('/admin/approvals')).toMatchObject({
+    data: [{ run_id: usual.run_id }],
+    unreadable: [{ id: later.run_id }],
+  });
 });
 
 test("lists a child's approval once, at its root", async () => {

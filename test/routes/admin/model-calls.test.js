@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { modelCallSchema } from '../../../src/protocol/admin.ts';
 import { copyStore } from '../../../src/store/copy.ts';
+import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { pdf, png } from '../../helpers/documents.js';
 import { asking, byId, openStore, picture, upload } from '../../helpers/files.js';
 import { watchedWorld } from '../../helpers/guards.js';
@@ -264,15 +265,26 @@ const CASES = {
   },
 };
 
+const BY_MODEL = '/admin/usage?group_by=agent,model';
+
+async function forgetLedger(url) {
+  const opened = await openDatabase(url, 'URL', { leaseMs: 10_000 });
+  await opened.database.run('DELETE FROM ledger');
+  await opened.database.run('UPDATE runs SET booked_epoch = 0, category = NULL');
+  await closeDatabase(opened);
+}
+
 test.each(Object.keys(CASES))('is what the provider received, under another config too: %s', async (name) => {
   const { script, config = {}, act, sends = [], runs } = CASES[name];
   const [model, DATABASE_URL] = [await scriptedModel(script), await lastingDatabase()];
   const api = await serve(model, { tools: [look], ...config, env: { DATABASE_URL, ...config.env } });
   await act(api, model);
+  const booked = await api.get(BY_MODEL);
   await api.close();
   const sent = JSON.stringify(received(model));
   expect(sends.filter((text) => !sent.includes(text))).toEqual([]);
 
+  await forgetLedger(DATABASE_URL);
   const later = await serve(model, {
     env: { DATABASE_URL, BUILTIN_TOOLS: '' },
     tools: [{ ...look, description: 'Changed since' }],
@@ -284,6 +296,11 @@ test.each(Object.keys(CASES))('is what the provider received, under another conf
   expect(calls.map(asChatBody)).toEqual(received(model));
   expect(calls.flatMap(({ lacks }) => lacks)).toEqual([]);
   for (const each of calls) expect(modelCallSchema.strict().parse(each)).toEqual(each);
+
+  // The ledger has these calls, and the logs alone give the same.
+  const tokensIn = (usages) => usages.reduce((sum, { total_tokens }) => sum + total_tokens, 0);
+  expect(tokensIn(booked.data)).toBe(tokensIn(calls.map(({ usage }) => usage)));
+  await expect.poll(() => later.get(BY_MODEL)).toEqual(booked);
 });
 
 test('posted calls of deferred tools are shown as the model was given them', async () => {

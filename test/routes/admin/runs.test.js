@@ -56,6 +56,20 @@ test('an admin sees hidden tools, and each look is logged', async () => {
   ]);
 });
 
+test("a listed run is logged where the list has some of its owner's text", async () => {
+  const quoting = { status: 400, body: { error: { message: 'Cannot take "my secret"' } } };
+  const { api, logged } = await watchedWorld([OK, OK, OK, quoting], { env: KEYS, roles });
+  const ann = as(api, 'ann');
+  const [, rated, marked] = [await ann.chat(), await ann.chat(), await ann.chat({ metadata: { note: 'Mine' } })];
+  const failed = await ann.chat({}, 'error');
+  await ann.request('PUT', `/runs/${rated.run_id}/feedback`, { score: 1, comment: 'Good' });
+  await ann.request('PUT', `/runs/${marked.run_id}/feedback`, { score: 1, comment: '' });
+  expect((await as(api, 'sue').get('/admin/runs')).data[0].error.message).toContain('my secret');
+  expect(logged('admin access')).toMatchObject(
+    [failed, marked, rated].map(({ run_id }) => ({ action: 'list_run', admin: 'sue', owner: 'ann', run_id })),
+  );
+});
+
 test('the timeline has retries, a fallback, waits and tools, each with its steps', async () => {
   const busy = { status: 503, headers: { 'retry-after-ms': '1' } };
   const calls = [call('pay'), call('render'), call('nothing')];

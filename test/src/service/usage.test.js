@@ -103,6 +103,12 @@ describe('a run is booked once', () => {
     expect(await totalOf(api)).toMatchObject({ runs: 1, model_calls: 2, total_tokens: 30 });
   });
 
+  test('where its response is not to be stored', async () => {
+    const { api } = await world();
+    await api.post('/v1/responses', { model: 'chat/m', input: 'Hi', store: false });
+    expect(await totalOf(api)).toMatchObject({ runs: 1, total_tokens: 15 });
+  });
+
   test('with each call under the model that made it, summaries too', async () => {
     const big = { calls: [call('current_time')], usage: { prompt: 900, completion: 1 } };
     const { api } = await world([big, { text: 'A summary' }, { status: 401 }, { text: 'ok' }]);
@@ -186,7 +192,8 @@ test('everyone can read their own usage in a period, and nobody else’s', async
     limits: {},
     data: [{ owner: 'ann', model: 'chat/m', runs: 2, total_tokens: 30 }],
   });
-  expect((await ann.usage({ to: '2020-01' })).data).toEqual([]);
+  for (const nothing of [{ to: '2020-01' }, { model: 'chat/other' }, { agent: 'helper' }])
+    expect((await ann.usage(nothing)).data).toEqual([]);
   const { admin } = createClient({ baseUrl: api.url, apiKey: 'key-of-sue-000' });
   expect((await admin.usage({ owner: 'bob' })).data).toMatchObject([{ runs: 1 }]);
   const overview = await admin.overview({ split_by: 'owner' });
