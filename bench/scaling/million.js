@@ -119,12 +119,12 @@ async function compareSizes(trial, sizes, store, createDatabase) {
   const figures = await trial.compare(servers, measure);
   const erasing = [];
   for (const server of servers) {
-    const erase = () => call(server, 'DELETE', `/admin/owners/${server.busiest.owner}`);
+    const erase = () => call(server, 'DELETE', `/admin/owners/${server.regular.owner}`);
     erasing.push(await longestGap(server, erase));
     await server.stop();
     rmSync(server.storeFolder, { recursive: true });
   }
-  figures['Longest gap while the busiest owner is erased (ms)'] = erasing;
+  figures[`Longest gap while an owner of ${SEARCHERS_RUNS} runs is erased (ms)`] = erasing;
   const title = `${sizes.map((runs) => runs.toLocaleString('en')).join(' and ')} stored runs, on ${store}`;
   const targets = new Map(readsOf(servers[0]).map(({ figure, target }) => [figure, target]));
   return Object.entries(figures).map(([figure, values]) => ({
