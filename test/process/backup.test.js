@@ -6,7 +6,7 @@ import { command } from '../helpers/process.js';
 import { call, spyTool } from '../helpers/tools.js';
 import { folder, serve, world } from '../helpers/world.js';
 
-test('a backup of a store in use has its conversations and its paused runs', async () => {
+test('a backup of a store in use has its conversations, its ledger and its paused runs', async () => {
   const cwd = folder({ '.env': 'DATABASE_URL=sqlite:live.db' });
   const tools = [spyTool('gated', { approval: true }).tool];
   const at = (file) => ({ tools, env: { DATABASE_URL: `sqlite:${join(cwd, file)}` } });
@@ -15,7 +15,8 @@ test('a backup of a store in use has its conversations and its paused runs', asy
 
   let turns = 0;
   let result;
-  await api.chat({ conversation_id: 'c' });
+  const rated = (await api.chat({ conversation_id: 'c', model: 'chat/rated' })).run_id;
+  await api.request('PUT', `/runs/${rated}/feedback`, { score: 1 });
   command(cwd, ['backup', 'copies/today.db']).then((ending) => {
     result = ending;
   });
@@ -25,7 +26,9 @@ test('a backup of a store in use has its conversations and its paused runs', asy
   expect(statSync(join(cwd, 'copies/today.db')).mode & 0o777).toBe(0o600);
 
   const restored = await serve(model, at('copies/today.db'));
-  expect(await restored.get('/conversations/c/messages')).toEqual(await api.get('/conversations/c/messages'));
+  const ofAdmins = ['/admin/usage?model=chat/rated', '/admin/runs?feedback=1', `/admin/runs/${rated}/model-calls/0`];
+  for (const path of ['/conversations/c/messages', ...ofAdmins])
+    expect(await restored.get(path)).toEqual(await api.get(path));
   expect((await restored.resume(run_id, { answers: [{ step_id: pending[0].step_id, approve: true }] })).content).toBe(
     'ok',
   );

@@ -434,35 +434,32 @@ describe('says what it lacks', () => {
       });
   });
 
-  test.each(['format-2', 'format-5', 'format-6', 'format-11', 'attachments/format-5'])(
-    'for the runs of %s',
-    async (name) => {
-      const [path, DATABASE_URL] = [join(folder(), 'db'), await lastingDatabase()];
-      copyFileSync(new URL(`../../stores/${name}.db`, import.meta.url), path);
-      await copyStore(path, DATABASE_URL);
-      const { api } = await world([OK], { env: { DATABASE_URL, RUN_RETENTION_MS: '0' } });
-      const recorded = readFileSync(new URL(`../../stores/${name}.json`, import.meta.url), 'utf8');
-      const runs = (await api.get('/runs?limit=100')).data.filter(
-        ({ id, status }) => recorded.includes(id) && status === 'done',
-      );
-      const earlier = (
-        await callsOf(
-          api,
-          runs.map(({ id }) => id),
-        )
-      ).filter(({ lacks }) => lacks.length > 0);
-      expect(earlier.length).toBeGreaterThan(2);
-      for (const each of earlier) {
-        expect(modelCallSchema.parse(each).lacks).toEqual([
-          expect.stringMatching(/^An earlier release|^The process died/),
-        ]);
-        const { input } = await api.get(`/runs/${each.run_id}`);
-        const asked = input.at(-1)?.content;
-        if (each.purpose === 'answer' && typeof asked === 'string')
-          expect(JSON.stringify(each.messages)).toContain(JSON.stringify(asked).slice(1, -1));
-      }
-    },
-  );
+  test.each(['format-2', 'format-5', 'format-6', 'attachments/format-5'])('for the runs of %s', async (name) => {
+    const [path, DATABASE_URL] = [join(folder(), 'db'), await lastingDatabase()];
+    copyFileSync(new URL(`../../stores/${name}.db`, import.meta.url), path);
+    await copyStore(path, DATABASE_URL);
+    const { api } = await world([OK], { env: { DATABASE_URL, RUN_RETENTION_MS: '0' } });
+    const recorded = readFileSync(new URL(`../../stores/${name}.json`, import.meta.url), 'utf8');
+    const runs = (await api.get('/runs?limit=100')).data.filter(
+      ({ id, status }) => recorded.includes(id) && status === 'done',
+    );
+    const earlier = (
+      await callsOf(
+        api,
+        runs.map(({ id }) => id),
+      )
+    ).filter(({ lacks }) => lacks.length > 0);
+    expect(earlier.length).toBeGreaterThan(2);
+    for (const each of earlier) {
+      expect(modelCallSchema.parse(each).lacks).toEqual([
+        expect.stringMatching(/^An earlier release|^The process died/),
+      ]);
+      const { input } = await api.get(`/runs/${each.run_id}`);
+      const asked = input.at(-1)?.content;
+      if (each.purpose === 'answer' && typeof asked === 'string')
+        expect(JSON.stringify(each.messages)).toContain(JSON.stringify(asked).slice(1, -1));
+    }
+  });
 });
 
 test.each([

@@ -2,6 +2,7 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { MIGRATIONS } from '../../../src/store/migrations.ts';
 import { callBack, deferringTool } from '../../helpers/callbacks.js';
 import { docx, png } from '../../helpers/documents.js';
 import { asking, byId, picture } from '../../helpers/files.js';
@@ -48,6 +49,7 @@ async function writeStore(file) {
     metadata: { a: 1 },
   });
   const edit = await api.chat({ conversation_id: 'c', message: 'Edited', parent_message_id: 'root' });
+  await api.request('PUT', `/runs/${first.run_id}/feedback`, { score: -1, comment: 'Why \u0000' });
   await api.request('PATCH', '/conversations/c', { settings: { system: 'Be brief' } });
   play({ status: 401 });
   const failed = await api.chat({}, 'error');
@@ -93,6 +95,9 @@ async function writeStore(file) {
   const paths = ['/conversations', '/conversations/c/messages', `/conversations/c/messages?leaf=${first.message_id}`];
   paths.push(...[first, edit, failed, paused, hard, attached, root].map(({ run_id }) => `/runs/${run_id}`));
   paths.push('/files', '/conversations/files/messages', `/runs/${tree.child}`);
+  paths.push('/admin/runs?feedback=-1', `/admin/runs/${first.run_id}/model-calls/1`);
+  // Of runs that do not go on by themselves when the store is opened.
+  paths.push(...['model=anthropic/m', 'agent=lead'].map((filter) => `/admin/usage?group_by=owner,day&${filter}`));
   const replies = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await api.get(path)])));
   await api.close();
   const waiting = { id: paused.run_id, step: pending[0].step_id };
@@ -142,11 +147,24 @@ async function expectWhole(original, { replies, events, paused, cut, tree }) {
 test('what this version stores opens whole', async () => {
   const file = join(folder(), 'db');
   const written = await writeStore(file);
+  expect(Object.values(written.replies).slice(-4)).toMatchObject([
+    { data: [{ feedback: { score: -1 } }] },
+    { lacks: [], tools: expect.arrayContaining([expect.objectContaining({ description: expect.any(String) })]) },
+    { data: [{ runs: 1 }] },
+    { data: [{ runs: 1 }] },
+  ]);
   await expectWhole(file, written);
   const name = process.env.KEEP_STORE;
   if (!name) return;
   copyFileSync(file, join(STORES, `${name}.db`));
   writeFileSync(join(STORES, `${name}.json`), JSON.stringify(written));
+});
+
+test("today's format is among those that are kept, and the manual names it", () => {
+  expect(readdirSync(STORES)).toContain(`format-${MIGRATIONS.length}.db`);
+  expect(readFileSync(join(STORES, '../../docs/guides/upgrading.md'), 'utf8')).toContain(
+    `schema version ${MIGRATIONS.length}`,
+  );
 });
 
 test.each(readdirSync(STORES).filter((name) => name.endsWith('.db')))('what was stored as %s opens whole', (name) =>
