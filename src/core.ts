@@ -22,7 +22,7 @@ import { makeChild } from './service/children.ts';
 import { Connections, type Connector } from './service/connections.ts';
 import { Conversations } from './service/conversations.ts';
 import { Files } from './service/files.ts';
-import { prepareHandoff } from './service/handoffs.ts';
+import { prepareHandoff, prepareTurn } from './service/handoffs.ts';
 import { InputGate } from './service/input-gate.ts';
 import { Legs } from './service/legs.ts';
 import { Owners } from './service/owners.ts';
@@ -114,6 +114,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     hooks,
     judge,
     prepareHandoff: (run, agent) => prepareHandoff(run, agent, deps),
+    prepareTurn: (run) => prepareTurn(run, deps),
     heldCalls,
     callbackTokens,
     dailyTokens,

@@ -165,6 +165,12 @@ export interface Carried {
   usualAgent?: string;
 }
 
+/** The request of a run that may be queued. A run ahead of it may hand off, so it is resolved again when its turn comes. */
+export interface Provisional {
+  request: RunSettings;
+  addedTools?: ClientTool[];
+}
+
 /** How a run goes on after a handoff. */
 export interface AgentChange {
   spec: RunSpec;
@@ -225,6 +231,7 @@ export interface RunStart {
   asked?: Asked;
   /** The run refers to its history there, and does not copy it. */
   conversation?: { id: string; parentId?: string };
+  provisional?: Provisional;
   metadata?: JsonObject;
   parent?: Parent;
 }
@@ -394,6 +401,8 @@ export type Entry =
   | { type: 'tools.withdrawn'; names: string[] }
   | ({ type: 'tools.changed' } & Pick<RunSpec, 'tools' | 'search' | 'signIns' | 'toolInstructions'>)
   | ({ type: 'agent.changed' } & AgentChange)
+  /** The turn of a provisional run has come. Without a `spec`, it stays as it was admitted. */
+  | ({ type: 'agent.confirmed' } & Partial<AgentChange>)
   | { type: 'search.narrowed'; patterns: string[] }
   | { type: 'call.hidden'; step: number }
   | { type: 'call.rewritten'; step: number; arguments: string }

@@ -40,7 +40,7 @@ import {
   suspendCall,
 } from './fold-calls.ts';
 import { addChild, cancelChild, cancelChildren, passRolesOn, receiveReport, relayAnswer } from './fold-children.ts';
-import { changeAgent } from './fold-handoff.ts';
+import { changeAgent, confirmAgent } from './fold-handoff.ts';
 import { currentLeg, messageCount, type RunState, withAdditions } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
 
@@ -167,6 +167,9 @@ export function apply(state: RunState, entry: Logged): void {
       break;
     case 'agent.changed':
       changeAgent(state, entry);
+      break;
+    case 'agent.confirmed':
+      confirmAgent(state, entry);
       break;
     case 'search.narrowed':
       narrowSearch(state, entry.patterns);

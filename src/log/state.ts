@@ -42,6 +42,10 @@ export interface RunState {
   spec: RunSpec;
   readonly input: InternalMessage[];
   readonly conversation: RunStart['conversation'];
+  /** Until its agent is confirmed. */
+  provisional: RunStart['provisional'];
+  /** The agent that the store admitted it as. */
+  readonly admittedAs: string | undefined;
   readonly metadata: RunStart['metadata'];
   readonly parent: Parent | undefined;
   readonly createdAt: number;
@@ -230,6 +234,8 @@ export function initialState(id: string, start: Logged<RunStart>): RunState {
     spec: start.spec,
     input: start.input,
     conversation: start.conversation,
+    provisional: start.provisional,
+    admittedAs: start.spec.agent,
     metadata: start.metadata,
     parent: start.parent,
     createdAt: start.at,

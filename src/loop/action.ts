@@ -21,6 +21,7 @@ export type Action =
   | { type: 'skip_calls'; calls: Call[]; code: 'cancelled' | 'not_run'; why: string }
   | { type: 'try_handoff'; call: Call; agent: string }
   | { type: 'change_agent'; agent: string }
+  | { type: 'confirm_agent' }
   | { type: 'check_output'; schema: JsonObject }
   | { type: 'join_messages' }
   /** The run starts to stop. It ends once its open calls have results. */

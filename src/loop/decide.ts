@@ -24,6 +24,7 @@ export function decide(state: RunState, facts: Facts, failure?: ModelFailure): A
   if (failure) return decideAfterFailure(state, facts, failure);
   const hopeless = !state.stopping && reasonToGiveUp(state, facts);
   if (hopeless) return { type: 'fail', failure: hopeless };
+  if (state.provisional && !state.stopping) return { type: 'confirm_agent' };
   const calls = openCalls(state);
   if (calls.length > 0) return decideCalls(state, calls);
   // Those of an iteration that has been undone.

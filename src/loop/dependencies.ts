@@ -46,6 +46,8 @@ export interface LoopDependencies {
   judge: Judge;
   /** Works out how a run would go on as another agent. Throws a `Refusal` where it cannot. */
   prepareHandoff(run: ActiveRun, agent: string): Promise<AgentChange>;
+  /** The same for a provisional run, whose turn has come. It is empty where the run stays as it is. */
+  prepareTurn(run: ActiveRun): Promise<Partial<AgentChange>>;
   heldCalls: HeldCalls;
   callbackTokens: CallbackTokens;
   /** Resolves a task as if the parent's caller had asked for it. Throws a `Refusal` where they could not have. */

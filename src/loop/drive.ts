@@ -10,7 +10,7 @@ import { compact } from './compaction/compact.ts';
 import { pauseExpiry, startTimeout, wakeTime } from './deadlines.ts';
 import { decide } from './decide.ts';
 import type { LoopDependencies } from './dependencies.ts';
-import { changeAgent, tryHandoff } from './handoff.ts';
+import { changeAgent, confirmAgent, tryHandoff } from './handoff.ts';
 import { callModel, type ModelFailure } from './model/call-model.ts';
 import { checkOutput } from './model/check-output.ts';
 import { chargeTokens } from './model/daily-tokens.ts';
@@ -28,8 +28,9 @@ export async function drive(run: ActiveRun, shared: LoopDependencies): Promise<v
   while (!run.settled) await driveAgent(run, shared);
 }
 
-/** Until the run settles or changes its agent, on which its history, tools, hooks and time limit all depend. */
+/** Until the run settles, or changes or confirms its agent, on which its history, tools, hooks and time limit all depend. */
 async function driveAgent(run: ActiveRun, shared: LoopDependencies): Promise<void> {
+  const { provisional } = run.state;
   const { agent } = run.state.spec;
   if (run.state.conversation) await run.loadHistory();
   const deps = run.state.spec.signIns ? { ...shared, tools: await toolsOfRun(run.state, shared.tools) } : shared;
@@ -39,7 +40,7 @@ async function driveAgent(run: ActiveRun, shared: LoopDependencies): Promise<voi
   const facts: Facts = { earlier: run.earlier, models, tools, health, isDirected, crashes: run.claim.crashes };
   const timeout = startTimeout(run, deps);
   try {
-    while (!run.settled && run.state.spec.agent === agent) {
+    while (!run.settled && run.state.spec.agent === agent && run.state.provisional === provisional) {
       await advance(run, facts, deps);
       deps.heldCalls.releaseEnded(run.state);
     }
@@ -119,6 +120,9 @@ async function perform(action: Action, run: ActiveRun, deps: LoopDependencies): 
       break;
     case 'change_agent':
       await changeAgent(run, action.agent, deps);
+      break;
+    case 'confirm_agent':
+      await confirmAgent(run, deps);
       break;
     case 'check_output':
       await checkOutput(run, action.schema);

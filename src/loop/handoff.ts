@@ -49,7 +49,7 @@ export async function tryHandoff(run: ActiveRun, call: Call, agent: string, deps
   if (verdict.type === 'wait')
     return run.append({ type: 'call.waiting', step, wait: verdict.wait, arguments: verdict.arguments });
 
-  const change = await prepare(run, agent, deps);
+  const change = await unlessOutdated(run, deps.prepareHandoff(run, agent));
   if (!change) return;
   if (change instanceof Refusal) return refuse(change.message);
   finish({ content: `The conversation is now with the agent "${agent}".` });
@@ -58,18 +58,27 @@ export async function tryHandoff(run: ActiveRun, call: Call, agent: string, deps
 
 /** After a pause or a crash. The model has been told of the handoff, so the run ends if that can no longer be made. */
 export async function changeAgent(run: ActiveRun, agent: string, deps: LoopDependencies): Promise<void> {
-  const change = await prepare(run, agent, deps);
+  const change = await unlessOutdated(run, deps.prepareHandoff(run, agent));
   if (change instanceof Refusal) {
     const message = `The handoff to ${agent} can no longer be made. ${change.message}`;
     run.fail({ code: 'forbidden', message, retryable: false });
   } else if (change) run.append({ type: 'agent.changed', ...change });
 }
 
+/** A run that its conversation's new agent refuses was accepted all the same, so it goes on as it was admitted. */
+export async function confirmAgent(run: ActiveRun, deps: LoopDependencies): Promise<void> {
+  const change = await unlessOutdated(run, deps.prepareTurn(run));
+  if (change instanceof Refusal) {
+    run.append({ type: 'agent.confirmed' });
+    run.notice('handoff_refused', `The conversation's new agent cannot take this request. ${change.message}`);
+  } else if (change) run.append({ type: 'agent.confirmed', ...change });
+}
+
 /** Nothing, where the run has had news meanwhile: the new agent's guard has not seen that. */
-async function prepare(run: ActiveRun, agent: string, { prepareHandoff }: LoopDependencies) {
+async function unlessOutdated<Change>(run: ActiveRun, preparing: Promise<Change>) {
   const { inboxRead } = run.state;
   const change = await run.unlessInterrupted(
-    prepareHandoff(run, agent).catch((error) => (error instanceof Refusal ? error : Promise.reject(error))),
+    preparing.catch((error) => (error instanceof Refusal ? error : Promise.reject(error))),
   );
   return run.interrupted || run.state.inboxRead !== inboxRead ? undefined : change;
 }

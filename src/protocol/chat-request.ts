@@ -129,6 +129,13 @@ export const chatRequestSchema = z
   })
   .describe('Give `message` or `messages`. An unknown field is refused.');
 
+export const settingsOf = (request: ChatRequest): RunSettings =>
+  Object.fromEntries(
+    Object.entries(request).filter(
+      ([name, value]) => value !== undefined && Object.hasOwn(runSettingsSchema.shape, name),
+    ),
+  );
+
 export type ChatRequest = z.output<typeof chatRequestSchema>;
 export type RunSettings = z.output<typeof runSettingsSchema>;
 export type ClientTool = z.output<typeof clientToolSchema>;

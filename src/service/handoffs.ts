@@ -1,53 +1,87 @@
 import { Ticket } from '../files/ticket.ts';
 import { runInfo } from '../hooks/run-info.ts';
 import type { ActiveRun } from '../live/active-run.ts';
-import type { Feeds } from '../live/feeds.ts';
 import type { Additions, AgentChange, InternalMessage, RunSpec } from '../log/entries.ts';
 import { forCaller, runIdOf } from '../log/messages.ts';
 import { refusedRoleOf } from '../log/refused-messages.ts';
 import { historyOf, type RunState, withAdditions } from '../log/state.ts';
+import type { Merged } from '../policy/agents.ts';
 import { type Caller, whoIs } from '../policy/caller.ts';
 import { limitsAfter, mergeFor, settingsFor, spentBy } from '../policy/handoffs.ts';
-import { type ResolveDependencies, resolveSpec } from '../policy/resolve.ts';
-import type { Roles } from '../policy/roles.ts';
+import { resolveSpec } from '../policy/resolve.ts';
 import { checkStillListed } from '../policy/targets.ts';
 import { type ChatRequest, ROOT, type RunSettings } from '../protocol/chat-request.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { StoredConversation } from '../store/conversation-store.ts';
-import type { Store } from '../store/store.ts';
 import { canonicalJson } from '../support/json.ts';
-import type { InputGate } from './input-gate.ts';
-
-interface Dependencies extends ResolveDependencies {
-  store: Store;
-  feeds: Feeds;
-  roles: Roles;
-  gate: InputGate;
-}
+import type { RunInfo } from '../tools/tool.ts';
+import type { Dependencies } from './dependencies.ts';
+import { mergeRequest, specOf } from './run-spec.ts';
 
 /** How a run would go on as this agent. Throws a `Refusal` where a request to that agent would have been refused. */
 export async function prepareHandoff(run: ActiveRun, agent: string, deps: Dependencies): Promise<AgentChange> {
   const { state } = run;
-  const caller = { ...whoIs(state), roles: deps.roles.ofRun(state) };
-  const { carried, added: before } = state.spec;
-  const { settings, refusedRoles = [] } = mergeFor(agent, carried, deps.agents, deps.roles.permissions(caller));
+  const caller = callerOf(state, deps);
+  const merged = mergeFor(agent, state.spec.carried, deps.agents, deps.roles.permissions(caller));
   checkStillListed(deps.agents.get(state.spec.agent), 'handoffs', agent);
+  const { added, ...rewritten } = await passTo(run, merged, deps);
+  const spec = await specFor(agent, state.spec, caller, deps, added);
+  return { spec: { ...spec, ...limitsAfter(state.spec, deps.agents.get(agent), spentBy(state)) }, ...rewritten };
+}
 
+/** What a queued request would have come to, had it been sent only now. Empty unless a handoff has a say in that. */
+export async function prepareTurn(run: ActiveRun, deps: Dependencies): Promise<Partial<AgentChange>> {
+  const { state } = run;
+  const { conversations } = deps.store;
+  const { provisional, conversation, spec: admitted } = state;
+  const stored = conversation && (await run.read(() => conversations.find(state.owner, conversation.id)));
+  if (!provisional || !stored) return {};
+  const { request, addedTools } = provisional;
+  const caller = callerOf(state, deps);
+  const parent_message_id = (await run.read(() => conversations.messageBefore(state.id))) ?? ROOT;
+  const handedOff = await run.read(() => settingsAfterHandoff(caller, { ...request, parent_message_id }, stored, deps));
+  const isAsAdmitted = admitted.takenOver ? handedOff?.agent === admitted.agent : !handedOff;
+  if (isAsAdmitted) return {};
+
+  const sources = { request, stored: handedOff ?? stored.settings, posted: state.input };
+  const merged = mergeRequest(deps, caller, sources, { addedTools });
+  const isScreened = merged.settings.agent === admitted.agent;
+  const { added, ...rewritten } = isScreened ? { added: admitted.added } : await passTo(run, merged, deps);
+  const { unattended, preface, onlyCompacts, keepsWhole } = admitted;
+  const spec = await specOf(deps, caller, merged, { unattended, preface, onlyCompacts, keepsWhole, added });
+  return { spec: inConversation(spec, stored.settings.agent, handedOff !== undefined), ...rewritten };
+}
+
+/** Notes the agent that the conversation's settings name, by which a later turn knows whether a handoff still holds. */
+export function inConversation(spec: RunSpec, usualAgent: string | undefined, isHandedOff: boolean): RunSpec {
+  const carried = spec.carried && { ...spec.carried, usualAgent };
+  return { ...spec, carried, takenOver: isHandedOff ? { usualAgent } : undefined };
+}
+
+const callerOf = (state: RunState, { roles }: Dependencies): Caller => ({ ...whoIs(state), roles: roles.ofRun(state) });
+
+/** Puts what the caller has sent in this run to another agent's refused roles and guard. */
+async function passTo(
+  run: ActiveRun,
+  { settings, refusedRoles = [] }: Merged,
+  deps: Dependencies,
+): Promise<Omit<AgentChange, 'spec'> & { added: Additions }> {
+  const { state } = run;
+  const before = state.spec.added;
   const history = historyOf(state, run.earlier);
   const posted = history.filter(isPostedIn(state));
   const refused = new Set(posted.filter((message) => refusedRoleOf(message, refusedRoles)));
   const shown = [...posted.filter((message) => !refused.has(message)), ...state.joining];
-  const context = { ...settings.context, ...before?.context };
-  const { changed, extra, added } = await run.read(() => screen(state, { agent, context }, shown, deps));
+  const as = { agent: settings.agent, context: { ...settings.context, ...before?.context } };
+  const { changed, extra, added } = await run.read(() => screenAs(as, state, shown, deps));
 
   // What a hook has vouched for must not give way to the caller's word again.
   const vouched = (before?.context ?? added?.context) && { ...before?.context, ...added?.context };
-  const spec = await specFor(agent, state.spec, caller, deps, { system: added?.system, context: vouched });
   const passed = <Kind extends Message>(messages: Kind[]) =>
     messages.flatMap((message): Message[] => changed.get(message) ?? [message]);
   const isRewritten = refused.size > 0 || extra.length > 0 || posted.some((message) => changed.has(message));
   return {
-    spec: { ...spec, ...limitsAfter(state.spec, deps.agents.get(agent), spentBy(state)) },
+    added: { system: added?.system, context: vouched },
     history: isRewritten ? [...passed(history.filter((message) => !refused.has(message))), ...extra] : undefined,
     joining: state.joining.some((message) => changed.has(message)) ? passed(state.joining) : undefined,
   };
@@ -88,9 +122,9 @@ function isPostedIn({ input, messages, iterations, compactions }: RunState): (me
 }
 
 /** Puts messages to the new agent's `beforeRun`. `changed` has what takes the place of each that did not pass as it was. */
-async function screen(
+async function screenAs(
+  as: Pick<RunInfo, 'agent' | 'context'>,
   state: RunState,
-  as: { agent: string; context: NonNullable<RunSpec['context']> },
   messages: Message[],
   { gate, store }: Dependencies,
 ): Promise<{ changed: Map<Message, Message[]>; extra: Message[]; added?: Additions }> {

@@ -3,7 +3,7 @@ import type { Asked, Wait } from '../log/entries.ts';
 import { fingerprintOf, type Tail } from '../log/posted-history.ts';
 import type { RunState } from '../log/state.ts';
 import { callIdAt } from '../protocol/call-ids.ts';
-import { type ChatRequest, type ClientTool, type RunSettings, runSettingsSchema } from '../protocol/chat-request.ts';
+import { type ChatRequest, type ClientTool, type RunSettings, settingsOf } from '../protocol/chat-request.ts';
 import { attachmentsOf, textOf } from '../protocol/messages.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
@@ -53,13 +53,6 @@ export function askedOf(asking: ProtocolRequest, settings?: RunSettings): Asked 
     echo,
   };
 }
-
-export const settingsOf = (request: ChatRequest): RunSettings =>
-  Object.fromEntries(
-    Object.entries(request).filter(
-      ([name, value]) => value !== undefined && Object.hasOwn(runSettingsSchema.shape, name),
-    ),
-  );
 
 /** What the request says to the calls that wait. */
 export function answersTo(state: RunState, { results }: Tail, { approvals, failedCalls }: ProtocolRequest): Answer[] {

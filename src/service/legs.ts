@@ -5,11 +5,12 @@ import { historyAfter, isOwnIn, iterationOf, strayResultIn, tailOf, withOwnMessa
 import { refusedRoleOf } from '../log/refused-messages.ts';
 import type { Caller } from '../policy/caller.ts';
 import { parseCallId } from '../protocol/call-ids.ts';
+import { settingsOf } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote } from '../support/text.ts';
 import type { Dependencies } from './dependencies.ts';
 import { atEndOf, FROM_THE_START, type Reading, readingOf, untilRead } from './leg-reading.ts';
-import { askedOf, type ProtocolRequest, settingsOf } from './leg-request.ts';
+import { askedOf, type ProtocolRequest } from './leg-request.ts';
 import { type Meeting, NextLeg } from './next-leg.ts';
 import type { Pauses } from './pauses.ts';
 import { useRun } from './run-access.ts';

@@ -8,7 +8,7 @@ import { type Applicant, admissionRule, checkDeletable } from '../policy/admissi
 import { type Caller, guestOf, idempotencyKey, isAwaited } from '../policy/caller.ts';
 import { tokensToAdmit } from '../policy/quotas.ts';
 import { resolveInput } from '../policy/resolve.ts';
-import type { ChatRequest } from '../protocol/chat-request.ts';
+import { type ChatRequest, settingsOf } from '../protocol/chat-request.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { Page } from '../protocol/pages.ts';
@@ -20,7 +20,7 @@ import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
 import { quote } from '../support/text.ts';
 import type { Dependencies } from './dependencies.ts';
-import { settingsAfterHandoff } from './handoffs.ts';
+import { inConversation, settingsAfterHandoff } from './handoffs.ts';
 import { cancelRun, checkRoot, useRun } from './run-access.ts';
 import { type ListQuery, listRuns } from './run-listings.ts';
 import { mergeRequest, type SpecOptions, specOf } from './run-spec.ts';
@@ -45,7 +45,7 @@ export interface StartOptions extends SpecOptions {
   whole?: Message[];
 }
 
-type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'metadata' | 'asked'> &
+type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'provisional' | 'metadata' | 'asked'> &
   Pick<NewRun, 'key' | 'label' | 'ticket'> &
   Pick<Applicant, 'ifBusy' | 'maySteer' | 'isCounted'> & { id?: string };
 
@@ -63,9 +63,9 @@ export class Runs {
   }
 
   async #start(caller: Caller, request: ChatRequest, options: StartOptions): Promise<string> {
-    const { store, gate } = this.#deps;
+    const { store, gate, agents } = this.#deps;
     const { conversation_id: id, parent_message_id: parentId, metadata, if_busy: ifBusy } = request;
-    const { label, asked, history } = options;
+    const { label, asked, history, addedTools } = options;
     const posted = history && !request.messages?.length ? [] : resolveInput(request);
     const key = idempotencyKey(caller, options.idempotencyKey, request);
     // A repeat must find its run even if the request could no longer start one.
@@ -79,20 +79,20 @@ export class Runs {
       { request, stored: handedOff ?? stored?.settings, posted },
       options,
     );
+    const mayQueue = id !== undefined && (ifBusy ?? 'reject') !== 'reject';
+    const mayFollowHandoff = mayQueue && parentId === undefined && agents.isHandedTo(request.agent);
     const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
     try {
       const opening = { caller, request, options, stored, merged, ticket, input: history ?? posted };
       const { input, added, ...screened } = gate.isInUse ? await screenOpening(opening, this.#deps) : asItIs(opening);
       const spec = await specOf(this.#deps, caller, merged, { ...options, added });
-      const usualAgent = stored?.settings.agent;
-      if (spec.carried) spec.carried.usualAgent = usualAgent;
-      if (handedOff) spec.takenOver = { usualAgent };
       if (stored) await convertAttachments(store, caller.owner, stored);
       return await this.launch(caller, {
         ...screened,
-        spec,
+        spec: inConversation(spec, stored?.settings.agent, handedOff !== undefined),
         input: await ticket.store(input, refuseUnknownFile(input)),
         conversation: id === undefined ? undefined : { id, parentId },
+        provisional: mayFollowHandoff ? { request: settingsOf(request), addedTools } : undefined,
         metadata,
         asked,
         key,
@@ -122,6 +122,7 @@ export class Runs {
           type: 'run.started',
           format: Math.max(
             formatOf(spec),
+            request.provisional ? FORMATS.handoffs : 0,
             store.outbox.isInUse ? FORMATS.webhooks : 0,
             isGuarded ? FORMATS.guarded : hasPrivateInput ? FORMATS.privateInput : FORMATS.plain,
           ),

@@ -57,11 +57,15 @@ export async function screenOpening(
     state,
   }));
   const hasPassed = (other?: string) =>
-    !other || other === agent || (active && hasBeen(active.state, other)) || !gate.guards(other);
+    !other ||
+    other === agent ||
+    (active && (other === active.state.admittedAs || hasBeen(active.state, other))) ||
+    !gate.guards(other);
   // The run may be handed off before it reads the message, to an agent whose own hook has not seen it.
   const isUnseen = (next: string) => next !== agent && next !== active?.agent && agents.get(next)?.hooks?.beforeRun;
-  const maySteer = (other?: string) =>
-    hasPassed(other) && !reachableFrom(agents, active?.agent ?? other).some(isUnseen);
+  const nextAgents = (other?: string) =>
+    active?.state.provisional ? agents.list().map(([name]) => name) : reachableFrom(agents, active?.agent ?? other);
+  const maySteer = (other?: string) => hasPassed(other) && !nextAgents(other).some(isUnseen);
   if (!gate.guards(agent) && !gate.guards(active?.agent)) return { input, maySteer };
 
   const id = newId();

@@ -194,16 +194,22 @@ export class ConversationStore {
     return rows.map(({ body }) => JSON.parse(body));
   }
 
-  /** What came before a run, as a model is to read it: from the last summary on, and at most `count` messages. */
-  async historyBefore(runId: string, count = 2 ** 31 - 1): Promise<InternalMessage[]> {
+  /** The message that a run follows, once it has had its turn. */
+  async messageBefore(runId: string): Promise<string | undefined> {
     const [run] = await this.#database.all<{ parent_id: string | null }>(
       'SELECT parent_id FROM runs WHERE id = ?',
       runId,
     );
-    if (!run?.parent_id || count === 0) return [];
+    return run?.parent_id ?? undefined;
+  }
+
+  /** What came before a run, as a model is to read it: from the last summary on, and at most `count` messages. */
+  async historyBefore(runId: string, count = 2 ** 31 - 1): Promise<InternalMessage[]> {
+    const last = await this.messageBefore(runId);
+    if (!last || count === 0) return [];
     const rows = await this.#database.all<{ json: string }>(
       `${branchUpTo('branch.summary IS NULL AND depth < ?')} SELECT COALESCE(summary, ${BODY}) AS json FROM branch ORDER BY depth DESC`,
-      run.parent_id,
+      last,
       count,
     );
     return rows.flatMap(({ json }) => JSON.parse(json));

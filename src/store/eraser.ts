@@ -33,13 +33,13 @@ export class Eraser {
   ): Promise<void> {
     // Reading a conversation's logs takes long, so all that can be done beforehand is, a run at a time.
     const blanked = new Set(await endedNeighbours(this.#database, id));
-    for (const other of blanked) await this.#transactions.repeatable({ owner }, (sql) => blankSummaries(sql, other));
+    for (const other of blanked) await this.#transactions.repeatable({ owner }, (sql) => blankCopies(sql, other));
     await this.#discard({ owner, row: ['runs', id] }, async (sql) => {
       const conversation = await lockConversationOf(sql, id);
       if (conversation) {
         const [first] = await sql.all<FirstMessage>('SELECT parent_id FROM messages WHERE id = ?', messageId(id, 0));
         if (first) checkIdle(conversation.active_run_id ?? undefined);
-        for (const other of await endedNeighbours(sql, id)) if (!blanked.has(other)) await blankSummaries(sql, other);
+        for (const other of await endedNeighbours(sql, id)) if (!blanked.has(other)) await blankCopies(sql, other);
         await cutOut(sql, conversation.key, id, first);
         await retitle(sql, conversation.key, titleOf(input));
       }
@@ -103,27 +103,34 @@ async function endedNeighbours(sql: Sql, runId: string): Promise<string[]> {
   return runs.map(({ id }) => id);
 }
 
-/** A summary may repeat what is being deleted. Once its run has ended, only an admin reads the copies in that run's log. */
-async function blankSummaries(sql: Sql, runId: string): Promise<void> {
+/**
+ * A summary may repeat what is being deleted, and so does a history that was rewritten for a new agent. Once its run
+ * has ended, only an admin reads the copies in that run's log.
+ */
+async function blankCopies(sql: Sql, runId: string): Promise<void> {
   const rows = await sql.all<{ position: number; entries: string }>(
     `SELECT position, entries FROM log WHERE run_id = ?
-     AND (entries LIKE '%"history.compacted","replacement":[{%' OR entries LIKE '%"type":"summary.attempted"%"text":%')`,
+     AND (entries LIKE '%"history.compacted","replacement":[{%' OR entries LIKE '%"type":"summary.attempted"%"text":%'
+       OR entries LIKE '%"type":"agent.%"history":[{%')`,
     runId,
   );
-  for (const row of rows) {
-    const entries = (JSON.parse(row.entries) as Logged[]).map((entry) =>
-      entry.type === 'history.compacted'
-        ? { ...entry, replacement: [] }
-        : entry.type === 'summary.attempted'
-          ? { ...entry, text: undefined }
-          : entry,
-    );
-    await sql.run(
-      'UPDATE log SET entries = ? WHERE run_id = ? AND position = ?',
-      JSON.stringify(entries),
-      runId,
-      row.position,
-    );
+  for (const { position, entries } of rows) {
+    const blanked = JSON.stringify((JSON.parse(entries) as Logged[]).map(withoutCopies));
+    await sql.run('UPDATE log SET entries = ? WHERE run_id = ? AND position = ?', blanked, runId, position);
+  }
+}
+
+function withoutCopies(entry: Logged): Logged {
+  switch (entry.type) {
+    case 'history.compacted':
+      return { ...entry, replacement: [] };
+    case 'summary.attempted':
+      return { ...entry, text: undefined };
+    case 'agent.changed':
+    case 'agent.confirmed':
+      return { ...entry, history: entry.history && [] };
+    default:
+      return entry;
   }
 }
 

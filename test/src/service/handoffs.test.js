@@ -1,5 +1,6 @@
 import * as ai from 'ai';
 import { expect, test } from 'vitest';
+import { openStore } from '../../helpers/files.js';
 import { browse, finish } from '../../helpers/mcp/oauth.js';
 import { endOf, outcomesOf, signInWorld } from '../../helpers/mcp/sign-in-world.js';
 import { clientOf, locate, outputFor } from '../../helpers/responses.js';
@@ -261,6 +262,74 @@ test('a conversation stays with the new agent, branch by branch, until another i
   await api.request('PATCH', '/conversations/c', { settings: { agent: 'sales', tools: null } });
   agents.push(await say());
   expect(agents.map(({ agent }) => agent[0]).join('')).toBe('bbbbtbttbs');
+});
+
+/** Queues the requests behind a run that has yet to hand off, and gives their records once all have ended. */
+async function queuedBehindHandoff(config, requests, first = { agent: 'triage' }) {
+  const held = gate();
+  const { tools, ...rest } = desk(config);
+  const look = { ...tools[0], execute: () => held.opened };
+  const { api, model } = await world([{ text: 'Hi.' }, { calls: [call('look')] }, ...HAND_OFF], {
+    ...rest,
+    tools: [look, ...tools.slice(1)],
+  });
+  await api.chat({ conversation_id: 'c', agent: 'triage' });
+  if (!first.agent) await api.request('PATCH', '/conversations/c', { settings: { agent: 'triage' } });
+  const ids = [];
+  for (const request of [first, ...requests]) {
+    const body = { conversation_id: 'c', message: 'Card 4242', if_busy: 'queue', background: true, ...request };
+    ids.push((await api.post('/chat', body)).body.run_id);
+  }
+  held.open();
+  await expect.poll(async () => (await api.get(`/runs/${ids.at(-1)}`)).status).toBe('done');
+  return { api, model, runs: await Promise.all(ids.slice(1).map((id) => api.get(`/runs/${id}`))) };
+}
+
+test.each([
+  ['the request', { agent: 'triage' }],
+  ["the conversation's settings", {}],
+])('a queued request gets the agent of one sent afterwards, where %s named the first', async (_, first) => {
+  const requests = [{ temperature: 0.5 }, { agent: 'billing' }, {}, { agent: 'sales' }, {}];
+  const { model, runs } = await queuedBehindHandoff({}, requests, first);
+  const usual = first.agent ? undefined : 'triage';
+  expect(runs.map(({ agent }) => agent)).toEqual(['billing', 'billing', 'billing', 'sales', usual]);
+  expect(runs.flatMap(({ steps }) => visible(steps, 'notice'))).toEqual([]);
+  expect(model.requests[4].body.temperature).toBe(0.5);
+  expect(model.requests[4].body.messages[0].content).toBe('BILLING');
+  expect(toolsIn(model, 4)).toEqual(['refund']);
+});
+
+test("the new agent's guard rewrites a queued request, or leaves it to the agent that accepted it", async () => {
+  const beforeRun = ({ text, input }) =>
+    text.includes('Tartu')
+      ? { deny: 'Not here.' }
+      : { input: input.map((each) => ({ ...each, content: each.content.replace('4242', '****') })) };
+  const { model, runs } = await queuedBehindHandoff(
+    { billing: { hooks: { beforeRun } } },
+    [{}, { message: 'Tartu' }],
+    {},
+  );
+  expect(runs.map(({ agent }) => agent)).toEqual(['billing', 'triage']);
+  expect(model.sent(4)).toMatch(/Card \*{4}.*Card \*{4}/);
+  expect(model.sent(4)).not.toContain('4242');
+  expect(visible(runs[1].steps, 'notice')).toMatchObject([
+    { code: 'handoff_refused', content: expect.stringContaining('Not here.') },
+  ]);
+});
+
+test('a deleted run goes from the history that was rewritten for a new agent', async () => {
+  const store = await openStore();
+  const beforeRun = ({ input }) => ({ input: input.map((each) => ({ ...each, content: 'Rewritten' })) });
+  const { api } = await world([{ text: 'Hi.' }, ...HAND_OFF], {
+    ...desk({ billing: { hooks: { beforeRun } } }),
+    env: store.env,
+  });
+  const first = await api.chat({ conversation_id: 'c', agent: 'triage', message: 'CANARY' });
+  const { run_id } = await api.chat({ conversation_id: 'c', agent: 'triage' });
+  const before = await api.get(`/runs/${run_id}`);
+  await api.request('DELETE', `/runs/${first.run_id}`);
+  expect(await store.count(`log WHERE entries LIKE '%CANARY%'`)).toBe(0);
+  expect(await api.get(`/runs/${run_id}`)).toEqual(before);
 });
 
 test('a leg that names the first agent goes on with the new one', async () => {
