@@ -99,7 +99,11 @@ export class SqliteDatabase implements Database {
   async sync(): Promise<void> {
     if (this.#isInMemory) return;
     try {
-      this.#wal ??= this.#openWal();
+      this.#wal ??= this.#openWal().catch((error) => {
+        // The process may be out of file descriptors for a moment, so the next sync tries again.
+        this.#wal = undefined;
+        throw error;
+      });
       await (await this.#wal).datasync();
     } catch (cause) {
       throw new StoreError('The database cannot be written to disk.', { transient: false, cause });

@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
+import { SqliteDatabase } from '../../../src/store/sqlite/database.ts';
 import { connectToSqlite } from '../../../src/store/sqlite/driver.ts';
 import { testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
@@ -165,4 +166,15 @@ test('a database from a newer release is refused', async () => {
   await (await serve(model, { env: store.env })).close();
   store.open().exec('INSERT INTO migrations VALUES (999)');
   await expect(serve(model, { env: store.env })).rejects.toThrow(/newer release/);
+});
+
+test('a sync that could not open the write-ahead log does not fail the later ones', async () => {
+  const path = join(folder(), 'db');
+  const database = new SqliteDatabase(path);
+  await database.run('CREATE TABLE notes (text TEXT)');
+  renameSync(`${path}-wal`, `${path}-away`);
+  await expect(database.sync()).rejects.toThrow('cannot be written to disk');
+  renameSync(`${path}-away`, `${path}-wal`);
+  await expect(database.sync()).resolves.toBeUndefined();
+  await database.close();
 });
