@@ -1,4 +1,5 @@
 import type { Progress, Step } from '../protocol/events.ts';
+import { stepIndexOf } from '../protocol/stream.ts';
 import { type CallResult, failure } from '../tools/result.ts';
 import { findShownCall } from './calls.ts';
 import type { InboxItem, Logged, Outcome, Report, ReportedCall, RunStart, Settlement } from './entries.ts';
@@ -69,7 +70,7 @@ function changedCalls(state: RunState, since: Mark): Call[] {
   const stepOf = (change: Step | 'ending') => {
     if (change === 'ending') return [];
     if (change.type === 'tool_call') return change.index;
-    return change.type === 'tool_result' ? Number(change.id_ref.split('-')[1]) : [];
+    return change.type === 'tool_result' ? stepIndexOf(change.id_ref) : [];
   };
   const steps = new Set(state.changes.slice(since.changes).flatMap(stepOf));
   return [...steps].flatMap((step) => findShownCall(state, step) ?? []);

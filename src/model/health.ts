@@ -5,7 +5,7 @@ import { ProviderError } from './provider.ts';
 const FAILURES_IN_A_ROW = 3;
 const REST_MS = 30_000;
 
-interface Standing {
+interface CallRecord {
   /** In a row. */
   failures: number;
   succeededAt?: number;
@@ -16,33 +16,33 @@ const iso = (time?: number) => (time === undefined ? undefined : new Date(time).
 
 /** Remembers, for this process, which providers keep failing. */
 export class ProviderHealth {
-  readonly #standings = new Map<string, Standing>();
+  readonly #records = new Map<string, CallRecord>();
 
   /** Notes how a model call ended, after its retries. */
   note(provider: string, error: unknown): void {
-    const standing = this.#standings.get(provider) ?? { failures: 0 };
-    this.#standings.set(provider, standing);
+    const record = this.#records.get(provider) ?? { failures: 0 };
+    this.#records.set(provider, record);
     // A refused request says nothing about the provider: one caller must not be able to close it to all.
     const down =
       error instanceof ProviderError && error.code !== 'provider_rejected' && error.code !== 'context_overflow';
     if (down) {
-      standing.failures++;
+      record.failures++;
       // An answer that the message quotes is its owner's, and would outlive their erasure here.
       const message = error.about ? 'Its answer could not be used.' : error.message;
-      standing.failed = { at: clock.now(), monotonic: clock.monotonic(), code: error.code, message };
+      record.failed = { at: clock.now(), monotonic: clock.monotonic(), code: error.code, message };
     } else if (error === undefined) {
-      standing.failures = 0;
-      standing.succeededAt = clock.now();
+      record.failures = 0;
+      record.succeededAt = clock.now();
     }
   }
 
   isResting(provider: string): boolean {
-    const { failures = 0, failed } = this.#standings.get(provider) ?? {};
+    const { failures = 0, failed } = this.#records.get(provider) ?? {};
     return failed !== undefined && failures >= FAILURES_IN_A_ROW && clock.monotonic() - failed.monotonic < REST_MS;
   }
 
   report(name: string): Health['providers'][number] {
-    const { failures = 0, succeededAt, failed } = this.#standings.get(name) ?? {};
+    const { failures = 0, succeededAt, failed } = this.#records.get(name) ?? {};
     const whenFailing = this.isResting(name) ? 'resting' : 'failing';
     return {
       name,

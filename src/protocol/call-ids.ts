@@ -1,5 +1,5 @@
 import type { Step } from './events.ts';
-import { stepId } from './stream.ts';
+import { stepId, stepIndexOf } from './stream.ts';
 
 // In other protocols a call's id names its run and its step: no client sends back anything else by which a paused
 // run could be found.
@@ -7,10 +7,7 @@ import { stepId } from './stream.ts';
 export const callIdAt = (runId: string, step: number): string => `call_${runId}_${step}`;
 
 export function callIdOf(runId: string, step: Step): string {
-  return callIdAt(
-    runId,
-    step.type === 'tool_result' ? Number(step.id_ref.slice(step.id_ref.indexOf('-') + 1)) : step.index,
-  );
+  return callIdAt(runId, step.type === 'tool_result' ? stepIndexOf(step.id_ref) : step.index);
 }
 
 export function parseCallId(id: string): { runId: string; stepId: string } | undefined {

@@ -34,7 +34,7 @@ export const REFUSAL_STATUS = {
   outcome_unknown: 503,
 } as const;
 
-export type RefusalCode = keyof typeof REFUSAL_STATUS;
+type RefusalCode = keyof typeof REFUSAL_STATUS;
 
 /** A request that was turned down before anything started. */
 export class Refusal extends Error {
@@ -57,6 +57,8 @@ export const handedOver = (runId: string): Refusal =>
 
 export const noRoom = (details?: Refusal['details']): Refusal =>
   new Refusal('overloaded', 'This server has no memory to spare for that just now. Try again.', details);
+
+export const shuttingDown = (): Refusal => new Refusal('shutting_down', 'This server is shutting down. Try again.');
 
 export const requestTooLarge = (maxBytes: number): Refusal =>
   new Refusal(

@@ -6,6 +6,8 @@ import { Refusal } from './refusal.ts';
 
 export const stepId = (index: number): string => `step-${index}`;
 
+export const stepIndexOf = (id: string): number => Number(id.slice('step-'.length));
+
 /** The text that a step streams: a call's arguments, or any other step's content. */
 export const streamedText = (step: Step): string => (step.type === 'tool_call' ? step.arguments : step.content);
 

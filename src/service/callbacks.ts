@@ -32,7 +32,7 @@ export class Callbacks {
   async answer(token: unknown, { result, success }: Callback): Promise<CallbackReceipt> {
     const { store, feeds } = this.#deps;
     const { runId, step } = this.addressOf(token);
-    const text = this.#redact(textOf(result));
+    const text = this.#redact(resultAsText(result));
     const posting = callbackPosting(step, { type: 'result', result: text, success: success ?? true });
     return feeds.use(runId, async (feed) => {
       const isOpen = takesCallback(feed.state, step);
@@ -56,7 +56,7 @@ function takesCallback({ iterations, stopping }: RunState, step: number): boolea
   return call !== undefined && !call.result && !stopping && !(isDeferred(call) && isOverdue(call));
 }
 
-function textOf(result: unknown): string {
+function resultAsText(result: unknown): string {
   const text = typeof result === 'string' ? result : JSON.stringify(result);
   if (text.length > MAX_STORED_CHARS)
     throw new Refusal('body_too_large', `result has ${text.length} characters, and may have ${MAX_STORED_CHARS}.`);

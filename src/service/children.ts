@@ -24,7 +24,7 @@ export async function makeChild(deps: Dependencies, from: RunState, task: Task):
   const agent = agents.get(task.agent);
   const locked = agent ? agents.lockedIn(agent) : [];
   const settings = { agent: task.agent, context: locked.includes('context') ? undefined : context };
-  const { input, added } = await screened(deps, from, { id, parent, task });
+  const { input, added } = await screenTask(deps, from, { id, parent, task });
   const addedTools = locked.includes('tools') ? [] : sharedClientTools(from, agents.get(from.spec.agent), agent);
   const caller = { owner, claims, roles: roles.ofRun(from) };
   const resolved = await resolveRequest(deps, caller, { request: settings }, { addedTools, unattended, added });
@@ -60,7 +60,7 @@ function sharedClientTools({ spec }: RunState, parent: Agent | undefined, child:
 }
 
 /** To `beforeRun`, a task is a user's message. */
-async function screened(
+async function screenTask(
   { gate, store }: Dependencies,
   from: RunState,
   { id, parent, task }: { id: string; parent: Parent; task: Task },

@@ -11,7 +11,7 @@ import { unansweredIn } from '../log/unanswered.ts';
 import type { Caller } from '../policy/caller.ts';
 import { checkMinute, countRequest, type Quotas, withOneMore } from '../policy/quotas.ts';
 import { type Attachment, attachmentsOf, type Message, mapAttachments, type Part } from '../protocol/messages.ts';
-import { Refusal, requestTooLarge } from '../protocol/refusal.ts';
+import { Refusal, requestTooLarge, shuttingDown } from '../protocol/refusal.ts';
 import type { Store } from '../store/store.ts';
 import { Semaphores } from '../support/semaphore.ts';
 import { untilAborted } from '../support/timers.ts';
@@ -126,8 +126,7 @@ export class InputGate {
 
   /** Turns away the requests that wait for a verdict. */
   close(): void {
-    for (const each of this.#closing)
-      each.abort(new Refusal('shutting_down', 'This server is shutting down. Try again.'));
+    for (const each of this.#closing) each.abort(shuttingDown());
   }
 
   #ask({ run, otherAgents = [], instructions }: Entrance, messages: Message[], texts: Map<Attachment, string>) {

@@ -76,3 +76,6 @@ function newsSince(state: RunState, { callIds, results }: Tail): Reading['isNew'
     return step.type === 'tool_result' && known.has(callId) && !results.has(callId);
   };
 }
+
+export const hasRecovery = (steps: Step[]): boolean =>
+  steps.some((step) => step.type === 'notice' && step.code === 'recovered');

@@ -9,7 +9,7 @@ import { settingsOf } from '../protocol/chat-request.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { quote } from '../support/text.ts';
 import type { Dependencies } from './dependencies.ts';
-import { atEndOf, FROM_THE_START, type Reading, readingOf, untilRead } from './leg-reading.ts';
+import { atEndOf, FROM_THE_START, hasRecovery, type Reading, readingOf, untilRead } from './leg-reading.ts';
 import { askedOf, type ProtocolRequest } from './leg-request.ts';
 import { type Meeting, NextLeg } from './next-leg.ts';
 import type { Pauses } from './pauses.ts';
@@ -72,8 +72,7 @@ export class Legs {
     const runId = asking.label && (await this.#runs.undelivered(caller, asking.label));
     const [reading] = await this.#deps.feeds.viewEach(runId ? [runId] : [], (feed) => {
       const { steps, legs } = feed.state;
-      const goesOn = steps.some((step) => step.type === 'notice' && step.code === 'recovered');
-      if (!goesOn || feed.status === 'cancelled') return undefined;
+      if (!hasRecovery(steps) || feed.status === 'cancelled') return undefined;
       return legs[0]?.asked?.hash === askedOf(asking).hash ? wholeOf(feed) : undefined;
     });
     return reading;

@@ -131,11 +131,11 @@ export class NextLeg {
     if (!hasBeen(state, named.agent)) return unattended ? undefined : unchanged;
     const { agent, added, takenOver, carried } = state.spec;
     // The client knows nothing of a handoff, and still names the agent that it began with.
-    const isBehind = agent !== undefined && agent !== named.agent;
-    const resolved = isBehind ? await specFor(agent, named, caller, this.#deps, added) : named;
+    const isHandedOff = agent !== undefined && agent !== named.agent;
+    const resolved = isHandedOff ? await specFor(agent, named, caller, this.#deps, added) : named;
     const spec = { ...resolved, takenOver };
     if (spec.carried) spec.carried.usualAgent = carried?.usualAgent;
-    if (isBehind) return { spec, settings };
+    if (isHandedOff) return { spec, settings };
     return { spec, settings, toolChoice: spec.locksToolChoice ? undefined : request.tool_choice };
   }
 
@@ -172,7 +172,7 @@ export class NextLeg {
         toolChoice,
         rewrite: rewrite && {
           ...rewrite,
-          replacement: marked(await ticket.store(replacement), `${state.id}-leg-${leg}`),
+          replacement: withSummaryId(await ticket.store(replacement), `${state.id}-leg-${leg}`),
         },
         messages: messages.length > 0 ? await ticket.store(messages) : undefined,
       };
@@ -196,6 +196,6 @@ function cameToNothing({ state, status }: Feed): boolean {
 }
 
 /** A provider's count of the prompt holds only under the first message that it was made under. */
-function marked([first, ...rest]: InternalMessage[], summaryId: string): InternalMessage[] {
+function withSummaryId([first, ...rest]: InternalMessage[], summaryId: string): InternalMessage[] {
   return first ? [{ ...first, private: { ...first.private, summaryId } }, ...rest] : [];
 }

@@ -44,7 +44,7 @@ export class Pauses {
   async beginLeg(caller: Caller, feed: Feed, item: LegRequest, answers: Answer[], leg: number): Promise<void> {
     const postings = withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, { answers }));
     const format = formatOf(item.spec ?? feed.state.spec);
-    // Every node that knows of legs knows the second format.
+    // Every node that knows of legs knows the format `privateInput` too.
     const needs: Posting[] =
       format > Math.max(FORMATS.privateInput, formatOf(feed.state.spec))
         ? [{ item: { type: 'format', format }, key: `format:${leg}` }]

@@ -9,6 +9,7 @@ import { hashOf } from '../support/json.ts';
 import { sleep } from '../support/timers.ts';
 import type { Dependencies } from './dependencies.ts';
 import type { Reading } from './leg-reading.ts';
+import { hasRecovery } from './leg-reading.ts';
 import type { ProtocolRequest } from './leg-request.ts';
 import type { Legs } from './legs.ts';
 import { useRun } from './run-access.ts';
@@ -149,6 +150,6 @@ function fateOf({ state, status }: Feed, number: number) {
   return {
     fate: leg?.pausedAt !== undefined ? 'done' : isOver ? status : 'going',
     hasActed: iterations.some(({ calls }) => calls.some(({ started }) => started && !started.repeatable)),
-    wasRecovered: steps.some((step) => step.type === 'notice' && step.code === 'recovered'),
+    wasRecovered: hasRecovery(steps),
   };
 }

@@ -4,6 +4,7 @@ import type { Caller } from '../policy/caller.ts';
 import { type RunStatus, runStatusSchema } from '../protocol/events.ts';
 import { type Page, type PageQuery, pageOf } from '../protocol/pages.ts';
 import type { RunListing } from '../protocol/resources.ts';
+import { ABOVE_ALL_IDS } from '../store/database.ts';
 import type { Dependencies } from './dependencies.ts';
 
 export type ListQuery = PageQuery & { status?: RunStatus; conversation_id?: string; parent_run_id?: string };
@@ -43,7 +44,7 @@ async function childrenOf(
   { store, feeds }: Dependencies,
   { owner }: Caller,
   parentId: string,
-  { status, cursor = 'Z' }: ListQuery,
+  { status, cursor = ABOVE_ALL_IDS }: ListQuery,
 ): Promise<string[]> {
   const [state] = await feeds.viewEach([parentId], (feed) => feed.state);
   if (state?.owner !== owner || state.parent?.hidden) return [];

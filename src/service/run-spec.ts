@@ -37,7 +37,7 @@ export async function resolveRequest(
   return specOf(deps, caller, mergeRequest(deps, caller, sources, options), options);
 }
 
-/** The first half of that, which is all that `beforeRun` needs. */
+/** The first half of `resolveRequest`. A new run is put to `beforeRun` between the two. */
 export function mergeRequest(
   { agents, roles }: Resolver,
   caller: Caller,

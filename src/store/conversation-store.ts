@@ -55,6 +55,8 @@ const COLUMNS = 'key, id, title, settings, head, active_run_id, created_at, upda
 export const CONVERSATIONS_AT_ONCE = 32;
 /** Messages are read this many at a time, but those that are larger than this are read by themselves. */
 const SMALL = { rows: 128, bytes: 8192 };
+/** The largest integer that PostgreSQL takes for a depth. */
+const ALL_MESSAGES = 2 ** 31 - 1;
 const NO_RESULT = `body NOT LIKE '{"role":"tool"%'`;
 
 export class ConversationStore {
@@ -204,7 +206,7 @@ export class ConversationStore {
   }
 
   /** What came before a run, as a model is to read it: from the last summary on, and at most `count` messages. */
-  async historyBefore(runId: string, count = 2 ** 31 - 1): Promise<InternalMessage[]> {
+  async historyBefore(runId: string, count = ALL_MESSAGES): Promise<InternalMessage[]> {
     const last = await this.messageBefore(runId);
     if (!last || count === 0) return [];
     const rows = await this.#database.all<{ json: string }>(
@@ -215,8 +217,8 @@ export class ConversationStore {
     return rows.flatMap(({ json }) => JSON.parse(json));
   }
 
-  /** What `historyBefore` gave when the run had its turn, less what has been deleted. Summaries made since are passed over. */
-  async historyAsRead(runId: string, count = 2 ** 31 - 1): Promise<InternalMessage[]> {
+  /** What `historyBefore` gave when the run had its turn, less what has been deleted. Summaries made since are ignored. */
+  async historyAsRead(runId: string, count = ALL_MESSAGES): Promise<InternalMessage[]> {
     // A delete closes the gap in the messages, and leaves the run's own row as it was.
     const [last] = await this.#database.all<{ id: string }>(
       `SELECT parent.id FROM runs JOIN messages AS parent ON parent.conversation = runs.conversation

@@ -1,8 +1,7 @@
 import { ConfigError } from '../support/errors.ts';
-import type { Sql, Value } from './database.ts';
+import type { OpenOptions, Sql, Value } from './database.ts';
 import { MIGRATIONS, TABLES } from './migrations.ts';
 import { closeDatabase, openDatabase } from './open.ts';
-import type { OpenOptions } from './opened.ts';
 import { connectToStore } from './sqlite/file.ts';
 
 /** So much is in memory at once, or one row if that is larger. */

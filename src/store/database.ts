@@ -1,5 +1,6 @@
 import { clock } from '../support/clock.ts';
 import { sleep } from '../support/timers.ts';
+import type { Bus, Signal } from './signals.ts';
 import type { Catalog, Rename } from './table-names.ts';
 
 export type Value = string | number | Uint8Array | null;
@@ -41,6 +42,22 @@ export interface Database extends Sql {
   close(): Promise<void>;
 }
 
+export interface OpenOptions {
+  leaseMs: number;
+  /** How long to keep trying a database that is slow, locked or not up yet. */
+  waitMs?: number;
+  logger?: { warn(message: string): void };
+}
+
+export interface Opened {
+  database: Database;
+  /** The same database, for renewing leases. */
+  forLeases: Database;
+  /** The version that it had before it was migrated. */
+  found: number;
+  startBus?(receive: (signal: Signal) => void): Bus;
+}
+
 /** The database cannot be used just now. The message is fit for callers. */
 export class StoreError extends Error {
   /** Whether trying again soon may help. */
@@ -59,6 +76,12 @@ export class LockBusy extends StoreError {
   }
 }
 
+/** Whether the database is locked or out of reach, so that another try may help. */
+export const isOutage = (error: unknown): error is StoreError => error instanceof StoreError && error.transient;
+
+/** Sorts after every id, so a list that is newest first starts from it. */
+export const ABOVE_ALL_IDS = 'Z';
+
 /** An owner as every table has it. Names are JSON text, like all that people write, so any name can be stored. */
 export const encodeOwner = (owner: string): string => JSON.stringify(owner);
 
@@ -72,7 +95,7 @@ export async function retryWhileUnavailable<T>(patienceMs: number, work: () => P
     try {
       return await work();
     } catch (error) {
-      if (!(error instanceof StoreError && error.transient && clock.monotonic() < deadline)) throw error;
+      if (!(isOutage(error) && clock.monotonic() < deadline)) throw error;
     }
   }
 }

@@ -3,7 +3,7 @@ import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { nextTurn } from '../support/event-loop.ts';
 import { isId, newId } from '../support/ids.ts';
-import { type Database, encodeOwner, type Sql, type Value } from './database.ts';
+import { ABOVE_ALL_IDS, type Database, encodeOwner, type Sql, type Value } from './database.ts';
 import { addHold, type Hold, keepHolds, lockContentOf, releaseTicket, removeFile } from './file-holds.ts';
 import type { Transactions } from './transactions.ts';
 import type { Trash } from './trash.ts';
@@ -92,7 +92,7 @@ export class FileStore {
   }
 
   /** The newest first. */
-  list(owner: string, limit: number, before = 'Z'): Promise<StoredFile[]> {
+  list(owner: string, limit: number, before = ABOVE_ALL_IDS): Promise<StoredFile[]> {
     const condition = 'files.owner = ? AND is_listed = 1 AND files.id < ? ORDER BY files.id DESC LIMIT ?';
     return select(this.#database, condition, encodeOwner(owner), before, limit);
   }

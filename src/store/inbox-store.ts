@@ -102,16 +102,14 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
     ended_at: number | null;
   }>(`SELECT status, node, home, inbox_count, ended_at FROM runs WHERE id = ? ${sql.forUpdate}`, runId);
   if (!run) throw new Refusal('not_found', 'The run has been deleted.');
+  const isAsleep = run.status === 'paused' || run.status === 'waiting';
   const fresh: Posting[] = [];
   for (const posting of postings) {
     if (await isRepeat(sql, runId, posting)) continue;
     if (run.ended_at !== null && posting.item.type === 'cancel') continue;
-    if (
-      run.ended_at !== null ||
-      (posting.atPause !== undefined && (!/^(paused|waiting)$/.test(run.status) || run.inbox_count !== posting.atPause))
-    ) {
+    const missesItsPause = posting.atPause !== undefined && !(isAsleep && run.inbox_count === posting.atPause);
+    if (run.ended_at !== null || missesItsPause)
       throw new Refusal('run_not_paused', `The run has moved on: it is ${shownStatus(run.status)}.`);
-    }
     fresh.push(posting);
   }
   let posted = run.inbox_count;
@@ -130,7 +128,7 @@ export async function post(sql: Sql, runId: string, postings: Posting[]): Promis
       JSON.stringify(item),
     );
   }
-  // In the same transaction, so that a run with post is never left asleep, whoever dies next.
+  // In the same transaction, so that a run with unread items is never left asleep, whoever dies next.
   await sql.run(`UPDATE runs SET inbox_count = ?, status = 'running', wake_at = NULL WHERE id = ?`, posted, runId);
   return { posted, signal };
 }

@@ -2,7 +2,7 @@ import { type Database, decodeOwner, type Value } from './database.ts';
 
 /** Stands in `runs.node` for a driver that left in good order. */
 const LEFT = 'left';
-/** The same for one that hit a fault. */
+/** The same for one that hit a fault. No node has this id, so the next claim counts a crash. */
 const GONE = 'gone';
 
 /** How a driver left a run in mid-stride. Only a crash counts against the run. */
@@ -164,7 +164,7 @@ export class LeaseStore {
     return new Map(runs.map(({ id, epoch }) => [id, epoch]));
   }
 
-  /** How much has been posted to each of a node's runs that has had any post. */
+  /** For each of a node's runs whose inbox is not empty, how many items that has had. */
   inboxes(node: string): Promise<{ id: string; posted: number }[]> {
     return this.#database.all(
       `SELECT id, inbox_count AS posted FROM runs WHERE status = 'running' AND node = ? AND inbox_count > 0`,

@@ -1,9 +1,9 @@
 import { clock } from '../support/clock.ts';
 import { ConfigError, causeOf } from '../support/errors.ts';
 import { backoff, sleep } from '../support/timers.ts';
-import { StoreError } from './database.ts';
+import type { Opened, OpenOptions } from './database.ts';
+import { isOutage, StoreError } from './database.ts';
 import { migrate } from './migrate.ts';
-import type { Opened, OpenOptions } from './opened.ts';
 
 const FIRST_RETRY_MS = 200;
 const MAX_RETRY_MS = 2000;
@@ -21,7 +21,7 @@ export async function openDatabase(url: string, setting: string, options: OpenOp
       return await tryToOpen(url, options);
     } catch (error) {
       const cause = causeOf(error instanceof StoreError ? error.cause : error);
-      if (!(error instanceof StoreError && error.transient && clock.monotonic() < deadline))
+      if (!(isOutage(error) && clock.monotonic() < deadline))
         throw new ConfigError(`${setting}: the database cannot be opened: ${cause}`);
       if (retry === 0) logger?.warn(`${setting}: waiting up to ${waitMs / 1000} s for the database: ${cause}`);
       await sleep(backoff(retry, FIRST_RETRY_MS, MAX_RETRY_MS));

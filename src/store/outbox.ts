@@ -3,7 +3,7 @@ import { bodyOf } from '../log/webhook-events.ts';
 import type { WebhookType } from '../protocol/webhooks.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
-import { type Database, decodeOwner, type Sql } from './database.ts';
+import { ABOVE_ALL_IDS, type Database, decodeOwner, type Sql } from './database.ts';
 
 export interface Subscriber {
   name: string;
@@ -35,7 +35,7 @@ const AS_FOUND = 'receiver = ? AND id = ? AND attempts = ?';
 
 /**
  * Webhooks that no receiver has taken yet. One that has been given up has no `due_at` and no body, and is kept for a
- * while for its `failure`. They are not `ofRun`: retention must not take one that is still being tried.
+ * while for its `failure`. They outlast a run that retention deletes, since one may still be on its way.
  */
 export class Outbox {
   /** Called when this node has stored some. */
@@ -118,7 +118,7 @@ export class Outbox {
   }
 
   /** The failed webhooks of the newest `events`. */
-  async failing(events: number, before = 'n', status?: keyof typeof FAILING): Promise<Failing[]> {
+  async failing(events: number, before = `msg_${ABOVE_ALL_IDS}`, status?: keyof typeof FAILING): Promise<Failing[]> {
     const failed = `failed_at IS NOT NULL ${status ? `AND ${FAILING[status]}` : ''}`;
     const rows = await this.#database.all<Failing>(
       `SELECT ${WEBHOOK}, owner, failure, failed_at AS "failedAt", due_at AS "dueAt" FROM webhooks WHERE ${failed}

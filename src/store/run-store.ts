@@ -7,7 +7,7 @@ import { clock } from '../support/clock.ts';
 import { type Admission, type AdmissionRule, admit, labelledRuns, locksOf, type NewRun } from './admission.ts';
 import { encodeCategory } from './categories.ts';
 import { noteSignInWaits } from './connection-store.ts';
-import { type Database, encodeOwner, type Sql } from './database.ts';
+import { ABOVE_ALL_IDS, type Database, encodeOwner, type Sql } from './database.ts';
 import { type Booked, book } from './ledger-queue.ts';
 import { encodeListing, writeListing } from './listing-store.ts';
 import type { Outbox } from './outbox.ts';
@@ -112,7 +112,7 @@ export class RunStore {
   }
 
   /** The newest ids of each status. */
-  async list({ owner, statuses, conversation, before = 'Z', limit }: RunFilter): Promise<string[]> {
+  async list({ owner, statuses, conversation, before = ABOVE_ALL_IDS, limit }: RunFilter): Promise<string[]> {
     // One short index scan for each status spares every run a second index.
     const [column, value] = conversation ? ['conversation', conversation] : ['owner', encodeOwner(owner)];
     const found = await Promise.all(
@@ -171,7 +171,10 @@ export class RunStore {
   }
 
   /** Ids of the paused runs, anyone's, that wait for one of these roles. */
-  async waitingFor(roles: string[], { before = 'Z', limit }: Pick<RunFilter, 'before' | 'limit'>): Promise<string[]> {
+  async waitingFor(
+    roles: string[],
+    { before = ABOVE_ALL_IDS, limit }: Pick<RunFilter, 'before' | 'limit'>,
+  ): Promise<string[]> {
     const found = await Promise.all(
       roles.map((role) =>
         this.#database.all<{ run_id: string }>(

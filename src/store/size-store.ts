@@ -14,7 +14,7 @@ export interface HistorySize {
   onlyLast?: number;
 }
 
-export const NO_HISTORY: HistorySize = { bytes: 0 };
+const NO_HISTORY: HistorySize = { bytes: 0 };
 
 const bytesOf = (message: string) => `COALESCE(octet_length(${message}.summary), octet_length(${message}.body))`;
 

@@ -1,5 +1,7 @@
+import { randomBytes } from 'node:crypto';
 import { ConnectionStore } from './connection-store.ts';
 import { ConversationStore } from './conversation-store.ts';
+import type { Database, OpenOptions } from './database.ts';
 import { DefinitionStore } from './definition-store.ts';
 import { DenialStore } from './denial-store.ts';
 import { Eraser } from './eraser.ts';
@@ -11,7 +13,6 @@ import { LeaseStore } from './lease-store.ts';
 import { LedgerStore } from './ledger-store.ts';
 import { ListingStore } from './listing-store.ts';
 import { closeDatabase, openDatabase } from './open.ts';
-import type { OpenOptions } from './opened.ts';
 import { Outbox } from './outbox.ts';
 import { OwnerEraser } from './owner-eraser.ts';
 import { ReadTokenStore } from './read-token-store.ts';
@@ -19,7 +20,6 @@ import { RequestStore } from './request-store.ts';
 import { RunIndex } from './run-index.ts';
 import { RunStore } from './run-store.ts';
 import { Signals } from './signals.ts';
-import { signingKey } from './signing-keys.ts';
 import { SizeStore } from './size-store.ts';
 import { Transactions } from './transactions.ts';
 import { Trash } from './trash.ts';
@@ -101,4 +101,13 @@ export async function openStore(
       await Promise.all([signals.bus?.close(), closeDatabase(opened)]);
     },
   };
+}
+
+/** A random key that all nodes share. The first to ask makes it, so no operator has to. */
+async function signingKey(database: Database, name: string): Promise<string> {
+  const [stored] = await database.all<{ secret: string }>('SELECT secret FROM signing_keys WHERE name = ?', name);
+  if (stored) return stored.secret;
+  const secret = randomBytes(32).toString('base64url');
+  await database.run('INSERT INTO signing_keys (name, secret) VALUES (?, ?) ON CONFLICT DO NOTHING', name, secret);
+  return signingKey(database, name);
 }

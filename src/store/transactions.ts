@@ -1,7 +1,7 @@
 import { clock } from '../support/clock.ts';
 import { Semaphores } from '../support/semaphore.ts';
 import { backoff, sleep } from '../support/timers.ts';
-import { type Database, LockBusy, retryWhileUnavailable, type Sql, StoreError } from './database.ts';
+import { type Database, isOutage, LockBusy, retryWhileUnavailable, type Sql, StoreError } from './database.ts';
 
 /** Fewer than the pool has. An owner's endings all add to one day's count, so more would mostly wait for that row. */
 const CONNECTIONS_PER_OWNER = 4;
@@ -114,5 +114,3 @@ export class Transactions {
     }
   }
 }
-
-const isOutage = (error: unknown): error is StoreError => error instanceof StoreError && error.transient;

@@ -12,7 +12,7 @@ import type { Signal } from './signals.ts';
 // outside any conversation, leaves children to go with their root.
 
 /** With its root. */
-export const MAX_TREE_RUNS = 100;
+const MAX_TREE_RUNS = 100;
 
 export interface TreeRun {
   id: string;

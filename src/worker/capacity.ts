@@ -30,7 +30,7 @@ export class Capacity {
     return this.#taken === 0;
   }
 
-  get hasAllRuns(): boolean {
+  get isAtMaxRuns(): boolean {
     return this.#taken >= this.#maxRuns;
   }
 
@@ -38,7 +38,7 @@ export class Capacity {
   forRequest(bytes: number, history: HistorySize): Place {
     const memory = this.#memory;
     if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
-    if (this.hasAllRuns) throw new Refusal('overloaded', 'This server has as many runs as it takes. Try again.');
+    if (this.isAtMaxRuns) throw new Refusal('overloaded', 'This server has as many runs as it takes. Try again.');
     if (!memory.hasRoomFor(bytes + history.bytes + RUN_BYTES)) throw noRoom();
     return this.#place(bytes, history);
   }
@@ -51,7 +51,7 @@ export class Capacity {
     const memory = this.#memory;
     const logBytes = isLoaded ? 0 : log.bytes;
     const hasRoom = isLoaded ? !memory.isFull || this.isIdle : memory.hasRoomFor(logBytes + history.bytes);
-    if (!hasRoom || logBytes > memory.maxLog || (this.hasAllRuns && !isCancelled)) return undefined;
+    if (!hasRoom || logBytes > memory.maxLog || (this.isAtMaxRuns && !isCancelled)) return undefined;
     return this.#place(logBytes, history);
   }
 

@@ -113,7 +113,7 @@ export class Claims {
     if (!wants(run.id) || feeds.isFromNewerRelease(run.id)) return false;
     if (claim.after === 'crash' && !lease.mayTakeOver) return false;
     // A cancel only ends its run, and does not wait for a place among the others.
-    if (capacity.hasAllRuns && !run.cancelled) return this.#leaveWaiting(run);
+    if (capacity.isAtMaxRuns && !run.cancelled) return this.#leaveWaiting(run);
     const size = await this.#measure(run);
     const failure = this.#reasonNotToLoad(claim, size);
     const place = failure ? undefined : capacity.forClaim(size, Boolean(feeds.peek(run.id)), run.cancelled > 0);

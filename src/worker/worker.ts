@@ -6,7 +6,7 @@ import { Relay } from '../live/relay.ts';
 import { type RunFailure, UnknownLog } from '../log/entries.ts';
 import type { LoopDependencies } from '../loop/dependencies.ts';
 import { drive } from '../loop/drive.ts';
-import { Refusal } from '../protocol/refusal.ts';
+import { Refusal, shuttingDown } from '../protocol/refusal.ts';
 import type { Admission, AdmissionRule, NewRun } from '../store/admission.ts';
 import { StoreError } from '../store/database.ts';
 import type { Claim, Departure } from '../store/lease-store.ts';
@@ -20,6 +20,7 @@ import { Capacity, type Place } from './capacity.ts';
 import { Claims } from './claims.ts';
 import { Lease } from './lease.ts';
 
+/** Of `LEASE_MS`: how often a node renews its lease, and looks for what no signal has told of. */
 const POLL_SHARE = 0.15;
 const MAX_POLL_MS = 1000;
 /** How long each step of stopping waits for the store. */
@@ -107,7 +108,7 @@ export class Worker {
   }
 
   checkReady(): void {
-    if (this.#draining) throw new Refusal('shutting_down', 'This server is shutting down. Try again.');
+    if (this.#draining) throw shuttingDown();
     if (!this.#lease.isHeld)
       throw new Refusal('store_unavailable', 'The database cannot be reached, or is locked. Try again.');
   }
@@ -116,7 +117,7 @@ export class Worker {
   async admit(run: Omit<NewRun, 'node'>, rule: AdmissionRule): Promise<Admission> {
     const { store, feeds, memory } = this.#options;
     const history = await store.sizes.ofHistoryFor(run.start, memory.maxInput);
-    if (this.#draining) this.checkReady();
+    if (this.#draining) throw shuttingDown();
     const place = this.#capacity.forRequest(weightOf(run.start), history);
     try {
       const admission = await feeds.admit({ ...run, node: this.#lease.node }, rule);

@@ -104,9 +104,10 @@ export class PostgresDatabase implements Database {
   /** Every commit is synced already. */
   async sync(): Promise<void> {}
 
-  /** Deleted rows leave the files when PostgreSQL next vacuums. */
+  /** The server makes its own, in the background. */
   async checkpoint(): Promise<void> {}
 
+  /** Deleted rows leave the files when PostgreSQL next vacuums. */
   async scrub(): Promise<void> {}
 
   close(): Promise<void> {

@@ -1,10 +1,10 @@
 import pg from 'pg';
 import { ConfigError, causeOf } from '../../support/errors.ts';
 import { isObject } from '../../support/json.ts';
+import type { Opened, OpenOptions } from '../database.ts';
 import { type Sql, StoreError } from '../database.ts';
 import { migrate } from '../migrate.ts';
 import { TABLES } from '../migrations.ts';
-import type { Opened, OpenOptions } from '../opened.ts';
 import { holdsStore, nameIn } from '../table-names.ts';
 import { type Address, readAddress } from './address.ts';
 import { PostgresBus } from './bus.ts';
