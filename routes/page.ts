@@ -15,10 +15,11 @@ const BUNDLE = new URL('../web/', import.meta.url);
 // biome-ignore format: a row for each file
 const FILES = [
   { url: '/', name: 'index.html', type: 'text/html', operationId: 'getChatPage', summary: 'Open the chat page, unless CHAT_PAGE is false' },
-  { url: '/assets/page.js', name: 'page.js', type: 'text/javascript', operationId: 'getChatPageScript', summary: 'Read its script' },
+  { url: '/console', name: 'console.html', type: 'text/html', operationId: 'getConsole', summary: "Open the operator's console, unless CHAT_PAGE is false" },
+  { url: '/assets/page.js', name: 'page.js', type: 'text/javascript', operationId: 'getChatPageScript', summary: "Read the chat page's script" },
   { url: '/assets/page.css', name: 'page.css', type: 'text/css', operationId: 'getChatPageStyle', summary: 'Read its style sheet' },
   { url: '/assets/icon.svg', name: 'icon.svg', type: 'image/svg+xml', operationId: 'getChatPageIcon', summary: 'Read its icon' },
-  { url: '/assets/licenses.txt', name: 'licenses.txt', type: 'text/plain', operationId: 'getChatPageLicenses', summary: 'Read the licences of the packages in its script' },
+  { url: '/assets/licenses.txt', name: 'licenses.txt', type: 'text/plain', operationId: 'getChatPageLicenses', summary: 'Read the licences of the packages in both pages' },
 ];
 
 const TYPES: Record<string, string> = {
@@ -51,7 +52,7 @@ const HEADERS = {
 
 const UNCHANGED = noContent('It has not changed.');
 
-/** The chat page. It holds no data, so it is public; what it asks of the API needs a key like any other request. */
+/** The chat page and the console. They hold no data, so they are public; what they ask of the API needs a key. */
 export function pageRoutes(app: App, { settings }: RouteContext): void {
   if (!settings.chatPage) return;
   const send = sender();
@@ -61,8 +62,8 @@ export function pageRoutes(app: App, { settings }: RouteContext): void {
   for (const { url, name, type, operationId, summary } of FILES) {
     const schema = { operationId, tags, summary, response: { 200: file(type), 304: UNCHANGED } };
     app.get(url, { config, schema }, ({ raw }, reply) => {
-      const folder = url === '/' && folderFor(raw);
-      return folder ? reply.redirect(folder) : send(name, reply);
+      const proper = type === 'text/html' && properAddress(url, raw);
+      return proper ? reply.redirect(proper) : send(name, reply);
     });
   }
 
@@ -74,7 +75,7 @@ export function pageRoutes(app: App, { settings }: RouteContext): void {
     schema: {
       operationId: 'getChatPageAsset',
       tags,
-      summary: 'Read one of its other scripts, style sheets and fonts',
+      summary: 'Read another script, style sheet or font of the chat page or the console',
       params: z.object({ name: z.string() }),
       response: { 200: file('*/*'), 304: UNCHANGED },
     },
@@ -100,11 +101,16 @@ function sender() {
   };
 }
 
-/** The page's links are relative, so under a prefix `/ai` has to become `/ai/`. Express has the prefix in `originalUrl`. */
-function folderFor({ url = '', originalUrl = url }: { url?: string; originalUrl?: string }): string | undefined {
+/**
+ * The pages' links are relative, so under a prefix `/ai` has to become `/ai/`, and `/console/` has to lose its slash.
+ * Express has the prefix in `originalUrl`.
+ */
+function properAddress(route: string, { url = '', originalUrl = url }: { url?: string; originalUrl?: string }) {
   const [path = ''] = originalUrl.split('?', 1);
+  const query = originalUrl.slice(path.length);
   const last = path.split('/').at(-1);
-  return last && `./${last}/${originalUrl.slice(path.length)}`;
+  if (route === '/') return last && `./${last}/${query}`;
+  return last ? undefined : `..${route}${query}`;
 }
 
 async function load(name: string) {

@@ -5,9 +5,12 @@ import { build } from 'esbuild';
 // The server has a route for each file at the top, and one for all of `bundle/`, where anything new belongs.
 const ENTRY_POINTS = [
   'web/index.html',
+  'web/console.html',
   'web/icon.svg',
   { in: 'web/main.tsx', out: 'page' },
   { in: 'web/styles/page.css', out: 'page' },
+  { in: 'web/console/main.tsx', out: 'bundle/console' },
+  { in: 'web/styles/console.css', out: 'bundle/console' },
   { in: 'katex/dist/katex.min.css', out: 'bundle/maths' },
 ];
 

@@ -2,15 +2,18 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { world } from '../helpers/world.js';
 
-test('the page and all that it names are served without a key, under a strict policy', async () => {
+test.each([
+  ['/', 'assets/page'],
+  ['/console', 'assets/bundle/console'],
+])('%s and all that it names are served without a key, under a strict policy', async (page, bundle) => {
   const { api } = await world([], { env: { API_KEYS: 'ann:key-0123456789abcdef' } });
-  const { status, headers, body } = await api.request('GET', '/');
+  const { status, headers, body } = await api.request('GET', page);
   expect([status, headers.get('content-type')]).toEqual([200, 'text/html; charset=utf-8']);
   expect(headers.get('content-security-policy')).toMatch(/^default-src 'none'.*frame-ancestors 'none'/);
   expect(headers.get('content-security-policy')).not.toMatch(/unsafe|\*|http/);
 
   const named = [...body.matchAll(/(?:src|href)="([^"]+)"/g)].map(([, path]) => path);
-  expect(named).toEqual(['assets/icon.svg', 'assets/page.css', 'assets/page.js']);
+  expect(named).toEqual(['assets/icon.svg', `${bundle}.css`, `${bundle}.js`]);
   for (const path of named) expect((await api.request('GET', `/${path}`)).status).toBe(200);
   expect(await api.get('/assets/licenses.txt')).toContain('# preact');
 });
@@ -49,7 +52,8 @@ test("the chat page's first load is at most half as large again as in 0.1.0", as
   expect(size.zipped).toBeLessThanOrEqual(RELEASED.zipped * 1.5);
 });
 
-test('CHAT_PAGE=false turns the page off', async () => {
+test('CHAT_PAGE=false turns both pages off', async () => {
   const { api } = await world([], { env: { CHAT_PAGE: 'false' } });
-  for (const path of ['/', '/assets/page.js']) expect((await api.request('GET', path)).status).toBe(404);
+  for (const path of ['/', '/assets/page.js', '/console', '/assets/bundle/console.js'])
+    expect((await api.request('GET', path)).status).toBe(404);
 });

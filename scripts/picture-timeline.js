@@ -1,0 +1,63 @@
+// Makes the README's picture of a run's timeline, from a scripted model and tools. Needs a build.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createServer } from 'stepstream';
+import { createClient } from 'stepstream/client';
+import { launchChromium } from '../test/helpers/browser.js';
+import { startScriptedProvider } from '../test/helpers/scripted-provider.js';
+
+const PICTURE = 'docs/guides/timeline.png';
+
+const turn = (delayMs, prompt, completion, rest) => ({ delayMs, gapMs: 60, usage: { prompt, completion }, ...rest });
+const call = (name, args) => ({ name, args });
+const tool = (name, ms, result, rest) => ({
+  name,
+  description: name,
+  parameters: { type: 'object' },
+  execute: () => sleep(ms, result),
+  ...rest,
+});
+
+const model = await startScriptedProvider([
+  { text: 'Hello' },
+  turn(500, 1840, 96, {
+    calls: [call('orders__get', { id: 'A-1042' }), call('agents__shipping', { task: 'Where is A-1042?' })],
+  }),
+  turn(350, 620, 31, { calls: [call('parcels__track', { order: 'A-1042' })] }),
+  turn(300, 710, 24, { text: ['The carrier ', 'has lost it.'] }),
+  { delayMs: 250, status: 503 },
+  turn(450, 2210, 58, { calls: [call('orders__refund', { id: 'A-1042', amount: 89 })] }),
+  turn(400, 2330, 74, { text: ['Your parcel ', 'was lost, ', 'so I have ', 'refunded it.'] }),
+]);
+const server = await createServer({
+  env: { PORT: '0', DEFAULT_MODEL: 'acme/large', DATABASE_URL: 'sqlite::memory:', LOG_LEVEL: 'silent' },
+  providers: { acme: { api: 'chat', baseUrl: `${model.url}/v1`, apiKey: 'none', models: ['large', 'small'] } },
+  tools: [
+    tool('orders.get', 600, { total: 89 }),
+    tool('parcels.track', 450, { status: 'lost' }),
+    tool('orders.refund', 500, { refunded: 89 }, { approval: true }),
+  ],
+  agents: {
+    support: { system: 'Help the customer.', tools: ['orders.*'], delegates: ['shipping'] },
+    shipping: { description: 'Finds parcels.', model: 'acme/small', tools: ['parcels.*'] },
+  },
+});
+const baseUrl = await server.listen();
+const browser = await launchChromium();
+try {
+  // The first call to a provider loads its SDK, which would dwarf the rest.
+  await createClient({ baseUrl }).chat({ message: 'Hello' }).result();
+  const run = createClient({ baseUrl }).chat({ agent: 'support', message: 'Where is my order A-1042?' });
+  const { run_id, pending } = await run.result();
+  await sleep(1000);
+  await run.resume({ answers: [{ step_id: pending[0].step_id, approve: true }] });
+
+  const page = await browser.newPage({ viewport: { width: 1000, height: 900 }, deviceScaleFactor: 1 });
+  await page.goto(`${baseUrl}/console#run?id=${run_id}`);
+  const timeline = page.getByRole('region', { name: 'Timeline' });
+  await timeline.getByText('agents.shipping').click();
+  await timeline.getByText('parcels.track').waitFor();
+  await page.mouse.move(0, 0);
+  await timeline.screenshot({ path: PICTURE });
+} finally {
+  await Promise.all([browser.close(), server.close(), model.close()]);
+}
