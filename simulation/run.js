@@ -58,18 +58,20 @@ function printViolations({ seed, violations }) {
   for (const { promise, what, time } of firsts) console.log(`Seed ${seed} breaks "${promise}" at ${time} ms: ${what}`);
 }
 
-async function replay(file, seeds) {
+function printTrace({ time, name, text, details }) {
+  const shown = details.map((each) =>
+    each instanceof Uint8Array ? `${each.length} bytes` : typeof each === 'string' ? each : JSON.stringify(each),
+  );
+  const line = [text.replace(/\s+/g, ' '), ...shown.flatMap((each) => each?.slice(0, MAX_DETAIL_CHARS) ?? [])];
+  console.log(`${time.toFixed(3).padStart(10)} ${name} ${line.join(' | ')}`);
+}
+
+async function replay(file, { replay: seeds, plant }) {
   const { simulate } = await import(pathToFileURL(file));
   const results = [];
   for (const seed of seeds) {
     console.log(`Seed ${seed}`);
-    const result = await simulate(seed, ({ time, name, text, details }) => {
-      const shown = details.map((each) =>
-        each instanceof Uint8Array ? `${each.length} bytes` : typeof each === 'string' ? each : JSON.stringify(each),
-      );
-      const line = [text.replace(/\s+/g, ' '), ...shown.flatMap((each) => each?.slice(0, MAX_DETAIL_CHARS) ?? [])];
-      console.log(`${time.toFixed(3).padStart(10)} ${name} ${line.join(' | ')}`);
-    });
+    const result = await simulate(seed, { onTrace: printTrace, until: plant });
     printViolations(result);
     results.push(result);
   }
@@ -84,7 +86,7 @@ async function explore(file, { runs, seed, workers, failures, plant }) {
     const death = once(worker, 'exit');
     while (done < runs && failed < failures) {
       const own = next++;
-      worker.send(own);
+      worker.send({ seed: own, until: plant });
       const [result] = await Promise.race([once(worker, 'message'), death]);
       if (!result?.violations) throw new Error(`Seed ${own} ended its process.`);
       results.push(result);
@@ -133,7 +135,7 @@ try {
   process.exit(2);
 }
 const file = await save(await bundle(options.plant ? [PLANTS[options.plant]] : []));
-const results = await (options.replay ? replay(file, options.replay) : explore(file, options));
+const results = await (options.replay ? replay : explore)(file, options);
 const failure = results.find(({ violations }) => violations.length > 0);
 if (!options.replay) {
   report(results, options);

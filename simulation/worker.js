@@ -4,8 +4,8 @@ import { pathToFileURL } from 'node:url';
 
 const loading = import(pathToFileURL(process.argv[2]));
 let used;
-process.on('message', async (seed) => {
-  const result = await (await loading).simulate(seed);
+process.on('message', async ({ seed, until }) => {
+  const result = await (await loading).simulate(seed, { until });
   const { user, system } = process.cpuUsage(used);
   used = process.cpuUsage();
   process.send({ ...result, cpuMs: (user + system) / 1000 });

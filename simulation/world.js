@@ -75,7 +75,10 @@ class World {
   /** For each fault that troubles every node, the ways to say that it is over. */
   #troubles = new Set();
 
-  constructor(seed, onTrace) {
+  #until;
+
+  constructor(seed, { onTrace, until }) {
+    this.#until = until;
     this.random = new Random(seed);
     this.plan = planOf(this.random);
     this.outside = new Process(this, 'outside');
@@ -92,6 +95,12 @@ class World {
   violate(promise, what) {
     this.trace?.(`VIOLATION of ${promise}: ${what}`);
     this.result.violations.push({ promise, what, time: Math.round(this.time) });
+    if (promise === this.#until) this.breakOff();
+  }
+
+  breakOff() {
+    this.isOver = true;
+    this.result.runs = this.runs.size;
   }
 
   fault(name, node) {
@@ -208,13 +217,12 @@ class World {
   }
 }
 
-/** Lives through one seed. Only one may be under way in a process. */
-export async function simulate(seed, onTrace) {
-  const world = new World(seed, onTrace);
+/** Lives through one seed, or `until` that promise is broken. Only one may be under way in a process. */
+export async function simulate(seed, { onTrace, until } = {}) {
+  const world = new World(seed, { onTrace, until });
   const giveUp = (what) => {
     world.violate('bug', what);
-    world.isOver = true;
-    world.result.runs = world.runs.size;
+    world.breakOff();
   };
   // Either would end a real server's process.
   const onError = (error) => giveUp(`uncaught: ${error?.stack}`);
