@@ -81,10 +81,14 @@ async function replay(file, { replay: seeds, plant }) {
 async function explore(file, { runs, seed, workers, failures, plant }) {
   const results = [];
   let [next, done, failed] = [seed, 0, 0];
+  let isOver = false;
+  process.once('SIGINT', () => {
+    isOver = true;
+  });
   const work = async () => {
     const worker = fork(new URL('worker.js', import.meta.url), [file], { execArgv: WORKER_FLAGS });
     const death = once(worker, 'exit');
-    while (done < runs && failed < failures) {
+    while (!isOver && done < runs && failed < failures) {
       const own = next++;
       worker.send({ seed: own, until: plant });
       const [result] = await Promise.race([once(worker, 'message'), death]);
@@ -92,7 +96,7 @@ async function explore(file, { runs, seed, workers, failures, plant }) {
       results.push(result);
       printViolations(result);
       if (result.violations.length > 0 && !plant) failed++;
-      if (result.violations.some(({ promise }) => promise === plant)) failed = Infinity;
+      if (result.violations.some(({ promise }) => promise === plant)) isOver = true;
       if (Math.floor((done + result.runs) / 10_000) > Math.floor(done / 10_000))
         console.log(`${done + result.runs} runs`);
       done += result.runs;
