@@ -38,8 +38,6 @@ export class Exchange implements Dispatcher.DispatchHandler {
   readonly #sink: ModelSink;
   readonly #signal: AbortSignal;
   readonly #onAbort = () => this.#fail(this.#signal.reason);
-  /** undici keeps a request until its response ends, so it gets a large body in a list that can be emptied. */
-  #unsentBody: Buffer[] = [];
   #pendingOutcome: Settlers<ModelOutcome> | undefined;
   #pendingResponse: Settlers<Response> | undefined;
   #controller: Controller | undefined;
@@ -68,7 +66,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const response = new Promise<Response>((resolve, reject) => {
       this.#pendingResponse = { resolve, reject };
     });
-    const { length, pieces } = this.#encode(body);
+    const { length, pieces } = toSend(body);
     headers['content-length'] = String(length);
     const path = url.pathname + url.search;
     // undici takes any iterable as a body, though its types don't say so.
@@ -83,7 +81,6 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseStart(controller: Controller, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
-    this.#unsentBody.length = 0;
     // They are views of the socket's whole first read, which would stay for as long as the answer streams.
     controller.rawHeaders = null;
     const requestId = headers['x-request-id'] ?? headers['request-id'] ?? headers['apim-request-id'];
@@ -132,14 +129,6 @@ export class Exchange implements Dispatcher.DispatchHandler {
       ? `closed the connection before the answer was complete (${cause}). Try again later.`
       : `could not be reached (${cause}). Check that it is running, its base URL, and any proxy variables.`;
     this.#fail(new ProviderError('provider_unavailable', message));
-  }
-
-  #encode({ pieces, files }: RequestBody): { length: number; pieces: unknown } {
-    if (files) return fillSlotsInBytes(pieces, files);
-    const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
-    if (pieces.length === 1 && length <= SMALL_BODY_BYTES) return { length, pieces: pieces[0] };
-    this.#unsentBody = pieces;
-    return { length, pieces };
   }
 
   /** Settles with what has arrived. */
@@ -203,6 +192,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
     clock.cancel(this.#lingerTimer);
     this.#controller?.abort(new Error('The answer is no longer needed'));
   }
+}
+
+function toSend({ pieces, files }: RequestBody): { length: number; pieces: unknown } {
+  if (files) return fillSlotsInBytes(pieces, files);
+  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  return { length, pieces: pieces.length === 1 && length <= SMALL_BODY_BYTES ? pieces[0] : emptying(pieces) };
+}
+
+/** undici keeps a request until its response ends, so each piece is let go of as it is sent. */
+function* emptying(pieces: Buffer[]): Iterable<Buffer> {
+  for (let piece = pieces.shift(); piece; piece = pieces.shift()) yield piece;
 }
 
 interface Settlers<T> {

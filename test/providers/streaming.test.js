@@ -1,6 +1,9 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
-import { connect, start, tool } from '../helpers/provider-calls.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { connect, KEY, providersFor, start, tool, user } from '../helpers/provider-calls.js';
 import { chatFrame, encoders } from '../helpers/provider-frames.js';
 import { DIALECTS } from '../helpers/scripted-provider.js';
 
@@ -118,6 +121,25 @@ test.each(['eof', 'reset', 'pings'])('a finish reason followed by %s, without [D
 test('[DONE] without a finish reason or a last blank line is a success', async () => {
   const { ask } = await connect('chat', [{ raw: `${chatFrame({ content: 'Whole' })}data:[DONE]` }]);
   expect(await ask()).toMatchObject({ text: 'Whole', finish: 'stop' });
+});
+
+test('a large request is sent whole to a gateway that begins its response before it has read it', async () => {
+  const server = createServer().listen(0, '127.0.0.1');
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, 'listening');
+  const baseUrl = `http://127.0.0.1:${server.address().port}/v1`;
+  const [provider] = providersFor({}, { gateway: { api: 'chat', baseUrl, apiKey: KEY } });
+  // More than the sockets' buffers take.
+  const text = 'a'.repeat(16e6);
+  const { heard, outcome } = start(provider, { messages: [user(text)] });
+  const [request, response] = await once(server, 'request');
+  response.writeHead(200, { 'content-type': 'text/event-stream', 'x-request-id': 'early' }).flushHeaders();
+  await expect.poll(() => heard.requestId).toBe('early');
+  const answering = json(request).then(({ messages }) => {
+    response.end(streamOf('chat'));
+    return messages[0].content.length;
+  });
+  expect(await Promise.all([outcome, answering])).toMatchObject([{ finish: 'stop' }, text.length]);
 });
 
 test('a broken event fails the answer, and is not skipped', async () => {
