@@ -47,7 +47,7 @@ export function containerOf(messages: readonly ModelMessage[]): string | undefin
 export function abandonedCallsIn(history: readonly ModelMessage[]): (block: JsonObject, at: number) => boolean {
   const question = history.findLastIndex(({ role }) => role === 'user');
   const states = history.map((message) => asObject(message.role === 'assistant' && message.state));
-  const slots = states.flatMap((state) => (state.hosted ? asList(state.blocks) : []));
+  const slots = states.filter(({ hosted }) => hosted).flatMap(({ blocks }) => asList(blocks));
   const answered = new Set(slots.map((slot) => asObject(asObject(slot).hosted).tool_use_id));
   return (block, at) => at < question && isHostedCall(block.type) && !answered.has(block.id);
 }

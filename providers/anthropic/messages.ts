@@ -45,25 +45,27 @@ function toAssistantBlocks(message: AssistantMessage, prefix: Prefix): JsonObjec
   const stillHolds = typeof state.prefix === 'string' && state.prefix === prefix.fingerprint();
   // Unlike thinking, the work of hosted tools is not bound to what came before it.
   const unbound = state.hosted ? asList(state.blocks).filter((slot) => !asObject(slot).reasoning) : [];
-  return arrange(message, stillHolds ? state.blocks : unbound).flatMap(toAssistantBlock);
+  return arrange(message, stillHolds ? state.blocks : unbound)
+    .map(toAssistantBlock)
+    .filter((block) => block !== undefined);
 }
 
-function toAssistantBlock(piece: Piece): JsonObject[] {
+function toAssistantBlock(piece: Piece): JsonObject | undefined {
   if (piece.type === 'text') {
     const citations = asList(piece.slot?.citations).map(asSendableJson);
-    return [{ type: 'text', text: piece.text, citations: citations.length > 0 ? citations : undefined }];
+    return { type: 'text', text: piece.text, citations: citations.length > 0 ? citations : undefined };
   }
   if (piece.type === 'call') {
     const { id, name, arguments: json } = piece.call;
     const caller = piece.slot?.caller ? asSendableJson(piece.slot.caller) : undefined;
-    return [{ type: 'tool_use', id, name, input: markIntegers(tryParseExact(json) ?? {}), caller }];
+    return { type: 'tool_use', id, name, input: markIntegers(tryParseExact(json) ?? {}), caller };
   }
   if (piece.type === 'hosted')
-    return isHostedCall(piece.hosted.type) || isHostedResult(piece.hosted.type) ? [piece.hosted] : [];
+    return isHostedCall(piece.hosted.type) || isHostedResult(piece.hosted.type) ? piece.hosted : undefined;
   const signature = asSendable(piece.reasoning.signature);
-  if (signature) return [{ type: 'thinking', thinking: asSendable(piece.reasoning.thinking), signature }];
+  if (signature) return { type: 'thinking', thinking: asSendable(piece.reasoning.thinking), signature };
   const data = asSendable(piece.reasoning.data);
-  return data ? [{ type: 'redacted_thinking', data }] : [];
+  return data ? { type: 'redacted_thinking', data } : undefined;
 }
 
 function toResult({ callId, text, media }: ResultMessage): JsonObject {

@@ -28,17 +28,17 @@ export function toMessages(request: ModelRequest, quirks: Quirks, mark?: JsonObj
 
 /** A tool message takes only text, so the media of a round of results follows it as a user message. */
 function withMediaAfterResults(messages: readonly ModelMessage[]): ModelMessage[] {
-  let parts: ModelPart[] = [];
-  return messages.flatMap((message, position): ModelMessage | ModelMessage[] => {
-    if (message.role !== 'tool') return message;
+  const all: ModelMessage[] = [];
+  const parts: ModelPart[] = [];
+  messages.forEach((message, position) => {
+    all.push(message);
+    if (message.role !== 'tool') return;
     if (message.media.length > 0) {
       parts.push({ type: 'text', text: `Attached to the result of call ${message.callId}:` }, ...message.media);
     }
-    if (parts.length === 0 || messages[position + 1]?.role === 'tool') return message;
-    const attachments: ModelMessage = { role: 'user', parts };
-    parts = [];
-    return [message, attachments];
+    if (parts.length > 0 && messages[position + 1]?.role !== 'tool') all.push({ role: 'user', parts: parts.splice(0) });
   });
+  return all;
 }
 
 function withNeighboursJoined(messages: ModelMessage[]): ModelMessage[] {
@@ -83,6 +83,8 @@ function toAssistant(message: AssistantMessage, quirks: Quirks, idFor: (id: stri
 
 /** Plain text goes as a string, which every server takes. */
 function toContent(parts: ModelPart[], quirks: Quirks): string | JsonObject[] {
+  const [first] = parts;
+  if (parts.length === 1 && first?.type === 'text') return first.text;
   const content = parts.map((part) => toPart(part, quirks));
   return content.every((part) => part.type === 'text') ? content.map((part) => part.text).join('\n\n') : content;
 }

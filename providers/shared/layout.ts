@@ -24,7 +24,7 @@ export type Piece =
 /** Whatever `layout` holds, the message's text and each of its calls come out exactly once. */
 export function arrange(message: AssistantMessage, layout: unknown): Piece[] {
   const slots = asList(layout).map(asObject);
-  const lengths = slots.flatMap((slot) => asCount(slot.text) ?? []);
+  const lengths = slots.map((slot) => asCount(slot.text)).filter((length) => length !== undefined);
   const texts = cutText(message.text, lengths).values();
   const calls = message.calls.values();
   const pieces: Piece[] = [];

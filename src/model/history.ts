@@ -46,13 +46,14 @@ export function modelView(
     if (parts.length > 0) messages.push({ role: 'user', parts });
   };
 
-  const addAssistant = (message: Assistant, results: Map<string, Result[]>) => {
+  const addAssistant = (message: Assistant, at: number) => {
+    const results = message.tool_calls && resultsAfter(history, at);
     const calls: ModelCall[] = [];
     const answers: ResultMessage[] = [];
     for (const { id: postedId, function: called } of message.tool_calls ?? []) {
       const id = unusedId(/^[\w-]{1,40}$/.test(postedId) ? postedId : '', usedIds);
       calls.push({ id, name: aliases.aliasOf(called.name), arguments: argumentsOf(called) });
-      const result = results.get(postedId)?.shift();
+      const result = results?.get(postedId)?.shift();
       if (result) paired.add(result);
       answers.push(resultMessage(id, result?.content ?? 'No result was recorded for this call.'));
     }
@@ -66,7 +67,7 @@ export function modelView(
 
   history.forEach((message, at) => {
     if (message.role === 'user') addUser(message.content);
-    else if (message.role === 'assistant') addAssistant(message, resultsAfter(history, at));
+    else if (message.role === 'assistant') addAssistant(message, at);
     else if (message.role === 'tool') {
       if (!paired.has(message)) addUser([textPart('[Output of an earlier tool call]'), ...partsOf(message.content)]);
     }
@@ -122,16 +123,21 @@ function resultMessage(callId: string, content: Content): ResultMessage {
 }
 
 function partsOf(content: Content): ModelPart[] {
-  return (typeof content === 'string' ? [textPart(content)] : content).flatMap((part): ModelPart | [] => {
+  if (typeof content === 'string') return textPartsOf(content);
+  return content.flatMap((part): ModelPart | ModelPart[] => {
     if (part.type === 'image_url')
       return { ...part, image_url: { ...part.image_url, url: part.image_url.url.toWellFormed() } };
     if (part.type === 'file') {
       const { filename, file_data } = part.file;
       return file_data ? { ...part, file: { filename: filename?.toWellFormed(), file_data } } : [];
     }
-    const text = nonBlank(part.text);
-    return text ? textPart(text) : [];
+    return textPartsOf(part.text);
   });
+}
+
+function textPartsOf(written: string): ModelPart[] {
+  const text = nonBlank(written);
+  return text ? [textPart(text)] : [];
 }
 
 const textPart = (text: string): ModelPart => ({ type: 'text', text });
