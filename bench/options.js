@@ -9,6 +9,8 @@ import { workloads } from './workloads.js';
 
 const DEFAULT_ROUNDS = 3;
 const MAX_ROUNDS = 50;
+/** They would take longer than all the rest together. */
+const ON_REQUEST = ['callbacks', 'flat-memory', 'million', 'million-postgres'];
 const STORED_RUNS = { least: 10_000, usual: 1_000_000 };
 const namesOf = (items) => items.map(({ name }) => name).join(',');
 
@@ -20,12 +22,13 @@ export const USAGE = `Usage: npm run bench -- [options]
   --scaling      all, or any of ${namesOf(scalingCases)}
   --files        all, or any of ${namesOf(fileKinds)}
   --cache        all, or any of ${namesOf(vendors)}
-  --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS})
+  --rounds       measured rounds, from 1 to ${MAX_ROUNDS} (default ${DEFAULT_ROUNDS}, or 1 where a round is long)
   --stored-runs  the large store of million and million-postgres (default ${STORED_RUNS.usual})
   --cpu-prof     write Stepstream's CPU profile to bench/profiles/NAME.cpuprofile
 
 --workloads and --contestants select the comparison, --protocols the table of other protocols, --scaling that of
-scaling, --files that of files, and --cache the simulated bills. With none, all five run.`;
+scaling, --files that of files, and --cache the simulated bills. With none, all five run,
+but for the scaling cases ${ON_REQUEST.join(', ')}.`;
 
 export function parseOptions(args) {
   const { values } = parseArgs({
@@ -37,12 +40,12 @@ export function parseOptions(args) {
       scaling: { type: 'string' },
       files: { type: 'string' },
       cache: { type: 'string' },
-      rounds: { type: 'string', default: String(DEFAULT_ROUNDS) },
+      rounds: { type: 'string' },
       'stored-runs': { type: 'string', default: String(STORED_RUNS.usual) },
       'cpu-prof': { type: 'boolean', default: false },
     },
   });
-  const rounds = Number(values.rounds);
+  const rounds = Number(values.rounds ?? DEFAULT_ROUNDS);
   if (!Number.isInteger(rounds) || rounds < 1 || rounds > MAX_ROUNDS) {
     throw new Error(`Cannot run ${values.rounds} rounds`);
   }
@@ -56,14 +59,16 @@ export function parseOptions(args) {
   const bills = values.cache !== undefined;
   const attaches = values.files !== undefined;
   const runsAll = !compares && !speaks && !scales && !bills && !attaches;
+  const usualCases = runsAll ? scalingCases.filter(({ name }) => !ON_REQUEST.includes(name)) : [];
   return {
     workloads: compares || runsAll ? pick(workloads, values.workloads) : [],
     protocols: speaks || runsAll ? pick(protocols, values.protocols) : [],
-    scalingCases: scales || runsAll ? pick(scalingCases, values.scaling) : [],
+    scalingCases: scales ? pick(scalingCases, values.scaling) : usualCases,
     fileKinds: attaches || runsAll ? pick(fileKinds, values.files) : [],
     vendors: bills || runsAll ? pick(vendors, values.cache) : [],
     contestants: pick(contestants, values.contestants),
     rounds,
+    longRounds: values.rounds === undefined ? 1 : rounds,
     storeSizes: [STORED_RUNS.least, storedRuns],
     profiled: values['cpu-prof'] ? stepstream : undefined,
   };

@@ -53,23 +53,23 @@ function isReady({ title, unavailable, install }) {
 
 /** Runs the cases one by one, and prints the table of those that did not fail. */
 async function section(cases, run, format) {
-  const startedAt = performance.now();
   const results = [];
   for (const each of cases) {
+    const startedAt = performance.now();
     try {
       results.push(await run(each));
     } catch (error) {
       console.error(error);
       noteFailure(`The case \`${each.name}\` failed`, error);
     }
+    console.error(`${each.name} took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
   }
-  if (results.length === 0) return;
-  console.log(`\n${format(results)}`);
-  console.error(`That table took ${Math.round((performance.now() - startedAt) / 1000)} s.`);
+  if (results.length > 0) console.log(`\n${format(results)}`);
 }
 
 async function compare(workload, contestants) {
-  const result = await runWorkload(workload, { ...setup, contestants });
+  const rounds = Math.min(workload.isLong ? options.longRounds : options.rounds, workload.maxRounds ?? Infinity);
+  const result = await runWorkload(workload, { ...setup, contestants, rounds });
   for (const { contestant, error } of result.failures)
     noteFailure(`${contestant.title} failed \`${workload.name}\``, error, contestant.entry === stepstream.entry);
   return result;
@@ -77,7 +77,7 @@ async function compare(workload, contestants) {
 
 async function measureFiles(kind) {
   const rounds = [];
-  while (rounds.length < options.rounds) rounds.push(await runFilesCase(kind, setup));
+  while (rounds.length < options.longRounds) rounds.push(await runFilesCase(kind, setup));
   return rounds;
 }
 

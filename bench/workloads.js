@@ -19,6 +19,7 @@ import { longHistory } from './provider/script.js';
  * @property {object} [warmUp] What differs from `load` in the unmeasured first round.
  * @property {string} [dialect] How the provider is spoken to, for the contestants that have a choice.
  * @property {boolean} [restarts] Each round gets a new process, which has no memory left over to reuse.
+ * @property {boolean} [isLong] It has one round, unless more are asked for.
  * @property {number} [maxRounds]
  */
 
@@ -48,6 +49,7 @@ export const workloads = [
     measure: cpuPerDelta,
     load: { clients: 50, runs: 50, script: { deltas: 200, pauseMs: 20 } },
     warmUp: { runs: 200, script: { deltas: 200, pauseMs: 2 }, withinMs: 3000 },
+    isLong: true,
   },
   {
     name: 'burst',
@@ -78,6 +80,7 @@ export const workloads = [
     load: { streams: 1000, script: { deltas: 21, holdAfter: 20 } },
     warmUp: { streams: 20 },
     restarts: true,
+    isLong: true,
     maxRounds: 2,
   },
   {

@@ -9,6 +9,8 @@ export const stepstreamOnPostgres = {
   name: 'stepstream-postgres',
   title: 'Stepstream on PostgreSQL',
   unavailable: findPostgres() ? undefined : 'PostgreSQL is not installed',
+  // A dialect costs the same with either store.
+  skips: ['posted-responses', 'posted-anthropic', 'stored-responses', 'stored-anthropic'],
   async freshEnv() {
     postgres ??= await startPostgres();
     return { DATABASE_URL: await postgres.createDatabase() };

@@ -46,7 +46,7 @@ export async function runWorkload(workload, { contestants, rounds, profiled, pro
     await get(`${providerUrl}/release`);
   }
 
-  for (let round = 0; round < Math.min(rounds, workload.maxRounds ?? rounds); round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const contestant of rotate(entrants, round)) {
       if (!hasFailed(contestant)) await takeTurn(contestant, round).catch((error) => withdraw(contestant, error));
       if (workload.restarts) await stopServers();
