@@ -69,18 +69,7 @@ export class RemoteProvider implements Provider {
     return this.#list.refresh();
   }
 
-  // Not `async`: a suspended function would keep the request in memory while the answer streams.
-  call(request: ModelRequest, sink: ModelSink, signal: AbortSignal): Promise<ModelOutcome> {
-    return this.#follow(this.#begin(request, sink, signal), request.model);
-  }
-
-  async #follow(begun: Promise<{ outcome: Promise<ModelOutcome> }>, model: string): Promise<ModelOutcome> {
-    const outcome = await (await begun).outcome;
-    this.#list.noteCall(model);
-    return outcome;
-  }
-
-  async #begin(request: ModelRequest, sink: ModelSink, signal: AbortSignal) {
+  async call(request: ModelRequest, sink: ModelSink, signal: AbortSignal): Promise<ModelOutcome> {
     const endpoint = this.#endpoint;
     const { model, messages } = request;
     const culprit: Culprit = { name: endpoint.name, keySetting: endpoint.keySetting, secrets: [] };
@@ -95,7 +84,8 @@ export class RemoteProvider implements Provider {
       let fitted = withoutStateBefore(freshStart, request);
       if (quirks.lacks) fitted = withoutSampling(fitted, quirks.lacks, sink.settingIgnored.bind(sink));
       const { outcome } = await this.#negotiate(fitted, sink, call);
-      return { outcome: outcome.catch(fail) };
+      // Not awaited: a suspended function would keep the request in memory while the answer streams.
+      return outcome.then(noteCallIn(this.#list, model), fail);
     } catch (error) {
       return fail(error);
     }
@@ -174,7 +164,13 @@ export class RemoteProvider implements Provider {
   }
 }
 
-/** Made out here, so that it closes over no request. */
+// These two are made out here, so that they close over no request.
+
+const noteCallIn = (list: ModelList, model: string) => (outcome: ModelOutcome) => {
+  list.noteCall(model);
+  return outcome;
+};
+
 const failWith =
   (culprit: Culprit) =>
   (error: unknown): never => {

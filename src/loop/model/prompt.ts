@@ -109,8 +109,8 @@ export function buildPrompt(
     cache: cacheHintsFor(state, model, tools, registry),
     ...(presented?.files && { files: presented.files }),
   };
-  const calls = wholeHistory(state, earlier).flatMap(toolCallsOf);
-  const usedCallIds = new Set(calls.map(({ id }) => id));
+  const usedCallIds = new Set<string>();
+  for (const message of wholeHistory(state, earlier)) for (const { id } of toolCallsOf(message)) usedCallIds.add(id);
   const toolMeantBy = namesIn(request.tools, aliases, registry, deferred);
   const wrapper = spec.search && wrapperFor(spec.search.use, toolMeantBy, forced);
   return {
