@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
+import { tryParseExact } from '../support/exact-json.ts';
+import { isObject } from '../support/json.ts';
 import { deliverySchema, MAX_TOOLS, toolChoiceSchema, userText } from './chat-request.ts';
 import { listOf } from './list-of.ts';
 
-/** An object, or its JSON text as a `tool_call` step has it. */
+/** An object, or its JSON text as a `tool_call` step has it. Only in text can a long integer arrive whole. */
 const editedArguments = z.preprocess(
-  (value) => (typeof value === 'string' && !nestsTooDeep(value) ? (tryParseJson(value) ?? value) : value),
+  (value) => (typeof value === 'string' ? (tryParseExact(value) ?? value) : value),
   z.record(z.string(), z.unknown()),
 );
 

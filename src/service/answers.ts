@@ -12,7 +12,8 @@ import { stepId } from '../protocol/stream.ts';
 import { type Posting, replyPosting } from '../store/inbox-store.ts';
 import { clock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
-import { canonicalJson, isObject, type JsonObject } from '../support/json.ts';
+import { canonicalExact } from '../support/exact-json.ts';
+import { isObject, type JsonObject } from '../support/json.ts';
 import { quote } from '../support/text.ts';
 import { checkIfPossible } from '../tools/caller-schema.ts';
 import { refuseRounded } from '../tools/long-integers.ts';
@@ -72,7 +73,7 @@ export async function postingFor(
 function replyOf({ approve, cancel, reason, arguments: edited, result, success, attachments }: Answer): Reply {
   if (cancel || approve === false)
     return { type: 'denied', reason: reason ?? undefined, dismissed: cancel ?? undefined };
-  if (approve) return { type: 'approved', arguments: edited ? canonicalJson(edited) : undefined };
+  if (approve) return { type: 'approved', arguments: edited ? canonicalExact(edited) : undefined };
   return { type: 'result', result, success: success ?? true, attachments };
 }
 

@@ -14,6 +14,7 @@ import type { Effect } from '../protocol/resources.ts';
 import type { ResumeRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
 import { CANCEL, callbackPosting, type Posting, replyPosting } from '../store/inbox-store.ts';
+import { integersAsStrings } from '../support/exact-json.ts';
 import { hashOf } from '../support/json.ts';
 import { type Answer, isOverdue, postingFor, storeAttachments } from './answers.ts';
 import type { Dependencies } from './dependencies.ts';
@@ -114,7 +115,7 @@ export class Pauses {
     postings: () => Promise<Posting[]>,
   ): Promise<Reader> {
     const { store, feeds } = this.#deps;
-    const key = idempotencyKey(caller, options.idempotencyKey, [feed.state.id, asked]);
+    const key = idempotencyKey(caller, options.idempotencyKey, [feed.state.id, integersAsStrings(asked)]);
     const position = feed.committed;
     const guest = replyingGuestOf(caller, feed.state);
     const earlier = await store.inbox.earlier(key);
@@ -177,7 +178,9 @@ export class Pauses {
     const postings = await Promise.all(answers.map((answer) => postingFor(caller, feed.state, answer, makerOf)));
     const item: InboxItem = { type: 'resume', message, toolChoice };
     if (answers.length === 0) return [forThisPause(feed, item)];
-    return message || toolChoice ? [...postings, { item, key: `with:${hashOf([answers, item])}` }] : postings;
+    return message || toolChoice
+      ? [...postings, { item, key: `with:${hashOf([integersAsStrings(answers), item])}` }]
+      : postings;
   }
 }
 

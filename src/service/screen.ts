@@ -15,8 +15,9 @@ import { attachmentsOf, type Message, textOf } from '../protocol/messages.ts';
 import { stepId } from '../protocol/stream.ts';
 import type { StoredConversation } from '../store/conversation-store.ts';
 import { clock } from '../support/clock.ts';
+import { canonicalExact, tryParseExact } from '../support/exact-json.ts';
 import { newId } from '../support/ids.ts';
-import { canonicalJson, isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
+import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
 import { resultOf } from '../tools/result.ts';
 import type { Answer } from './answers.ts';
 import { type InputGate, withPassed } from './input-gate.ts';
@@ -150,7 +151,7 @@ function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
 
 function wordsOf(answer: Answer): string | undefined {
   if (isRefusal(answer)) return answer.reason || undefined;
-  if (answer.approve) return answer.arguments ? canonicalJson(answer.arguments) : undefined;
+  if (answer.approve) return answer.arguments ? canonicalExact(answer.arguments) : undefined;
   return resultOf(answer.result).content;
 }
 
@@ -158,13 +159,14 @@ function answerFrom(message: Message, answer: Answer): Answer {
   const [text, attachments] = [textOf(message.content), attachmentsOf(message)];
   if (isRefusal(answer)) return { ...answer, reason: text };
   // Arguments, and the answer to a tool's question, have to stay an object.
-  const parsed = isObject(answer.arguments ?? answer.result) && !nestsTooDeep(text) ? tryParseJson(text) : undefined;
   if (answer.approve) {
     if (text === wordsOf(answer)) return answer;
-    return isObject(parsed)
-      ? { ...answer, arguments: parsed }
+    const edited = isObject(answer.arguments) ? tryParseExact(text) : undefined;
+    return isObject(edited)
+      ? { ...answer, arguments: edited }
       : { step_id: answer.step_id, approve: false, reason: text };
   }
+  const parsed = isObject(answer.result) && !nestsTooDeep(text) ? tryParseJson(text) : undefined;
   const result = JSON.stringify(parsed) === text ? parsed : text;
   return { ...answer, result, attachments: attachments.length > 0 ? attachments : undefined };
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { visit } from 'jsonc-parser';
-import { isObject, nestsTooDeep } from './json.ts';
+import { canonicalJson, isObject, nestsTooDeep } from './json.ts';
 
 // JSON in which an integer too long for a double is a bigint. Node 20 can neither read nor write a number's own
 // digits, so they cross `JSON.parse` and `JSON.stringify` as strings, with a mark that no outsider can know.
@@ -36,6 +36,8 @@ export function tryParseExact(text: string): unknown {
 }
 
 export const stringifyExact = (value: unknown): string => unmarkIntegers(JSON.stringify(markIntegers(value)));
+
+export const canonicalExact = (value: unknown): string => unmarkIntegers(canonicalJson(markIntegers(value)));
 
 /** For a value that other code will write as JSON. `unmarkIntegers` then mends that text. */
 export const markIntegers = (value: unknown): unknown =>

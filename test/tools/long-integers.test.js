@@ -113,6 +113,17 @@ test("an approver's edit is refused if it was rounded, and may give the digits a
   expect(bodies(notes)).toEqual([`{"id":${ID}}`]);
 });
 
+test("an approver's edit keeps its digits where it is JSON text, also past a hook and when it is sent again", async () => {
+  const notes = await upstream();
+  const options = { httpTools: [sender(notes, { approval: true })], hooks: { beforeRun: () => {} } };
+  const { api, run } = await runCalls(options, [call('send', { id: 1 })]);
+  const edit = { message: 'Go', answers: [{ step_id: 'step-0', approve: true, arguments: `{"id": ${ID}}` }] };
+  const keyed = api.with({ 'idempotency-key': 'once' });
+  await keyed.resume(run.run_id, edit);
+  await keyed.resume(run.run_id, edit);
+  expect(bodies(notes)).toEqual([`{"id":${ID}}`]);
+});
+
 test('a reference passes the digits on, and a rounded context variable is refused', async () => {
   const notes = await upstream();
   const { tool } = spyTool('look', { behave: () => `{"id":${ID}}` });
