@@ -113,8 +113,22 @@ export class Run {
 
   /** Follows the run afresh: after `close`, after giving up, or to see what someone else has done. */
   reconnect(): void {
-    const { runId } = this.state;
-    this.follow(runId ? { path: pathOf(['runs', runId, 'events'], this.query) } : this.first);
+    this.follow(this.state.runId ? { path: this.eventsPath(this.query) } : this.first);
+  }
+
+  /** Stays with a paused run, and follows it again once it goes on: someone else has answered, or a wait has expired. */
+  watch(): void {
+    if (this.state.done?.stop_reason !== 'paused') return;
+    const signal = this.restart();
+    const update = (change: Partial<RunState>) => signal.aborted || this.update(change);
+    const query = { ...this.query, wait: true };
+    const call = { path: this.eventsPath(query), headers: { 'last-event-id': this.lastId ?? '' } };
+    connect(this.options, call, query, signal, {
+      onOpen: () => update({ connection: 'open' }),
+      onRetry: () => update({ connection: 'reconnecting' }),
+      // A stream that waits would not tell of the next pause. What has no id is a waiting step, told again.
+      onEvents: (events) => !signal.aborted && events.some(({ id }) => id) && this.reconnect(),
+    }).catch((cause) => update({ connection: 'closed', error: asStepstreamError(cause) }));
   }
 
   /** Stops following. The run goes on. */
@@ -126,9 +140,7 @@ export class Run {
   /** `automatic`: the call carries the results of client tools. */
   private async follow(first: Call, automatic = false): Promise<void> {
     const paused = this.state.done;
-    this.controller.abort();
-    this.controller = new AbortController();
-    const { signal } = this.controller;
+    const signal = this.restart();
     const update = (change: Partial<RunState>, events?: RunEvent[]) => signal.aborted || this.update(change, events);
     this.ending = undefined;
     update({ connection: 'connecting', done: undefined, error: undefined });
@@ -151,11 +163,22 @@ export class Run {
           : { error: new StepstreamError(data.code, data.content, undefined, data) }),
       });
     } catch (cause) {
-      const error = cause instanceof StepstreamError ? cause : new StepstreamError('client_error', String(cause));
+      const error = asStepstreamError(cause);
       // Another tab has answered first.
       if (automatic && error.status === 409 && !signal.aborted) return this.reconnect();
       update({ connection: 'closed', error, done: error.status ? paused : undefined });
     }
+  }
+
+  /** Ends whatever connection there is. Returns the signal of the next. */
+  private restart(): AbortSignal {
+    this.controller.abort();
+    this.controller = new AbortController();
+    return this.controller.signal;
+  }
+
+  private eventsPath(query: object): string {
+    return pathOf(['runs', this.state.runId ?? '', 'events'], query);
   }
 
   private fold(all: RunEvent[]): void {
@@ -211,3 +234,6 @@ export class Run {
     return persist(() => json(this.options, call), this.options.giveUpAfterMs);
   }
 }
+
+const asStepstreamError = (cause: unknown) =>
+  cause instanceof StepstreamError ? cause : new StepstreamError('client_error', String(cause));

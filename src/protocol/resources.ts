@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { runSettingsSchema } from './chat-request.ts';
 import { doneSchema, runErrorSchema, runStatusSchema, stepSchema, usageSchema } from './events.ts';
 import { messageSchema } from './messages.ts';
 
@@ -84,6 +85,7 @@ export const agentListingSchema = z.object({
   description: z.string(),
   model: z.string().optional(),
   tools: z.array(z.string()).optional(),
+  ...runSettingsSchema.pick({ thinking: true, step_mode: true }).shape,
   locked: z.array(z.string()),
   variables: z.array(z.string()),
 });

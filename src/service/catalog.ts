@@ -60,6 +60,8 @@ export class Catalog {
         description: agent.description ?? '',
         model: agent.model,
         tools: agent.tools?.filter((entry) => typeof entry === 'string'),
+        thinking: agent.thinking,
+        step_mode: agent.step_mode,
         locked: agents.lockedIn(agent),
         variables: variablesIn(agent.system).filter(
           (variable) => valueAt(agent.context, variable.split('.')) === undefined,

@@ -46,6 +46,20 @@ class Tab {
     page.on('request', (request) => this.requests.push(request.url()));
   }
 
+  /** Another tab of the same browser. */
+  async another(url = this.page.url()) {
+    const tab = new Tab(await this.page.context().newPage());
+    tab.errors = this.errors;
+    await tab.page.goto(url);
+    return tab;
+  }
+
+  async signIn(key) {
+    await this.field('API key or token').fill(key);
+    await this.press('Save');
+    await this.field('API key or token').waitFor({ state: 'detached' });
+  }
+
   field(label) {
     return this.page.getByLabel(label, { exact: true });
   }

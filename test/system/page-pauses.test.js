@@ -102,8 +102,7 @@ test('a call that waits for a role says so, and the page goes on to the next pau
   await tab.press('Save');
   await tab.say('Refund me');
   await tab.sees('Waiting for someone with the role “staff”');
-  await tab.press('Approve');
-  await tab.sees('waits for someone with the role "staff"');
+  expect(await tab.page.getByRole('button', { name: /Approve|Deny|Edit…/ }).count()).toBe(0);
 
   const boss = api.with({ authorization: 'Bearer boss-0123456789abcdef' });
   const [{ id, pending }] = (await boss.get('/runs?status=paused')).data;

@@ -1,14 +1,39 @@
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { account, signOut } from '../state/account.ts';
 import { access, client } from '../state/server.ts';
 import { keep, recall } from '../state/storage.ts';
 import { useSelected, useStore } from '../state/store.ts';
 import { isBusy, thread } from '../state/thread.ts';
-import { IconButton } from './buttons.tsx';
+import { IconAction, IconButton } from './buttons.tsx';
 
-export function DailyUsage() {
+/** Who is signed in, and the ways out of the chat. */
+export function Account() {
+  const { me } = useStore(account);
+  const { key } = useStore(access);
+  return (
+    <footer class="account">
+      <div class="row">
+        <div class="who" title={me?.roles.length ? `Roles: ${me.roles.join(', ')}` : undefined}>
+          <span class="unseen">{me && 'Signed in as '}</span>
+          <strong dir="auto">{me?.owner ?? 'Not signed in'}</strong>
+          {me && <DailyUsage />}
+        </div>
+        <IconButton icon="key" label="Set the key" onClick={() => access.set({ isAsking: true })} />
+        {/* A host's cookie is the host's to end. */}
+        {key && <IconAction icon="leave" label="Sign out" does={signOut} />}
+      </div>
+      <div class="row">
+        {me?.admin && <a href="console">Console</a>}
+        <a href="docs">API docs</a>
+        <ThemeButton />
+      </div>
+    </footer>
+  );
+}
+
+function DailyUsage() {
   const [text, setText] = useState('');
   const busy = useSelected(thread, isBusy);
-  const { key } = useStore(access);
   useEffect(() => {
     if (busy) return;
     client.usage().then(
@@ -17,8 +42,8 @@ export function DailyUsage() {
       // Whatever is wrong is said by the requests that matter.
       () => setText(''),
     );
-  }, [busy, key]);
-  return <small class="quiet">{text}</small>;
+  }, [busy]);
+  return <small>{text}</small>;
 }
 
 /** The page follows the system until this is pressed. */

@@ -18,7 +18,9 @@ export function App() {
   const [isMenuOpen, setMenuOpen] = useState(false);
   const { isAsking } = useStore(access);
   const id = useSelected(thread, (value) => value.id);
-  const title = useStore(conversations).list.find((each) => each.id === id)?.title;
+  const listed = useStore(conversations).list.find((each) => each.id === id);
+  const loaded = useSelected(thread, ({ conversation }) => conversation);
+  const title = (listed ?? loaded)?.title;
   useEffect(() => {
     document.title = title ? `${title} · Stepstream` : 'Stepstream';
   }, [title]);

@@ -1,7 +1,9 @@
 import { useState } from 'preact/hooks';
+import { account } from '../state/account.ts';
 import { useAction } from '../state/action.ts';
 import { indented, isJson } from '../state/json.ts';
 import type { Answer } from '../state/live-run.ts';
+import { useStore } from '../state/store.ts';
 import type { Pending } from '../state/turn.ts';
 import { Failure } from './buttons.tsx';
 import { focus } from './forms.tsx';
@@ -17,6 +19,11 @@ export function Approval({ call, pending: { step_id, kind, role }, onAnswer }: P
   const [mode, setMode] = useState<'edit' | 'deny'>();
   const [text, setText] = useState('');
   const action = useAction('inline');
+  const roles = useStore(account).me?.roles;
+  if (role && !roles?.includes(role))
+    return (
+      <p class="tool-part quiet">Waiting for someone with the role “{role}”. You can close this page and come back.</p>
+    );
   if (kind !== 'approval') return <p class="tool-part quiet">Waiting for the client that runs this tool.</p>;
 
   function answer() {
@@ -36,9 +43,6 @@ export function Approval({ call, pending: { step_id, kind, role }, onAnswer }: P
     value: text,
     onInput: (event: Event) => setText((event.target as HTMLInputElement).value),
   };
-  const question = role
-    ? `Waiting for someone with the role “${role}”. If that is you, answer here.`
-    : 'Run this call?';
 
   return (
     <form class="tool-part stack" {...action.form(answer)}>
@@ -54,7 +58,7 @@ export function Approval({ call, pending: { step_id, kind, role }, onAnswer }: P
           </button>
         ) : (
           <>
-            <span class="grow">{question}</span>
+            <span class="grow">{role ? `Run this call? It needs your role “${role}”.` : 'Run this call?'}</span>
             <button type="button" onClick={switchTo('deny')}>
               Deny…
             </button>

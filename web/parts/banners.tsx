@@ -1,15 +1,17 @@
+import { start } from '../state/navigation.ts';
 import { clearProblem, problem } from '../state/server.ts';
 import { useSelected, useStore } from '../state/store.ts';
 import { type Thread, thread } from '../state/thread.ts';
-import { IconButton } from './buttons.tsx';
+import { ActionButton, IconButton } from './buttons.tsx';
 import { Icon } from './icon.tsx';
 
 export function Banners() {
   const { text, retry } = useStore(problem);
   const isReconnecting = useSelected(thread, (value) => value.isReconnecting);
+  const breakdown = useSelected(thread, (value) => value.breakdown);
   const tryAgain = () => {
     clearProblem();
-    retry?.();
+    return retry?.();
   };
   return (
     <>
@@ -22,14 +24,16 @@ export function Banners() {
           <span>The connection to the server is lost. Trying again…</span>
         </div>
       )}
-      {text && (
+      {breakdown && (
+        <div class="banner bad" role="alert">
+          <span>This conversation is not up to date. {breakdown}</span>
+          <ActionButton does={start}>Try again</ActionButton>
+        </div>
+      )}
+      {text && text !== breakdown && (
         <div class="banner bad" role="alert">
           <span>{text}</span>
-          {retry && (
-            <button type="button" onClick={tryAgain}>
-              Try again
-            </button>
-          )}
+          {retry && <ActionButton does={tryAgain}>Try again</ActionButton>}
           <IconButton icon="close" label="Dismiss" onClick={clearProblem} />
         </div>
       )}

@@ -1,23 +1,20 @@
-import { catalog, choices, resolve } from '../state/choices.ts';
+import { useState } from 'preact/hooks';
+import { catalog, choices, choose, resolve } from '../state/choices.ts';
 import { useStore } from '../state/store.ts';
 
 export function useChoices() {
-  const [offer, chosen] = [useStore(catalog), useStore(choices)];
-  return { ...resolve(offer, chosen), offer, chosen };
+  const offer = useStore(catalog);
+  return { ...resolve(offer, useStore(choices)), offer };
 }
 
 export function Pickers() {
-  const { offer, chosen, agent, model, usualModel, isLocked } = useChoices();
-  const ids = [...new Set([usualModel ?? [], offer.models.map(({ id }) => id)].flat())];
+  const { offer, chosen, agentName, agent, needsAgent, model, usualModel, isLocked, isLoaded } = useChoices();
+  if (!isLoaded) return null;
+  const ids = [...new Set([usualModel ?? [], offer.models.map(({ id }) => id), model ?? []].flat())];
   const chooseAgent = (name: string) => {
     const bringsModel = offer.agents.some((each) => each.name === name && each.model);
-    choices.set({ agent: name, handedTo: undefined, model: bringsModel ? '' : chosen.model });
+    choose({ agent: name, model: bringsModel ? '' : chosen.model });
   };
-  // An agent that was handed the conversation comes with its own model, unless it is chosen along with another.
-  const chooseModel = (id: string) =>
-    choices.set({ model: id, agent: chosen.handedTo ?? chosen.agent, handedTo: undefined });
-  const setVariable = (name: string, value: string) =>
-    choices.set({ variables: { ...chosen.variables, [name]: value } });
   return (
     <>
       {ids.length > 0 && (
@@ -26,7 +23,7 @@ export function Pickers() {
           title={isLocked('model') ? 'The agent has locked the model' : 'Model'}
           disabled={isLocked('model')}
           value={model ?? ids[0]}
-          onInput={({ currentTarget: { value } }) => chooseModel(value === usualModel ? '' : value)}
+          onInput={({ currentTarget: { value } }) => choose({ model: value === usualModel ? '' : value })}
         >
           {ids.map((id) => (
             <option key={id} value={id}>
@@ -35,13 +32,10 @@ export function Pickers() {
           ))}
         </select>
       )}
-      {offer.agents.length > 0 && (
-        <select
-          aria-label="Agent"
-          value={agent?.name ?? ''}
-          onInput={(event) => chooseAgent(event.currentTarget.value)}
-        >
-          {offer.models.length > 0 && <option value="">No agent</option>}
+      {(agentName || offer.agents.length > 0) && (
+        <select aria-label="Agent" value={agentName ?? ''} onInput={(event) => chooseAgent(event.currentTarget.value)}>
+          {!needsAgent && <option value="">No agent</option>}
+          {agentName && !agent && <option value={agentName}>{agentName} (not available)</option>}
           {offer.agents.map(({ name, description }) => (
             <option key={name} value={name} title={description}>
               {name}
@@ -49,15 +43,42 @@ export function Pickers() {
           ))}
         </select>
       )}
-      {agent?.variables.map((name) => (
-        <label key={name} class="variable">
-          {name}
-          <input
-            value={chosen.variables[name] ?? ''}
-            onInput={(event) => setVariable(name, event.currentTarget.value)}
-          />
-        </label>
-      ))}
+      <Variables />
+    </>
+  );
+}
+
+/** On a phone, more than two are folded behind a button. */
+function Variables() {
+  const { variables: names, chosen } = useChoices();
+  const [isOpen, setOpen] = useState(false);
+  if (names.length === 0) return null;
+  const folds = names.length > 2;
+  const filled = names.filter((name) => chosen.variables[name]).length;
+  return (
+    <>
+      {folds && (
+        <button
+          type="button"
+          class={`chip narrow-only ${filled < names.length ? 'lacking' : ''}`}
+          aria-expanded={isOpen}
+          onClick={() => setOpen(!isOpen)}
+        >
+          Variables <span class="count">{`${filled}/${names.length}`}</span>
+        </button>
+      )}
+      <div class={folds && !isOpen ? 'variables folded' : 'variables'}>
+        {names.map((name) => (
+          <label key={name} class="variable">
+            <span>{name}</span>
+            <input
+              dir="auto"
+              value={chosen.variables[name] ?? ''}
+              onInput={(event) => choose({ variables: { ...chosen.variables, [name]: event.currentTarget.value } })}
+            />
+          </label>
+        ))}
+      </div>
     </>
   );
 }

@@ -1,27 +1,33 @@
 import { useState } from 'preact/hooks';
+import { useAction } from '../state/action.ts';
 import { edit } from '../state/asking.ts';
 import { contentOf } from '../state/draft.ts';
-import { type Content, type Fork, partsOf, textOf } from '../state/turn.ts';
+import { type Content, partsOf, textOf, type Versions } from '../state/turn.ts';
 import { CopyButton, IconButton } from './buttons.tsx';
 import { MessageFiles } from './files.tsx';
-import { focus, isSendKey, submitting } from './forms.tsx';
-import { Versions } from './versions.tsx';
+import { focus, isSendKey } from './forms.tsx';
+import { Arrows } from './versions.tsx';
 
 interface Props {
   content: Content;
+  runId: string;
   position: number;
   isBusy: boolean;
-  fork?: Fork;
+  versions?: Versions;
 }
 
-export function Question({ content, position, isBusy, fork }: Props) {
-  const [edited, setEdited] = useState<string>();
+export function Question({ content, runId, position, isBusy, versions }: Props) {
+  // The same part shows another branch's message at this position, and an edit is not meant for that.
+  const [change, setChange] = useState<{ of: string; text: string }>();
+  const edited = change?.of === runId ? change.text : undefined;
+  const setEdited = (text: string | undefined) => setChange(text === undefined ? undefined : { of: runId, text });
+  const action = useAction();
   const text = textOf(content);
   const attachments = partsOf(content).filter((part) => part.type !== 'text');
 
   if (edited !== undefined) {
     const canSend = !isBusy && (edited.trim() !== '' || attachments.length > 0);
-    const send = submitting(async () => {
+    const { onSubmit: send } = action.form(async () => {
       if (canSend && (await edit(position, contentOf(edited, attachments)))) setEdited(undefined);
     });
     return (
@@ -29,6 +35,7 @@ export function Question({ content, position, isBusy, fork }: Props) {
         <textarea
           ref={focus}
           aria-label="Edited message"
+          dir="auto"
           value={edited}
           onInput={(event) => setEdited(event.currentTarget.value)}
           onKeyDown={(event) => (event.key === 'Escape' ? setEdited(undefined) : isSendKey(event) && send(event))}
@@ -37,7 +44,7 @@ export function Question({ content, position, isBusy, fork }: Props) {
           <button type="button" onClick={() => setEdited(undefined)}>
             Cancel
           </button>
-          <button type="submit" class="primary" disabled={!canSend}>
+          <button class="primary" disabled={!canSend} {...action.submit}>
             Send edit
           </button>
         </div>
@@ -55,7 +62,7 @@ export function Question({ content, position, isBusy, fork }: Props) {
       <div class="row actions">
         <CopyButton label="Copy message" text={() => text} />
         <IconButton icon="edit" label="Edit message" disabled={isBusy} onClick={() => setEdited(text)} />
-        <Versions fork={fork} of="question" disabled={isBusy} />
+        {versions && <Arrows versions={versions} of="question" disabled={isBusy} />}
       </div>
     </article>
   );

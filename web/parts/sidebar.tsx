@@ -1,17 +1,21 @@
+import { Fragment } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Conversation } from '../../client/index.ts';
-import { conversations, deleteConversation, loadConversations, renameConversation } from '../state/conversations.ts';
+import type { ConversationListing } from '../../client/index.ts';
+import { useAction } from '../state/action.ts';
+import { conversations, deleteConversation, renameConversation, search, showOlder } from '../state/conversations.ts';
 import { addressOf, newConversation } from '../state/navigation.ts';
-import { access, report } from '../state/server.ts';
+import { periodOf } from '../state/periods.ts';
+import { report } from '../state/server.ts';
 import { useStore } from '../state/store.ts';
-import { DailyUsage, ThemeButton } from './account.tsx';
-import { IconButton } from './buttons.tsx';
-import { Dialog, focus, submitting } from './forms.tsx';
+import { Account } from './account.tsx';
+import { ActionButton, Failure, IconButton } from './buttons.tsx';
+import { Dialog, focus } from './forms.tsx';
 import { Icon } from './icon.tsx';
 import { Places } from './places.tsx';
 
+const TYPING_PAUSE_MS = 200;
+
 export function Sidebar({ currentId, isOpen, onClose }: { currentId?: string; isOpen: boolean; onClose(): void }) {
-  const { list, cursor } = useStore(conversations);
   const first = useRef<HTMLButtonElement>(null);
   useEffect(() => {
     if (isOpen) first.current?.focus();
@@ -34,74 +38,134 @@ export function Sidebar({ currentId, isOpen, onClose }: { currentId?: string; is
         <button ref={first} type="button" class="new-chat" onClick={startAfresh}>
           <Icon name="plus" /> New chat
         </button>
-        <ul>
-          {list.map((each) => (
-            <Entry key={each.id} conversation={each} isCurrent={each.id === currentId} onOpen={onClose} />
-          ))}
-          {cursor && (
-            <li>
-              <button type="button" class="chip" onClick={() => loadConversations(cursor).catch(report)}>
-                Show older
-              </button>
-            </li>
-          )}
-        </ul>
+        <SearchField />
+        <List currentId={currentId} onOpen={onClose} />
         <Places />
-        <footer class="row">
-          <DailyUsage />
-          <IconButton icon="key" label="Set the key" onClick={() => access.set({ isAsking: true })} />
-          <ThemeButton />
-        </footer>
+        <Account />
       </nav>
     </>
   );
 }
 
-function Entry(props: { conversation: Conversation; isCurrent: boolean; onOpen(): void }) {
-  const { id, title } = props.conversation;
-  const [action, setAction] = useState<'rename' | 'delete'>();
-  const [newTitle, setNewTitle] = useState(title);
+function SearchField() {
+  const timer = useRef<ReturnType<typeof setTimeout>>(undefined);
+  const find = (words: string) => search(words).catch((error) => report(error, () => find(words)));
+  return (
+    <input
+      type="search"
+      aria-label="Search conversations"
+      placeholder="Search"
+      dir="auto"
+      maxLength={500}
+      onInput={({ currentTarget: { value } }) => {
+        clearTimeout(timer.current);
+        timer.current = setTimeout(find, TYPING_PAUSE_MS, value);
+      }}
+    />
+  );
+}
+
+function List({ currentId, onOpen }: { currentId?: string; onOpen(): void }) {
+  const { list, cursor, query } = useStore(conversations);
+  const now = new Date();
+  const periods = list.map(({ updated_at }) => periodOf(new Date(updated_at), now));
+  return (
+    <ul class="conversations">
+      {list.map((each, at) => (
+        <Fragment key={each.id}>
+          {periods[at] !== periods[at - 1] && (
+            <li class="period">
+              <h2>{periods[at]}</h2>
+            </li>
+          )}
+          <Entry conversation={each} isCurrent={each.id === currentId} onOpen={onOpen} />
+        </Fragment>
+      ))}
+      {query && list.length === 0 && (
+        <li class="period">
+          <p role="status">{cursor ? 'No recent conversation matches.' : 'No conversation matches.'}</p>
+        </li>
+      )}
+      {cursor && (
+        <li>
+          <ActionButton class="chip" does={showOlder}>
+            Show older
+          </ActionButton>
+        </li>
+      )}
+    </ul>
+  );
+}
+
+function Entry(props: { conversation: ConversationListing; isCurrent: boolean; onOpen(): void }) {
+  const { id, title, match, updated_at } = props.conversation;
+  const [dialog, setDialog] = useState<'rename' | 'delete'>();
   const name = title || 'Untitled';
-  const close = () => setAction(undefined);
-  const rename = () => renameConversation(id, newTitle.trim()).catch(report).finally(close);
+  const close = () => setDialog(undefined);
+  return (
+    <li class="entry">
+      <a
+        href={addressOf(id, match?.message_id)}
+        aria-current={props.isCurrent ? 'page' : undefined}
+        title={`${name}\n${new Date(updated_at).toLocaleString()}`}
+        onClick={props.onOpen}
+      >
+        <span dir="auto">{name}</span>
+        {match && match.excerpt !== title && (
+          <small class="excerpt" dir="auto">
+            {match.excerpt}
+          </small>
+        )}
+      </a>
+      <IconButton icon="edit" label={`Rename ${name}`} onClick={() => setDialog('rename')} />
+      <IconButton icon="trash" label={`Delete ${name}`} onClick={() => setDialog('delete')} />
+      {dialog === 'rename' && <Rename id={id} title={title} onClose={close} />}
+      {dialog === 'delete' && <Delete id={id} name={name} isCurrent={props.isCurrent} onClose={close} />}
+    </li>
+  );
+}
+
+function Rename({ id, title, onClose }: { id: string; title: string; onClose(): void }) {
+  const [typed, type] = useState(title);
+  const action = useAction('inline');
+  return (
+    <Dialog title="Rename the conversation" onClose={onClose}>
+      <form class="row" {...action.form(() => renameConversation(id, typed).then(onClose))}>
+        <input
+          ref={focus}
+          aria-label="Title"
+          dir="auto"
+          maxLength={500}
+          value={typed}
+          onInput={(event) => type(event.currentTarget.value)}
+        />
+        <button class="primary" {...action.submit}>
+          Save
+        </button>
+      </form>
+      <Failure of={action} />
+    </Dialog>
+  );
+}
+
+function Delete({ id, name, isCurrent, onClose }: { id: string; name: string; isCurrent: boolean; onClose(): void }) {
+  const action = useAction('inline');
   const remove = () => {
-    if (props.isCurrent) newConversation();
-    deleteConversation(id).catch(report).finally(close);
+    // First, or the page would meet the end of its own run as news.
+    if (isCurrent) newConversation();
+    return deleteConversation(id);
   };
   return (
-    <li>
-      <a href={addressOf(id)} aria-current={props.isCurrent ? 'page' : undefined} title={name} onClick={props.onOpen}>
-        {name}
-      </a>
-      <IconButton icon="edit" label={`Rename ${name}`} onClick={() => setAction('rename')} />
-      <IconButton icon="trash" label={`Delete ${name}`} onClick={() => setAction('delete')} />
-      {action === 'rename' && (
-        <Dialog title="Rename the conversation" onClose={close}>
-          <form class="row" onSubmit={submitting(rename)}>
-            <input
-              ref={focus}
-              aria-label="Title"
-              required
-              maxLength={500}
-              value={newTitle}
-              onInput={(event) => setNewTitle(event.currentTarget.value)}
-            />
-            <button type="submit" class="primary">
-              Save
-            </button>
-          </form>
-        </Dialog>
-      )}
-      {action === 'delete' && (
-        <Dialog title="Delete the conversation?" onClose={close}>
-          <p>“{name}” and all its branches will be gone for good.</p>
-          <div class="row end">
-            <button type="button" class="danger" onClick={remove}>
-              Delete
-            </button>
-          </div>
-        </Dialog>
-      )}
-    </li>
+    <Dialog title="Delete the conversation?" onClose={onClose}>
+      <p>
+        “<bdi>{name}</bdi>” and all its branches will be gone for good.
+      </p>
+      <Failure of={action} />
+      <div class="row end">
+        <button class="danger" {...action.button(remove)}>
+          Delete
+        </button>
+      </div>
+    </Dialog>
   );
 }

@@ -3,25 +3,30 @@ import { useStore } from '../state/store.ts';
 import { isBusy, thread } from '../state/thread.ts';
 import { IconButton } from './buttons.tsx';
 import { TurnView } from './turn.tsx';
+import { Queue } from './waiting-messages.tsx';
 import { Welcome } from './welcome.tsx';
 
 const NEAR_END_PX = 40;
 
 export function Transcript() {
   const current = useStore(thread);
-  const { turns, forks, isLoading } = current;
+  const { turns, queued, isLoading, breakdown } = current;
   const { scroller, content, isAway, toEnd } = useStickyEnd();
   const last = turns.at(-1);
-  const startedHere = last?.request && last.runId;
+  const startedHere = last?.seen?.request && last.runId;
   useLayoutEffect(() => {
     if (startedHere) toEnd();
   }, [startedHere]);
+  const waiting = queued.length + (last?.steering?.length ?? 0);
+  useLayoutEffect(() => {
+    if (waiting > 0) toEnd();
+  }, [waiting]);
 
   return (
     <div class="transcript">
       <section class="scroller" ref={scroller} aria-label="Messages" aria-busy={isLoading}>
         <div class="column" ref={content}>
-          {turns.length === 0 && !isLoading && <Welcome />}
+          {turns.length === 0 && !isLoading && !breakdown && <Welcome />}
           {turns.map((turn, position) => (
             <TurnView
               // By position, so that the focus stays on a button that has switched the branch.
@@ -29,10 +34,10 @@ export function Transcript() {
               turn={turn}
               position={position}
               isBusy={isBusy(current)}
-              questionFork={forks.questions.get(turn.summary?.user_message_id ?? '')}
-              answerFork={forks.answers.get(turn.summary?.user_message_id ?? '')}
+              isLast={turn === last}
             />
           ))}
+          <Queue queued={queued} />
         </div>
       </section>
       {isAway && <IconButton class="to-end" icon="down" label="Go to the end" onClick={toEnd} />}

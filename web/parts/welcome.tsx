@@ -1,4 +1,5 @@
 import { ask } from '../state/asking.ts';
+import { ActionButton } from './buttons.tsx';
 import { useChoices } from './pickers.tsx';
 
 /** Each is shown only where its tool is on, and each makes `demo/echo` call that tool. */
@@ -19,10 +20,10 @@ export function Welcome() {
       <p class="quiet">{agent?.description || 'See every thought and tool call as it happens.'}</p>
       <div class="suggestions">
         {usable.map(({ hint, text }) => (
-          <button key={text} type="button" onClick={() => ask(text)}>
+          <ActionButton key={text} does={() => ask(text)}>
             <small>{hint}</small>
             {text}
-          </button>
+          </ActionButton>
         ))}
       </div>
       {(model ?? usualModel) === 'demo/echo' && (

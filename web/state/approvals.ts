@@ -1,9 +1,9 @@
 import { type RunListing, StepstreamError } from '../../client/index.ts';
 import { account } from './account.ts';
 import type { Answer } from './live-run.ts';
+import { allPages } from './reading.ts';
 import { client, explain } from './server.ts';
 import { Store } from './store.ts';
-import { allPages } from './thread.ts';
 import type { Pending } from './turn.ts';
 
 /** A call, in anyone's run, that waits for one of the user's roles. */

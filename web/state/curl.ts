@@ -5,8 +5,8 @@ import type { Turn } from './turn.ts';
 const quoted = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** The turn's question as a command for a POSIX shell. It stands alone, so running it leaves the conversation be. */
-export function curlOf({ input, request = requestSettings() }: Turn): string {
-  const { conversation_id, parent_message_id, message, messages, ...settings } = request;
+export function curlOf({ input, seen }: Turn): string {
+  const { conversation_id, parent_message_id, message, messages, ...settings } = seen?.request ?? requestSettings();
   const [first] = input;
   const isPlain = input.length === 1 && first?.role === 'user' && typeof first.content === 'string';
   const body = { ...(isPlain ? { message: first.content } : { messages: input }), ...settings };

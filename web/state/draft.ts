@@ -1,4 +1,4 @@
-import { ask } from './asking.ts';
+import { ask, type IfBusy } from './asking.ts';
 import { upload } from './files.ts';
 import { PerConversation } from './per-conversation.ts';
 import { explain, report } from './server.ts';
@@ -55,7 +55,7 @@ export const problemWith = ({ key, id, refusal }: Attachment): string | undefine
 
 let waitsForUploads = false;
 
-export async function sendDraft(): Promise<void> {
+export async function sendDraft(ifBusy: IfBusy): Promise<void> {
   if (waitsForUploads) return;
   const { id } = thread.value;
   waitsForUploads = true;
@@ -70,7 +70,7 @@ export async function sendDraft(): Promise<void> {
     type: 'file' as const,
     file: { file_id, filename },
   }));
-  if (await ask(contentOf(text, parts))) draft.change(id, () => NOTHING);
+  if (await ask(contentOf(text, parts), ifBusy)) draft.change(id, () => NOTHING);
 }
 
 export function contentOf(text: string, attachments: Exclude<Content, string>): Content {

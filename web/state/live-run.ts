@@ -1,77 +1,184 @@
-import type { Run, RunState } from '../../client/index.ts';
+import type { Done, Run, RunState, Step, StepstreamError } from '../../client/index.ts';
+import { account } from './account.ts';
 import { client, report } from './server.ts';
-import { fetchForks, thread, updateLastTurn } from './thread.ts';
-import type { Pending, Summary } from './turn.ts';
+import { thread, turnWith, updateTurn } from './thread.ts';
+import { answerOf, type Pending, type Seen, type Summary } from './turn.ts';
 
 export type Answer = NonNullable<NonNullable<Parameters<Run['resume']>[0]>['answers']>[number];
 
-/** Keeps the thread's last turn in step with its run. */
-export class LiveRun {
-  readonly #run: Run;
-  readonly #unsubscribe: () => void;
-  #watcher: Run | undefined;
+interface Listener {
+  onEnd(): void;
+  /** The run can no longer be followed. */
+  onBreak(error: StepstreamError): void;
+}
 
-  constructor(run: Run) {
+/** Keeps a turn on screen in step with its run, whoever moves that on. */
+export class LiveRun {
+  readonly runId: string;
+  readonly #run: Run;
+  readonly #listener: Listener;
+  readonly #left = new AbortController();
+  /** The steps that have been answered from this page. */
+  readonly #answered = new Set<string>();
+  #ending: Done | StepstreamError | undefined;
+  #knownWaits = new WeakSet<Step>();
+  /** What was being written when Stop was pressed. */
+  #atStop: Step[] | undefined;
+  #runsToEnd = false;
+
+  constructor(runId: string, run: Run, listener: Listener) {
+    this.runId = runId;
     this.#run = run;
-    this.#unsubscribe = run.subscribe((state) => this.#show(state));
+    this.#listener = listener;
+    const { signal } = this.#left;
+    run.subscribe((state) => signal.aborted || this.#show(state));
+    // A browser gives a server only six connections, which tabs that nobody looks at must not use up.
+    const onVisibility = () => (document.hidden ? this.#isPaused && run.close() : this.#isPaused && run.watch());
+    document.addEventListener('visibilitychange', onVisibility, { signal });
   }
 
   /** The run goes on without the page. */
   leave(): void {
-    this.#unsubscribe();
-    this.#watcher?.close();
+    this.#left.abort();
     this.#run.close();
   }
 
-  stop(): void {
-    this.#run.stop().catch(report);
+  async stop(): Promise<void> {
+    this.#runsToEnd = false;
+    this.#atStop = this.#run.state.steps.filter(({ status }) => status === 'streaming');
+    await this.#run.stop();
   }
 
-  /** Answers a call, or with none takes the next step. */
-  async resume(answer?: Answer): Promise<void> {
-    updateLastTurn({ notUndone: undefined });
-    await this.#run.resume({ answers: answer && [answer], background: true });
-    this.#run.reconnect();
+  async answer(answer: Answer): Promise<void> {
+    const asked = this.#pending.find(({ step_id }) => step_id === answer.step_id);
+    // Also if it is refused, since the refusal then tells what has become of the call.
+    this.#answered.add(answer.step_id);
+    await this.#post(() => this.#run.resume({ answers: [answer], background: true }));
+    updateTurn(this.runId, { pending: this.#pending.filter((each) => each !== asked) });
   }
 
-  async undo(): Promise<void> {
-    const effects = await this.#run.undo();
-    updateLastTurn({ notUndone: effects.map(({ name }) => name) });
+  nextStep(): Promise<void> {
+    return this.#post(() => this.#run.resume({ background: true }));
+  }
+
+  /** Takes every further step as it comes. */
+  async runToEnd(): Promise<void> {
+    this.#runsToEnd = true;
+    try {
+      await this.nextStep();
+    } catch (error) {
+      this.#runsToEnd = false;
+      throw error;
+    }
+  }
+
+  undo(): Promise<void> {
+    return this.#post(() => this.#run.undo());
+  }
+
+  /** Whether it is taken or refused, the pause that is on screen may be over. */
+  async #post(request: () => Promise<unknown>): Promise<void> {
+    const pause = this.#run.state.done;
+    try {
+      await request();
+    } finally {
+      if (pause && this.#run.state.done === pause && !this.#left.signal.aborted) this.#run.reconnect();
+    }
+  }
+
+  get #isPaused(): boolean {
+    return this.#run.state.done?.stop_reason === 'paused';
+  }
+
+  get #pending(): Pending[] {
+    return turnWith(this.runId)?.pending ?? [];
   }
 
   #show({ steps, connection, done, error }: RunState): void {
-    this.#watcher?.close();
-    thread.set({ isReconnecting: connection === 'reconnecting' });
-    // A run that is joined starts with no steps, and the stored ones are already on screen.
-    if (steps.length > 0) updateLastTurn({ steps });
-    if (done?.stop_reason === 'paused') this.#pause(done, done.pending ?? []);
-    else if (done) this.#end(done);
-    else if (!error) updateLastTurn({ phase: 'running' });
-    else if ('run_id' in error.details && !error.status) this.#end(error.details as unknown as Summary, error.message);
-    else if (error.status === 404) this.#end(undefined, error.message);
-    else report(error, () => this.#run.reconnect());
+    if (connection !== 'connecting') thread.set({ isReconnecting: connection === 'reconnecting' });
+    this.#showSteps(steps);
+    const ending = error ?? done;
+    if (!ending) {
+      if (connection !== 'open') return;
+      updateTurn(this.runId, { phase: 'running' });
+      this.#learnWaits(steps);
+    } else if (ending !== this.#ending) {
+      this.#ending = ending;
+      if (error) this.#fail(error);
+      else if (done?.stop_reason === 'paused') this.#pause(done);
+      else if (done) this.#end(done);
+    }
   }
 
-  #pause(summary: Summary & { run_id: string }, pending: Pending[]): void {
-    updateLastTurn({ phase: 'paused', summary, pending });
-    if (!pending.some(({ kind, role, question }) => kind === 'callback' || role || question !== undefined)) return;
-    // The wait may be ended elsewhere. A stream that waits tells of that, but not of the next pause, so it only watches.
-    const watcher = client.follow(summary.run_id, { wait: true });
-    this.#watcher = watcher;
-    const unsubscribe = watcher.subscribe(({ steps }) => {
-      if (!steps.some(({ id, status }) => status !== 'waiting' && pending.some(({ step_id }) => step_id === id)))
-        return;
-      unsubscribe();
+  #showSteps(steps: Step[]): void {
+    const turn = turnWith(this.runId);
+    // A run that is joined catches up from nothing, and the stored steps are already on screen.
+    if (!turn || steps === turn.steps || steps.length < turn.steps.length) return;
+    const stepOf = ({ step_id }: Pending) => steps.find(({ id }) => id === step_id);
+    const over = turn.pending.filter((each) => stepOf(each)?.status !== 'waiting');
+    updateTurn(this.runId, { steps, pending: turn.pending.filter((each) => !over.includes(each)) });
+    const news = over
+      .filter(({ kind, step_id }) => kind === 'approval' && !this.#answered.has(step_id) && !this.#atStop)
+      .flatMap((each) => newsOf(stepOf(each)));
+    if (news.length > 0) this.#note({ news: [...(turn.seen?.news ?? []), ...news] });
+  }
+
+  /** A stream says what its calls wait for only when it pauses, and one slow call puts that off. */
+  #learnWaits(steps: Step[]): void {
+    const waiting = steps.filter(({ status }) => status === 'waiting');
+    const isUnknown = (step: Step) =>
+      !this.#knownWaits.has(step) && !this.#pending.some(({ step_id }) => step_id === step.id);
+    if (!waiting.some(isUnknown)) return;
+    this.#knownWaits = new WeakSet(waiting);
+    client.runs.get(this.runId, { files: 'ids' }).then(
+      ({ pending = [] }) => {
+        const { steps: now, done } = this.#run.state;
+        const stillWaits = ({ step_id }: Pending) => waiting.some((step) => step.id === step_id && now.includes(step));
+        const added = pending.filter(
+          (each) => stillWaits(each) && !this.#pending.some(({ step_id }) => step_id === each.step_id),
+        );
+        if (!done) updateTurn(this.runId, { pending: [...this.#pending, ...added] });
+      },
+      // The pause will tell.
+      () => {},
+    );
+  }
+
+  #pause(summary: Done): void {
+    const { pending = [] } = summary;
+    const goesOn = this.#runsToEnd && pending.length === 0;
+    updateTurn(this.runId, { phase: goesOn ? 'running' : 'paused', summary, pending });
+    if (goesOn) this.runToEnd().catch(report);
+    else if (!document.hidden) this.#run.watch();
+  }
+
+  #fail(error: StepstreamError): void {
+    // The client gives up after five minutes. A page that is still open is still waiting.
+    if (error.code === 'connection_lost' || [502, 503, 504].includes(error.status ?? 0)) {
+      thread.set({ isReconnecting: true });
       this.#run.reconnect();
-    });
+    } else if ('run_id' in error.details && !error.status)
+      this.#end(error.details as unknown as Summary, error.message);
+    else this.#listener.onBreak(error);
   }
 
-  #end(summary: Summary | undefined, failure?: string): void {
-    updateLastTurn({ phase: 'ended', summary, failure, pending: [] });
-    const { id, turns } = thread.value;
-    const last = turns.at(-1);
-    const isPlainReply = last?.request && !last.request.parent_message_id;
-    if (!id || isPlainReply) return;
-    fetchForks(id).then((forks) => thread.value.id === id && !thread.value.leaf && thread.set({ forks }), report);
+  #end(summary: Summary, failure?: string): void {
+    const { steps } = this.#run.state;
+    const written = answerOf({ steps: this.#atStop ?? [] });
+    if (!answerOf({ steps }).includes(written)) this.#note({ lostText: written });
+    updateTurn(this.runId, { phase: 'ended', steps, summary, failure, pending: [] });
+    this.leave();
+    this.#listener.onEnd();
   }
+
+  #note(change: Seen): void {
+    updateTurn(this.runId, { seen: { ...turnWith(this.runId)?.seen, ...change } });
+  }
+}
+
+function newsOf(call: Step | undefined): string | [] {
+  if (call?.type !== 'tool_call') return [];
+  const { name, answered_by: by } = call;
+  if (!by) return `Nobody answered the call of ${name} before it expired or was withdrawn.`;
+  return `The call of ${name} was answered ${by === account.value.me?.owner ? 'in another window' : `by ${by}`}.`;
 }

@@ -1,63 +1,56 @@
-import { client } from './server.ts';
+import type { Conversation, Message } from '../../client/index.ts';
 import { Store } from './store.ts';
-import { type Forks, forksOf, type Turn, turnOf } from './turn.ts';
+import type { Turn } from './turn.ts';
+
+/** A run that the server will start when those before it have ended. */
+export interface Queued {
+  runId: string;
+  input: Message[];
+}
 
 export interface Thread {
   /** Absent until a new conversation's first message has been taken. */
   id: string | undefined;
-  /** Set while a branch other than the current one is shown. */
-  leaf: string | undefined;
+  /** As it was when the turns were last known to be up to date. */
+  conversation: Conversation | undefined;
+  /** The branch on screen. A new message names the end of it as its parent, whatever else the server has. */
   turns: Turn[];
-  forks: Forks;
+  queued: Queued[];
   isLoading: boolean;
   /** A request is on its way, and the server has not yet taken it. */
   isSending: boolean;
   isReconnecting: boolean;
+  /** Why the page has stopped keeping up with the server. */
+  breakdown: string | undefined;
   /** This new chat stands in for a conversation that has turned out to be gone. */
-  wasDeleted?: boolean;
+  wasDeleted: boolean;
 }
 
 export const EMPTY: Thread = {
   id: undefined,
-  leaf: undefined,
+  conversation: undefined,
   turns: [],
-  forks: forksOf([]),
+  queued: [],
   isLoading: false,
   isSending: false,
   isReconnecting: false,
+  breakdown: undefined,
   wasDeleted: false,
 };
 
 /** The conversation on screen. However fast the deltas come, it is drawn once a frame. */
-export const thread = new Store(EMPTY, (notify) => requestAnimationFrame(notify));
+export const thread = new Store(EMPTY, (draw) => requestAnimationFrame(draw));
 
-export const isBusy = ({ turns, isSending }: Thread): boolean =>
-  isSending || (turns.at(-1)?.phase ?? 'ended') !== 'ended';
+export const isAnswering = ({ turns, queued }: Thread): boolean =>
+  queued.length > 0 || (turns.at(-1)?.phase ?? 'ended') !== 'ended';
 
-export function updateLastTurn(change: Partial<Turn>): void {
+export const isBusy = (value: Thread): boolean => value.isSending || isAnswering(value);
+
+export const turnWith = (id: string): Turn | undefined => thread.value.turns.findLast(({ runId }) => runId === id);
+
+export function updateTurn(runId: string, change: Partial<Turn>): void {
   const { turns } = thread.value;
-  const last = turns.at(-1);
-  if (last) thread.set({ turns: turns.with(-1, { ...last, ...change }) });
-}
-
-export async function fetchTurns(id: string, leaf?: string): Promise<Turn[]> {
-  const runs = await allPages((cursor) => client.conversations.runs(id, { leaf, cursor, limit: 100 }));
-  return runs.reverse().map(turnOf);
-}
-
-export async function fetchForks(id: string, leaf?: string): Promise<Forks> {
-  return forksOf(await allPages((cursor) => client.conversations.messages(id, { leaf, cursor, limit: 1000 })));
-}
-
-export async function allPages<Item>(
-  fetchPage: (cursor: string | null) => Promise<{ data: Item[]; next_cursor: string | null }>,
-): Promise<Item[]> {
-  const items: Item[] = [];
-  let cursor: string | null = null;
-  do {
-    const page = await fetchPage(cursor);
-    items.push(...page.data);
-    cursor = page.next_cursor;
-  } while (cursor);
-  return items;
+  const at = turns.findLastIndex((turn) => turn.runId === runId);
+  const turn = turns[at];
+  if (turn) thread.set({ turns: turns.with(at, { ...turn, ...change }) });
 }

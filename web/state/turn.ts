@@ -1,4 +1,4 @@
-import type { ChatRequest, Done, Message, RunRecord, Step, StoredMessage } from '../../client/index.ts';
+import type { ChatRequest, Done, Message, RunRecord, Step } from '../../client/index.ts';
 
 export type Pending = NonNullable<Done['pending']>[number];
 export type Content = Extract<Message, { role: 'user' }>['content'];
@@ -16,52 +16,70 @@ export interface Turn {
   pending: Pending[];
   summary?: Summary;
   failure?: string;
-  /** Known only for a run that this page has started. */
+  /** The branch on screen goes on from the middle of this run, so the rest of its steps are left out. */
+  isCut?: boolean;
+  versions?: { question?: Versions; answer?: Versions };
+  /** Messages that steer the run. Each is shown as waiting until the run has more than `after` steps of the user's. */
+  steering?: { content: Content; after: number }[];
+  seen?: Seen;
+}
+
+/** What only this page knows of a run. */
+export interface Seen {
+  /** If it has started the run. */
   request?: ChatRequest;
-  /** The tools that had already run in the step that was last undone. */
-  notUndone?: string[];
+  /** Text that was on screen when Stop was pressed, and that the server has not stored. */
+  lostText?: string;
+  /** Approvals that were on screen, and that ended without an answer from here. */
+  news?: string[];
 }
 
-/** A message, and the versions of it that are on other branches. */
-export interface Fork {
+/** A message, among those that take its place on other branches. */
+export interface Versions {
   id: string;
-  siblings: string[];
+  all: string[];
 }
-
-/** By the id of the user's message. */
-export type Forks = Record<'questions' | 'answers', Map<string, Fork>>;
 
 export function turnOf(record: RunRecord): Turn {
-  const { id, input, steps, status, pending = [], error } = record;
+  const { id, input, steps, status, pending = [], joining = [], error } = record;
   const phase = status === 'paused' ? status : status === 'running' || status === 'queued' ? 'running' : 'ended';
-  return { runId: id, input, steps, phase, pending, summary: record, failure: error?.message };
+  const steering = questionsIn(joining).map((content, at) => ({ content, after: timesSteered(steps) + at }));
+  return { runId: id, input, steps, phase, pending, steering, summary: record, failure: error?.message };
 }
 
-export function forksOf(messages: StoredMessage[]): Forks {
-  const forks: Forks = { questions: new Map(), answers: new Map() };
-  for (const { id, role, parent_id, sibling_ids: siblings } of messages) {
-    if (siblings.length < 2) continue;
-    if (role === 'user') forks.questions.set(id, { id, siblings });
-    else if (parent_id) forks.answers.set(parent_id, { id, siblings });
-  }
-  return forks;
-}
+export const questionsIn = (messages: Message[]): Content[] =>
+  messages.flatMap((message) => (message.role === 'user' ? [message.content] : []));
 
-/** The agent that has a branch, if a handoff has had a part in that. */
-export function handedTo(turns: Turn[]): string | undefined {
-  const isHandoff = (step: Step) => step.type === 'notice' && step.code === 'handed_off' && step.status !== 'discarded';
-  return turns.some(({ steps }) => steps.some(isHandoff))
-    ? turns.findLast(({ summary }) => summary)?.summary?.agent
-    : undefined;
+export const timesSteered = (steps: Step[]): number => steps.filter(({ type }) => type === 'user').length;
+
+export const unreadIn = ({ steering = [], steps }: Turn): Content[] =>
+  steering.flatMap(({ content, after }) => (after < timesSteered(steps) ? [] : [content]));
+
+export const agentOf = ({ summary, seen }: Turn): string | undefined => (summary ?? seen?.request)?.agent;
+
+export const isHandoff = (step: Step): boolean =>
+  step.type === 'notice' && step.code === 'handed_off' && step.status !== 'discarded';
+
+/** The tools that had already run when their step was undone. */
+export const undoneTools = ({ steps }: Turn): string[] =>
+  steps.flatMap((step) => {
+    if (step.type !== 'tool_result' || step.status !== 'discarded' || step.hosted) return [];
+    return step.success || step.may_have_run || step.code === 'failed' || step.code === 'timeout' ? step.name : [];
+  });
+
+/** The announcement of a wait is news only while it lasts. Its code is shared with notices that stay true. */
+export function withoutPastWaits(turn: Turn): Turn {
+  const current = turn.phase === 'running' ? turn.steps.at(-1) : undefined;
+  const isPast = (step: Step) =>
+    step.type === 'notice' && step !== current && step.content.startsWith('Trying again in ');
+  return turn.steps.some(isPast) ? { ...turn, steps: turn.steps.filter((step) => !isPast(step)) } : turn;
 }
 
 export const partsOf = (content: Content) =>
   typeof content === 'string' ? [{ type: 'text' as const, text: content }] : content;
 
-export const textOf = (content: Content): string =>
-  partsOf(content)
-    .flatMap((part) => (part.type === 'text' ? part.text : []))
-    .join('\n');
+export const textOf = (content: NonNullable<Message['content']>): string =>
+  typeof content === 'string' ? content : content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
 
-export const answerOf = ({ steps }: Turn): string =>
+export const answerOf = ({ steps }: Pick<Turn, 'steps'>): string =>
   steps.flatMap((step) => (step.type === 'text' && step.status !== 'discarded' ? step.content : [])).join('\n\n');
