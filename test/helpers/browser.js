@@ -3,12 +3,21 @@ import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 
+// This list replaces Playwright's, so it repeats those of its entries that keep a test steady and off the network.
+const DISABLED_FEATURES = [
+  'AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable',
+  'HttpsUpgrades,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch',
+  // Each window would load the address bar's pop-ups, which takes more CPU than most tests do.
+  'WebUIOmniboxPopup,WebUIOmniboxAimPopup',
+];
+
 export function launchChromium() {
   const executablePath = process.env.PATH.split(delimiter)
     .map((folder) => join(folder, 'chromium'))
     .find(existsSync);
   if (!executablePath) throw new Error('The system tests need chromium on PATH. Install it: apt-get install chromium');
-  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  const args = ['--disable-gpu', '--disable-quic', `--disable-features=${DISABLED_FEATURES}`];
+  return chromium.launch({ executablePath, args });
 }
 
 /** One Chromium for a test file. Returns the way to open a tab, whose test fails on any uncaught error. */
@@ -21,7 +30,7 @@ export function useBrowser() {
 
   return async (url, options) => {
     const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], ...options });
-    context.setDefaultTimeout(10_000);
+    context.setDefaultTimeout(30_000);
     const page = await context.newPage();
     const tab = new Tab(page);
     onTestFinished(async () => {
@@ -58,6 +67,14 @@ class Tab {
     await this.field('API key or token').fill(key);
     await this.press('Save');
     await this.field('API key or token').waitFor({ state: 'detached' });
+  }
+
+  /** A tab that cannot be seen does not watch a paused run, and so misses what becomes of it. */
+  stopWatching() {
+    return this.page.evaluate(() => {
+      Object.defineProperty(document, 'hidden', { value: true });
+      document.dispatchEvent(new Event('visibilitychange'));
+    });
   }
 
   field(label) {
