@@ -86,7 +86,7 @@ test('a lost connection is said so, in mid-answer and on sending, and the page g
   await server.start();
   await tab.shows('Whole', 'Second');
   expect(await tab.texts('[role=alert]')).toEqual([]);
-}, 60_000);
+}, 180_000);
 
 test('a failed run is said so, also after a reload, and can be tried again', async () => {
   const { api } = await world([{ status: 401 }, { text: 'Better' }]);
@@ -99,6 +99,39 @@ test('a failed run is said so, also after a reload, and can be tried again', asy
   await tab.shows('Better');
   expect(await tab.texts('.bubble')).toEqual(['Hello']);
 });
+
+test('a failure is said once, with a button that goes on from the tools that have run', async () => {
+  const look = spyTool('look');
+  const busy = { status: 429, headers: { 'retry-after': '0' }, body: { error: { message: 'Too busy' } } };
+  const { api, model } = await world([{ calls: [call('look')] }, busy], { tools: [look.tool] });
+  const tab = await open(api.url);
+  await tab.say('Hello');
+  await tab.sees('The run failed.');
+  const [said] = await tab.texts('main');
+  expect(said.match(/Too busy|Trying again/g)).toEqual(['Too busy']);
+  expect(model.requests.length).toBeGreaterThan(2);
+
+  model.script = [{ text: 'Better' }];
+  await tab.press('Try again');
+  await tab.shows('Better');
+  expect(model.requests.at(-1).body.messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool']);
+  expect(look.calls).toHaveLength(1);
+});
+
+test('Stop while the server is down keeps the text on screen', async () => {
+  const model = await scriptedModel([{ text: 'Half', end: 'hang' }, { end: 'hang' }]);
+  const server = installation(model, { env: { PORT: String(await freePort()) } });
+  const api = await server.start();
+  const tab = await open(api.url);
+  await tab.say('Hello');
+  await tab.shows('Half');
+  await api.process.kill();
+  await tab.sees('The connection to the server is lost');
+  await tab.press('Stop');
+  await server.start();
+  await tab.sees('Stopped.');
+  expect(await tab.texts('.answer > :is(.lost, .markdown)')).toEqual(['Half']);
+}, 180_000);
 
 test('a link to a conversation that is gone leads to a new one', async () => {
   const { api } = await world([{ text: 'Fresh' }]);

@@ -81,6 +81,37 @@ test('edited arguments that are refused stay to be mended', async () => {
   expect(ran()).toEqual([{ amount: 50 }]);
 });
 
+test('an edit keeps every digit of a long integer', async () => {
+  const properties = { order: { type: 'string' } };
+  const { tab, ran } = await waitingRefund({ parameters: { type: 'object', properties } });
+  await tab.press('Edit…');
+  await tab.field('Edited arguments').fill('{"order": 1234567890123456789}');
+  await tab.press('Approve');
+  await tab.shows('Over');
+  expect(ran()).toEqual([{ order: '1234567890123456789' }]);
+});
+
+test('a call can be approved while another that was approved still runs, and the focus stays near', async () => {
+  const mayEnd = gate();
+  const slow = spyTool('slow', { approval: true, behave: () => mayEnd.opened });
+  const quick = spyTool('quick', { approval: true });
+  const { api } = await world([{ calls: [call('slow'), call('quick')] }, { text: 'Over' }], {
+    tools: [slow.tool, quick.tool],
+  });
+  const tab = await open(api.url);
+  await tab.say('Go');
+  await tab.button('Approve').first().click({ trial: true });
+  await tab.button('Approve').first().press('Enter');
+  await expect.poll(() => tab.button('Approve').count()).toBe(1);
+  expect(await tab.page.evaluate(() => document.activeElement.ariaLabel)).toBe('Tool call slow');
+  await tab.press('Approve');
+  await expect.poll(() => tab.button('Approve').count()).toBe(0);
+  expect(slow.calls).toHaveLength(1);
+  mayEnd.open('Done');
+  await tab.shows('Over');
+  expect(quick.calls).toHaveLength(1);
+});
+
 test('a hidden call cannot be edited, and Stop ends the pause', async () => {
   const { tab, ran } = await waitingRefund({ visibility: 'name' });
   await tab.sees('The server hides');
@@ -126,6 +157,23 @@ test('step mode goes forward and back', async () => {
   await tab.press('Next step');
   await tab.shows('Over');
   expect(JSON.stringify(model.requests[2].body.messages)).not.toContain('second');
+});
+
+test('step mode runs to the end, but not past an approval, and an undone call leaves a trace', async () => {
+  const script = ['look', 'look', 'look', 'refund', 'look'].map((name) => ({ calls: [call(name)] }));
+  const tools = [spyTool('look').tool, spyTool('refund', { approval: true }).tool];
+  const { api } = await world([...script, { text: 'Over' }], { tools });
+  const tab = await open(api.url);
+  await tab.press('Step mode');
+  await tab.say('Go');
+  await tab.press('Undo step');
+  await tab.sees('Undone, but look had already run.');
+  await tab.press('Run to the end');
+  await tab.press('Approve');
+  await tab.shows('Over');
+  await tab.page.reload();
+  await tab.sees('Undone, but look had already run.');
+  expect(await tab.texts('.tool strong')).toEqual(['look', 'look', 'refund', 'look']);
 });
 
 test("a tool's form is filled in and mended, and its link is shown whole", async () => {

@@ -6,27 +6,21 @@ import { useSelected, useStore } from '../state/store.ts';
 import { isBusy, thread } from '../state/thread.ts';
 import { IconAction, IconButton } from './buttons.tsx';
 
-/** Who is signed in, and the ways out of the chat. */
+/** Who is signed in. */
 export function Account() {
   const { me } = useStore(account);
   const { key } = useStore(access);
   return (
-    <footer class="account">
-      <div class="row">
-        <div class="who" title={me?.roles.length ? `Roles: ${me.roles.join(', ')}` : undefined}>
-          <span class="unseen">{me && 'Signed in as '}</span>
-          <strong dir="auto">{me?.owner ?? 'Not signed in'}</strong>
-          {me && <DailyUsage />}
-        </div>
-        <IconButton icon="key" label="Set the key" onClick={() => access.set({ isAsking: true })} />
-        {/* A host's cookie is the host's to end. */}
-        {key && <IconAction icon="leave" label="Sign out" does={signOut} />}
+    <footer class="account row">
+      <div class="who" title={me?.roles.length ? `Roles: ${me.roles.join(', ')}` : undefined}>
+        <span class="unseen">{me && 'Signed in as '}</span>
+        <strong dir="auto">{me?.owner ?? 'Not signed in'}</strong>
+        {me && <DailyUsage />}
       </div>
-      <div class="row">
-        {me?.admin && <a href="console">Console</a>}
-        <a href="docs">API docs</a>
-        <ThemeButton />
-      </div>
+      <ThemeButton />
+      <IconButton icon="key" label="Set the key" onClick={() => access.set({ isAsking: true })} />
+      {/* A host's cookie is the host's to end. */}
+      {key && <IconAction icon="leave" label="Sign out" does={signOut} />}
     </footer>
   );
 }

@@ -24,6 +24,7 @@ const PATHS = {
   agent: 'M5 8h14v11H5zM12 8V4M9 13v1M15 13v1',
   inbox: 'M4 13l3-8h10l3 8v6H4zM4 13h5l1 2h4l1-2h5',
   plug: 'M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4',
+  chart: 'M4 4v16h16M9 16v-5M13.5 16V7M18 16v-7',
   book: 'M5 18V6a2 2 0 0 1 2-2h12v12H7a2 2 0 0 0 0 4h12M9 8h6',
   'thumb-up': 'M8 11l4-7a2 2 0 0 1 2 2v4h6l-2 10H8zM8 11H4v9h4',
   'thumb-down': 'M16 13l-4 7a2 2 0 0 1-2-2v-4H4L6 4h10zM16 13h4V4h-4',

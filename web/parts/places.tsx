@@ -1,3 +1,5 @@
+import { account } from '../state/account.ts';
+import { useStore } from '../state/store.ts';
 import { ConnectionsButton } from './connections.tsx';
 import { Icon } from './icon.tsx';
 
@@ -5,6 +7,11 @@ import { Icon } from './icon.tsx';
 export const Places = () => (
   <div class="places">
     <ConnectionsButton />
+    {useStore(account).me?.admin && (
+      <a class="chip" href="console">
+        <Icon name="chart" /> Console
+      </a>
+    )}
     <a class="chip" href="docs" target="_blank" rel="noopener">
       <Icon name="book" /> API reference
     </a>

@@ -1,4 +1,4 @@
-import type { Done, Run, RunState, Step, StepstreamError } from '../../client/index.ts';
+import { type Done, type Run, type RunState, type Step, StepstreamError } from '../../client/index.ts';
 import { account } from './account.ts';
 import { client, report } from './server.ts';
 import { thread, turnWith, updateTurn } from './thread.ts';
@@ -51,9 +51,16 @@ export class LiveRun {
 
   async answer(answer: Answer): Promise<void> {
     const asked = this.#pending.find(({ step_id }) => step_id === answer.step_id);
-    // Also if it is refused, since the refusal then tells what has become of the call.
     this.#answered.add(answer.step_id);
-    await this.#post(() => this.#run.resume({ answers: [answer], background: true }));
+    try {
+      await this.#post(() => this.#run.resume({ answers: [answer], background: true }));
+    } catch (error) {
+      this.#answered.delete(answer.step_id);
+      if (!(error instanceof StepstreamError && error.status === 409)) throw error;
+      // Not thrown, since the form that would show it is about to go.
+      this.#tell(['Your answer came too late.']);
+      return;
+    }
     updateTurn(this.runId, { pending: this.#pending.filter((each) => each !== asked) });
   }
 
@@ -120,7 +127,7 @@ export class LiveRun {
     const news = over
       .filter(({ kind, step_id }) => kind === 'approval' && !this.#answered.has(step_id) && !this.#atStop)
       .flatMap((each) => newsOf(stepOf(each)));
-    if (news.length > 0) this.#note({ news: [...(turn.seen?.news ?? []), ...news] });
+    if (news.length > 0) this.#tell(news);
   }
 
   /** A stream says what its calls wait for only when it pauses, and one slow call puts that off. */
@@ -169,6 +176,10 @@ export class LiveRun {
     updateTurn(this.runId, { phase: 'ended', steps, summary, failure, pending: [] });
     this.leave();
     this.#listener.onEnd();
+  }
+
+  #tell(news: string[]): void {
+    this.#note({ news: [...(turnWith(this.runId)?.seen?.news ?? []), ...news] });
   }
 
   #note(change: Seen): void {

@@ -113,7 +113,7 @@ function breakDown(error: unknown): void {
 }
 
 async function read(place: Place): Promise<void> {
-  const { id, conversation } = thread.value;
+  const { id, turns: shown } = thread.value;
   if (!id) return;
   const mine = ++visit.reads;
   try {
@@ -129,7 +129,7 @@ async function read(place: Place): Promise<void> {
     if (!isDeleted) throw error;
     history.replaceState(null, '', location.pathname);
     enter(undefined, true);
-    report(conversation ? 'That conversation has been deleted. This is a new chat.' : error);
+    report(shown.length > 0 ? 'That conversation has been deleted. This is a new chat.' : error);
     return refreshConversations().catch(() => {});
   }
   const last = thread.value.turns.at(-1);
