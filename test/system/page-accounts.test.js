@@ -1,6 +1,5 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { useBrowser } from '../helpers/browser.js';
-import { MINUTE } from '../helpers/clock.js';
 import { JWT, KEYS, sign } from '../helpers/credentials.js';
 import { call, spyTool } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
@@ -96,12 +95,13 @@ async function pausedRun(fields, options) {
 test.each(ANSWERS)('with an expired token, %s asks for a new one, and then works', async (button, fields, prepare) => {
   const { tab } = await pausedRun(fields, { env: JWT });
   await prepare(tab);
-  // A token is checked against the machine's date.
-  vi.setSystemTime(Date.now() + 20 * MINUTE);
-  onTestFinished(() => vi.useRealTimers());
+  // In place of waiting for it, the token is aged on its way to the server.
+  const authorization = `Bearer ${await sign({ exp: 1 })}`;
+  await tab.page.route('**', (route) => route.continue({ headers: { ...route.request().headers(), authorization } }));
   await tab.press(button);
   await tab.sees('The server refused this key.');
-  await tab.signIn(await sign({}));
+  await tab.page.unrouteAll();
+  await tab.signIn(await sign({ jti: 'fresh' }));
   await tab.press(button);
   await tab.shows('Over');
   expect(await tab.texts('[role=alert]')).toEqual([]);

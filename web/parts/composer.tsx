@@ -45,7 +45,7 @@ export function Composer() {
       <textarea
         ref={field}
         aria-label="Message"
-        placeholder={answering ? 'Queue a message, or steer the answer' : 'Ask anything'}
+        placeholder={answering ? 'Queue a message, or steer' : 'Ask anything'}
         dir="auto"
         rows={1}
         value={text}
