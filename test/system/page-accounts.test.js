@@ -92,16 +92,35 @@ async function pausedRun(fields, options) {
   return { api, tab };
 }
 
-test.each(ANSWERS)('with an expired token, %s asks for a new one, and then works', async (button, fields, prepare) => {
-  const { tab } = await pausedRun(fields, { env: JWT });
-  await prepare(tab);
+async function expireToken(tab) {
   // In place of waiting for it, the token is aged on its way to the server.
   const authorization = `Bearer ${await sign({ exp: 1 })}`;
   await tab.page.route('**', (route) => route.continue({ headers: { ...route.request().headers(), authorization } }));
-  await tab.press(button);
-  await tab.sees('The server refused this key.');
+}
+
+async function renewToken(tab) {
   await tab.page.unrouteAll();
   await tab.signIn(await sign({ jti: 'fresh' }));
+}
+
+test('a token that expires while a call waits is asked for anew, and the page joins the run again', async () => {
+  const { tab } = await pausedRun({ approval: true }, { env: JWT });
+  await expireToken(tab);
+  await tab.page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')));
+  await tab.sees('This conversation is not up to date. The server refused this key.');
+  await renewToken(tab);
+  await expect.poll(() => tab.texts('[role=alert]')).toEqual([]);
+  await tab.press('Approve');
+  await tab.shows('Over');
+});
+
+test.each(ANSWERS)('with an expired token, %s asks for a new one, and then works', async (button, fields, prepare) => {
+  const { tab } = await pausedRun(fields, { env: JWT });
+  await prepare(tab);
+  await expireToken(tab);
+  await tab.press(button);
+  await tab.sees('The server refused this key.');
+  await renewToken(tab);
   await tab.press(button);
   await tab.shows('Over');
   expect(await tab.texts('[role=alert]')).toEqual([]);

@@ -3,6 +3,7 @@ import { useBrowser } from '../helpers/browser.js';
 import { callBack, deferringTool } from '../helpers/callbacks.js';
 import { askingTool, PAY } from '../helpers/questions.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
+import { upstream } from '../helpers/web-server.js';
 import { world } from '../helpers/world.js';
 
 const open = useBrowser();
@@ -82,13 +83,16 @@ test('edited arguments that are refused stay to be mended', async () => {
 });
 
 test('an edit keeps every digit of a long integer', async () => {
-  const properties = { order: { type: 'string' } };
-  const { tab, ran } = await waitingRefund({ parameters: { type: 'object', properties } });
+  const shop = await upstream();
+  const httpTools = [{ name: 'refund', method: 'POST', url: shop.url, parameters, approval: true }];
+  const { api } = await world([REFUND, { text: 'Over' }], { httpTools });
+  const tab = await open(api.url);
+  await tab.say('Refund me');
   await tab.press('Edit…');
-  await tab.field('Edited arguments').fill('{"order": 1234567890123456789}');
+  await tab.field('Edited arguments').fill('{"amount": 1234567890123456789}');
   await tab.press('Approve');
   await tab.shows('Over');
-  expect(ran()).toEqual([{ order: '1234567890123456789' }]);
+  expect(shop.requests.map(({ body }) => body)).toEqual(['{"amount":1234567890123456789}']);
 });
 
 test('a call can be approved while another that was approved still runs, and the focus stays near', async () => {

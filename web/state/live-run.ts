@@ -83,14 +83,18 @@ export class LiveRun {
     return this.#post(() => this.#run.undo());
   }
 
-  /** Whether it is taken or refused, the pause that is on screen may be over. */
+  /** Whether it is taken or refused, the pause that is on screen may be over. A refused key says nothing of that. */
   async #post(request: () => Promise<unknown>): Promise<void> {
     const pause = this.#run.state.done;
+    const lookAgain = () =>
+      pause && this.#run.state.done === pause && !this.#left.signal.aborted && this.#run.reconnect();
     try {
       await request();
-    } finally {
-      if (pause && this.#run.state.done === pause && !this.#left.signal.aborted) this.#run.reconnect();
+    } catch (error) {
+      if (!(error instanceof StepstreamError && error.status === 401)) lookAgain();
+      throw error;
     }
+    lookAgain();
   }
 
   get #isPaused(): boolean {
