@@ -45,7 +45,7 @@ const modelCallSpan = span.extend({
   step_ids: z.array(z.string()).describe('The steps of its answer.'),
 });
 
-export const spanSchema = z.discriminatedUnion('type', [
+const spanSchema = z.discriminatedUnion('type', [
   modelCallSpan,
   ofCall.extend({ type: z.literal('tool_call'), hosted: z.literal(true).optional() }),
   ofCall.extend({ type: z.literal('child'), run_id: z.string() }),

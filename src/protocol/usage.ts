@@ -66,7 +66,7 @@ export const allRunsQuery = z
   })
   .check(inOrder('since', 'until'));
 
-export const totalsSchema = z.object({
+const totalsSchema = z.object({
   runs: z.int().describe('Each counts once, when it first pauses or ends. Child runs count too.'),
   failed_runs: z.int(),
   cancelled_runs: z.int(),

@@ -317,6 +317,29 @@ test("the new agent's guard rewrites a queued request, or leaves it to the agent
   ]);
 });
 
+test('a guarded run that was queued behind a handoff can still be steered', async () => {
+  const [first, second] = [gate(), gate()];
+  const script = [
+    { text: 'Hi.' },
+    { ...HAND_OFF[0], hold: first.opened },
+    HAND_OFF[1],
+    { text: 'Wait.', hold: second.opened },
+    { text: 'Heard.' },
+  ];
+  const { api, model } = await world(script, desk({ hooks: { beforeRun: () => {} } }));
+  await api.chat({ conversation_id: 'c', agent: 'triage' });
+  await api.request('PATCH', '/conversations/c', { settings: { agent: 'triage' } });
+  const send = async (if_busy) =>
+    (await api.post('/chat', { conversation_id: 'c', message: 'More', if_busy, background: true })).body.run_id;
+  await send('queue');
+  const queued = await send('queue');
+  first.open();
+  await expect.poll(() => model.requests.length).toBe(4);
+  expect(await send('steer')).toBe(queued);
+  second.open();
+  await expect.poll(() => api.get(`/runs/${queued}`)).toMatchObject({ agent: 'billing', content: 'Heard.' });
+});
+
 test('a deleted run goes from the history that was rewritten for a new agent', async () => {
   const store = await openStore();
   const beforeRun = ({ input }) => ({ input: input.map((each) => ({ ...each, content: 'Rewritten' })) });
