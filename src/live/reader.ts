@@ -67,9 +67,9 @@ export class Reader {
   // These two spare an answer with thousands of open calls a search through all the places for each event.
   #lastOpened = -1;
   #placeInTurn = 0;
-  /** Positions of the changes to catch up on, the next one last. */
-  readonly #backlog: number[];
-  #position: number;
+  /** Positions of the changes to catch up on, the next one last. None until `#catchUp` can tell. */
+  #backlog: number[] | undefined;
+  #position = 0;
   #listener = () => {};
   #snapshotTimer: Timer | undefined;
   #closed = false;
@@ -84,12 +84,7 @@ export class Reader {
     this.#waits = wait;
     this.#snapshots = mode === 'snapshot';
     this.#appendOnly = appendOnly;
-    this.#backlog = backlogOf(feed, after);
-    const indexAt = (position: number) => (feed.state.changes[position - 1] as Step).index;
-    if (appendOnly) this.#backlog.sort((a, b) => indexAt(b) - indexAt(a));
-    // An ending is left to the live path, which knows whether it still stands.
-    const atEnding = feed.state.changes[feed.committed - 1] === 'ending';
-    this.#position = atEnding ? feed.committed - 1 : Math.max(after, feed.committed);
+    this.#catchUp();
     feed.hold();
   }
 
@@ -163,6 +158,7 @@ export class Reader {
     if (this.#finished) return undefined;
     this.#refusal = this.#right.refusal();
     if (this.#refusal) return this.#breakOff(undefined, this.#refusal.message);
+    if (!this.#backlog && !this.#catchUp()) return this.#nextFromBreak();
     return this.#nextFromBacklog() ?? this.#nextChange() ?? this.#nextFromDrafts() ?? this.#nextFromBreak();
   }
 
@@ -198,8 +194,20 @@ export class Reader {
 
   readonly #notify = (): void => this.#listener();
 
+  /** False while the client is ahead: another node can read a row before its driver hears that it is stored. */
+  #catchUp(): boolean {
+    const { state, committed } = this.#feed;
+    if (this.after > committed) return false;
+    this.#backlog = backlogOf(this.#feed, this.after);
+    const indexAt = (position: number) => (state.changes[position - 1] as Step).index;
+    if (this.#appendOnly) this.#backlog.sort((a, b) => indexAt(b) - indexAt(a));
+    // An ending is left to the live path, which knows whether it still stands.
+    this.#position = state.changes[committed - 1] === 'ending' ? committed - 1 : committed;
+    return true;
+  }
+
   #nextFromBacklog(): ReadEvent | undefined {
-    const position = this.#backlog.pop();
+    const position = this.#backlog?.pop();
     if (position === undefined) return undefined;
     const step = this.#feed.state.changes[position - 1] as Step;
     // An id that the client has passed would move its place backwards.
