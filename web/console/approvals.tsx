@@ -2,8 +2,8 @@ import type { Approval as Waiting } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { Approval } from '../parts/approval.tsx';
 import { Icon } from '../parts/icon.tsx';
+import { sendAnswer } from '../state/approvals.ts';
 import { indented } from '../state/json.ts';
-import type { Answer } from '../state/live-run.ts';
 import { client } from '../state/server.ts';
 import type { Query } from './address.ts';
 import { duration } from './format.ts';
@@ -33,12 +33,6 @@ export function ApprovalsScreen({ query }: { query: Query }) {
 
 /** So that a new call does not push another's Approve under the pointer. */
 const oldestFirst = (calls: Waiting[]) => calls.toSorted((a, b) => a.created_at.localeCompare(b.created_at));
-
-async function sendAnswer(id: string, answer: Answer): Promise<void> {
-  const run = client.follow(id);
-  run.close();
-  await run.resume({ answers: [answer], background: true });
-}
 
 function Card({ waiting }: { waiting: Waiting }) {
   const { run_id, step_id, name, owner, agent, role, created_at, expires_at, may_answer } = waiting;

@@ -1,5 +1,5 @@
 import type { FunctionComponent } from 'preact';
-import { ActionButton, IconButton } from '../parts/buttons.tsx';
+import { IconAction, IconButton } from '../parts/buttons.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { KeyDialog } from '../parts/key-dialog.tsx';
 import { ProblemBanner } from '../parts/problem.tsx';
@@ -77,7 +77,7 @@ function Masthead() {
       <div class="row quiet">
         {me && <bdi class="name">{me.owner}</bdi>}
         <IconButton icon="key" label="Set the key" onClick={askForKey} />
-        {key && <ActionButton does={signOut}>Sign out</ActionButton>}
+        {key && <IconAction icon="leave" label="Sign out" does={signOut} />}
         <ThemeButton />
         <a href="./">Chat</a>
       </div>

@@ -2,12 +2,12 @@ import { useState } from 'preact/hooks';
 import type { ModelCall, Span } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { ActionButton } from '../parts/buttons.tsx';
+import { save } from '../state/files.ts';
 import { client } from '../state/server.ts';
 import { duration, inWords, money, whole } from './format.ts';
 import { Shown, useLoaded } from './loading.tsx';
 import { CallOfTool, SentMessage, Text } from './messages.tsx';
 import { Badge, Facts, Folded } from './parts.tsx';
-import { save } from './save.ts';
 
 const NEWEST_MESSAGES = 4;
 

@@ -3,12 +3,12 @@ import type { UsageRow } from '../../client/index.ts';
 import { ActionButton, Failure } from '../parts/buttons.tsx';
 import { Dialog, focus, submitting } from '../parts/forms.tsx';
 import { useAction } from '../state/action.ts';
+import { save } from '../state/files.ts';
 import { client } from '../state/server.ts';
 import { linkTo, type Query } from './address.ts';
 import { reload, Shown, useLoaded } from './loading.tsx';
 import { measureColumns } from './measures.ts';
 import { Backfilling, type Column, Empty, Heading, OwnerLink, Pager, Table } from './parts.tsx';
-import { save } from './save.ts';
 
 const FIGURES = measureColumns((row: UsageRow) => row);
 

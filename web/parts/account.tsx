@@ -1,10 +1,10 @@
-import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { account, signOut } from '../state/account.ts';
 import { access, client } from '../state/server.ts';
-import { keep, recall } from '../state/storage.ts';
 import { useSelected, useStore } from '../state/store.ts';
 import { isBusy, thread } from '../state/thread.ts';
 import { IconAction, IconButton } from './buttons.tsx';
+import { ThemeButton } from './theme.tsx';
 
 /** Who is signed in. */
 export function Account() {
@@ -38,17 +38,4 @@ function DailyUsage() {
     );
   }, [busy]);
   return <small>{text}</small>;
-}
-
-/** The page follows the system until this is pressed. */
-export function ThemeButton() {
-  const [theme, setTheme] = useState(recall<string>('localStorage', 'theme'));
-  useLayoutEffect(() => {
-    document.documentElement.dataset.theme = theme ?? '';
-    keep('localStorage', 'theme', theme);
-  }, [theme]);
-  const opposite = () => (matchMedia('(prefers-color-scheme: dark)').matches ? 'light' : 'dark');
-  return (
-    <IconButton icon="theme" label="Switch light and dark" onClick={() => setTheme(theme ? undefined : opposite())} />
-  );
 }

@@ -1,18 +1,13 @@
 import { start } from '../state/navigation.ts';
-import { clearProblem, problem } from '../state/server.ts';
-import { useSelected, useStore } from '../state/store.ts';
+import { useSelected } from '../state/store.ts';
 import { type Thread, thread } from '../state/thread.ts';
-import { ActionButton, IconButton } from './buttons.tsx';
+import { ActionButton } from './buttons.tsx';
 import { Icon } from './icon.tsx';
+import { ProblemBanner } from './problem.tsx';
 
 export function Banners() {
-  const { text, retry } = useStore(problem);
   const isReconnecting = useSelected(thread, (value) => value.isReconnecting);
   const breakdown = useSelected(thread, (value) => value.breakdown);
-  const tryAgain = () => {
-    clearProblem();
-    return retry?.();
-  };
   return (
     <>
       <p class="unseen" role="status">
@@ -30,13 +25,7 @@ export function Banners() {
           <ActionButton does={start}>Try again</ActionButton>
         </div>
       )}
-      {text && text !== breakdown && (
-        <div class="banner bad" role="alert">
-          <span>{text}</span>
-          {retry && <ActionButton does={tryAgain}>Try again</ActionButton>}
-          <IconButton icon="close" label="Dismiss" onClick={clearProblem} />
-        </div>
-      )}
+      <ProblemBanner except={breakdown} />
     </>
   );
 }

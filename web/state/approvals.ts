@@ -36,9 +36,14 @@ export async function loadApprovals(): Promise<void> {
 export const isOver = (error: unknown): boolean =>
   error instanceof StepstreamError && (error.status === 404 || error.status === 409);
 
-export async function answerWaiting({ key, run: { id } }: Waiting, answer: Answer): Promise<void> {
+/** Answers a call of a run without following it. */
+export async function sendAnswer(id: string, answer: Answer): Promise<void> {
   const run = client.follow(id);
   run.close();
   await run.resume({ answers: [answer], background: true });
+}
+
+export async function answerWaiting({ key, run: { id } }: Waiting, answer: Answer): Promise<void> {
+  await sendAnswer(id, answer);
   approvals.set({ waiting: approvals.value.waiting?.filter((each) => each.key !== key) });
 }

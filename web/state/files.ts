@@ -27,7 +27,7 @@ export function downloadDataUrl(url: string, name: string): void {
 }
 
 /** The bytes get a type that no browser shows, whatever the file is. */
-function save(bytes: BlobPart, name: string): void {
+export function save(bytes: BlobPart, name: string): void {
   const href = URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' }));
   Object.assign(document.createElement('a'), { href, download: name }).click();
   URL.revokeObjectURL(href);
