@@ -233,16 +233,25 @@ export class Worker {
     const { node, lapses } = this.#lease;
     const driven = [...this.#active];
     const held = await this.#options.store.leases.heldBy(node);
-    for (const [id, { run }] of driven) if (held.get(id) !== run.claim.epoch) run.noteClaimEnded();
+    for (const [id, { run }] of driven) if (held.get(id) !== run.claim.epoch) await this.#dropIfLost(run);
     this.#lapsesMadeUpFor = lapses;
   }
 
   async #isOutdated(feed: Feed): Promise<boolean> {
     const driven = this.#active.get(feed.state.id);
     if (driven?.run.feed !== feed) return true;
-    if ((await this.#options.store.leases.epochOf(feed.state.id)) === driven.run.claim.epoch) return false;
-    driven.run.noteClaimEnded();
+    if (!(await this.#dropIfLost(driven.run))) return false;
     await driven.finished;
+    return true;
+  }
+
+  /** False if its claim still stands. The readers of a deleted run must not be told that it goes on elsewhere. */
+  async #dropIfLost(run: ActiveRun): Promise<boolean> {
+    const runId = run.state.id;
+    const epoch = await this.#options.store.leases.epochOf(runId);
+    if (epoch === run.claim.epoch) return false;
+    if (epoch === undefined) await this.#onSignal({ type: 'deleted', runId });
+    else run.noteClaimEnded();
     return true;
   }
 

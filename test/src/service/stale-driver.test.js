@@ -68,15 +68,20 @@ describe('a node that has lost a run unawares', () => {
   });
 });
 
-test('a driver that a delete has fenced does not tell its caller that the run goes on', async () => {
+test.each([
+  ['its next append', ({ mayEnd }) => mayEnd.open()],
+  ['a request that it refuses', ({ stale, runId }) => stale.post(`/runs/${runId}/resume`, {})],
+  ['a lapse of its lease', ({ database }) => database.run('UPDATE nodes SET lease_until = 0')],
+])('a driver that learns of a delete from %s does not tell its caller that the run goes on', async (_, learn) => {
   const mayEnd = gate();
   const { tool, calls } = spyTool('work', { behave: () => mayEnd.opened });
   const script = ({ body }) => (body.messages[0].content === 'Hello' ? HANGS : { calls: [call('work')] });
-  const { stale, database } = await setUp(script, { tools: [tool] });
+  const { stale, database } = await setUp(script, { tools: [tool], env: { LEASE_MS: '2000' } });
   const asked = stale.post('/chat', { message: 'Work', stream: false });
   await until(() => calls.length === 1);
-  await database.run('DELETE FROM runs WHERE id = ?', calls[0].context.runId);
-  mayEnd.open();
+  const { runId } = calls[0].context;
+  await database.run('DELETE FROM runs WHERE id = ?', runId);
+  await learn({ mayEnd, stale, runId, database });
   const { status, body } = await asked;
   expect([status, body.error.code]).toEqual([404, 'not_found']);
 });
