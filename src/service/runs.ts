@@ -24,7 +24,7 @@ import { inConversation, settingsAfterHandoff } from './handoffs.ts';
 import { cancelRun, checkRoot, useRun } from './run-access.ts';
 import { type ListQuery, listRuns } from './run-listings.ts';
 import { mergeRequest, type SpecOptions, specOf } from './run-spec.ts';
-import { asItIs, screenOpening } from './screen.ts';
+import { screenOpening, unscreened } from './screen.ts';
 
 /** How long a chat's last answer waits for a client that was away when it ended. */
 const UNDELIVERED_MS = 24 * 60 * 60 * 1000;
@@ -84,7 +84,9 @@ export class Runs {
     const ticket = new Ticket(store.files, { owner: caller.owner, conversationId: id });
     try {
       const opening = { caller, request, options, stored, merged, ticket, input: history ?? posted };
-      const { input, added, ...screened } = gate.isInUse ? await screenOpening(opening, this.#deps) : asItIs(opening);
+      const { input, added, ...screened } = gate.isInUse
+        ? await screenOpening(opening, this.#deps)
+        : unscreened(opening);
       const spec = await specOf(this.#deps, caller, merged, { ...options, added });
       if (stored) await convertAttachments(store, caller.owner, stored);
       return await this.launch(caller, {

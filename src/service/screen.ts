@@ -42,7 +42,7 @@ interface Screened extends Pick<Applicant, 'maySteer' | 'isCounted'> {
   added?: Additions;
 }
 
-export const asItIs = ({ input }: Opening): Screened => ({ input });
+export const unscreened = ({ input }: Opening): Screened => ({ input });
 
 export async function screenOpening(
   opening: Opening,
@@ -141,7 +141,7 @@ function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
   return new Map(
     answers.flatMap((answer) => {
       const { step_id, attachments } = answer;
-      const text = wordsOf(answer);
+      const text = textForModel(answer);
       if (text === undefined) return [];
       const content = attachments ? [{ type: 'text' as const, text }, ...attachments] : text;
       return [[answer, { role: 'tool', tool_call_id: ids.get(step_id) ?? '', content }] as const];
@@ -149,18 +149,18 @@ function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
   );
 }
 
-function wordsOf(answer: Answer): string | undefined {
-  if (isRefusal(answer)) return answer.reason || undefined;
+function textForModel(answer: Answer): string | undefined {
+  if (isDeclined(answer)) return answer.reason || undefined;
   if (answer.approve) return answer.arguments ? canonicalExact(answer.arguments) : undefined;
   return resultOf(answer.result).content;
 }
 
 function answerFrom(message: Message, answer: Answer): Answer {
   const [text, attachments] = [textOf(message.content), attachmentsOf(message)];
-  if (isRefusal(answer)) return { ...answer, reason: text };
+  if (isDeclined(answer)) return { ...answer, reason: text };
   // Arguments, and the answer to a tool's question, have to stay an object.
   if (answer.approve) {
-    if (text === wordsOf(answer)) return answer;
+    if (text === textForModel(answer)) return answer;
     const edited = isObject(answer.arguments) ? tryParseExact(text) : undefined;
     return isObject(edited)
       ? { ...answer, arguments: edited }
@@ -171,6 +171,6 @@ function answerFrom(message: Message, answer: Answer): Answer {
   return { ...answer, result, attachments: attachments.length > 0 ? attachments : undefined };
 }
 
-const isRefusal = ({ approve, cancel }: Answer) => approve === false || cancel === true;
+const isDeclined = ({ approve, cancel }: Answer) => approve === false || cancel === true;
 
 const joined = (texts: (string | undefined)[]) => texts.filter(Boolean).join('\n\n') || undefined;
