@@ -73,6 +73,18 @@ test("a tab that is looked at again follows the host's cookie to another user", 
   await expectNoSecrets(tab);
 });
 
+test('only an admin is led to the console', async () => {
+  const { api } = await world(undefined, { env: KEYS, roles: { ops: { owners: ['sue'], admin: true } } });
+  const links = (tab) => tab.texts('.places a').then((texts) => texts.map((text) => text.trim()));
+  const [ann, sue] = [await open(api.url), await open(api.url)];
+  await ann.signIn('key-of-ann-000');
+  await signedIn(ann, 'ann');
+  expect(await links(ann)).toEqual(['API reference']);
+  await sue.signIn('key-of-sue-000');
+  await sue.page.getByRole('link', { name: 'Console' }).click();
+  await sue.sees('Overview');
+});
+
 const ANSWERS = [
   ['Approve', { approval: true }, () => {}],
   ['Deny', { approval: true }, (tab) => tab.press('Deny…')],

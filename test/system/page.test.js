@@ -242,3 +242,28 @@ test('a hosted search shows as a tool, and its source as a link', async () => {
   expect(await tab.page.getByRole('link', { name: PAGE.title }).getAttribute('href')).toBe(PAGE.url);
   expect(await tab.texts('.tool summary')).toEqual([expect.stringContaining('web')]);
 });
+
+test('the keyboard alone sends a message, approves a call and switches the theme, which is kept', async () => {
+  const tools = [spyTool('refund', { approval: true }).tool];
+  const { api } = await world([{ calls: [call('refund')] }, { text: 'Over' }], { tools });
+  const tab = await open(api.url, { colorScheme: 'dark' });
+  const hasFocus = (control) => control.evaluate((element) => element === document.activeElement);
+  async function use(name) {
+    await tab.button(name).click({ trial: true });
+    const moveOn = () => tab.page.keyboard.press('Shift+Tab').then(() => hasFocus(tab.button(name)));
+    await expect.poll(moveOn).toBe(true);
+    await tab.page.keyboard.press('Enter');
+  }
+  const isDark = () => tab.page.evaluate(() => Number(getComputedStyle(document.body).color.match(/\d+/)[0]) > 128);
+
+  await expect.poll(() => hasFocus(tab.message)).toBe(true);
+  await tab.page.keyboard.type('Refund me\n');
+  await use('Approve');
+  await tab.shows('Over');
+  expect(await isDark()).toBe(true);
+  await use('Switch light and dark');
+  await expect.poll(isDark).toBe(false);
+  await tab.page.reload();
+  await tab.shows('Over');
+  expect(await isDark()).toBe(false);
+});
