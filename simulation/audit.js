@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { TABLES_OF_A_RUN } from '../src/store/migrations.ts';
 import { insist } from './client.js';
+import { sleep } from './scheduler.js';
 import { jobIn, messagesIn } from './script.js';
 import { REPEATABLE, resultOf } from './tools.js';
 import { auditUsage } from './usage.js';
@@ -193,6 +194,8 @@ async function auditLeftovers(world) {
   const names = new Set((await store.query('SELECT name FROM files')).map(({ name }) => JSON.parse(name)));
   for (const { refusedUpload } of world.threads)
     if (names.has(refusedUpload)) world.violate('outcome', `${refusedUpload} was refused, and is stored`);
+  // A node that follows a run hears of its ending only at its next poll.
+  if (world.nodes.some(({ core }) => core?.memory.used)) await sleep(1500);
   for (const { name, core } of world.nodes)
     if (core?.memory.used)
       world.violate('neighbours', `${name} has nothing to do, and holds ${core.memory.used} bytes`);
