@@ -27,11 +27,7 @@ async function office(script, { env, ...config } = {}) {
   return { api, model, ann: as(api, 'ann'), bob: as(api, 'bob'), openAt };
 }
 
-async function signIn(tab, owner) {
-  await tab.field('API key or token').fill(`key-of-${owner}-000`);
-  await tab.press('Save');
-}
-
+const signIn = (tab, owner) => tab.signIn(`key-of-${owner}-000`);
 const region = ({ page }, name) => page.getByRole('region', { name, exact: true });
 const follow = ({ page }, name) => page.getByRole('link', { name, exact: true }).first().click();
 const textsOf = (locator) => expect.poll(() => locator.allTextContents());
@@ -97,7 +93,7 @@ describe('the overview', () => {
     const tab = await withUsage();
     const headlines = textsOf(tab.page.locator('.measure > header > strong'));
     await headlines.toEqual(['4', '1', expect.stringMatching(/\d m?s$/), '4,500', '0%', '6.00']);
-    expect(await tab.page.locator('.measure canvas').count()).toBe(6);
+    await expect.poll(() => tab.page.locator('.measure canvas').count()).toBe(6);
 
     await tab.field('Split by').selectOption('agent');
     await column(tab, 'By agent', 'Agent').toEqual(['No agent', 'desk']);
@@ -245,6 +241,8 @@ describe('a run', () => {
     await textsOf(tab.page.getByRole('alert')).toEqual([expect.stringContaining('no run')]);
     expect(await region(tab, 'Timeline').count()).toBe(0);
     for (const hash of ['#run?id=..', '#run?id=.', '#constructor']) {
+      await follow(tab, 'Runs');
+      await column(tab, 'Runs', 'Owner').toEqual(['ann']);
       await tab.page.goto(tab.page.url().replace(/#.*/, hash));
       await tab.sees('The console has nothing at this address');
     }
@@ -368,6 +366,7 @@ test('the keyboard alone leads from the overview to what a model was sent, and t
     }
     await tab.page.keyboard.press('Enter');
   }
+  await tab.page.locator('h1:focus').waitFor();
   await enter(tab.page.getByRole('link', { name: 'Runs', exact: true }), 'Shift+Tab');
   await enter(tab.page.locator('a.id'));
   await enter(tab.page.locator('summary.span'));

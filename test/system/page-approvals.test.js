@@ -20,8 +20,7 @@ async function shop() {
   });
   async function tabOf(owner, options) {
     const tab = await open(api.url, options);
-    await tab.field('API key or token').fill(keyOf(owner));
-    await tab.press('Save');
+    await tab.signIn(keyOf(owner));
     return tab;
   }
   return { ann: as(api, 'ann'), tabOf, refund };

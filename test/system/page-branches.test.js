@@ -58,6 +58,7 @@ test('later turns that a stopped regenerate has hidden are not read by the model
   const tab = await open(`${api.url}/#c=c`);
   model.script = [{ end: 'hang' }];
   await tab.button('Regenerate').first().click();
+  await expect.poll(() => model.requests).toHaveLength(3);
   await tab.press('Stop');
   await tab.sees('Stopped.');
   model.script = echo;

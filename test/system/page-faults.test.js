@@ -55,8 +55,7 @@ test('a missing or refused key is said so, and the message is kept', async () =>
   await tab.sees('The server refused this key.');
   await tab.press('Close');
   await tab.say('My long question');
-  await tab.field('API key or token').fill('key-0123456789abcdef');
-  await tab.press('Save');
+  await tab.signIn('key-0123456789abcdef');
   expect(await tab.message.inputValue()).toBe('My long question');
   await tab.press('Send');
   await tab.shows('Welcome');

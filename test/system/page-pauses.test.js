@@ -110,7 +110,7 @@ test('a call can be approved while another that was approved still runs, and the
   expect(await tab.page.evaluate(() => document.activeElement.ariaLabel)).toBe('Tool call slow');
   await tab.press('Approve');
   await expect.poll(() => tab.button('Approve').count()).toBe(0);
-  expect(slow.calls).toHaveLength(1);
+  await expect.poll(() => slow.calls).toHaveLength(1);
   mayEnd.open('Done');
   await tab.shows('Over');
   expect(quick.calls).toHaveLength(1);
@@ -133,8 +133,7 @@ test('a call that waits for a role says so, and the page goes on to the next pau
     env: { API_KEYS: 'ann:ann-0123456789abcdef,boss:boss-0123456789abcdef' },
   });
   const tab = await open(api.url);
-  await tab.field('API key or token').fill('ann-0123456789abcdef');
-  await tab.press('Save');
+  await tab.signIn('ann-0123456789abcdef');
   await tab.say('Refund me');
   await tab.sees('Waiting for someone with the role “staff”');
   expect(await tab.page.getByRole('button', { name: /Approve|Deny|Edit…/ }).count()).toBe(0);

@@ -15,10 +15,7 @@ async function prefixedWorld({ env, ...options } = {}) {
   return { ...world, PUBLIC_URL };
 }
 
-async function enterKey(tab, owner) {
-  await tab.field('API key or token').fill(keyOf(owner));
-  await tab.press('Save');
-}
+const enterKey = (tab, owner) => tab.signIn(keyOf(owner));
 
 test.each([
   ['a key that only its tab has', {}, (tab) => enterKey(tab, 'ann')],

@@ -179,8 +179,7 @@ test('"Copy as curl" gives a command that runs, and that lacks the key', async (
   const key = 'key-0123456789abcdef';
   const { api, model } = await world(ANSWERS, { env: { API_KEYS: `ann:${key}` } });
   const tab = await open(api.url);
-  await tab.field('API key or token').fill(key);
-  await tab.press('Save');
+  await tab.signIn(key);
   const awkward = `It's "$HOME" \`echo a\` \\ !\nnext`;
   await tab.say(awkward);
   const command = await tab.copies('Copy as curl');
