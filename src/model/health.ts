@@ -9,6 +9,7 @@ interface CallRecord {
   /** In a row. */
   failures: number;
   succeededAt?: number;
+  hasRejected?: boolean;
   failed?: { at: number; monotonic: number; code: string; message: string };
 }
 
@@ -30,6 +31,8 @@ export class ProviderHealth {
       // An answer that the message quotes is its owner's, and would outlive their erasure here.
       const message = error.about ? 'Its answer could not be used.' : error.message;
       record.failed = { at: clock.now(), monotonic: clock.monotonic(), code: error.code, message };
+    } else if (error instanceof ProviderError) {
+      record.hasRejected = true;
     } else if (error === undefined) {
       record.failures = 0;
       record.succeededAt = clock.now();
@@ -42,11 +45,12 @@ export class ProviderHealth {
   }
 
   report(name: string): Health['providers'][number] {
-    const { failures = 0, succeededAt, failed } = this.#records.get(name) ?? {};
+    const { failures = 0, succeededAt, hasRejected, failed } = this.#records.get(name) ?? {};
     const whenFailing = this.isResting(name) ? 'resting' : 'failing';
+    const beforeSuccess = hasRejected ? 'rejecting' : 'unused';
     return {
       name,
-      status: failures > 0 ? whenFailing : succeededAt === undefined ? 'unused' : 'ok',
+      status: failures > 0 ? whenFailing : succeededAt === undefined ? beforeSuccess : 'ok',
       failures,
       succeeded_at: iso(succeededAt),
       failed_at: iso(failed?.at),

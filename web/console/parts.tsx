@@ -28,7 +28,7 @@ export function Heading({ title, children }: { title: string } & Parent) {
 const TONES = {
   good: ['done', 'ok', 'up', 'approved'],
   bad: ['failed', 'failing', 'down', 'given_up', 'lost', 'denied', 'expired'],
-  warn: ['paused', 'resting', 'retrying', 'withheld', 'waiting'],
+  warn: ['paused', 'rejecting', 'resting', 'retrying', 'withheld', 'waiting'],
   busy: ['running', 'queued'],
 };
 

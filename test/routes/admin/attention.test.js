@@ -99,6 +99,17 @@ test('says how this node finds its providers and tool sources', async () => {
   expect(await standing()).toEqual(['ok', 'ok', 'unused']);
 });
 
+test('a provider that has only refused requests is not unused, and no refusal counts against one that works', async () => {
+  const refusal = { status: 400, body: { error: { message: 'Not this' } } };
+  const { api } = await world([refusal, { text: 'ok' }, refusal]);
+  const provider = async () => (await api.get('/admin/health')).providers[0];
+  await api.chat({}, 'error');
+  expect(await provider()).toEqual({ name: 'chat', status: 'rejecting', failures: 0 });
+  await api.chat();
+  await api.chat({}, 'error');
+  expect(await provider()).toMatchObject({ status: 'ok', failures: 0 });
+});
+
 test('lists the webhooks that fail, without their secrets or text', async () => {
   const [good, busy, gone] = await Promise.all(
     [204, [503, { 'retry-after': '600' }], 410].map((answer) => startReceiver(() => answer)),
