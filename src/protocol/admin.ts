@@ -162,7 +162,9 @@ export const healthSchema = z
         name: z.string(),
         status: z
           .enum(['unused', 'ok', 'rejecting', 'failing', 'resting'])
-          .describe('`rejecting`: it has refused every request so far. `resting`: runs that have a fallback pass it over for now.'),
+          .describe(
+            '`rejecting`: it has refused every request so far. `resting`: runs that have a fallback pass it over for now.',
+          ),
         failures: z.int().describe('Model calls that have failed in a row, after their retries.'),
         succeeded_at: time.optional(),
         failed_at: time.optional(),

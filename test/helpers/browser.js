@@ -69,6 +69,14 @@ class Tab {
     await this.field('API key or token').waitFor({ state: 'detached' });
   }
 
+  /** Changes the token on its way to the server, in place of waiting for it to expire. */
+  swapToken(token) {
+    const authorization = `Bearer ${token}`;
+    return this.page.route('**', (route) =>
+      route.continue({ headers: { ...route.request().headers(), authorization } }),
+    );
+  }
+
   /** A tab that cannot be seen does not watch a paused run, and so misses what becomes of it. */
   stopWatching() {
     return this.page.evaluate(() => {

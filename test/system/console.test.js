@@ -1,17 +1,21 @@
-import { readFile } from 'node:fs/promises';
+import { copyFile, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { useBrowser } from '../helpers/browser.js';
-import { as, KEYS } from '../helpers/credentials.js';
+import { as, JWT, KEYS, sign } from '../helpers/credentials.js';
+import { openStore } from '../helpers/files.js';
 import { HOSTS, optionsFor } from '../helpers/hosts.js';
 import { node, ownServer } from '../helpers/mcp/index.js';
+import { behindShippedNginx } from '../helpers/nginx.js';
 import { startReceiver } from '../helpers/receiver.js';
 import { call, never, spyTool } from '../helpers/tools.js';
 import { byAgent, delegating, named } from '../helpers/trees.js';
-import { scriptedModel, world } from '../helpers/world.js';
+import { folder, scriptedModel, serve, world } from '../helpers/world.js';
 
 const open = useBrowser();
 
 const OK = { text: 'ok' };
+const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 const BUSY = { status: 503, headers: { 'retry-after-ms': '1' } };
 const roles = { ops: { owners: ['sue'], admin: true } };
 
@@ -58,6 +62,20 @@ test('it asks for a key, tells a user that it is for admins, and forgets an admi
   await tab.press('Sign out');
   await tab.page.getByRole('dialog', { name: 'Your key' }).waitFor();
   expect(await tab.page.getByRole('table').count()).toBe(0);
+});
+
+test('an admin whose token has expired is shown nothing more, until she gives a new one', async () => {
+  const { api } = await world([OK], { env: JWT, roles });
+  await api.with({ authorization: `Bearer ${await sign({})}` }).chat();
+  const tab = await open(`${api.url}/console#runs`);
+  await tab.signIn(await sign({ sub: 'sue' }));
+  await column(tab, 'Runs', 'Owner').toEqual(['jo']);
+  await tab.swapToken(await sign({ sub: 'sue', exp: 1 }));
+  await textsOf(tab.page.getByRole('dialog').getByRole('alert')).toEqual(['The server refused this key.']);
+  await column(tab, 'Runs', 'Owner').toEqual([]);
+  await tab.page.unrouteAll();
+  await tab.signIn(await sign({ sub: 'sue', jti: 'fresh' }));
+  await column(tab, 'Runs', 'Owner').toEqual(['jo']);
 });
 
 describe('the overview', () => {
@@ -157,6 +175,27 @@ describe('the list of runs', () => {
     expect(await bobs.end()).toMatchObject({ stop_reason: 'cancelled' });
   });
 
+  test('stands still while Live is off', async () => {
+    const { ann, bob, openAt } = await office([OK]);
+    await ann.chat();
+    const tab = await openAt('runs');
+    await tab.page.clock.install();
+    await tab.page.reload();
+    await column(tab, 'Runs', 'Owner').toEqual(['ann']);
+    await tab.field('Live').uncheck();
+    await tab.page.clock.runFor(1000);
+    await tab.page.evaluate(() => {
+      const send = fetch;
+      window.fetches = 0;
+      window.fetch = (...args) => ++window.fetches && send(...args);
+    });
+    await tab.page.clock.runFor(10_000);
+    expect(await tab.page.evaluate(() => window.fetches)).toBe(0);
+    await tab.field('Live').check();
+    await bob.chat();
+    await column(tab, 'Runs', 'Owner').toEqual(['bob', 'ann']);
+  });
+
   test('has pages, and refuses a filter that the server does not know', async () => {
     const { ann, bob, openAt } = await office([OK]);
     await ann.chat();
@@ -230,6 +269,30 @@ describe('a run', () => {
     ]);
   });
 
+  test("shows a model call's images when asked to", async () => {
+    const { ann, openAt } = await office([OK]);
+    const image = { type: 'image_url', image_url: { url: `data:image/png;base64,${PIXEL}` } };
+    const { run_id } = await ann.chat({ messages: [{ role: 'user', content: [image] }] });
+    const tab = await openAt(`run?id=${run_id}`);
+    await rowOf(tab, 'Model').click();
+    await textsOf(region(tab, 'Sent').locator('.notice')).toEqual(['An image']);
+    await tab.press('Show the images');
+    const picture = region(tab, 'Sent').getByAltText('Attached');
+    await expect.poll(() => picture.evaluate(({ naturalWidth }) => naturalWidth)).toBe(1);
+  });
+
+  test('of an earlier release says what its record lacks', async () => {
+    const path = join(folder(), 'db');
+    await copyFile(new URL('../stores/format-6.db', import.meta.url), path);
+    const { api } = await world([OK], { env: { DATABASE_URL: `sqlite:${path}`, RUN_RETENTION_MS: '0' } });
+    const { events } = JSON.parse(await readFile(new URL('../stores/format-6.json', import.meta.url)));
+    const tab = await open(`${api.url}/console#run?id=${events.at(-1).data.run_id}`);
+    await rowOf(tab, 'Model').first().click();
+    await textsOf(region(tab, 'What this record lacks').locator('li')).toEqual([
+      expect.stringMatching(/^An earlier release/),
+    ]);
+  });
+
   test('says why it failed, or that it is not there', async () => {
     const { ann, openAt } = await office([BUSY], { env: { PROVIDER_RETRIES: '0' } });
     await ann.chat({}, 'error');
@@ -267,6 +330,55 @@ test('of the waiting approvals, an admin answers those of her role, and can only
   await tab.press('Stop');
   await tab.sees('No call waits for approval');
   expect([(await ann.get(`/runs/${anns.run_id}`)).status, pay.calls]).toEqual(['cancelled', []]);
+});
+
+test('a call that has stopped waiting keeps its place, and an answer to it is said to be late', async () => {
+  const refund = spyTool('refund', { approval: { role: 'ops' } });
+  const { ann, bob, openAt } = await office([{ calls: [call('refund')] }], { tools: [refund.tool] });
+  const [first, second] = [await ann.chat(), await bob.chat()];
+  const tab = await openAt('approvals');
+  const endings = textsOf(tab.page.locator('.waiting [role=status]'));
+  await textsOf(tab.button('Approve')).toHaveLength(2);
+  await ann.post(`/runs/${first.run_id}/cancel`);
+  await endings.toEqual([expect.stringMatching(/^It no longer waits/)]);
+  await textsOf(tab.page.locator('.waiting a.name')).toEqual(['ann', 'bob']);
+
+  await tab.page.route(/admin\/approvals/, (route) => route.abort());
+  await tab.sees('What is shown may be out of date');
+  await bob.post(`/runs/${second.run_id}/cancel`);
+  await tab.press('Approve');
+  await endings.toEqual([expect.any(String), expect.stringMatching(/^Your answer came too late/)]);
+  expect(refund.calls).toEqual([]);
+});
+
+test('runs that cannot be read, or have not been counted yet, are said to be missing', async () => {
+  const { env, database } = await openStore();
+  const tools = [spyTool('pay', { approval: true }).tool];
+  const { api, model } = await world([{ calls: [call('pay')] }], { env, tools });
+  const { run_id } = await api.chat();
+  await api.close();
+  await database.run(`UPDATE log SET entries = replace(entries, '"format":', '"format":99') WHERE position = 0`);
+  await database.run('UPDATE runs SET listing = NULL');
+  const tab = await open(`${(await serve(model, { env, tools })).url}/console#health`);
+  const visit = async (screen) => {
+    await follow(tab, screen);
+    await textsOf(tab.page.locator('h1')).toEqual([screen]);
+  };
+  for (const screen of ['Approvals', 'Runs']) {
+    await visit(screen);
+    await textsOf(tab.page.locator('.banner.bad code')).toEqual([run_id]);
+  }
+
+  // A real backfill of so few runs is over before the first answer.
+  await tab.page.route(/admin\/(overview|usage|runs)/, async (route) => {
+    const json = { ...(await (await fetch(route.request().url())).json()), backfilling: true };
+    await route.fulfill({ json });
+  });
+  for (const screen of ['Overview', 'Runs', 'Owners']) {
+    await visit(screen);
+    await tab.sees('still reading the runs of an earlier release');
+  }
+  await tab.page.unrouteAll({ behavior: 'wait' });
 });
 
 test('health has the providers, the tool sources and the webhooks that fail', async () => {
@@ -400,4 +512,16 @@ test.each([
   await follow(tab, 'Chat');
   await tab.message.waitFor();
   expect(tab.requests.filter((url) => !url.startsWith(`${origin}/ai/`))).toEqual([]);
+});
+
+test('it works under the path prefix of the shipped nginx config', async () => {
+  const { api } = await world([OK]);
+  await api.chat({ message: 'Through nginx' });
+  const { url } = await behindShippedNginx(api);
+  const tab = await open(`${url}/console/`, { ignoreHTTPSErrors: true });
+  await region(tab, 'Runs').locator('canvas').waitFor();
+  await follow(tab, 'Runs');
+  await tab.page.locator('a.id').click();
+  await tab.sees('Through nginx');
+  expect(tab.requests.filter((each) => !each.startsWith(`${url}/`))).toEqual([]);
 });

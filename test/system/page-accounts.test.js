@@ -104,11 +104,7 @@ async function pausedRun(fields, options) {
   return { api, tab };
 }
 
-async function expireToken(tab) {
-  // In place of waiting for it, the token is aged on its way to the server.
-  const authorization = `Bearer ${await sign({ exp: 1 })}`;
-  await tab.page.route('**', (route) => route.continue({ headers: { ...route.request().headers(), authorization } }));
-}
+const expireToken = async (tab) => tab.swapToken(await sign({ exp: 1 }));
 
 async function renewToken(tab) {
   await tab.page.unrouteAll();

@@ -2,14 +2,16 @@ import type { Approval as Waiting } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { Approval } from '../parts/approval.tsx';
 import { Icon } from '../parts/icon.tsx';
+import { useAnswer, useInbox } from '../parts/inbox.tsx';
 import { sendAnswer } from '../state/approvals.ts';
 import { indented } from '../state/json.ts';
 import { client } from '../state/server.ts';
 import type { Query } from './address.ts';
-import { duration } from './format.ts';
 import { reload, Shown, useLoaded } from './loading.tsx';
-import { Empty, Facts, Heading, OwnerLink, Pager, RunLink, Time } from './parts.tsx';
+import { Empty, Facts, Heading, OwnerLink, Pager, RunLink, Time, UnreadableRuns } from './parts.tsx';
 import { StopButton } from './stop.tsx';
+
+type Page = Awaited<ReturnType<typeof client.admin.approvals>>;
 
 export function ApprovalsScreen({ query }: { query: Query }) {
   const approvals = useLoaded(() => client.admin.approvals(query), query, { everyMs: 5000 });
@@ -17,13 +19,11 @@ export function ApprovalsScreen({ query }: { query: Query }) {
     <>
       <Heading title="Approvals" />
       <Shown of={approvals}>
-        {({ data, next_cursor }) => (
+        {(page) => (
           <>
-            {oldestFirst(data).map((each) => (
-              <Card key={[each.run_id, each.step_id, each.role].join()} waiting={each} />
-            ))}
-            {data.length === 0 && <Empty>No call waits for approval{next_cursor && ' on this page'}.</Empty>}
-            <Pager next={next_cursor} />
+            <UnreadableRuns of={page} />
+            {!approvals.isStale && <Cards key={JSON.stringify(query)} page={page} />}
+            <Pager next={page.next_cursor} />
           </>
         )}
       </Shown>
@@ -31,11 +31,22 @@ export function ApprovalsScreen({ query }: { query: Query }) {
   );
 }
 
-/** So that a new call does not push another's Approve under the pointer. */
-const oldestFirst = (calls: Waiting[]) => calls.toSorted((a, b) => a.created_at.localeCompare(b.created_at));
+function Cards({ page: { data, next_cursor } }: { page: Page }) {
+  const oldestFirst = data.toSorted((a, b) => a.created_at.localeCompare(b.created_at));
+  const listed = useInbox(oldestFirst, ({ run_id, step_id, role }) => [run_id, step_id, role].join());
+  return (
+    <>
+      {listed.map(({ key, call, waits }) => (
+        <Card key={key} waiting={call} waits={waits} />
+      ))}
+      {data.length === 0 && <Empty>No call waits for approval{next_cursor && ' on this page'}.</Empty>}
+    </>
+  );
+}
 
-function Card({ waiting }: { waiting: Waiting }) {
+function Card({ waiting, waits }: { waiting: Waiting; waits: boolean }) {
   const { run_id, step_id, name, owner, agent, role, created_at, expires_at, may_answer } = waiting;
+  const { answer, ending } = useAnswer(waits, (given) => sendAnswer(run_id, given).then(reload));
   return (
     <section class="card tool waiting" aria-label={`Tool call ${name}`}>
       <header class="row">
@@ -49,18 +60,16 @@ function Card({ waiting }: { waiting: Waiting }) {
             Owner: <OwnerLink owner={owner} />,
             Agent: agent,
             Role: role,
-            'Has waited': duration(Date.now() - Date.parse(created_at)),
+            Since: <Time of={created_at} />,
             Expires: <Time of={expires_at} />,
           }}
         />
       </div>
       <Code label="Arguments" language="json" text={indented(waiting.arguments)} />
-      {may_answer ? (
-        <Approval
-          call={waiting}
-          pending={{ step_id, kind: 'approval', role, expires_at }}
-          onAnswer={(answer) => sendAnswer(run_id, answer).then(reload)}
-        />
+      {ending ? (
+        ending
+      ) : may_answer ? (
+        <Approval call={waiting} pending={{ step_id, kind: 'approval', role, expires_at }} onAnswer={answer} />
       ) : (
         <div class="tool-part row end">
           <span class="grow quiet">

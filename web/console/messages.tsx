@@ -27,7 +27,7 @@ export function Content({ of }: { of: NonNullable<(Sent | Message)['content']> }
           return <Picture key={at} url={part.image_url.url} alt="Attached" />;
         return (
           <p key={at} class="notice">
-            {part.type === 'file' ? `The file ${part.file.filename ?? 'without a name'}` : 'An image'}
+            {part.type === 'file' ? ['A file', part.file.filename].filter(Boolean).join(': ') : 'An image'}
           </p>
         );
       })}

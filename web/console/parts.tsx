@@ -96,6 +96,16 @@ export const Backfilling = ({ of }: { of: { backfilling?: true } }) =>
     <p class="banner">The server is still reading the runs of an earlier release, so some are missing here.</p>
   ) : null;
 
+export const UnreadableRuns = ({ of }: { of: { unreadable?: { id: string; message: string }[] } }) => (
+  <>
+    {of.unreadable?.map(({ id, message }) => (
+      <p key={id} class="banner bad">
+        <code>{id}</code> <span>{message}</span>
+      </p>
+    ))}
+  </>
+);
+
 export interface Column<Row> {
   name: string;
   cell(row: Row, at: number): ComponentChildren;

@@ -19,6 +19,7 @@ import {
   RunLink,
   Table,
   Time,
+  UnreadableRuns,
 } from './parts.tsx';
 import { StopButton } from './stop.tsx';
 
@@ -94,11 +95,7 @@ export function RunsScreen({ query }: { query: Query }) {
         {(page) => (
           <>
             <Backfilling of={page} />
-            {page.unreadable?.map(({ id, message }) => (
-              <p key={id} class="banner bad">
-                <code>{id}</code> <span>{message}</span>
-              </p>
-            ))}
+            <UnreadableRuns of={page} />
             {page.data.length > 0 ? (
               <Table label="Runs" columns={COLUMNS} rows={page.data} keyOf={({ id }) => id} />
             ) : (

@@ -1,22 +1,20 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { RunRecord } from '../../client/index.ts';
 import { Code } from '../markdown/code.tsx';
 import { account } from '../state/account.ts';
-import { answerWaiting, approvals, isOver, loadApprovals, type Waiting } from '../state/approvals.ts';
+import { answerWaiting, approvals, loadApprovals, type Waiting } from '../state/approvals.ts';
 import { indented } from '../state/json.ts';
-import type { Answer } from '../state/live-run.ts';
 import { usePolling } from '../state/polling.ts';
 import { client, explain } from '../state/server.ts';
 import { useStore } from '../state/store.ts';
 import { textOf } from '../state/turn.ts';
 import { Approval } from './approval.tsx';
-import { Dialog, focus } from './forms.tsx';
+import { Dialog } from './forms.tsx';
 import { Icon } from './icon.tsx';
+import { useAnswer, useInbox } from './inbox.tsx';
 
 const POLL_MS = { open: 3000, closed: 10_000 };
 const PAGE_SIZE = 20;
-
-const GONE = 'It no longer waits: someone else has answered it, or it has expired or been stopped.';
 
 /** For those who have a role: how many calls wait for it, and the way to them. */
 export function ApprovalsButton() {
@@ -40,9 +38,7 @@ export function ApprovalsButton() {
 function Inbox({ onClose }: { onClose(): void }) {
   const { waiting, problem } = useStore(approvals);
   const [limit, setLimit] = useState(PAGE_SIZE);
-  // While it is open nothing leaves the list, and what is new comes last, so a click never meets another call.
-  const { current: listed } = useRef(new Map<string, Waiting>());
-  for (const each of waiting ?? []) if (!listed.has(each.key)) listed.set(each.key, each);
+  const listed = useInbox(waiting ?? [], ({ key }) => key);
   return (
     <Dialog title="Approvals" onClose={onClose}>
       {problem && (
@@ -51,11 +47,11 @@ function Inbox({ onClose }: { onClose(): void }) {
         </p>
       )}
       <div class="stack approvals">
-        {[...listed.values()].slice(0, limit).map((each) => (
-          <Entry key={each.key} waiting={each} waits={waiting?.some(({ key }) => key === each.key) ?? false} />
+        {listed.slice(0, limit).map(({ key, call, waits }) => (
+          <Entry key={key} waiting={call} waits={waits} />
         ))}
-        {listed.size === 0 && !problem && <p class="quiet">{waiting ? 'Nothing waits for you.' : 'Loading…'}</p>}
-        {listed.size > limit && (
+        {listed.length === 0 && !problem && <p class="quiet">{waiting ? 'Nothing waits for you.' : 'Loading…'}</p>}
+        {listed.length > limit && (
           <button type="button" onClick={() => setLimit(limit + PAGE_SIZE)}>
             Show more
           </button>
@@ -68,8 +64,7 @@ function Inbox({ onClose }: { onClose(): void }) {
 function Entry({ waiting, waits }: { waiting: Waiting; waits: boolean }) {
   const { run, pending } = waiting;
   const [{ record, problem }, show] = useState<{ record?: RunRecord; problem?: string }>({});
-  const [outcome, setOutcome] = useState<string>();
-  const [isAnswering, setAnswering] = useState(false);
+  const { answer, ending } = useAnswer(waits, (given) => answerWaiting(waiting, given));
   const load = () =>
     client.runs.get(run.id, { files: 'ids' }).then(
       (record) => show({ record }),
@@ -77,22 +72,9 @@ function Entry({ waiting, waits }: { waiting: Waiting; waits: boolean }) {
     );
   useEffect(() => void load(), []);
 
-  async function answer(given: Answer) {
-    setAnswering(true);
-    try {
-      await answerWaiting(waiting, given);
-      setOutcome(given.approve ? 'You have approved it.' : 'You have denied it.');
-    } catch (error) {
-      if (!isOver(error)) throw error;
-      setOutcome(`Your answer came too late. ${GONE}`);
-    } finally {
-      setAnswering(false);
-    }
-  }
   const call = record?.steps.filter((step) => step.type === 'tool_call').find(({ id }) => id === pending.step_id);
   const question = record?.input.findLast((message) => message.role === 'user');
   const agent = pending.agent ?? run.agent;
-  const ending = outcome ?? (waits || isAnswering ? undefined : GONE);
   return (
     <section class={ending ? 'tool' : 'tool tool-pause'} aria-label={`Call for ${run.owner}`}>
       <header class="stack">
@@ -108,9 +90,7 @@ function Entry({ waiting, waits }: { waiting: Waiting; waits: boolean }) {
       {call?.hidden && <p class="tool-part quiet">The server hides this call's arguments.</p>}
       {call && !call.hidden && <Code label="Arguments" language="json" text={indented(call.arguments)} />}
       {ending ? (
-        <p class="tool-part" role="status" tabIndex={-1} ref={outcome ? focus : undefined}>
-          {ending}
-        </p>
+        ending
       ) : problem ? (
         <p class="tool-part row spread" role="alert">
           {problem}

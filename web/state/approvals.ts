@@ -1,4 +1,4 @@
-import { type RunListing, StepstreamError } from '../../client/index.ts';
+import type { RunListing } from '../../client/index.ts';
 import { account } from './account.ts';
 import type { Answer } from './live-run.ts';
 import { allPages } from './reading.ts';
@@ -31,10 +31,6 @@ export async function loadApprovals(): Promise<void> {
     approvals.set({ problem: explain(error) });
   }
 }
-
-/** To someone who is not its owner, a run that no longer waits for them is not there. */
-export const isOver = (error: unknown): boolean =>
-  error instanceof StepstreamError && (error.status === 404 || error.status === 409);
 
 /** Answers a call of a run without following it. */
 export async function sendAnswer(id: string, answer: Answer): Promise<void> {

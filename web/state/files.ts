@@ -33,7 +33,7 @@ export function save(bytes: BlobPart, name: string): void {
   URL.revokeObjectURL(href);
 }
 
-export interface StoredFile {
+interface StoredFile {
   info?: FileInfo;
   /** An address for its bytes, if it is an image. */
   picture?: string;
