@@ -74,9 +74,9 @@ test.each(Object.keys(PLANTS))(
 test(
   'a failing seed fails in the same way when it is replayed',
   async () => {
-    const { output } = await simulate('--plant', 'writer', '--seed', '1', '--workers', '1');
-    const [failure, seed] = /^Seed (\d+) breaks "writer".*$/m.exec(output);
-    const replayed = await simulate('--plant', 'writer', '--replay', seed);
+    const { output } = await simulate('--plant', 'effects', '--seed', '1', '--workers', '1');
+    const [failure, seed] = /^Seed (\d+) breaks "effects".*$/m.exec(output);
+    const replayed = await simulate('--plant', 'effects', '--replay', seed);
     expect([replayed.status, replayed.output.includes(failure)]).toEqual([1, true]);
   },
   TIMEOUT_MS,
