@@ -1,11 +1,9 @@
-// Makes the README's picture of a run's timeline, from a scripted model and tools. Needs a build.
+// Makes the README's pictures, from a scripted model and tools. Needs a build.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createServer } from 'stepstream';
 import { createClient } from 'stepstream/client';
 import { launchChromium } from '../test/helpers/browser.js';
 import { startScriptedProvider } from '../test/helpers/scripted-provider.js';
-
-const PICTURE = 'docs/guides/timeline.png';
 
 const turn = (delayMs, prompt, completion, rest) => ({ delayMs, gapMs: 60, usage: { prompt, completion }, ...rest });
 const call = (name, args) => ({ name, args });
@@ -17,8 +15,20 @@ const tool = (name, ms, result, rest) => ({
   ...rest,
 });
 
+const EARLIER = ['What time is it in Tokyo?', 'Summarise the release notes', 'Plan a week in Lisbon'];
+const CHARGES = `Order **1042** was charged twice, a second apart:
+
+| Charge | Time | Amount |
+|---|---|--:|
+| \`ch_81f2\` | 09:14:07 | €84.50 |
+| \`ch_81f3\` | 09:14:08 | €84.50 |
+
+I can refund the second one.`;
+
 const model = await startScriptedProvider([
-  { text: 'Hello' },
+  ...EARLIER.map(() => ({ text: 'Done.' })),
+  { thinking: 'I should look the order up.', calls: [call('orders__get', { id: '1042' })] },
+  { text: CHARGES, calls: [call('orders__refund', { charge: 'ch_81f3', amount: 84.5 })] },
   turn(500, 1840, 96, {
     calls: [call('orders__get', { id: 'A-1042' }), call('agents__shipping', { task: 'Where is A-1042?' })],
   }),
@@ -42,22 +52,39 @@ const server = await createServer({
   },
 });
 const baseUrl = await server.listen();
+const client = createClient({ baseUrl });
 const browser = await launchChromium();
-try {
-  // The first call to a provider loads its SDK, which would dwarf the rest.
-  await createClient({ baseUrl }).chat({ message: 'Hello' }).result();
-  const run = createClient({ baseUrl }).chat({ agent: 'support', message: 'Where is my order A-1042?' });
+
+async function pictureChat() {
+  for (const [at, message] of EARLIER.entries()) await client.chat({ message, conversation_id: `chat-${at}` }).result();
+  const page = await browser.newPage({ viewport: { width: 1200, height: 820 } });
+  await page.goto(baseUrl);
+  await page.getByPlaceholder('Ask anything').fill('Was order 1042 charged twice? If so, put it right.');
+  await page.keyboard.press('Enter');
+  await page.getByRole('button', { name: 'Approve' }).waitFor();
+  await sleep(1000);
+  await page.screenshot({ path: 'docs/guides/chat-page.png' });
+}
+
+async function pictureTimeline() {
+  const run = client.chat({ agent: 'support', message: 'Where is my order A-1042?' });
   const { run_id, pending } = await run.result();
   await sleep(1000);
   await run.resume({ answers: [{ step_id: pending[0].step_id, approve: true }] });
 
-  const page = await browser.newPage({ viewport: { width: 1000, height: 900 }, deviceScaleFactor: 1 });
+  const page = await browser.newPage({ viewport: { width: 1000, height: 900 } });
   await page.goto(`${baseUrl}/console#run?id=${run_id}`);
   const timeline = page.getByRole('region', { name: 'Timeline' });
   await timeline.getByText('agents.shipping').click();
   await timeline.getByText('parcels.track').waitFor();
   await page.mouse.move(0, 0);
-  await timeline.screenshot({ path: PICTURE });
+  await timeline.screenshot({ path: 'docs/guides/timeline.png' });
+}
+
+try {
+  // In this order, since the first call to a provider loads its SDK, which would dwarf the rest of a timeline.
+  await pictureChat();
+  await pictureTimeline();
 } finally {
   await Promise.all([browser.close(), server.close(), model.close()]);
 }
