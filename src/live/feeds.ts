@@ -19,6 +19,8 @@ export class Feeds implements FeedKeeper {
   onFollowed: FeedKeeper['onFollowed'] = () => {};
   /** Whether the store has left behind a feed that was being driven. By then its driver has gone. */
   isOutdated: (feed: Feed) => Promise<boolean> = async () => false;
+  /** Whether other nodes may have taken over what this one drives. */
+  mayHaveLostRuns = (): boolean => false;
   readonly #feeds = new Map<string, Feed>();
   /** The runs that are on their way from the store. These promises never reject. */
   readonly #loading = new Map<string, Promise<unknown>>();
@@ -43,10 +45,9 @@ export class Feeds implements FeedKeeper {
     const feed = known ?? (await this.#loadOnce(id, hasRoom));
     const wasDriven = feed.isDriven;
     try {
-      if (known && !(await this.refresh(feed))) throw noSuchRun(id);
-      if (this.#unknown.has(id)) throw fromNewerRelease();
-      if (this.#closed) feed.break();
-      return await work(feed);
+      // Where the store cannot say, memory is the best that there is.
+      const isStale = wasDriven && this.mayHaveLostRuns() && (await this.isOutdated(feed).catch(() => false));
+      if (!isStale) return await this.#lend(feed, feed === known, work);
     } catch (error) {
       // A driver goes by its memory, and may not know yet that the run has paused, or has gone on elsewhere.
       if (!(wasDriven && error instanceof Refusal && (await this.isOutdated(feed)))) throw error;
@@ -150,6 +151,14 @@ export class Feeds implements FeedKeeper {
 
   forget(feed: Feed): void {
     if (this.#feeds.get(feed.state.id) === feed) this.#feeds.delete(feed.state.id);
+  }
+
+  async #lend<T>(feed: Feed, mayBeBehind: boolean, work: (feed: Feed) => T | Promise<T>): Promise<T> {
+    const { id } = feed.state;
+    if (mayBeBehind && !(await this.refresh(feed))) throw noSuchRun(id);
+    if (this.#unknown.has(id)) throw fromNewerRelease();
+    if (this.#closed) feed.break();
+    return work(feed);
   }
 
   #loadOnce(id: string, hasRoom: boolean): Promise<Feed> {

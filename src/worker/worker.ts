@@ -82,6 +82,7 @@ export class Worker {
     this.#relay = store.signals.bus && new Relay(feeds, store.signals.bus);
     feeds.onFollowed = (feed) => this.#relay?.watch(feed);
     feeds.isOutdated = (feed) => this.#isOutdated(feed);
+    feeds.mayHaveLostRuns = () => !this.#lease.isHeld || this.#lease.lapses > this.#lapsesMadeUpFor;
   }
 
   get node(): string {

@@ -60,6 +60,11 @@ export function testClock() {
     set(ms) {
       setBy += ms;
     },
+    /** Time passes and no timer fires, as for a process that is stopped. */
+    freeze(ms) {
+      skipped += ms;
+      for (const timer of timers) timer.dueAt += ms;
+    },
     /** Fires the timers that fall due, in their order. */
     advance(ms) {
       const end = skipped + ms;

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { closeDatabase, openDatabase } from '../../../src/store/open.ts';
 import { callBack, deferringTool } from '../../helpers/callbacks.js';
+import { MINUTE, testClock } from '../../helpers/clock.js';
 import { lastingDatabase } from '../../helpers/other-node.js';
 import { until } from '../../helpers/stream.js';
 import { call, gate, never, spyTool } from '../../helpers/tools.js';
@@ -35,6 +36,15 @@ describe('a node that has lost a run unawares', () => {
     expect(status).toBe(400);
     await moveRun();
     expect((await (await stale.follow(runId, `${runId}:3`)).end()).content).toBe('ok');
+  });
+
+  test('shows the run as the store has it, from the moment that it wakes', async () => {
+    const clock = testClock();
+    const { stale, runId, moveRun } = await setUp([HANGS, { text: 'ok' }], { env: { LEASE_MS: String(10 * MINUTE) } });
+    await moveRun();
+    clock.freeze(10 * MINUTE);
+    const { body } = await stale.request('GET', `/runs/${runId}`);
+    expect([body.status, body.content]).toEqual(['done', 'ok']);
   });
 
   test('takes the answer to a call that was made elsewhere', async () => {
