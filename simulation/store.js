@@ -2,15 +2,18 @@ import { StoreError } from '../src/store/database.ts';
 import { closeDatabase, openDatabase } from '../src/store/open.ts';
 import { enter, Process } from './scheduler.js';
 
+const outlineOf = (row) =>
+  `(SELECT json_group_array(json_extract(value, '$.type', '$.at')) FROM json_each(${row}.entries))`;
+
 /** The database's own record of what was done to it, which no delete of the product's reaches. */
 const WITNESSES = [
   'CREATE TEMP TABLE born (id TEXT, owner TEXT, parent TEXT)',
   `CREATE TEMP TRIGGER note_birth AFTER INSERT ON runs
    BEGIN INSERT INTO born VALUES (new.id, new.owner, new.parent_run_id); END`,
   'CREATE TEMP TABLE rewritten (run_id TEXT, position INTEGER)',
-  // A delete blanks the summaries in its neighbours' logs.
+  // A delete blanks text in its neighbours' logs, but leaves each entry's type and time.
   `CREATE TEMP TRIGGER note_rewrite AFTER UPDATE ON log
-   WHEN new.entries <> old.entries AND new.entries NOT LIKE '%"replacement":[]%'
+   WHEN ${outlineOf('new')} <> ${outlineOf('old')}
    BEGIN INSERT INTO rewritten VALUES (new.run_id, new.position); END`,
 ];
 
