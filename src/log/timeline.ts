@@ -80,7 +80,7 @@ class Timeline {
     if (status === 'running' && needsModel(this.#state)) {
       end(this.#backoff, this.#readyAt);
       const call = { n: attempts.length, model, purpose: 'answer', status: 'running' } as const;
-      this.#open({ type: 'model_call', ...call, started_at: iso(this.#readyAt), step_ids: this.#answerSteps });
+      this.#openCall({ type: 'model_call', ...call, started_at: iso(this.#readyAt), step_ids: this.#answerSteps });
     }
     if (ended) for (const span of this.#spans) end(span, ended.at);
     return this.#spans.toSorted((a, b) => Date.parse(a.started_at) - Date.parse(b.started_at));
@@ -89,6 +89,15 @@ class Timeline {
   #open<Kind extends Span>(span: Kind): Kind {
     this.#spans.push(span);
     return span;
+  }
+
+  /** A model call is logged after its hosted tools, and must come before them. */
+  #openCall(call: SpanOf<'model_call'>): SpanOf<'model_call'> {
+    const [hosted] = this.#answerSteps.flatMap((id) => this.#work.get(id) ?? []);
+    if (!hosted) return this.#open(call);
+    if (hosted.started_at < call.started_at) call.started_at = hosted.started_at;
+    this.#spans.splice(this.#spans.indexOf(hosted), 0, call);
+    return call;
   }
 
   #noteStep(step: Step, { type, at }: Logged): void {
@@ -156,23 +165,25 @@ class Timeline {
     const [startedAt, endedAt] = type === 'run.recovered' ? [this.#readyAt, this.#lastAt] : [at - durationMs, at];
     const purpose = type === 'summary.attempted' || sent?.summary ? 'summary' : 'answer';
     const isCutShort = type === 'summary.attempted' && this.#state.stopping;
-    this.#summaryStart = purpose === 'summary' ? (this.#summaryStart ?? iso(startedAt)) : undefined;
+    // The duration is rounded, and comes from another clock than the entries' times.
+    const shown = (time: number) => iso(Math.max(time, this.#latestStart()));
     end(this.#backoff, startedAt);
-    this.#lastCall = this.#open({
+    const call = this.#openCall({
       type: 'model_call',
       n,
       model,
       purpose,
       status: error ? 'failed' : isCutShort ? 'stopped' : (CALL_STATUSES[type] ?? 'done'),
       error,
-      // The duration is rounded, and comes from another clock than the entries' times.
-      started_at: iso(Math.max(startedAt, this.#latestStart())),
-      first_token_at: firstTokenMs === undefined ? undefined : iso(startedAt + firstTokenMs),
+      started_at: shown(startedAt),
+      first_token_at: firstTokenMs === undefined ? undefined : shown(startedAt + firstTokenMs),
       ended_at: iso(endedAt),
       usage: type === 'run.recovered' ? undefined : usageOf([attempt]),
       request_id: requestId,
       step_ids: this.#answerSteps,
     });
+    this.#lastCall = call;
+    this.#summaryStart = purpose === 'summary' ? (this.#summaryStart ?? call.started_at) : undefined;
     this.#answerSteps = [];
   }
 
