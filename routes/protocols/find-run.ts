@@ -1,6 +1,6 @@
 import type { Core } from '../../src/core.ts';
 import type { Caller } from '../../src/policy/caller.ts';
-import { Refusal } from '../../src/protocol/refusal.ts';
+import { isNotFound } from '../../src/protocol/refusal.ts';
 import type { RunRecord } from '../../src/protocol/resources.ts';
 
 /** A run of the caller's own that is still stored. */
@@ -11,6 +11,6 @@ export async function findRun({ runs }: Core, caller: Caller, id?: string): Prom
 }
 
 export function unlessNotFound(error: unknown): undefined {
-  if (error instanceof Refusal && error.code === 'not_found') return undefined;
+  if (isNotFound(error)) return undefined;
   throw error;
 }

@@ -1,5 +1,5 @@
 import { type Logged, type RunStart, UnknownLog } from '../log/entries.ts';
-import { noRoom, Refusal } from '../protocol/refusal.ts';
+import { isNotFound, noRoom, Refusal } from '../protocol/refusal.ts';
 import type { Admission, AdmissionRule, NewRun } from '../store/admission.ts';
 import type { Posting, Remembered } from '../store/inbox-store.ts';
 import type { StoredLog } from '../store/run-store.ts';
@@ -82,7 +82,7 @@ export class Feeds implements FeedKeeper {
       try {
         views.push(await this.use(id, view));
       } catch (error) {
-        if (!(error instanceof Refusal && error.code === 'not_found')) throw error;
+        if (!isNotFound(error)) throw error;
       }
     }
     return views;

@@ -58,6 +58,8 @@ export const handedOver = (runId: string): Refusal =>
 export const noRoom = (details?: Refusal['details']): Refusal =>
   new Refusal('overloaded', 'This server has no memory to spare for that just now. Try again.', details);
 
+export const isNotFound = (error: unknown): boolean => error instanceof Refusal && error.code === 'not_found';
+
 export const shuttingDown = (): Refusal => new Refusal('shutting_down', 'This server is shutting down. Try again.');
 
 export const requestTooLarge = (maxBytes: number): Refusal =>

@@ -6,7 +6,7 @@ import { refusedRoleOf } from '../log/refused-messages.ts';
 import type { Caller } from '../policy/caller.ts';
 import { parseCallId } from '../protocol/call-ids.ts';
 import { settingsOf } from '../protocol/chat-request.ts';
-import { Refusal } from '../protocol/refusal.ts';
+import { isNotFound, Refusal } from '../protocol/refusal.ts';
 import { quote } from '../support/text.ts';
 import type { Dependencies } from './dependencies.ts';
 import { atEndOf, FROM_THE_START, hasRecovery, type Reading, readingOf, untilRead } from './leg-reading.ts';
@@ -49,7 +49,7 @@ export class Legs {
       });
     } catch (error) {
       // The run has expired, or is someone else's. The posted history is then all there is.
-      if (isFound || after || !(error instanceof Refusal && error.code === 'not_found')) throw error;
+      if (isFound || after || !isNotFound(error)) throw error;
       return this.#start(caller, asking);
     }
   }

@@ -12,7 +12,7 @@ import { type ChatRequest, settingsOf } from '../protocol/chat-request.ts';
 import type { RunStatus } from '../protocol/events.ts';
 import type { Message } from '../protocol/messages.ts';
 import type { Page } from '../protocol/pages.ts';
-import { Refusal } from '../protocol/refusal.ts';
+import { isNotFound, Refusal } from '../protocol/refusal.ts';
 import type { Feedback, RunListing, RunRecord } from '../protocol/resources.ts';
 import type { NewRun } from '../store/admission.ts';
 import { retryWhileUnavailable, StoreError } from '../store/database.ts';
@@ -237,7 +237,7 @@ export class Runs {
         await this.cancel(caller, id);
       } catch (error) {
         // One that has been deleted since it was listed has stopped too.
-        if (!(error instanceof Refusal && error.code === 'not_found')) throw error;
+        if (!isNotFound(error)) throw error;
       }
     }
   }

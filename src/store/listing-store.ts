@@ -1,6 +1,6 @@
 import type { StoredStatus } from '../log/settling.ts';
 import type { RunListing } from '../protocol/resources.ts';
-import { type Database, type Sql, StoreError } from './database.ts';
+import { ABOVE_ALL_IDS, type Database, type Sql, StoreError } from './database.ts';
 import { withFeedback } from './feedback-store.ts';
 
 /** What a list shows of a run, as it was when the run's log had this many rows. */
@@ -35,7 +35,7 @@ export class ListingStore {
   }
 
   /** Ids of the runs, anyone's, that stand still and may wait for an approval. The newest come first. */
-  async awaitingApproval(limit: number, before = 'Z'): Promise<string[]> {
+  async awaitingApproval(limit: number, before = ABOVE_ALL_IDS): Promise<string[]> {
     // Apart from the order, or a planner would walk all runs by their id.
     const rows = await this.#database.all<{ id: string }>(
       `WITH asking AS MATERIALIZED (

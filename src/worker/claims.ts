@@ -5,7 +5,7 @@ import type { Feeds } from '../live/feeds.ts';
 import type { Outcome, RunFailure } from '../log/entries.ts';
 import { givenUpEventOf } from '../log/webhook-events.ts';
 import { CRASHED_TOO_OFTEN, MAX_CRASHES } from '../loop/decide.ts';
-import { Refusal } from '../protocol/refusal.ts';
+import { isNotFound } from '../protocol/refusal.ts';
 import { StoreError } from '../store/database.ts';
 import { type Claim, claimOn, type Departure, type UnheldRun } from '../store/lease-store.ts';
 import type { HistorySize, LogSize } from '../store/size-store.ts';
@@ -130,7 +130,7 @@ export class Claims {
       }
     } catch (error) {
       if (feeds.isFromNewerRelease(run.id)) await this.#leaveAlone(run);
-      else if (!wasDeleted(error)) {
+      else if (!isNotFound(error)) {
         disown(run.id, error instanceof StoreError ? claim.after && 'hand-over' : 'crash');
         logger.error({ err: error, run_id: run.id }, 'run cannot be claimed');
       }
@@ -204,8 +204,6 @@ export class Claims {
     else disown(run.id, 'hand-over');
   }
 }
-
-const wasDeleted = (error: unknown): boolean => error instanceof Refusal && error.code === 'not_found';
 
 const awaitsLastTry = (run: UnheldRun): boolean => claimOn(run).crashes === LAST_TRY && !run.cancelled;
 

@@ -5,6 +5,7 @@ import type { ResultCode } from '../../protocol/events.ts';
 import { clock } from '../../support/clock.ts';
 import { isObject } from '../../support/json.ts';
 import { head } from '../../support/text.ts';
+import { isWebUrl } from '../../support/urls.ts';
 import { type Answer, type Question, Suspension, withDefaults } from '../../tools/question.ts';
 import { type CallResult, failure } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
@@ -49,7 +50,7 @@ function obstacleTo(
   { spec }: RunState,
 ): [ResultCode, string] | undefined {
   const fail = (why: string): [ResultCode, string] => ['failed', `The tool has a question for the user, but ${why}.`];
-  if (question.kind === 'sign_in' && !/^https?:$/.test(URL.parse(question.url)?.protocol ?? ''))
+  if (question.kind === 'sign_in' && !isWebUrl(URL.parse(question.url)))
     return fail('its link is no http:// or https:// address');
   if (JSON.stringify(question).length > MAX_QUESTION_CHARS || JSON.stringify(state ?? '').length > MAX_STATE_CHARS)
     return fail('it is too large');
