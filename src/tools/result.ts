@@ -108,5 +108,14 @@ export function cut(text: string, limit: number): string {
   return `${head(text, limit)}\n[Cut: this is the first ${limit} of ${text.length} characters.]`;
 }
 
-export const wasCut = (text: string): boolean =>
-  /\[Cut: this is the first \d+ of \d+ characters\.\]$/.test(text.slice(-80)) || EXCERPT_NOTE.test(text.slice(-80));
+const CUT_NOTE = /^\[Cut: this is the first \d+ of \d+ characters\.\]$/;
+
+/**
+ * Read from the text, which is all that a posted history or an older release's message has.
+ * Other notes, each a line in brackets, may follow the one that tells of the cut.
+ */
+export function wasCut(text: string): boolean {
+  const lines = text.split('\n');
+  const notes = lines.slice(lines.findLastIndex((line) => !(line.startsWith('[') && line.endsWith(']'))) + 1);
+  return notes.some((note) => CUT_NOTE.test(note) || EXCERPT_NOTE.test(note));
+}

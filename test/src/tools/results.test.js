@@ -157,3 +157,26 @@ test('a result that only reads like a failure can be passed on by reference, in 
   await api.chat({ conversation_id: 'c', references: true });
   expect(tools[2].calls.map(({ args }) => args)).toEqual([{ text: line }]);
 });
+
+test('a result that was cut is not passed on by reference, whatever notes follow the cut', async () => {
+  const long = 'x'.repeat(60_000);
+  const tools = [
+    spyTool('read', { behave: () => long }),
+    spyTool('export', { behave: () => toolResult({ content: long, files: [CSV] }) }),
+    spyTool('save'),
+  ];
+  const save = (id) => call('save', { text: `{{result:${id}}}` });
+  const { api } = await world(
+    [
+      { calls: [call('read', {}, 'c1'), call('export', {}, 'c2')] },
+      { text: 'ok' },
+      { calls: [save('c1'), save('c2')] },
+      { text: 'ok' },
+    ],
+    { tools: tools.map(({ tool }) => tool) },
+  );
+  await api.chat({ conversation_id: 'c' });
+  const { steps } = await api.chat({ conversation_id: 'c', references: true });
+  expect(tools[2].calls).toHaveLength(0);
+  expect(JSON.stringify(resultsIn(steps)).match(/is no longer at hand/g)).toHaveLength(2);
+});
