@@ -1,6 +1,7 @@
 import type { RunSpec } from '../log/entries.ts';
 import type { Model } from '../model/catalog.ts';
 import { MAX_TOOLS } from '../protocol/chat-request.ts';
+import { freeName } from '../support/text.ts';
 import { SEARCH_TOOLS } from '../tools/search/search-tools.ts';
 import type { Selection } from '../tools/selection.ts';
 import type { ToolScope } from '../tools/tool-set.ts';
@@ -41,9 +42,3 @@ export function offerOf(
 
 const overflowNotice = (model: Model, count: number) =>
   `${model.id} takes at most ${toolLimitOf(model)} tools, so ${count} are deferred: the model must search for them.`;
-
-function freeName(wanted: string, isTaken: (name: string) => boolean): string {
-  let name = wanted;
-  for (let count = 2; isTaken(name); count++) name = `${wanted}_${count}`;
-  return name;
-}

@@ -60,10 +60,16 @@ function isNear(a: string, b: string, edits: number): boolean {
 /** With one underscore for each run of what is no letter or digit. */
 export const asWord = (text: string): string => text.replace(/\W+/g, '_').replace(/^_|_$/g, '');
 
-/** `wanted`, or `wanted_2` and so on where that is taken. It is taken from then on. */
-export function claimName(wanted: string, taken: Set<string>): string {
+/** `wanted`, or `wanted_2` and so on where that is taken. */
+export function freeName(wanted: string, isTaken: (name: string) => boolean): string {
   let name = wanted;
-  for (let count = 2; taken.has(name); count++) name = `${wanted}_${count}`;
+  for (let count = 2; isTaken(name); count++) name = `${wanted}_${count}`;
+  return name;
+}
+
+/** A free name, which is taken from then on. */
+export function claimName(wanted: string, taken: Set<string>): string {
+  const name = freeName(wanted, (candidate) => taken.has(candidate));
   taken.add(name);
   return name;
 }

@@ -29,15 +29,14 @@ export function withinTime<T>(work: Promise<T>, ms: number): Promise<T>;
 export function withinTime<T>(work: T | PromiseLike<T>, ms: number): T | Promise<T>;
 export function withinTime<T>(work: T | PromiseLike<T>, ms: number): T | Promise<T> {
   if (!isThenable(work)) return work;
-  return new Promise((resolve, reject) => {
-    const timer = clock.after(ms, () => reject(new Error(`No answer came within ${ms} ms.`)));
-    Promise.resolve(work)
-      .then(resolve, reject)
-      .finally(() => clock.cancel(timer));
+  const settling = Promise.resolve(work);
+  return finishesWithin(settling, ms).then((isInTime) => {
+    if (!isInTime) throw new Error(`No answer came within ${ms} ms.`);
+    return settling;
   });
 }
 
-/** Waits for the work, but no longer than this. False if it is still going. */
+/** For a wait whose running out is no error: false if the work is still going. */
 export async function finishesWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
   let timer: Timer | undefined;
   const late = new Promise<boolean>((resolve) => {
