@@ -3,13 +3,13 @@ import type { Ending, Step } from '../src/protocol/events.ts';
 /** By name. `args` has passed the schema that the request declared, so a function may give it any type. */
 export type ClientTools = Record<string, (args: never) => unknown>;
 
-interface Answer {
+interface CallAnswer {
   step_id: string;
   result: unknown;
   success: boolean;
 }
 
-export type ToolAnswers = Map<string, Promise<Answer>>;
+export type ToolAnswers = Map<string, Promise<CallAnswer>>;
 
 /** Answers, side by side, the pending calls for which there is a function. One that is in `known` is not run again. */
 export function runClientTools(
@@ -17,7 +17,7 @@ export function runClientTools(
   steps: Step[],
   tools: ClientTools,
   known: ToolAnswers,
-): Promise<Answer[]> {
+): Promise<CallAnswer[]> {
   const pending = (ending.event === 'done' && ending.data.pending) || [];
   const answers = pending.flatMap(({ step_id, kind }) => {
     const call = steps.find(({ id }) => id === step_id);
@@ -30,7 +30,7 @@ export function runClientTools(
   return Promise.all(answers);
 }
 
-async function answerOf(step_id: string, work: () => unknown): Promise<Answer> {
+async function answerOf(step_id: string, work: () => unknown): Promise<CallAnswer> {
   try {
     return { step_id, result: JSON.parse(JSON.stringify(await work()) ?? 'null'), success: true };
   } catch (error) {

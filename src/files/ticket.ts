@@ -4,7 +4,7 @@ import { fileIdOf, filenameOf, isInline, storedUrl, urlOf, withUrl } from '../lo
 import { estimateFile } from '../model/tokens.ts';
 import type { FileInfo } from '../protocol/files.ts';
 import { type Attachment, attachmentsOf, type Message, mapAttachments } from '../protocol/messages.ts';
-import type { Hold } from '../store/file-holds.ts';
+import type { FileHold } from '../store/file-holds.ts';
 import type { FileStore, StoredFile } from '../store/file-store.ts';
 import { clock } from '../support/clock.ts';
 import { newId } from '../support/ids.ts';
@@ -28,7 +28,7 @@ interface TicketOptions {
 export class Ticket {
   readonly #store: FileStore;
   readonly #options: TicketOptions;
-  #hold: Hold | undefined;
+  #hold: FileHold | undefined;
   /** By data URL. */
   #inspections: Map<string | undefined, Inspection> | undefined;
 
@@ -123,7 +123,7 @@ export class Ticket {
     return { owner, name, declaredType, origin, isListed, hold: () => this.#open() };
   }
 
-  #open(): Hold {
+  #open(): FileHold {
     this.#hold ??= { ticket: newId(), expiresAt: clock.now() + TICKET_MS };
     return this.#hold;
   }

@@ -108,7 +108,7 @@ export interface Interventions {
 export type HookEvent<Name extends keyof Interventions> = RunInfo & Interventions[Name]['given'];
 
 // biome-ignore lint/suspicious/noConfusingVoidType: a function without a `return` must fit
-type Answer<Decision> = Decision | undefined | void | Promise<Decision | undefined | void>;
+type HookResult<Decision> = Decision | undefined | void | Promise<Decision | undefined | void>;
 
 /** `true` denies with the server's own words, and neither `false` nor `null` denies. */
 type Denial = { deny?: string | boolean | null };
@@ -118,17 +118,17 @@ export interface Hooks extends Observer {
   /** Asked before any of a caller's input is stored. May deny or replace it, and add to the context or the prompt. */
   beforeRun?(
     event: HookEvent<'beforeRun'>,
-  ): Answer<Denial & { input?: InputMessage[]; context?: JsonObject; system?: string }>;
+  ): HookResult<Denial & { input?: InputMessage[]; context?: JsonObject; system?: string }>;
   /** May choose the model, narrow the tools or set the tool choice for one call, or end the run. */
   beforeModelCall?(
     event: HookEvent<'beforeModelCall'>,
-  ): Answer<Denial & { model?: string; tools?: string[]; toolChoice?: Direction['toolChoice'] }>;
+  ): HookResult<Denial & { model?: string; tools?: string[]; toolChoice?: Direction['toolChoice'] }>;
   /** May replace an answer's text, ask for another answer, or end the run. Answers are held back until it has passed them. */
-  afterModelCall?(event: HookEvent<'afterModelCall'>): Answer<Denial & { text?: string; retry?: string }>;
+  afterModelCall?(event: HookEvent<'afterModelCall'>): HookResult<Denial & { text?: string; retry?: string }>;
   /** May give other arguments, or deny the call. */
-  beforeToolCall?(call: CallInfo): Answer<{ args: JsonObject } | { deny: string }>;
+  beforeToolCall?(call: CallInfo): HookResult<{ args: JsonObject } | { deny: string }>;
   /** May replace the result of a tool that the server has run, with anything that a tool may return. */
-  afterToolCall?(event: HookEvent<'afterToolCall'>): Answer<{ result?: unknown }>;
+  afterToolCall?(event: HookEvent<'afterToolCall'>): HookResult<{ result?: unknown }>;
   /** May give text to add to the summary's prompt. */
-  beforeCompaction?(event: HookEvent<'beforeCompaction'>): Answer<string>;
+  beforeCompaction?(event: HookEvent<'beforeCompaction'>): HookResult<string>;
 }

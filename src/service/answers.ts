@@ -21,14 +21,14 @@ import type { OwnersTools } from '../tools/owners-tools.ts';
 import { withDefaults } from '../tools/question.ts';
 
 /** Other protocols' results may have files, which have been stored. */
-export type Answer = ReplyRequest & { attachments?: Attachment[] };
+export type CallAnswer = ReplyRequest & { attachments?: Attachment[] };
 
 const ONLY_CALLBACK = 'waits for a callback, which only the holder of its token can send.';
 
 export const isOverdue = ({ wait }: Call): boolean => wait !== undefined && wait.expiresAt <= clock.now();
 
 /** Puts stored files in place of the answers' attachments. */
-export async function storeAttachments(answers: Answer[], ticket: Ticket): Promise<void> {
+export async function storeAttachments(answers: CallAnswer[], ticket: Ticket): Promise<void> {
   for (const answer of answers) {
     const { attachments: content } = answer;
     const results = content ? [{ role: 'tool' as const, tool_call_id: '', content }] : [];
@@ -40,7 +40,7 @@ export async function storeAttachments(answers: Answer[], ticket: Ticket): Promi
 export async function postingFor(
   caller: Caller,
   state: RunState,
-  answer: Answer,
+  answer: CallAnswer,
   makerOf: (call: Call) => Promise<{ state: RunState; tools: OwnersTools }>,
 ): Promise<Posting> {
   const call = state.iterations.flatMap(shownCalls).find(({ step }) => stepId(step) === answer.step_id);
@@ -70,7 +70,7 @@ export async function postingFor(
   return replyPosting({ ...call, earlierWaits }, reply, caller.owner);
 }
 
-function replyOf({ approve, cancel, reason, arguments: edited, result, success, attachments }: Answer): Reply {
+function replyOf({ approve, cancel, reason, arguments: edited, result, success, attachments }: CallAnswer): Reply {
   if (cancel || approve === false)
     return { type: 'denied', reason: reason ?? undefined, dismissed: cancel ?? undefined };
   if (approve) return { type: 'approved', arguments: edited ? canonicalExact(edited) : undefined };
@@ -82,7 +82,7 @@ function earlierWaitMeant(
   { owner }: Caller,
   state: RunState,
   { wait, approval, earlierWaits = 0 }: Call,
-  { question, approve }: Answer,
+  { question, approve }: CallAnswer,
 ): { wait: number; role?: string } | undefined {
   if (wait?.kind === 'callback') return approval;
   if (question != null) return question < earlierWaits ? { wait: question } : undefined;
@@ -91,7 +91,7 @@ function earlierWaitMeant(
 }
 
 async function problemWith(
-  answer: Answer,
+  answer: CallAnswer,
   wait: Wait,
   call: Call,
   state: RunState,

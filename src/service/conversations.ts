@@ -9,7 +9,7 @@ import { parseRequest } from '../protocol/problems.ts';
 import type { ConversationsQuery } from '../protocol/queries.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import type { Conversation, ConversationListing, ConversationPatch } from '../protocol/resources.ts';
-import { type Place, placeOf, type StoredConversation } from '../store/conversation-store.ts';
+import { type ConversationSortKey, type StoredConversation, sortKeyOf } from '../store/conversation-store.ts';
 import { wordsOf } from '../support/search-text.ts';
 import { Semaphores } from '../support/semaphore.ts';
 import { quote } from '../support/text.ts';
@@ -35,7 +35,7 @@ export class Conversations {
     const before = cursor === undefined ? undefined : parseCursor(cursor);
     const words = wordsOf(q);
     if (words.length === 0) {
-      const page = pageOf(await store.list(owner, limit + 1, before), limit, (last) => cursorOf(placeOf(last)));
+      const page = pageOf(await store.list(owner, limit + 1, before), limit, (last) => cursorOf(sortKeyOf(last)));
       return { ...page, data: page.data.map(conversationOf) };
     }
     const { hits, next } = await this.#searching.use(owner, () => search(store, owner, words, { limit, before }));
@@ -126,9 +126,9 @@ export class Conversations {
   }
 }
 
-const cursorOf = ({ updatedAt, key }: Place) => timedCursor(updatedAt, key);
+const cursorOf = ({ updatedAt, key }: ConversationSortKey) => timedCursor(updatedAt, key);
 
-function parseCursor(cursor: string): Place {
+function parseCursor(cursor: string): ConversationSortKey {
   const [updatedAt, key] = parseTimedCursor(cursor);
   return { updatedAt, key };
 }

@@ -8,7 +8,7 @@ import { attachmentsOf, textOf } from '../protocol/messages.ts';
 import type { ReplyRequest } from '../protocol/resume-request.ts';
 import { stepId } from '../protocol/stream.ts';
 import { hashOf, isObject, type JsonObject } from '../support/json.ts';
-import type { Answer } from './answers.ts';
+import type { CallAnswer } from './answers.ts';
 
 /** A yes or a no: to a call, or to its `question`. A yes to a form has the `result`. */
 export type Approval = Omit<ReplyRequest, 'step_id' | 'success'>;
@@ -55,10 +55,14 @@ export function askedOf(asking: ProtocolRequest, settings?: RunSettings): Asked 
 }
 
 /** What the request says to the calls that wait. */
-export function answersTo(state: RunState, { results }: Tail, { approvals, failedCalls }: ProtocolRequest): Answer[] {
+export function answersTo(
+  state: RunState,
+  { results }: Tail,
+  { approvals, failedCalls }: ProtocolRequest,
+): CallAnswer[] {
   return waitingCalls(state)
     .filter((call) => !isDeferred(call))
-    .flatMap(({ step, wait, earlierWaits = 0 }): Answer | [] => {
+    .flatMap(({ step, wait, earlierWaits = 0 }): CallAnswer | [] => {
       const [id, step_id] = [callIdAt(state.id, step), stepId(step)];
       const [approval, result] = [approvals?.get(id), results.get(id)];
       if (wait?.kind !== 'client_tool') {

@@ -13,7 +13,7 @@ import type { Message } from '../protocol/messages.ts';
 import { Refusal } from '../protocol/refusal.ts';
 import { clock } from '../support/clock.ts';
 import { canonicalJson } from '../support/json.ts';
-import { type Answer, storeAttachments } from './answers.ts';
+import { type CallAnswer, storeAttachments } from './answers.ts';
 import type { Dependencies } from './dependencies.ts';
 import { specFor } from './handoffs.ts';
 import { atEndOf, type Reading, readingOf } from './leg-reading.ts';
@@ -139,7 +139,12 @@ export class NextLeg {
     return { spec, settings, toolChoice: spec.locksToolChoice ? undefined : request.tool_choice };
   }
 
-  async #begin({ caller, asking, feed, tail }: Meeting, leg: number, terms: Terms, given: Answer[]): Promise<Reading> {
+  async #begin(
+    { caller, asking, feed, tail }: Meeting,
+    leg: number,
+    terms: Terms,
+    given: CallAnswer[],
+  ): Promise<Reading> {
     const { state } = feed;
     const { settings, toolChoice } = terms;
     const rewrite = asking.after ? undefined : rewriteFor(state, asking.request.messages ?? [], tail);

@@ -16,7 +16,7 @@ import { stepId } from '../protocol/stream.ts';
 import { CANCEL, callbackPosting, type Posting, replyPosting } from '../store/inbox-store.ts';
 import { integersAsStrings } from '../support/exact-json.ts';
 import { hashOf } from '../support/json.ts';
-import { type Answer, isOverdue, postingFor, storeAttachments } from './answers.ts';
+import { type CallAnswer, isOverdue, postingFor, storeAttachments } from './answers.ts';
 import type { Dependencies } from './dependencies.ts';
 import { checkRoot, useRun } from './run-access.ts';
 import { askingAgents, screenJoining } from './screen.ts';
@@ -42,7 +42,7 @@ export class Pauses {
   }
 
   /** Resumes a run of the caller's own as a new leg. Of two different requests for one leg, the second is refused. */
-  async beginLeg(caller: Caller, feed: Feed, item: LegRequest, answers: Answer[], leg: number): Promise<void> {
+  async beginLeg(caller: Caller, feed: Feed, item: LegRequest, answers: CallAnswer[], leg: number): Promise<void> {
     const postings = withRolesOf(caller, feed.state, await this.#postingsFor(caller, feed, { answers }));
     const format = formatOf(item.spec ?? feed.state.spec);
     // Every node that knows of legs knows the format `privateInput` too.

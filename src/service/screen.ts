@@ -19,7 +19,7 @@ import { canonicalExact, tryParseExact } from '../support/exact-json.ts';
 import { newId } from '../support/ids.ts';
 import { isObject, nestsTooDeep, tryParseJson } from '../support/json.ts';
 import { resultOf } from '../tools/result.ts';
-import type { Answer } from './answers.ts';
+import type { CallAnswer } from './answers.ts';
 import { type InputGate, withPassed } from './input-gate.ts';
 
 // What `beforeRun` is shown of each kind of request, and what the request is once it has passed.
@@ -91,12 +91,12 @@ export async function screenOpening(
 interface Joining {
   /** The history before the waiting calls, where the client has changed it. */
   replacement: InternalMessage[];
-  answers: Answer[];
+  answers: CallAnswer[];
   messages: Message[];
 }
 
 /** The agents of the descendants that these answers are for. Their hooks have a say in what they will read. */
-export const askingAgents = (state: RunState, answers: Answer[]): string[] =>
+export const askingAgents = (state: RunState, answers: CallAnswer[]): string[] =>
   waitingCalls(state).flatMap(({ step, via }) =>
     answers.some(({ step_id }) => step_id === stepId(step)) ? (via?.origin.agent ?? []) : [],
   );
@@ -136,7 +136,7 @@ export async function screenJoining(
 }
 
 /** The model reads a client's result, the reason for a denial, and an approver's edit, in a tool's message. */
-function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
+function resultsOf(state: RunState, answers: CallAnswer[]): Map<CallAnswer, Message> {
   const ids = new Map(state.iterations.flatMap(shownCalls).map(({ step, id }) => [stepId(step), id] as const));
   return new Map(
     answers.flatMap((answer) => {
@@ -149,13 +149,13 @@ function resultsOf(state: RunState, answers: Answer[]): Map<Answer, Message> {
   );
 }
 
-function textForModel(answer: Answer): string | undefined {
+function textForModel(answer: CallAnswer): string | undefined {
   if (isDeclined(answer)) return answer.reason || undefined;
   if (answer.approve) return answer.arguments ? canonicalExact(answer.arguments) : undefined;
   return resultOf(answer.result).content;
 }
 
-function answerFrom(message: Message, answer: Answer): Answer {
+function answerFrom(message: Message, answer: CallAnswer): CallAnswer {
   const [text, attachments] = [textOf(message.content), attachmentsOf(message)];
   if (isDeclined(answer)) return { ...answer, reason: text };
   // Arguments, and the answer to a tool's question, have to stay an object.
@@ -171,6 +171,6 @@ function answerFrom(message: Message, answer: Answer): Answer {
   return { ...answer, result, attachments: attachments.length > 0 ? attachments : undefined };
 }
 
-const isDeclined = ({ approve, cancel }: Answer) => approve === false || cancel === true;
+const isDeclined = ({ approve, cancel }: CallAnswer) => approve === false || cancel === true;
 
 const joined = (texts: (string | undefined)[]) => texts.filter(Boolean).join('\n\n') || undefined;

@@ -3,10 +3,10 @@ import { textOf } from '../protocol/messages.ts';
 import type { Match } from '../protocol/resources.ts';
 import {
   CONVERSATIONS_AT_ONCE,
+  type ConversationSortKey,
   type ConversationStore,
-  type Place,
-  placeOf,
   type StoredConversation,
+  sortKeyOf,
 } from '../store/conversation-store.ts';
 import { nextTurn } from '../support/event-loop.ts';
 import { excerptOf, searchForm } from '../support/search-text.ts';
@@ -25,7 +25,7 @@ const OVERLAP_CHARS = 2000;
 export interface Found {
   hits: { conversation: StoredConversation; match?: Match }[];
   /** The last conversation that was searched, unless none is left. */
-  next?: Place;
+  next?: ConversationSortKey;
 }
 
 /** The conversations in which each of the words stands somewhere: in the title, or in a message of any branch. */
@@ -33,7 +33,7 @@ export async function search(
   store: ConversationStore,
   owner: string,
   words: string[],
-  { limit, before, maxChars = MAX_CHARS }: { limit: number; before?: Place; maxChars?: number },
+  { limit, before, maxChars = MAX_CHARS }: { limit: number; before?: ConversationSortKey; maxChars?: number },
 ): Promise<Found> {
   const hits: Found['hits'] = [];
   let next = before;
@@ -54,7 +54,7 @@ export async function search(
         await nextTurn();
         hits.push({ conversation, match: candidate.match() });
       }
-      next = placeOf(conversation);
+      next = sortKeyOf(conversation);
       read += ROW_CHARS;
     }
     if (batch.length < CONVERSATIONS_AT_ONCE) return { hits };

@@ -26,12 +26,15 @@ export interface MessageLink {
 }
 
 /** A conversation's place in its owner's list. */
-export interface Place {
+export interface ConversationSortKey {
   updatedAt: number;
   key: string;
 }
 
-export const placeOf = ({ updated_at, key }: StoredConversation): Place => ({ updatedAt: updated_at, key });
+export const sortKeyOf = ({ updated_at, key }: StoredConversation): ConversationSortKey => ({
+  updatedAt: updated_at,
+  key,
+});
 
 export interface Said {
   conversation: string;
@@ -81,7 +84,7 @@ export class ConversationStore {
   async list(
     owner: string,
     limit: number,
-    before: Place = { updatedAt: Number.MAX_SAFE_INTEGER, key: '' },
+    before: ConversationSortKey = { updatedAt: Number.MAX_SAFE_INTEGER, key: '' },
   ): Promise<StoredConversation[]> {
     const rows = await this.#database.all<Row>(
       `SELECT ${COLUMNS} FROM conversations WHERE owner = ? AND (updated_at, key) < (?, ?)

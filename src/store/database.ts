@@ -1,7 +1,7 @@
 import { clock } from '../support/clock.ts';
 import { sleep } from '../support/timers.ts';
 import type { Bus, Signal } from './signals.ts';
-import type { Catalog, Rename } from './table-names.ts';
+import type { DatabaseCatalog, Rename } from './table-names.ts';
 
 export type Value = string | number | Uint8Array | null;
 
@@ -17,7 +17,7 @@ export interface Sql {
 export interface Database extends Sql {
   /** How long it may be out of reach in the ordinary course of things. */
   readonly outageMs: number;
-  catalog(sql: Sql): Promise<Catalog>;
+  catalog(sql: Sql): Promise<DatabaseCatalog>;
   /** A transaction that may take long, and that only one node is in at a time. */
   migration<T>(work: (sql: Sql) => Promise<T>): Promise<T>;
   /** From now on, every statement goes through this. */

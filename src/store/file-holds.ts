@@ -4,7 +4,7 @@ import type { Sql } from './database.ts';
 // A file lives for as long as something holds it: a run that uses it, or for a while an upload or a request on its way in.
 // Whoever adds a hold or removes a file first locks the file's content, so bytes never go from under a new use.
 
-export interface Hold {
+export interface FileHold {
   /** Names the holds that were taken together. An upload's own is the id of its file. */
   ticket: string;
   expiresAt: number;
@@ -18,7 +18,7 @@ export async function lockContentOf(sql: Sql, fileId: string): Promise<{ id: str
   return content;
 }
 
-export async function addHold(sql: Sql, fileId: string, { ticket, expiresAt }: Hold): Promise<void> {
+export async function addHold(sql: Sql, fileId: string, { ticket, expiresAt }: FileHold): Promise<void> {
   await sql.run(
     'INSERT INTO file_holds (ticket, file_id, expires_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING',
     ticket,

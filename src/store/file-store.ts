@@ -4,7 +4,7 @@ import { clock } from '../support/clock.ts';
 import { nextTurn } from '../support/event-loop.ts';
 import { isId, newId } from '../support/ids.ts';
 import { ABOVE_ALL_IDS, type Database, encodeOwner, type Sql, type Value } from './database.ts';
-import { addHold, type Hold, keepHolds, lockContentOf, releaseTicket, removeFile } from './file-holds.ts';
+import { addHold, type FileHold, keepHolds, lockContentOf, releaseTicket, removeFile } from './file-holds.ts';
 import type { Transactions } from './transactions.ts';
 import type { Trash } from './trash.ts';
 
@@ -54,7 +54,7 @@ export interface NewFile {
   /** Files of one content and one origin are one file. Each upload has an origin of its own. */
   origin: string;
   isListed: boolean;
-  hold(fileId: string): Hold;
+  hold(fileId: string): FileHold;
 }
 
 export class FileGone extends Refusal {
@@ -183,7 +183,7 @@ export class FileStore {
   }
 
   /** Nothing, if the owner has no such file. */
-  async hold(id: string, owner: string, hold: Hold): Promise<StoredFile | undefined> {
+  async hold(id: string, owner: string, hold: FileHold): Promise<StoredFile | undefined> {
     if (!isId(id)) return undefined;
     return this.#transactions.repeatable({ owner }, async (sql) => {
       await lockContentOf(sql, id);

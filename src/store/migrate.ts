@@ -1,7 +1,7 @@
 import { ConfigError } from '../support/errors.ts';
 import type { Database, Sql } from './database.ts';
 import { MIGRATIONS } from './migrations.ts';
-import { type Catalog, holdsStore, nameIn, prefixed, type Rename, renamer } from './table-names.ts';
+import { type DatabaseCatalog, holdsStore, nameIn, prefixed, type Rename, renamer } from './table-names.ts';
 
 /**
  * A release refuses a database whose `migrations` table has a version that it does not know. Migrations after this
@@ -24,7 +24,7 @@ export async function migrate(database: Database, migrations = MIGRATIONS): Prom
   return { found, rename: renamer(namesIn(catalog, migrations), catalog.schema) };
 }
 
-async function versionOf(sql: Sql, catalog: Catalog, migrations: string[]): Promise<number> {
+async function versionOf(sql: Sql, catalog: DatabaseCatalog, migrations: string[]): Promise<number> {
   if (!holdsStore(catalog)) return 0;
   const rename = renamer(namesIn(catalog, []), catalog.schema);
   const latestIn = async (record: string) => {
@@ -62,7 +62,7 @@ async function applyMissing(database: Database, sql: Sql, migrations: string[]):
 }
 
 /** What the tables and indexes are called in a store that has had these migrations. */
-const namesIn = (catalog: Catalog, migrations: string[]) =>
+const namesIn = (catalog: DatabaseCatalog, migrations: string[]) =>
   new Map([...RECORDS, ...createdBy(migrations)].map((name) => [name, nameIn(catalog, name)]));
 
 const createdBy = (migrations: string[]): string[] =>

@@ -7,7 +7,7 @@ import { type Database, encodeOwner, type Value } from './database.ts';
 // Each run that is not running is in an index by category and status, with and without its owner. A search takes the
 // newest of every category and status that it allows, so it reads no run that it would have to pass over.
 
-export interface Place {
+export interface RunSortKey {
   createdAt: number;
   id: string;
 }
@@ -20,14 +20,14 @@ export interface RunSearch {
   scores?: number[];
   children?: boolean;
   since: number;
-  /** Only runs before this place. */
-  before: Place;
+  /** Only runs before this one. */
+  before: RunSortKey;
   limit: number;
 }
 
 const INDEXED: StoredStatus[] = ['queued', 'waiting', 'paused', 'done', 'failed', 'cancelled'];
 const IS_INDEXED = `status <> 'running' AND category IS NOT NULL`;
-const PLACE = 'id, created_at AS "createdAt"';
+const SORT_KEY = 'id, created_at AS "createdAt"';
 
 /** Steps from one category to the next in the index. */
 const CATEGORIES = `WITH RECURSIVE found (name) AS (
@@ -38,7 +38,7 @@ const CATEGORIES = `WITH RECURSIVE found (name) AS (
   ) SELECT name FROM found WHERE name IS NOT NULL LIMIT ?`;
 const CATEGORIES_PER_PAGE = 100;
 
-const newestFirst = (a: Place, b: Place) => b.createdAt - a.createdAt || (a.id < b.id ? 1 : -1);
+const newestFirst = (a: RunSortKey, b: RunSortKey) => b.createdAt - a.createdAt || (a.id < b.id ? 1 : -1);
 
 /** Finds runs among those of all owners. */
 export class RunIndex {
@@ -49,7 +49,7 @@ export class RunIndex {
   }
 
   /** The newest first. */
-  async search(search: RunSearch): Promise<Place[]> {
+  async search(search: RunSearch): Promise<RunSortKey[]> {
     const { status, limit } = search;
     // These first, so that a run which ends meanwhile is found twice rather than not at all.
     let found = !status || status === 'running' ? await this.#running(search) : [];
@@ -58,18 +58,16 @@ export class RunIndex {
       if (!allows(search, category)) continue;
       const since = found[limit - 1]?.createdAt ?? search.since;
       const more = await this.#newest({ ...search, since }, category, statuses);
-      found = [...new Map([...found, ...more].map((place) => [place.id, place])).values()]
-        .sort(newestFirst)
-        .slice(0, limit);
+      found = [...new Map([...found, ...more].map((run) => [run.id, run])).values()].sort(newestFirst).slice(0, limit);
     }
     return found;
   }
 
   /** They are no more than the nodes can hold, so they are spared an entry in the indexes. */
-  async #running(search: RunSearch): Promise<Place[]> {
+  async #running(search: RunSearch): Promise<RunSortKey[]> {
     const { owner, scores, since, before, limit } = search;
-    const runs = await this.#database.all<Place & { category: string | null; score: number | null }>(
-      `SELECT ${PLACE}, category, score FROM runs WHERE status = 'running' ${owner === undefined ? '' : 'AND owner = ?'}`,
+    const runs = await this.#database.all<RunSortKey & { category: string | null; score: number | null }>(
+      `SELECT ${SORT_KEY}, category, score FROM runs WHERE status = 'running' ${owner === undefined ? '' : 'AND owner = ?'}`,
       ...(owner === undefined ? [] : [encodeOwner(owner)]),
     );
     return runs
@@ -93,14 +91,14 @@ export class RunIndex {
     );
     const selects = conditions.map(
       (condition) => `SELECT * FROM (
-        SELECT ${PLACE} FROM runs WHERE ${IS_INDEXED} AND ${condition} AND category = ?
+        SELECT ${SORT_KEY} FROM runs WHERE ${IS_INDEXED} AND ${condition} AND category = ?
         ${owner === undefined ? '' : 'AND owner = ?'} AND created_at >= ? AND (created_at, id) < (?, ?)
         ORDER BY created_at DESC, id DESC LIMIT ?
       ) AS newest`,
     );
     const owners = owner === undefined ? [] : [encodeOwner(owner)];
     const values: Value[] = [category, ...owners, since, before.createdAt, before.id, limit];
-    return this.#database.all<Place>(selects.join(' UNION ALL '), ...selects.flatMap(() => values));
+    return this.#database.all<RunSortKey>(selects.join(' UNION ALL '), ...selects.flatMap(() => values));
   }
 }
 

@@ -5,7 +5,7 @@
 const PREFIX = 'stepstream_';
 
 /** What there is, anyone's, in the place where the store is or is to be. */
-export interface Catalog {
+export interface DatabaseCatalog {
   /** Quoted. */
   schema?: string;
   tables: string[];
@@ -30,11 +30,11 @@ export function renamer(actual: ReadonlyMap<string, string>, schema?: string): R
 export const prefixed = (name: string): string => PREFIX + name;
 
 /** What one of the store's tables or indexes was called when it was made. */
-export function nameIn({ tables, indexes }: Catalog, name: string): string {
+export function nameIn({ tables, indexes }: DatabaseCatalog, name: string): string {
   return [...tables, ...indexes].includes(prefixed(name)) ? prefixed(name) : name;
 }
 
 /** Any table's name may be an application's too, so this looks for an index of the first migration as well. */
-export const holdsStore = (catalog: Catalog): boolean =>
+export const holdsStore = (catalog: DatabaseCatalog): boolean =>
   catalog.indexes.includes(nameIn(catalog, 'runs_running')) &&
   catalog.tables.includes(nameIn(catalog, 'idempotency_keys'));

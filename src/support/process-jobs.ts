@@ -4,7 +4,7 @@ import { Worker } from 'node:worker_threads';
 export type Request<Job> = { piece: Uint8Array } | { job: Job };
 
 /** A process that is spent is given no more jobs. */
-export type Reply<Answer> = { answer: Answer; isSpent: boolean };
+export type Reply<Result> = { answer: Result; isSpent: boolean };
 
 /** WebAssembly never gives memory back, so a process that has grown is replaced. */
 const MAX_KEPT_BYTES = 250 * 1024 * 1024;
@@ -20,13 +20,13 @@ export function retireProcess(): void {
 }
 
 /** The main function of a script that `Processes` runs. If `work` throws, the process ends and the job fails. */
-export function serveJobs<Job, Answer>(work: (job: Job, input: Buffer) => Promise<Answer>): void {
+export function serveJobs<Job, Result>(work: (job: Job, input: Buffer) => Promise<Result>): void {
   const pieces: Uint8Array[] = [];
   process.on('message', async (request: Request<Job>) => {
     if ('piece' in request) return void pieces.push(request.piece);
     const answer = await work(request.job, Buffer.concat(pieces.splice(0)));
     const isSpent = isBroken || process.memoryUsage.rss() > MAX_KEPT_BYTES;
-    process.send?.({ answer, isSpent } satisfies Reply<Answer>);
+    process.send?.({ answer, isSpent } satisfies Reply<Result>);
   });
   // On a thread, because a job may hold this one for hours, with no parent left to end it.
   new Worker(END_WITH_PARENT, { eval: true, execArgv: [] });

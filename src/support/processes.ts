@@ -24,11 +24,11 @@ const WASM_PAGES_PER_MB = 16;
  * Runs jobs in child processes, a few at a time. Unlike a thread's, their WebAssembly memory can be limited.
  * A process takes one job after another, and ends when it has had none for a while. The script calls `serveJobs`.
  */
-export class Processes<Job, Answer> {
+export class Processes<Job, Result> {
   readonly #script: URL;
   readonly #limits: ProcessLimits;
   readonly #places: Semaphore;
-  readonly #idle = new Map<Child<Job, Answer>, Timer>();
+  readonly #idle = new Map<Child<Job, Result>, Timer>();
 
   constructor(script: URL, limits: ProcessLimits) {
     this.#script = script;
@@ -37,9 +37,9 @@ export class Processes<Job, Answer> {
   }
 
   /** The input is read only once the job has its process, and no faster than that takes it. */
-  async run(job: Job, input: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Answer> {
+  async run(job: Job, input: AsyncIterable<Uint8Array>, signal: AbortSignal): Promise<Result> {
     const permit = this.#places.acquire();
-    let child: Child<Job, Answer> | undefined;
+    let child: Child<Job, Result> | undefined;
     let isReusable = false;
     try {
       await untilAborted(permit.granted, signal);
@@ -54,7 +54,7 @@ export class Processes<Job, Answer> {
     }
   }
 
-  #rest(child: Child<Job, Answer>): void {
+  #rest(child: Child<Job, Result>): void {
     child.keepParentAlive(false);
     const retire = () => {
       this.#idle.delete(child);
@@ -63,7 +63,7 @@ export class Processes<Job, Answer> {
     this.#idle.set(child, clock.after(IDLE_MS, retire).unref());
   }
 
-  #wake(): Child<Job, Answer> | undefined {
+  #wake(): Child<Job, Result> | undefined {
     for (const [child, timer] of this.#idle) {
       clock.cancel(timer);
       this.#idle.delete(child);
@@ -75,7 +75,7 @@ export class Processes<Job, Answer> {
   }
 }
 
-class Child<Job, Answer> {
+class Child<Job, Result> {
   readonly #process: ChildProcess;
   readonly #ended = new AbortController();
 
@@ -99,11 +99,11 @@ class Child<Job, Answer> {
     return this.#ended.signal.aborted;
   }
 
-  async ask(job: Job, input: AsyncIterable<Uint8Array>, timeoutMs: number): Promise<Reply<Answer>> {
+  async ask(job: Job, input: AsyncIterable<Uint8Array>, timeoutMs: number): Promise<Reply<Result>> {
     for await (const piece of input) await this.#send({ piece });
     const timer = clock.after(timeoutMs, () => this.#fail(`took more than ${timeoutMs / 1000} s`));
     try {
-      const reply = new Promise<Reply<Answer>>((resolve) => this.#process.once('message', resolve));
+      const reply = new Promise<Reply<Result>>((resolve) => this.#process.once('message', resolve));
       await this.#send({ job });
       return await untilAborted(reply, this.#ended.signal);
     } finally {

@@ -9,7 +9,7 @@ export class WorkerTimeout extends Error {}
  * Runs work that must not hold up the event loop, a few jobs at a time. Each job has a thread of its own,
  * so it can be ended at any point and leaves nothing behind. The script reads `workerData` and posts one message.
  */
-export class Workers<Job, Answer> {
+export class Workers<Job, Result> {
   readonly #script: URL;
   readonly #resourceLimits: ResourceLimits;
   readonly #threads: Semaphore;
@@ -21,7 +21,7 @@ export class Workers<Job, Answer> {
   }
 
   /** `timeoutMs` counts from when the job gets its thread. */
-  async run(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Answer> {
+  async run(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Result> {
     const permit = this.#threads.acquire();
     try {
       await untilAborted(permit.granted, signal);
@@ -31,7 +31,7 @@ export class Workers<Job, Answer> {
     }
   }
 
-  async #runOnThread(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Answer> {
+  async #runOnThread(job: Job, timeoutMs: number, signal: AbortSignal): Promise<Result> {
     const timeout = abortAfter(timeoutMs);
     let worker: Worker | undefined;
     try {

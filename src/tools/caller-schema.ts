@@ -96,14 +96,14 @@ export async function checkIfPossible(schema: JsonObject, value: unknown): Promi
   }
 }
 
-async function submit<Answer extends MendedParameters | string[]>(job: SchemaJob): Promise<Answer> {
+async function submit<Result extends MendedParameters | string[]>(job: SchemaJob): Promise<Result> {
   thread ??= startThread();
   const { worker, waiting } = thread;
   worker.postMessage(job);
   worker.ref();
   const report = await new Promise<SchemaReport>((resolve) => waiting.push(resolve));
   if ('error' in report) throw new Error(report.error);
-  return report.answer as Answer;
+  return report.answer as Result;
 }
 
 function startThread(): Thread {

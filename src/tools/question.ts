@@ -7,7 +7,7 @@ export type Question =
   | { kind: 'sign_in'; url: string; message?: string; connection?: string };
 
 /** `content` fits the question's schema, and has its defaults. */
-export type Answer = { action: 'accept'; content?: JsonObject } | { action: 'decline' | 'cancel' };
+export type QuestionAnswer = { action: 'accept'; content?: JsonObject } | { action: 'decline' | 'cancel' };
 
 export interface SuspensionOptions {
   /** Any JSON. It is stored in the log, and callers never see it. */

@@ -2,7 +2,7 @@ import type { Progress, Source } from '../protocol/events.ts';
 import type { FileInfo } from '../protocol/files.ts';
 import type { JsonObject } from '../support/json.ts';
 import type { Excerpt } from './excerpt.ts';
-import type { Answer, Question } from './question.ts';
+import type { Question, QuestionAnswer } from './question.ts';
 
 /** Something that a model can call, wherever it comes from. */
 export interface Tool {
@@ -168,12 +168,12 @@ export interface ToolContext {
 /** What the server's own kinds of tool can do besides. */
 export interface CallContext extends ToolContext {
   /** Set where the tool runs again, after a `Suspension`. */
-  resumed?: { answer: Answer; state: unknown };
+  resumed?: { answer: QuestionAnswer; state: unknown };
   /**
    * Asks without ending the tool's work, where that cannot be taken up again. The run pauses all the same, but only
    * this process can go on with the call. `withdrawn` takes the question back.
    */
-  ask(question: Question, withdrawn?: AbortSignal): Promise<Answer>;
+  ask(question: Question, withdrawn?: AbortSignal): Promise<QuestionAnswer>;
 }
 
 /** Whose credentials are wanted. */

@@ -6,7 +6,7 @@ import type { Memory } from '../support/memory.ts';
 const RUN_BYTES = 16_384;
 
 /** One run's share of a node. */
-export interface Place {
+export interface Reservation {
   history: HistorySize;
   /** The run's feed now counts the log, for which room had been set aside here. */
   onLoaded(): void;
@@ -34,17 +34,17 @@ export class Capacity {
     return this.#taken >= this.#maxRuns;
   }
 
-  /** A place for a new run, or a refusal. */
-  forRequest(bytes: number, history: HistorySize): Place {
+  /** Room for a new run, or a refusal. */
+  forRequest(bytes: number, history: HistorySize): Reservation {
     const memory = this.#memory;
     if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
     if (this.isAtMaxRuns) throw new Refusal('overloaded', 'This server has as many runs as it takes. Try again.');
     if (!memory.hasRoomFor(bytes + history.bytes + RUN_BYTES)) throw noRoom();
-    return this.#place(bytes, history);
+    return this.#reserve(bytes, history);
   }
 
   /**
-   * A place for a stored run, if there is one. A run that `isLoaded` has a reader here, and needs less room:
+   * Room for a stored run, if there is any. A run that `isLoaded` has a reader here, and needs less room:
    * readers of waiting runs could otherwise take up all that those runs wait for.
    */
   forClaim({ log, history }: { log: LogSize; history: HistorySize }, isLoaded: boolean, isCancelled: boolean) {
@@ -52,10 +52,10 @@ export class Capacity {
     const logBytes = isLoaded ? 0 : log.bytes;
     const hasRoom = isLoaded ? !memory.isFull || this.isIdle : memory.hasRoomFor(logBytes + history.bytes);
     if (!hasRoom || logBytes > memory.maxLog || (this.isAtMaxRuns && !isCancelled)) return undefined;
-    return this.#place(logBytes, history);
+    return this.#reserve(logBytes, history);
   }
 
-  #place(logBytes: number, history: HistorySize): Place {
+  #reserve(logBytes: number, history: HistorySize): Reservation {
     const hold = this.#memory.hold(logBytes + history.bytes + RUN_BYTES);
     this.#taken++;
     return {

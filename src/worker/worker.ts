@@ -16,7 +16,7 @@ import { clock } from '../support/clock.ts';
 import { type Memory, weightOf } from '../support/memory.ts';
 import { repeat, sleep, withinTime } from '../support/timers.ts';
 import { Blame } from './blame.ts';
-import { Capacity, type Place } from './capacity.ts';
+import { Capacity, type Reservation } from './capacity.ts';
 import { Claims } from './claims.ts';
 import { Lease } from './lease.ts';
 
@@ -69,7 +69,7 @@ export class Worker {
       blame: this.#blame,
       logger: loop.logger,
       wants: (id) => !this.#active.has(id) && (!this.#draining || (!this.#leaving && this.#arriving.includes(id))),
-      drive: (feed, claim, place) => this.#drive(feed, claim, place),
+      drive: (feed, claim, reservation) => this.#drive(feed, claim, reservation),
       disown: (id, departure) => this.#disowned.set(id, departure),
     });
     this.#host = {
@@ -119,14 +119,14 @@ export class Worker {
     const { store, feeds, memory } = this.#options;
     const history = await store.sizes.ofHistoryFor(run.start, memory.maxInput);
     if (this.#draining) throw shuttingDown();
-    const place = this.#capacity.forRequest(weightOf(run.start), history);
+    const reservation = this.#capacity.forRequest(weightOf(run.start), history);
     try {
       const admission = await feeds.admit({ ...run, node: this.#lease.node }, rule);
-      if (admission.claimed) this.#drive(feeds.adopt(run.id, run.start), { epoch: 1, crashes: 0 }, place);
-      else place.release();
+      if (admission.claimed) this.#drive(feeds.adopt(run.id, run.start), { epoch: 1, crashes: 0 }, reservation);
+      else reservation.release();
       return admission;
     } catch (error) {
-      place.release();
+      reservation.release();
       // The run may have been stored all the same, under this node's name.
       if (error instanceof StoreError) this.#disowned.set(run.id, undefined);
       throw error;
@@ -158,20 +158,20 @@ export class Worker {
   }
 
   /** Drives a run that the store says is this node's. */
-  #drive(feed: Feed, claim: Claim, place: Place): { run: ActiveRun; finished: Promise<void> } {
-    const run = new ActiveRun(feed, claim, place.history, this.#host);
+  #drive(feed: Feed, claim: Claim, reservation: Reservation): { run: ActiveRun; finished: Promise<void> } {
+    const run = new ActiveRun(feed, claim, reservation.history, this.#host);
     if (feed.rows === 1 && !claim.after) this.#host.hooks.observe(feed.state, { type: 'run.started' });
     feed.startDriving();
-    place.onLoaded();
+    reservation.onLoaded();
     if (this.#stopped) run.abandon();
     else if (this.#leaving) run.handOver();
     this.#relay?.publish(feed);
-    const driven = { run, finished: this.#supervise(run, place) };
+    const driven = { run, finished: this.#supervise(run, reservation) };
     this.#active.set(feed.state.id, driven);
     return driven;
   }
 
-  async #supervise(run: ActiveRun, place: Place): Promise<void> {
+  async #supervise(run: ActiveRun, reservation: Reservation): Promise<void> {
     const { feeds, loop } = this.#options;
     const { feed, state } = run;
     const rowsBefore = feed.rows;
@@ -188,7 +188,7 @@ export class Worker {
       feed.stopDriving();
       // Its stream stays open, and whichever node a child ends on takes it up.
       if (state.waitsForChildren && feeds.peek(state.id)) this.#relay?.watch(feed);
-      place.release();
+      reservation.release();
       if (!this.#draining) this.#claims.onRoomFreed().catch(this.#noteOutage);
     }
   }

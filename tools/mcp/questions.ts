@@ -6,7 +6,7 @@ import {
 import { z } from 'zod';
 import { isObject } from '../../src/support/json.ts';
 import { backoff, sleep } from '../../src/support/timers.ts';
-import { type Answer, type Question, Suspension } from '../../src/tools/question.ts';
+import { type Question, type QuestionAnswer, Suspension } from '../../src/tools/question.ts';
 import type { CallContext } from '../../src/tools/tool.ts';
 import { Challenged } from './oauth/credentials.ts';
 
@@ -29,7 +29,7 @@ const paramsSchema = z.union([
 
 /** What a request that is sent again has beside its own parameters. */
 export interface Retry {
-  inputResponses?: Record<string, Answer>;
+  inputResponses?: Record<string, QuestionAnswer>;
   requestState?: string;
 }
 
@@ -95,7 +95,7 @@ function roundOf({ inputRequests = {}, requestState }: InputRequiredResult): Rou
 }
 
 /** Whoever has closed one question is not shown the rest. */
-function answered({ unanswered, retry }: Round, answer: Answer): Round {
+function answered({ unanswered, retry }: Round, answer: QuestionAnswer): Round {
   if (unanswered.length === 0) return { unanswered, retry };
   const count = answer.action === 'cancel' ? unanswered.length : 1;
   const given = Object.fromEntries(unanswered.slice(0, count).map(([key]) => [key, answer]));

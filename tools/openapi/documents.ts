@@ -12,7 +12,7 @@ const MAX_REF_CHAIN = 32;
 const MAX_YAML_ALIASES = 10_000;
 
 /** A value in a document, which knows where it is. */
-export class Place {
+export class SpecPart {
   readonly url: URL;
   readonly path: string[];
   readonly value: unknown;
@@ -23,12 +23,12 @@ export class Place {
     this.value = value;
   }
 
-  at(...keys: string[]): Place {
-    return new Place(this.url, [...this.path, ...keys], valueAt(this.value, keys));
+  at(...keys: string[]): SpecPart {
+    return new SpecPart(this.url, [...this.path, ...keys], valueAt(this.value, keys));
   }
 
   /** The members of an object or an array. */
-  entries(): [string, Place][] {
+  entries(): [string, SpecPart][] {
     return typeof this.value === 'object' ? Object.keys(this.value ?? {}).map((key) => [key, this.at(key)]) : [];
   }
 
@@ -54,32 +54,32 @@ export class Documents {
   readonly #download: Download;
   /** The files that were referred to, and could not be fetched. */
   readonly missed: URL[] = [];
-  readonly #opened = new Map<string, Promise<Place>>();
+  readonly #opened = new Map<string, Promise<SpecPart>>();
 
   constructor(download: Download) {
     this.#download = download;
   }
 
-  open(address: URL): Promise<Place> {
+  open(address: URL): Promise<SpecPart> {
     const opened = this.#opened.get(address.href) ?? this.#read(address);
     this.#opened.set(address.href, opened);
     return opened;
   }
 
-  async #read(address: URL): Promise<Place> {
+  async #read(address: URL): Promise<SpecPart> {
     const { url, text } = isWebUrl(address)
       ? await this.#download(address).catch((error: unknown) => {
           this.missed.push(address);
           throw error;
         })
       : { url: address, text: readTextFile(fileURLToPath(address)) };
-    const root = new Place(url, [], await parse(text, url));
+    const root = new SpecPart(url, [], await parse(text, url));
     this.#opened.set(url.href, Promise.resolve(root));
     return root;
   }
 
   /** What the `$ref` in this object points to. */
-  async target(holder: Place): Promise<Place> {
+  async target(holder: SpecPart): Promise<SpecPart> {
     const ref = String(holder.at('$ref').value);
     const [file = '', fragment = ''] = ref.split('#');
     if (!URL.canParse(file, holder.url.href)) throw holder.fault(`the $ref ${quote(ref)} is not an address`);
@@ -99,18 +99,18 @@ export class Documents {
     return target;
   }
 
-  /** The place itself, or the end of its chain of references. */
-  async follow(start: Place): Promise<Place> {
-    let place = start;
-    for (let hops = 0; isReference(place); hops++) {
+  /** The part itself, or the end of its chain of references. */
+  async follow(start: SpecPart): Promise<SpecPart> {
+    let part = start;
+    for (let hops = 0; isReference(part); hops++) {
       if (hops === MAX_REF_CHAIN) throw start.fault('its $ref leads in a circle');
-      place = await this.target(place);
+      part = await this.target(part);
     }
-    return place;
+    return part;
   }
 }
 
-export const isReference = ({ value }: Place) => isObject(value) && typeof value.$ref === 'string';
+export const isReference = ({ value }: SpecPart) => isObject(value) && typeof value.$ref === 'string';
 
 /** JSON is tried first for its speed. Broken JSON falls to the YAML parser, whose errors name line and column. */
 async function parse(text: string, url: URL): Promise<unknown> {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { claimName } from '../../src/support/text.ts';
 import { isTextType } from '../http/read-body.ts';
 import { placeholdersIn } from '../http/url.ts';
-import type { Documents, Place } from './documents.ts';
+import type { Documents, SpecPart } from './documents.ts';
 import type { Operation } from './operations.ts';
 import { type Style, styleSchema } from './styles.ts';
 import { bodyOfParameters, collectionStyleOf, isInBody, schemaOfParameter } from './swagger.ts';
@@ -27,7 +27,7 @@ const requestBodySchema = notesSchema.extend({ content: z.record(z.string(), z.u
 interface Input extends z.output<typeof notesSchema> {
   /** What the model calls it. */
   argument: string;
-  schema: Place;
+  schema: SpecPart;
 }
 
 export interface Parameter extends Input, Style {
@@ -48,9 +48,9 @@ export interface RequestBody extends Input {
 }
 
 /** The path's own come first, so that the operation's can take their places. */
-async function listedParameters({ place, pathItem }: Operation, documents: Documents): Promise<Place[]> {
-  const found: Place[] = [];
-  for (const holder of [pathItem, place]) {
+async function listedParameters({ part, pathItem }: Operation, documents: Documents): Promise<SpecPart[]> {
+  const found: SpecPart[] = [];
+  for (const holder of [pathItem, part]) {
     const list = await documents.follow(holder.at('parameters'));
     if (!Array.isArray(list.value ?? [])) throw list.fault('must be a list');
     for (const [, entry] of list.entries()) found.push(await documents.follow(entry));
@@ -64,11 +64,11 @@ export async function parametersOf(
   documents: Documents,
   isConfigured: (parameter: Parameter) => boolean,
 ): Promise<Parameter[]> {
-  const { path, place } = operation;
+  const { path, part } = operation;
   // A placeholder that the spec forgot to describe still needs a value.
   const placeholders = placeholdersIn(path);
   const found = new Map<string, Parameter>(
-    placeholders.map((name) => [`path ${name}`, { name, in: 'path', argument: name, schema: place.at('schema') }]),
+    placeholders.map((name) => [`path ${name}`, { name, in: 'path', argument: name, schema: part.at('schema') }]),
   );
   const listed = await listedParameters(operation, documents);
   for (const given of listed.filter((parameter) => !isInBody(parameter))) {
@@ -83,7 +83,7 @@ export async function parametersOf(
     return parameter.in !== 'cookie' && !isConfigured(parameter);
   };
   const offered = PLACES.flatMap((where) => [...found.values()].filter((one) => one.in === where && isOffered(one)));
-  const hasBody = place.at('requestBody').value !== undefined || listed.some(isInBody);
+  const hasBody = part.at('requestBody').value !== undefined || listed.some(isInBody);
   const unused = new Set(offered.map(({ name }) => name).filter((name) => !(hasBody && name === 'body')));
   const taken = new Set(unused);
   return offered.map((parameter) => ({
@@ -106,22 +106,22 @@ const FORMATS: [RequestBody['format'], (mediaType: string) => boolean][] = [
 
 export async function requestBodyOf(
   operation: Operation,
-  root: Place,
+  root: SpecPart,
   documents: Documents,
 ): Promise<RequestBody | undefined> {
   if (operation.method === 'GET' || operation.method === 'HEAD') return undefined;
-  const own = await documents.follow(operation.place.at('requestBody'));
-  const consumes = operation.place.at('consumes').value ?? root.at('consumes').value;
-  const place = own.value ? own : bodyOfParameters(await listedParameters(operation, documents), consumes);
-  if (!place) return undefined;
-  const { content, ...notes } = place.as(requestBodySchema);
+  const own = await documents.follow(operation.part.at('requestBody'));
+  const consumes = operation.part.at('consumes').value ?? root.at('consumes').value;
+  const part = own.value ? own : bodyOfParameters(await listedParameters(operation, documents), consumes);
+  if (!part) return undefined;
+  const { content, ...notes } = part.as(requestBodySchema);
   const types = Object.keys(content);
   if (types.length === 0) return undefined;
   const [format, type = types.join(', ')] =
     FORMATS.flatMap(([format, fits]) =>
       types.filter((type) => fits(type.toLowerCase().replace(/\s*;.*/, ''))).map((type) => [format, type] as const),
     )[0] ?? [];
-  const media = place.at('content', type);
+  const media = part.at('content', type);
   const encodings = media.at('encoding').entries();
   return {
     ...notes,
@@ -134,9 +134,9 @@ export async function requestBodyOf(
   };
 }
 
-async function fileFieldsIn(schema: Place, documents: Documents): Promise<string[]> {
+async function fileFieldsIn(schema: SpecPart, documents: Documents): Promise<string[]> {
   const form = await documents.follow(schema).catch(() => schema);
-  const isFile = (field: Place) =>
+  const isFile = (field: SpecPart) =>
     field.at('format').value === 'binary' || field.at('contentMediaType').value === 'application/octet-stream';
   return form
     .at('properties')

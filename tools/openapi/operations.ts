@@ -4,7 +4,7 @@ import { isObject } from '../../src/support/json.ts';
 import { asWord, claimName, matcher, quote, suggestion } from '../../src/support/text.ts';
 import { isWebUrl } from '../../src/support/urls.ts';
 import { PLACEHOLDER } from '../http/url.ts';
-import type { Documents, Place } from './documents.ts';
+import type { Documents, SpecPart } from './documents.ts';
 import { addressIn } from './swagger.ts';
 
 const METHODS = ['get', 'head', 'post', 'put', 'patch', 'delete', 'options'];
@@ -15,23 +15,23 @@ export interface Operation {
   name: string;
   method: string;
   path: string;
-  place: Place;
+  part: SpecPart;
   /** The path's own entry, whose parameters and servers all its operations share. */
-  pathItem: Place;
+  pathItem: SpecPart;
 }
 
 /** `onFault` is told of each path or operation that cannot be read. */
 export async function operationsIn(
-  root: Place,
+  root: SpecPart,
   documents: Documents,
   onFault: (fault: ConfigError) => void,
 ): Promise<Operation[]> {
   checkVersion(root);
-  const objectAt = async (given: Place) => {
+  const objectAt = async (given: SpecPart) => {
     try {
-      const place = await documents.follow(given);
-      if (isObject(place.value ?? {})) return place;
-      throw place.fault('must be an object');
+      const part = await documents.follow(given);
+      if (isObject(part.value ?? {})) return part;
+      throw part.fault('must be an object');
     } catch (error) {
       if (!(error instanceof ConfigError)) throw error;
       return void onFault(error);
@@ -42,14 +42,14 @@ export async function operationsIn(
     const pathItem = key.startsWith('x-') ? undefined : await objectAt(entry);
     if (!pathItem) continue;
     for (const [method, given] of pathItem.entries().filter(([name]) => METHODS.includes(name))) {
-      const place = await objectAt(given);
-      if (place?.value) found.push({ method: method.toUpperCase(), path: key.replace(/^\/?/, '/'), place, pathItem });
+      const part = await objectAt(given);
+      if (part?.value) found.push({ method: method.toUpperCase(), path: key.replace(/^\/?/, '/'), part, pathItem });
     }
   }
   return named(found);
 }
 
-function checkVersion(root: Place): void {
+function checkVersion(root: SpecPart): void {
   const version = root.at(root.at('swagger').value ? 'swagger' : 'openapi');
   if (version.value === undefined) throw root.fault('this is not an OpenAPI document: it has no "openapi" field');
   // YAML reads an unquoted 3.0 as the number 3.
@@ -58,8 +58,8 @@ function checkVersion(root: Place): void {
 }
 
 function named(operations: Omit<Operation, 'name'>[]): Operation[] {
-  const ids = operations.map(({ place }) =>
-    String(place.at('operationId').value ?? '')
+  const ids = operations.map(({ part }) =>
+    String(part.at('operationId').value ?? '')
       .replace(/[*\p{Cc}]/gu, '_')
       .slice(0, MAX_NAME_CHARS),
   );
@@ -74,7 +74,7 @@ function named(operations: Omit<Operation, 'name'>[]): Operation[] {
   });
 }
 
-export function included(operations: Operation[], patterns: string[], root: Place): Operation[] {
+export function included(operations: Operation[], patterns: string[], root: SpecPart): Operation[] {
   const names = operations.map(({ name }) => name);
   const wanted = new Set(
     patterns.flatMap((pattern) => {
@@ -89,9 +89,9 @@ export function included(operations: Operation[], patterns: string[], root: Plac
 const serverSchema = z.object({ url: z.string() });
 
 /** The first of the nearest `servers`. A relative one starts from the spec's own address. */
-export function serverOf({ place, pathItem }: Operation, root: Place): URL {
-  const server = [place, pathItem, root].map((level) => level.at('servers', '0')).find(({ value }) => value);
-  const address = (server?.as(serverSchema).url ?? addressIn(root, place)).replace(PLACEHOLDER, (whole, name: string) =>
+export function serverOf({ part, pathItem }: Operation, root: SpecPart): URL {
+  const server = [part, pathItem, root].map((level) => level.at('servers', '0')).find(({ value }) => value);
+  const address = (server?.as(serverSchema).url ?? addressIn(root, part)).replace(PLACEHOLDER, (whole, name: string) =>
     String(server?.at('variables', name, 'default').value ?? whole),
   );
   const url = !address.includes('{') && URL.canParse(address, root.url.href) && new URL(address, root.url);

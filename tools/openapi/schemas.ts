@@ -7,7 +7,7 @@ import { allowOverlap } from '../../src/tools/schema/dialects.ts';
 import { mendSchema } from '../../src/tools/schema/mend.ts';
 import { targetOf } from '../../src/tools/schema/references.ts';
 import { asList, entriesOf, HOLDS_LIST, HOLDS_NAMED, HOLDS_ONE, partsOf } from '../../src/tools/schema/shape.ts';
-import { type Documents, isReference, type Place } from './documents.ts';
+import { type Documents, isReference, type SpecPart } from './documents.ts';
 
 // A YAML alias can make a schema contain itself.
 const MAX_DEPTH = 200;
@@ -35,11 +35,9 @@ export class Schemas {
   }
 
   /** The schema of one argument. A bare reference is written out, which models read more easily. */
-  async ofArgument(place: Place): Promise<JsonObject> {
-    const isBare = isReference(place) && place.entries().length === 1;
-    const schema = await this.#orDropped(async () =>
-      this.#convert(isBare ? await this.#documents.target(place) : place),
-    );
+  async ofArgument(part: SpecPart): Promise<JsonObject> {
+    const isBare = isReference(part) && part.entries().length === 1;
+    const schema = await this.#orDropped(async () => this.#convert(isBare ? await this.#documents.target(part) : part));
     if (!isObject(schema)) return {};
     // Whether an argument is required is for its parameter to say.
     return schema.required === true ? { ...schema, required: undefined } : schema;
@@ -69,25 +67,25 @@ export class Schemas {
     }
   }
 
-  #follow = async (place: Place) => (isReference(place) ? this.#orDropped(() => this.#documents.follow(place)) : place);
+  #follow = async (part: SpecPart) => (isReference(part) ? this.#orDropped(() => this.#documents.follow(part)) : part);
 
-  async #convert(place: Place): Promise<unknown> {
-    if (!isObject(place.value)) return place.value;
-    if (place.path.length > MAX_DEPTH) throw place.fault('the schema is nested too deeply');
-    const readOnly = await this.#readOnlyIn(place);
+  async #convert(part: SpecPart): Promise<unknown> {
+    if (!isObject(part.value)) return part.value;
+    if (part.path.length > MAX_DEPTH) throw part.fault('the schema is nested too deeply');
+    const readOnly = await this.#readOnlyIn(part);
     const entries: [string, unknown][] = [];
-    if (isReference(place)) {
-      const name = await this.#orDropped(() => this.#define(place));
+    if (isReference(part)) {
+      const name = await this.#orDropped(() => this.#define(part));
       if (name) entries.push(['$ref', `#/$defs/${name}`]);
     }
-    for (const [key, inner] of place.entries()) {
+    for (const [key, inner] of part.entries()) {
       if (LEFT_OUT.test(key) || (inner.value === null && key !== 'const')) continue;
       entries.push([key, await this.#convertKeyword(key, inner, readOnly)]);
     }
     const schema = Object.fromEntries(entries);
-    const { example } = place.value;
+    const { example } = part.value;
     if (typeof example === 'string' || typeof example === 'number') schema.examples ??= [example];
-    if (isReference(place.at('properties')) && !(await this.#follow(place.at('properties'))))
+    if (isReference(part.at('properties')) && !(await this.#follow(part.at('properties'))))
       delete schema.additionalProperties;
     // Specs write `oneOf` for "one of these shapes", and seldom see to it that an object fits only one.
     if (asList(schema.oneOf).filter((branch) => isObject(branch) && (branch.$ref || branch.properties)).length > 1)
@@ -95,7 +93,7 @@ export class Schemas {
     return schema;
   }
 
-  async #convertKeyword(key: string, given: Place, readOnly: Set<unknown>): Promise<unknown> {
+  async #convertKeyword(key: string, given: SpecPart, readOnly: Set<unknown>): Promise<unknown> {
     if (HOLDS_DATA.test(key)) return given.value;
     if (HOLDS_ONE.test(key) && !Array.isArray(given.value)) return this.#convert(given);
     if (HOLDS_NAMED.test(key) && isObject(given.value)) {
@@ -105,29 +103,29 @@ export class Schemas {
       return Object.fromEntries(members);
     }
     // Bundlers resolve a `$ref` wherever it stands, so specs have them for descriptions and lists of values too.
-    const place = await this.#follow(given);
-    if (!Array.isArray(place?.value)) return place?.value;
-    if (key === 'required') return place.value.filter((name) => !readOnly.has(name));
-    if (!HOLDS_LIST.test(key) && !HOLDS_ONE.test(key)) return place.value;
-    const parts: unknown[] = [];
-    for (const [, member] of place.entries()) {
-      const part = await this.#convert(member);
+    const part = await this.#follow(given);
+    if (!Array.isArray(part?.value)) return part?.value;
+    if (key === 'required') return part.value.filter((name) => !readOnly.has(name));
+    if (!HOLDS_LIST.test(key) && !HOLDS_ONE.test(key)) return part.value;
+    const schemas: unknown[] = [];
+    for (const [, member] of part.entries()) {
+      const schema = await this.#convert(member);
       // One part of an `allOf` may require what another part calls read-only.
-      if (key === 'allOf' && isObject(part) && Array.isArray(part.required))
-        part.required = part.required.filter((name) => !readOnly.has(name));
-      parts.push(part);
+      if (key === 'allOf' && isObject(schema) && Array.isArray(schema.required))
+        schema.required = schema.required.filter((name) => !readOnly.has(name));
+      schemas.push(schema);
     }
-    return parts;
+    return schemas;
   }
 
   /** With those that a `$ref` among them brings in. */
-  async #membersOf(place: Place): Promise<[string, Place][]> {
-    if (!isReference(place)) return place.entries();
-    const shared = (await this.#follow(place))?.entries() ?? [];
-    return [...shared, ...place.entries().filter(([name]) => name !== '$ref')];
+  async #membersOf(part: SpecPart): Promise<[string, SpecPart][]> {
+    if (!isReference(part)) return part.entries();
+    const shared = (await this.#follow(part))?.entries() ?? [];
+    return [...shared, ...part.entries().filter(([name]) => name !== '$ref')];
   }
 
-  async #define(reference: Place): Promise<string> {
+  async #define(reference: SpecPart): Promise<string> {
     const target = await this.#documents.target(reference);
     const key = JSON.stringify([target.url, target.path]);
     const known = this.#namesByPlace.get(key);
@@ -141,7 +139,7 @@ export class Schemas {
   }
 
   /** The properties that only responses have. */
-  async #readOnlyIn(schema?: Place, names = new Set<unknown>(), seen = new Set<unknown>()): Promise<Set<unknown>> {
+  async #readOnlyIn(schema?: SpecPart, names = new Set<unknown>(), seen = new Set<unknown>()): Promise<Set<unknown>> {
     if (!schema || seen.has(schema.value)) return names;
     seen.add(schema.value);
     for (const [name, property] of await this.#membersOf(schema.at('properties')))

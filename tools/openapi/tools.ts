@@ -7,7 +7,7 @@ import type { Tool } from '../../src/tools/tool.ts';
 import type { ToolEnvironment } from '../environment.ts';
 import { endpointTool } from '../http/endpoint.ts';
 import type { OpenApiConfig } from './config.ts';
-import type { Documents, Place } from './documents.ts';
+import type { Documents, SpecPart } from './documents.ts';
 import { type Parameter, parametersOf, requestBodyOf } from './inputs.ts';
 import { included, type Operation, operationsIn, serverOf } from './operations.ts';
 import { type RequestPlan, requestFor } from './request.ts';
@@ -16,7 +16,7 @@ import { Schemas } from './schemas.ts';
 const MAX_DESCRIPTION_CHARS = 1024;
 
 interface Spec {
-  root: Place;
+  root: SpecPart;
   documents: Documents;
 }
 
@@ -66,7 +66,7 @@ export async function toolsOf(
       validate: lenientCheck(name, parameters, logger),
       requestFor: (args: JsonObject) => requestFor(plan, args),
     };
-    if (uncallable) leaveOut(operation, operation.place.fault(uncallable));
+    if (uncallable) leaveOut(operation, operation.part.fault(uncallable));
     else tools.push(endpointTool(endpoint, environment));
   }
   if (tools.length === 0) throw leftOut[0]?.[1];
@@ -82,7 +82,7 @@ async function planOf(
 ): Promise<RequestPlan> {
   const body = await requestBodyOf(operation, root, documents);
   if (body?.required && !body.format)
-    throw operation.place.fault(`its body (${body.mediaType}) is neither JSON, a form nor text`);
+    throw operation.part.fault(`its body (${body.mediaType}) is neither JSON, a form nor text`);
   const base = baseUrl ? new URL(baseUrl) : serverOf(operation, root);
   const ownHeaders = [...Object.keys(headers ?? {}), ...keyHeadersOf(root)].map((name) => name.toLowerCase());
   const isConfigured = (parameter: Parameter) =>
@@ -94,15 +94,15 @@ async function planOf(
 }
 
 /** The headers that the spec itself calls credentials. */
-function keyHeadersOf(root: Place): string[] {
+function keyHeadersOf(root: SpecPart): string[] {
   const schemes = [...root.at('components', 'securitySchemes').entries(), ...root.at('securityDefinitions').entries()];
   return schemes.flatMap(([, scheme]) => (scheme.at('in').value === 'header' ? String(scheme.at('name').value) : []));
 }
 
-function descriptionOf({ method, path, place }: Operation): string {
-  const texts = ['summary', 'description'].map((key) => String(place.at(key).value ?? '').trim()).filter(Boolean);
+function descriptionOf({ method, path, part }: Operation): string {
+  const texts = ['summary', 'description'].map((key) => String(part.at(key).value ?? '').trim()).filter(Boolean);
   const text = [...new Set(texts)].join('\n') || `${method} ${path}`;
-  return head(place.at('deprecated').value === true ? `Deprecated. ${text}` : text, MAX_DESCRIPTION_CHARS);
+  return head(part.at('deprecated').value === true ? `Deprecated. ${text}` : text, MAX_DESCRIPTION_CHARS);
 }
 
 async function argumentsSchema({ parameters, body }: RequestPlan, schemas: Schemas): Promise<JsonObject> {

@@ -43,18 +43,18 @@ export function Timeline({ run }: { run: AdminRun }) {
   );
 }
 
-interface Place {
+interface Layout {
   scale: TimeScale;
   /** How many runs are above this one. */
   depth: number;
 }
 
-function Spans({ run, ...place }: { run: AdminRun } & Place) {
+function Spans({ run, ...layout }: { run: AdminRun } & Layout) {
   return (
-    <ol style={{ '--depth': place.depth }}>
+    <ol style={{ '--depth': layout.depth }}>
       {run.timeline.map((span) => (
-        <Row key={keyOf(span)} span={span} {...place}>
-          {span.type === 'child' && <Child id={span.run_id} {...place} />}
+        <Row key={keyOf(span)} span={span} {...layout}>
+          {span.type === 'child' && <Child id={span.run_id} {...layout} />}
           <div class="details">
             <SpanDetails run={run} span={span} />
           </div>
@@ -67,11 +67,11 @@ function Spans({ run, ...place }: { run: AdminRun } & Place) {
 /** A row that is open stays so while the run adds others. */
 const keyOf = (span: Span) => (span.type === 'model_call' ? span.n : [span.type, span.step_id, span.started_at].join());
 
-const Child = ({ id, scale, depth }: { id: string } & Place) => (
+const Child = ({ id, scale, depth }: { id: string } & Layout) => (
   <Shown of={useRun(id)}>{(run) => <Spans run={run} scale={scale} depth={depth + 1} />}</Shown>
 );
 
-function Row({ span, scale, children }: { span: Span; children: ComponentChildren } & Place) {
+function Row({ span, scale, children }: { span: Span; children: ComponentChildren } & Layout) {
   const [isOpen, setOpen] = useState(false);
   const { name, note, hasFailed } = captionOf(span);
   const [from, to] = timesOf(span, scale.end);

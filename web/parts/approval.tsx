@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks';
 import { account } from '../state/account.ts';
 import { useAction } from '../state/action.ts';
 import { indented, isJson } from '../state/json.ts';
-import type { Answer } from '../state/live-run.ts';
+import type { CallAnswer } from '../state/live-run.ts';
 import { useStore } from '../state/store.ts';
 import type { Pending } from '../state/turn.ts';
 import { Failure } from './buttons.tsx';
@@ -12,7 +12,7 @@ interface Props {
   call: { arguments: string; hidden?: true };
   pending: Pending;
   /** Throws if the server refuses. */
-  onAnswer(answer: Answer): Promise<unknown>;
+  onAnswer(answer: CallAnswer): Promise<unknown>;
 }
 
 export function Approval({ call, pending: { step_id, kind, role }, onAnswer }: Props) {

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { StepstreamError } from '../../client/index.ts';
-import type { Answer } from '../state/live-run.ts';
+import type { CallAnswer } from '../state/live-run.ts';
 import { focus } from './forms.tsx';
 
 // What a list of other people's waiting calls needs, on the chat page and in the console.
@@ -20,10 +20,10 @@ export function useInbox<Call>(waiting: Call[], keyOf: (call: Call) => string) {
 const isOver = (error: unknown) => error instanceof StepstreamError && (error.status === 404 || error.status === 409);
 
 /** `ending` takes the place of the buttons once the call no longer waits. */
-export function useAnswer(waits: boolean, send: (answer: Answer) => Promise<void>) {
+export function useAnswer(waits: boolean, send: (answer: CallAnswer) => Promise<void>) {
   const [outcome, setOutcome] = useState<string>();
   const [isAnswering, setAnswering] = useState(false);
-  async function answer(given: Answer) {
+  async function answer(given: CallAnswer) {
     setAnswering(true);
     try {
       await send(given);

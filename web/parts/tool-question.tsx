@@ -3,7 +3,7 @@ import { safeUrl } from '../markdown/outside.tsx';
 import { useAction } from '../state/action.ts';
 import { answerCall } from '../state/asking.ts';
 import { loadConnections } from '../state/connections.ts';
-import type { Answer } from '../state/live-run.ts';
+import type { CallAnswer } from '../state/live-run.ts';
 import { lendKey } from '../state/server.ts';
 import type { Pending } from '../state/turn.ts';
 import { Failure } from './buttons.tsx';
@@ -32,7 +32,7 @@ export function ToolQuestion({ name, pending }: { name: string; pending: Pending
     ),
   );
   const action = useAction('inline');
-  const answer = (given: Omit<Answer, 'step_id'>) => () => answerCall({ step_id, question, ...given });
+  const answer = (given: Omit<CallAnswer, 'step_id'>) => () => answerCall({ step_id, question, ...given });
 
   return (
     <form class="tool-part stack tool-question" {...action.form(answer(url ? { approve: true } : { result: values }))}>

@@ -1,6 +1,6 @@
 import type { RunListing } from '../../client/index.ts';
 import { account } from './account.ts';
-import type { Answer } from './live-run.ts';
+import type { CallAnswer } from './live-run.ts';
 import { allPages } from './reading.ts';
 import { client, explain } from './server.ts';
 import { Store } from './store.ts';
@@ -33,13 +33,13 @@ export async function loadApprovals(): Promise<void> {
 }
 
 /** Answers a call of a run without following it. */
-export async function sendAnswer(id: string, answer: Answer): Promise<void> {
+export async function sendAnswer(id: string, answer: CallAnswer): Promise<void> {
   const run = client.follow(id);
   run.close();
   await run.resume({ answers: [answer], background: true });
 }
 
-export async function answerWaiting({ key, run: { id } }: Waiting, answer: Answer): Promise<void> {
+export async function answerWaiting({ key, run: { id } }: Waiting, answer: CallAnswer): Promise<void> {
   await sendAnswer(id, answer);
   approvals.set({ waiting: approvals.value.waiting?.filter((each) => each.key !== key) });
 }

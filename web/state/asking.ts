@@ -2,7 +2,7 @@ import { type ChatRequest, type Message, type Run, type RunState, StepstreamErro
 import { account, identify } from './account.ts';
 import { catalog, checkChoices, keepVariables, loadCatalog, requestSettings } from './choices.ts';
 import { refreshConversations } from './conversations.ts';
-import type { Answer, LiveRun } from './live-run.ts';
+import type { CallAnswer, LiveRun } from './live-run.ts';
 import { addressOf, catchUp, follow, showNewestBranch, visit } from './navigation.ts';
 import { isGone } from './reading.ts';
 import { clearProblem, client, explain } from './server.ts';
@@ -55,7 +55,7 @@ export function liveRun(): LiveRun {
 }
 
 /** Answers a call that the conversation on screen waits for. Throws if the server refuses. */
-export const answerCall = async (answer: Answer): Promise<void> => liveRun().answer(answer);
+export const answerCall = async (answer: CallAnswer): Promise<void> => liveRun().answer(answer);
 
 /** Stops the answer, or the sending of a message that the server has not yet taken. */
 export async function stop(): Promise<void> {

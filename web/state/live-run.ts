@@ -4,7 +4,7 @@ import { client, report } from './server.ts';
 import { thread, turnWith, updateTurn } from './thread.ts';
 import { answerOf, type Pending, type Seen, type Summary } from './turn.ts';
 
-export type Answer = NonNullable<NonNullable<Parameters<Run['resume']>[0]>['answers']>[number];
+export type CallAnswer = NonNullable<NonNullable<Parameters<Run['resume']>[0]>['answers']>[number];
 
 interface Listener {
   onEnd(): void;
@@ -49,7 +49,7 @@ export class LiveRun {
     await this.#run.stop();
   }
 
-  async answer(answer: Answer): Promise<void> {
+  async answer(answer: CallAnswer): Promise<void> {
     const asked = this.#pending.find(({ step_id }) => step_id === answer.step_id);
     this.#answered.add(answer.step_id);
     try {

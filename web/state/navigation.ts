@@ -4,7 +4,7 @@ import { withVersions } from './branch.ts';
 import { loadCatalog } from './choices.ts';
 import { refreshConversations } from './conversations.ts';
 import { LiveRun } from './live-run.ts';
-import { isGone, type Place, readBranch, readOutline } from './reading.ts';
+import { type BranchTarget, isGone, readBranch, readOutline } from './reading.ts';
 import { askForKeyAfter, clearProblem, client, explain, report } from './server.ts';
 import { own } from './storage.ts';
 import { EMPTY, thread } from './thread.ts';
@@ -112,19 +112,19 @@ function breakDown(error: unknown): void {
   askForKeyAfter(error);
 }
 
-async function read(place: Place): Promise<void> {
+async function read(target: BranchTarget): Promise<void> {
   const { id, turns: shown } = thread.value;
   if (!id) return;
   const mine = ++visit.reads;
   try {
-    const { turns, ...rest } = await readBranch(id, place);
+    const { turns, ...rest } = await readBranch(id, target);
     if (mine !== visit.reads) return;
     thread.set({ ...rest, turns: turns.map(withWhatWasSeen), isLoading: false, breakdown: undefined });
   } catch (error) {
     const isDeleted = isGone(error) && (await client.conversations.get(id).then(() => false, isGone));
     if (mine !== visit.reads) return;
     // The message may have been deleted since, and a run that only summarised has left none.
-    if (isGone(error) && !isDeleted && (place.messageId || place.runId)) return read({});
+    if (isGone(error) && !isDeleted && (target.messageId || target.runId)) return read({});
     thread.set({ isLoading: false });
     if (!isDeleted) throw error;
     history.replaceState(null, '', location.pathname);

@@ -5,14 +5,14 @@ import type { Queued } from './thread.ts';
 import type { Turn } from './turn.ts';
 
 /** Which branch to read: the one through a message, the one that a run is on, or else the one last written to. */
-export interface Place {
+export interface BranchTarget {
   messageId?: string;
   runId?: string;
 }
 
 export async function readBranch(
   id: string,
-  { messageId, runId }: Place,
+  { messageId, runId }: BranchTarget,
 ): Promise<{ conversation: Conversation; turns: Turn[]; queued: Queued[] }> {
   // First, so that whatever changes while the rest is read is later seen as a change.
   const conversation = await client.conversations.get(id);

@@ -1,8 +1,8 @@
 import type { Step } from '../../../src/protocol/events.ts';
 import type { AgUiMessage } from './messages.ts';
 
-type Answer = Extract<AgUiMessage, { role: 'assistant' }>;
-type ToolCall = NonNullable<Answer['toolCalls']>[number];
+type AssistantMessage = Extract<AgUiMessage, { role: 'assistant' }>;
+type ToolCall = NonNullable<AssistantMessage['toolCalls']>[number];
 
 /** The messages that the client has. AG-UI can change or take back one only with a snapshot of them all. */
 export class Transcript {
@@ -52,10 +52,10 @@ export class Transcript {
     return this.#messages.splice(from);
   }
 
-  #answer(id: string): Answer {
+  #answer(id: string): AssistantMessage {
     const known = this.#messages.findLast((each) => each.id === id);
     if (known?.role === 'assistant') return known;
-    const answer: Answer = { id, role: 'assistant' };
+    const answer: AssistantMessage = { id, role: 'assistant' };
     this.#messages.push(answer);
     return answer;
   }

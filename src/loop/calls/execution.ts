@@ -4,7 +4,7 @@ import { forLog, messageOf } from '../../support/errors.ts';
 import type { Redact } from '../../support/redact.ts';
 import { Trace } from '../../support/stray-errors.ts';
 import { Deferral } from '../../tools/deferral.ts';
-import { type Answer, type Question, Suspension } from '../../tools/question.ts';
+import { type Question, type QuestionAnswer, Suspension } from '../../tools/question.ts';
 import { failure, type RawResult, resultOf } from '../../tools/result.ts';
 import { type AbortCode, type CallContext, OutcomeUnknown, type Tool } from '../../tools/tool.ts';
 
@@ -20,7 +20,7 @@ type End = RawResult | Suspension | Deferral;
 /** A question from a tool that is still at work. */
 export interface OpenQuestion {
   question: Question;
-  settle(answer: Answer): void;
+  settle(answer: QuestionAnswer): void;
 }
 
 /** A tool's code at work. It knows nothing of its run, so it can wait in memory while the run is paused. */
@@ -130,10 +130,10 @@ export class Execution {
     this.#onChange?.();
   }
 
-  #ask(question: Question, withdrawn?: AbortSignal): Promise<Answer> {
+  #ask(question: Question, withdrawn?: AbortSignal): Promise<QuestionAnswer> {
     if (this.#end || withdrawn?.aborted) return Promise.resolve({ action: 'cancel' });
     return new Promise((resolve) => {
-      const settle = (answer: Answer) => {
+      const settle = (answer: QuestionAnswer) => {
         this.#questions.delete(open);
         resolve(answer);
         this.#onChange?.();

@@ -6,7 +6,7 @@ import { clock } from '../../support/clock.ts';
 import { isObject } from '../../support/json.ts';
 import { head } from '../../support/text.ts';
 import { isWebUrl } from '../../support/urls.ts';
-import { type Answer, type Question, Suspension, withDefaults } from '../../tools/question.ts';
+import { type Question, type QuestionAnswer, Suspension, withDefaults } from '../../tools/question.ts';
 import { type CallResult, failure } from '../../tools/result.ts';
 import type { LoopDependencies } from '../dependencies.ts';
 import type { Execution, OpenQuestion } from './execution.ts';
@@ -65,7 +65,7 @@ function obstacleTo(
 }
 
 /** What a suspended tool is told. */
-export function answerOf({ wait, reply }: NonNullable<Call['suspension']>): Answer {
+export function answerOf({ wait, reply }: NonNullable<Call['suspension']>): QuestionAnswer {
   if (reply?.type === 'approved') return { action: 'accept' };
   if (reply?.type === 'result' && wait.kind === 'input' && isObject(reply.result))
     return { action: 'accept', content: withDefaults(wait.schema, reply.result) };

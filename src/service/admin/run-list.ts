@@ -2,7 +2,7 @@ import type { Caller } from '../../policy/caller.ts';
 import { pageOf, parseTimedCursor, timedCursor } from '../../protocol/pages.ts';
 import type { RunListing } from '../../protocol/resources.ts';
 import type { AllRunsPage, AllRunsQuery } from '../../protocol/usage.ts';
-import type { Place } from '../../store/run-index.ts';
+import type { RunSortKey } from '../../store/run-index.ts';
 import type { Dependencies } from '../dependencies.ts';
 import { readListing } from '../run-listings.ts';
 import { logAccess } from './audit.ts';
@@ -21,14 +21,14 @@ export class RunList {
     const { limit, cursor, feedback, since = 0, until = Number.MAX_SAFE_INTEGER, ...filters } = query;
     const after = cursor === undefined ? undefined : parseCursor(cursor);
     const progress = await store.ledger.catchUp();
-    const places = await store.runIndex.search({
+    const found = await store.runIndex.search({
       ...filters,
       scores: feedback === 'any' ? [1, -1] : feedback && [Number(feedback)],
       since,
       before: after && after.createdAt < until ? after : { createdAt: until, id: '' },
       limit: limit + 1,
     });
-    const page = pageOf(places, limit, ({ createdAt, id }) => timedCursor(createdAt, id));
+    const page = pageOf(found, limit, ({ createdAt, id }) => timedCursor(createdAt, id));
     const ids = page.data.map(({ id }) => id);
     const listed = await readEach(ids, (id) => readListing(this.#deps, id));
     for (const { owner, id } of listed.data.filter(hasText))
@@ -41,7 +41,7 @@ export class RunList {
 const hasText = ({ feedback, metadata, joining, pending, error }: RunListing) =>
   Boolean(feedback?.comment || metadata || joining || error || pending?.some(({ message }) => message));
 
-function parseCursor(cursor: string): Place {
+function parseCursor(cursor: string): RunSortKey {
   const [createdAt, id] = parseTimedCursor(cursor);
   return { createdAt, id };
 }

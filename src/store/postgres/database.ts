@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { type Database, LockBusy, type Sql, StoreError, type Value } from '../database.ts';
-import type { Catalog, Rename } from '../table-names.ts';
+import type { DatabaseCatalog, Rename } from '../table-names.ts';
 import { Sockets } from './sockets.ts';
 
 const POOL_SIZE = 10;
@@ -73,7 +73,7 @@ export class PostgresDatabase implements Database {
     }
   }
 
-  catalog(sql: Sql): Promise<Catalog> {
+  catalog(sql: Sql): Promise<DatabaseCatalog> {
     return catalogOf(sql, this.#server.schema);
   }
 
@@ -164,7 +164,7 @@ export class PostgresDatabase implements Database {
   }
 }
 
-export async function catalogOf(sql: Pick<Sql, 'all'>, schema: string): Promise<Catalog> {
+export async function catalogOf(sql: Pick<Sql, 'all'>, schema: string): Promise<DatabaseCatalog> {
   const rows = await sql.all<{ name: string; is_index: boolean }>(
     `SELECT relname AS name, relkind IN ('i', 'I') AS is_index
      FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = ${pg.escapeLiteral(schema)}`,

@@ -6,7 +6,7 @@ import { afterIo } from '../../support/event-loop.ts';
 import { isObject } from '../../support/json.ts';
 import { sleep } from '../../support/timers.ts';
 import { type Database, type Sql, StoreError, type Value } from '../database.ts';
-import type { Catalog, Rename } from '../table-names.ts';
+import type { DatabaseCatalog, Rename } from '../table-names.ts';
 import { DiskGuard } from './disk.ts';
 import { type Connection, connectToSqlite, type Statement } from './driver.ts';
 import { CATALOG, catalogOf, createPrivateFile } from './file.ts';
@@ -78,7 +78,7 @@ export class SqliteDatabase implements Database {
     });
   }
 
-  async catalog(sql: Sql): Promise<Catalog> {
+  async catalog(sql: Sql): Promise<DatabaseCatalog> {
     return catalogOf(await sql.all(CATALOG));
   }
 

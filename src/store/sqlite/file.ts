@@ -2,14 +2,14 @@ import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:f
 import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { ConfigError, messageOf } from '../../support/errors.ts';
-import { type Catalog, holdsStore } from '../table-names.ts';
+import { type DatabaseCatalog, holdsStore } from '../table-names.ts';
 import { type Connection, connectToSqlite } from './driver.ts';
 
 // A SQLite store as a file: making one, telling one, and copying one.
 
 export const CATALOG = `SELECT name, type FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'`;
 
-export function catalogOf(rows: unknown[]): Catalog {
+export function catalogOf(rows: unknown[]): DatabaseCatalog {
   const names = (...types: string[]) =>
     (rows as { name: string; type: string }[]).filter(({ type }) => types.includes(type)).map(({ name }) => name);
   return { tables: names('table', 'view'), indexes: names('index') };
