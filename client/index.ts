@@ -144,7 +144,7 @@ export function createClient(options: ClientOptions = {}) {
     usage: (query?: OwnUsageOptions) => get<OwnUsage>(['usage'], query),
     /** All that the caller has, a line at a time. The loop over the lines throws unless the export is whole. */
     exportOwner: () => readExport(options, { path: pathOf(['owner', 'export']) }),
-    /** Cancels and deletes all of the caller's runs, conversations and files. */
-    deleteOwner: () => act<void>('DELETE', ['owner']),
+    /** Cancels and deletes all of the caller's runs, conversations and files. That can take long, so it has no timeout. */
+    deleteOwner: () => json<void>(options, { method: 'DELETE', path: '/owner', signal: undefined }),
   };
 }

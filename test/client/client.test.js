@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { createClient } from '../../client/index.ts';
 import { badNetwork } from '../helpers/bad-network.js';
 import { stepsAfter, until } from '../helpers/stream.js';
-import { call, spyTool } from '../helpers/tools.js';
+import { call, gate, spyTool } from '../helpers/tools.js';
 import { world } from '../helpers/world.js';
 
 const message = 'Hello';
@@ -196,4 +196,20 @@ test.each([
     'Paid.',
   );
   expect((await api.with({ 'idempotency-key': 'order-7' }).post('/chat', { message: 'Other' })).status).toBe(409);
+});
+
+test("deleting the owner's data may outlast the time that other requests have", async () => {
+  const { api } = await world([{ text: 'ok' }]);
+  await api.chat();
+  // Every request is held back until the last one has run out of time.
+  const timedOut = gate();
+  const slowFetch = async (url, init) => {
+    if (url.endsWith('/me')) init.signal.addEventListener('abort', () => timedOut.open());
+    await timedOut.opened;
+    return fetch(url, init);
+  };
+  const client = createClient({ baseUrl: api.url, idleTimeoutMs: 50, fetch: slowFetch });
+  const [deleted, other] = await Promise.allSettled([client.deleteOwner(), client.me()]);
+  expect([deleted.status, other.reason.code]).toEqual(['fulfilled', 'connection_lost']);
+  expect((await api.get('/runs')).data).toEqual([]);
 });
