@@ -9,7 +9,7 @@ import type {
 import type { Accepted } from '../src/protocol/events.ts';
 import type { ExportOptions } from '../src/protocol/export.ts';
 import type { FileForm } from '../src/protocol/files.ts';
-import type { Page } from '../src/protocol/pages.ts';
+import type { Page, Paging } from '../src/protocol/pages.ts';
 import type {
   AllRunsOptions,
   AllRunsPage,
@@ -20,8 +20,6 @@ import type {
 } from '../src/protocol/usage.ts';
 import { readExport } from './export.ts';
 import { type ClientOptions, json, pathOf } from './http.ts';
-
-type Paging = { limit?: number; cursor?: string | null };
 
 /** The routes under `/admin`. */
 export function adminClient(options: ClientOptions) {

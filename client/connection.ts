@@ -2,7 +2,7 @@ import type { Ending, RunEvent } from '../src/protocol/events.ts';
 import { connectionLost } from './errors.ts';
 import { readEvents } from './events.ts';
 import { type Call, type ClientOptions, idleTimeoutOf, pathOf, send } from './http.ts';
-import { persist } from './retry.ts';
+import { retryWhileUnavailable } from './retry.ts';
 
 export interface Listener {
   onOpen(runId: string): void;
@@ -64,5 +64,5 @@ export function connect(
     throw connectionLost();
   }
 
-  return persist(attempt, options.giveUpAfterMs, listener.onRetry);
+  return retryWhileUnavailable(attempt, options.giveUpAfterMs, listener.onRetry);
 }

@@ -17,7 +17,3 @@ export class StepstreamError extends Error {
 
 export const connectionLost = (): StepstreamError =>
   new StepstreamError('connection_lost', 'The server cannot be reached.');
-
-/** Whether the same request may fare better in a moment. */
-export const isPassing = ({ code, status = 0 }: StepstreamError): boolean =>
-  code === 'connection_lost' || (status >= 502 && status <= 504);

@@ -4,7 +4,7 @@ import type { ChatRequestInput, StreamMode } from '../src/protocol/chat-request.
 import type { Connection, SignIn } from '../src/protocol/connections.ts';
 import type { Accepted, Done, RunStatus } from '../src/protocol/events.ts';
 import type { FileForm, FileInfo } from '../src/protocol/files.ts';
-import type { Page } from '../src/protocol/pages.ts';
+import type { Page, Paging } from '../src/protocol/pages.ts';
 import type {
   AgentListing,
   Conversation,
@@ -21,7 +21,7 @@ import type { OwnUsage, OwnUsageOptions } from '../src/protocol/usage.ts';
 import { adminClient } from './admin.ts';
 import { readExport } from './export.ts';
 import { type ClientOptions, json, pathOf, send, withIdempotencyKey } from './http.ts';
-import { persist } from './retry.ts';
+import { retryWhileUnavailable } from './retry.ts';
 import { Run, type RunOptions } from './run.ts';
 
 export type { AdminRun, Approval, FailingWebhook, Health, Me, ModelCall, Span } from '../src/protocol/admin.ts';
@@ -49,7 +49,6 @@ export type { Run, RunState } from './run.ts';
 
 type Request = Omit<ChatRequestInput, 'stream'>;
 type Keyed = { idempotencyKey?: string };
-type Paging = { limit?: number; cursor?: string | null };
 type WithFiles = { files?: FileForm };
 type OnBranch = Paging & WithFiles & { leaf?: string };
 
@@ -70,7 +69,7 @@ export function createClient(options: ClientOptions = {}) {
     const call = { method: 'POST', path: '/chat', body: { ...request, stream: !request.background }, headers };
     if (!request.background) return new Run(options, call, { stream_mode: request.stream_mode }, run);
     if (run.tools) throw new TypeError('chat takes background or tools, not both.');
-    return persist(() => json<Accepted>(options, call), options.giveUpAfterMs);
+    return retryWhileUnavailable(() => json<Accepted>(options, call), options.giveUpAfterMs);
   }
 
   return {
@@ -84,7 +83,7 @@ export function createClient(options: ClientOptions = {}) {
     },
     /** Gives a deferred call its result. The token is its tool's `context.callbackToken`, and needs no key beside it. */
     callback: (token: string, body: Callback) =>
-      persist(
+      retryWhileUnavailable(
         () => json<CallbackReceipt>(options, { method: 'POST', path: pathOf(['callbacks'], { token }), body }),
         options.giveUpAfterMs,
       ),

@@ -1,11 +1,14 @@
-import { isPassing, StepstreamError } from './errors.ts';
+import { StepstreamError } from './errors.ts';
 
 const FIRST_WAIT_MS = 250;
 const MAX_WAIT_MS = 8000;
 const GIVE_UP_AFTER_MS = 300_000;
 
+const isUnavailable = ({ code, status = 0 }: StepstreamError) =>
+  code === 'connection_lost' || (status >= 502 && status <= 504);
+
 /** Tries until it works, is refused for good, or has failed for too long. `progressed` starts the count afresh. */
-export async function persist<T>(
+export async function retryWhileUnavailable<T>(
   attempt: (progressed: () => void) => Promise<T>,
   giveUpAfterMs = GIVE_UP_AFTER_MS,
   onRetry?: () => void,
@@ -19,11 +22,8 @@ export async function persist<T>(
         lastGood = Date.now();
       });
     } catch (error) {
-      if (
-        !(error instanceof StepstreamError && isPassing(error)) ||
-        (waited > 0 && Date.now() - lastGood >= giveUpAfterMs)
-      )
-        throw error;
+      const isTimeUp = waited > 0 && Date.now() - lastGood >= giveUpAfterMs;
+      if (!(error instanceof StepstreamError && isUnavailable(error)) || isTimeUp) throw error;
     }
     onRetry?.();
     // Jitter, so that the clients of a node that died do not all come back together.

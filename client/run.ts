@@ -5,7 +5,7 @@ import { type ClientTools, runClientTools, type ToolAnswers } from './client-too
 import { connect } from './connection.ts';
 import { StepstreamError } from './errors.ts';
 import { type Call, type ClientOptions, json, pathOf, withIdempotencyKey } from './http.ts';
-import { persist } from './retry.ts';
+import { retryWhileUnavailable } from './retry.ts';
 
 /** What a page draws. It is replaced on every change, and a step that has not changed stays the same object. */
 export interface RunState {
@@ -231,7 +231,7 @@ export class Run {
 
   private post<Reply>(name: string, body?: object): Promise<Reply> {
     const call = { ...this.action(name), body };
-    return persist(() => json(this.options, call), this.options.giveUpAfterMs);
+    return retryWhileUnavailable(() => json(this.options, call), this.options.giveUpAfterMs);
   }
 }
 

@@ -15,7 +15,7 @@ import {
 import type { Accepted } from '../../src/protocol/events.ts';
 import { type ExportLine, type ExportOptions, exportOptions, ownerQuery } from '../../src/protocol/export.ts';
 import type { FileForm } from '../../src/protocol/files.ts';
-import type { Page } from '../../src/protocol/pages.ts';
+import type { Page, Paging } from '../../src/protocol/pages.ts';
 import { parseRequest } from '../../src/protocol/problems.ts';
 import { runQuery } from '../../src/protocol/queries.ts';
 import {
@@ -33,8 +33,6 @@ import { asJson } from '../../src/support/json.ts';
 import { filled } from '../../src/support/slots.ts';
 import type { Runtime } from '../runtime.ts';
 import { type CallOptions, callsOn, linesFor, queryOf } from './calls.ts';
-
-type Paging = { limit?: number; cursor?: string | null };
 
 /** The routes under `/admin`. Filters and the caller are separate arguments, since each may have an `owner`. */
 export interface AdminEngine {

@@ -5,7 +5,7 @@ import type { Connection, SignIn } from '../../src/protocol/connections.ts';
 import type { Accepted, Done, RunEvent, RunStatus } from '../../src/protocol/events.ts';
 import type { ExportLine } from '../../src/protocol/export.ts';
 import type { FileForm, FileInfo } from '../../src/protocol/files.ts';
-import type { Page } from '../../src/protocol/pages.ts';
+import type { Page, Paging } from '../../src/protocol/pages.ts';
 import type {
   AgentListing,
   Conversation,
@@ -42,9 +42,9 @@ export type EngineRequest<Output> = Omit<ChatRequestInput, 'response_schema'> & 
   response_schema?: ZodLike<Output> | ChatRequestInput['response_schema'];
 };
 
-type Paging = CallOptions & { limit?: number; cursor?: string | null };
+type ListOptions = CallOptions & Paging;
 type WithFiles = CallOptions & { files?: FileForm };
-type OnBranch = Paging & WithFiles & { leaf?: string };
+type OnBranch = ListOptions & WithFiles & { leaf?: string };
 
 /** The routes, as methods. What a route would refuse, its method throws as a `StepstreamError` with the same `code`. */
 export interface Engine {
@@ -61,7 +61,7 @@ export interface Engine {
   callback(token: string, body: Callback): Promise<CallbackReceipt>;
   runs: {
     list(
-      options?: Paging & { status?: RunStatus; conversation_id?: string; parent_run_id?: string },
+      options?: ListOptions & { status?: RunStatus; conversation_id?: string; parent_run_id?: string },
     ): Promise<Page<RunListing>>;
     get(id: string, options?: WithFiles): Promise<RunRecord>;
     delete(id: string, options?: CallOptions): Promise<void>;
@@ -71,7 +71,7 @@ export interface Engine {
     token(id: string, options?: CallOptions): Promise<{ token: string; expires_at: string }>;
   };
   conversations: {
-    list(options?: Paging & { q?: string }): Promise<Page<ConversationListing>>;
+    list(options?: ListOptions & { q?: string }): Promise<Page<ConversationListing>>;
     get(id: string, options?: CallOptions): Promise<Conversation>;
     update(id: string, patch: ConversationPatch, options?: CallOptions): Promise<Conversation>;
     delete(id: string, options?: CallOptions): Promise<void>;
@@ -82,7 +82,7 @@ export interface Engine {
   };
   files: {
     upload(data: Uint8Array | AsyncIterable<Uint8Array>, options: CallOptions & { name: string }): Promise<FileInfo>;
-    list(options?: Paging): Promise<Page<FileInfo>>;
+    list(options?: ListOptions): Promise<Page<FileInfo>>;
     get(id: string, options?: CallOptions): Promise<FileInfo>;
     content(id: string, options?: CallOptions): Promise<AsyncIterable<Uint8Array>>;
     delete(id: string, options?: CallOptions): Promise<void>;

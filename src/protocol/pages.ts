@@ -6,6 +6,9 @@ export interface Page<Item> {
   next_cursor: string | null;
 }
 
+/** Which page to get, as a program writes it. */
+export type Paging = { limit?: number; cursor?: string | null };
+
 export const NOT_A_CURSOR = 'must be a next_cursor of this list';
 
 export const badCursor = () => new Refusal('invalid_request', `cursor: ${NOT_A_CURSOR}`);

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { unreadableSchema } from './admin.ts';
 import { runStatusSchema } from './events.ts';
+import type { Paging } from './pages.ts';
 import { NOT_A_CURSOR, pageQuery } from './pages.ts';
 import { endOfPeriod, inOrder, startOfPeriod } from './period.ts';
 import { runListingSchema, usageReportSchema } from './resources.ts';
@@ -153,7 +154,6 @@ export type AllRunsQuery = z.output<typeof allRunsQuery>;
 // The same as a program writes them.
 type Period = { from?: string; to?: string };
 type Filters = Partial<Record<Dimension, string>>;
-type Paging = { limit?: number; cursor?: string | null };
 
 export type OwnUsageOptions = Period & Paging & Omit<Filters, 'owner'> & { group_by?: Grouping | Grouping[] };
 export type UsageOptions = OwnUsageOptions & Filters;
