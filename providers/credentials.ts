@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { ProviderError } from '../src/model/provider.ts';
 import { errorName } from '../src/support/errors.ts';
-import { withinTime } from '../src/support/timers.ts';
+import { finishesWithin } from '../src/support/timers.ts';
 import type { Api } from './dialect.ts';
 import type { Endpoint } from './endpoints.ts';
 import { headersSchema, keySchema } from './settings.ts';
@@ -38,10 +38,9 @@ async function ask<Value>(source: () => unknown, schema: z.ZodType<Value>, setti
   const answer = (async () => source())().catch((error) => {
     throw fail(`threw ${errorName(error)}`);
   });
-  const value = await Promise.resolve(withinTime(answer, FUNCTION_TIMEOUT_MS)).catch((error) => {
-    throw error instanceof ProviderError ? error : fail(`gave no answer within ${FUNCTION_TIMEOUT_MS / 1000} s`);
-  });
-  const result = schema.safeParse(value);
+  if (!(await finishesWithin(answer, FUNCTION_TIMEOUT_MS)))
+    throw fail(`gave no answer within ${FUNCTION_TIMEOUT_MS / 1000} s`);
+  const result = schema.safeParse(await answer);
   if (result.success) return result.data;
   throw fail(`returned something that cannot be sent (${result.error.issues[0]?.message})`);
 }

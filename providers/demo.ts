@@ -1,6 +1,7 @@
 import type { ModelMessage, ModelRequest, Provider } from '../src/model/provider.ts';
 import { textOf } from '../src/protocol/messages.ts';
 import type { JsonObject } from '../src/support/json.ts';
+import { head } from '../src/support/text.ts';
 import { sleep } from '../src/support/timers.ts';
 
 const WORD_PAUSE_MS = 20;
@@ -36,7 +37,7 @@ export const demoProvider: Provider = {
       }
     }
 
-    const { thinking, text = '', calls = [] } = decide(request);
+    const { thinking, text = '', calls = [] } = replyTo(request);
     if (request.thinking !== false) await stream(thinking, (word) => sink.thinking(word));
     await stream(text, (word) => sink.text(word));
     for (const [position, call] of calls.entries()) {
@@ -48,7 +49,7 @@ export const demoProvider: Provider = {
   },
 };
 
-function decide(request: ModelRequest): Reply {
+function replyTo(request: ModelRequest): Reply {
   const last = request.messages.findLast((message) => message.role !== 'user' || !message.isInstruction);
   if (last?.role !== 'user') {
     return {
@@ -99,5 +100,4 @@ function reportResults(messages: readonly ModelMessage[]): string {
 }
 
 const toCall = (name: string, args: JsonObject): Call => ({ name, arguments: JSON.stringify(args) });
-const shortened = (text: string) =>
-  text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE).toWellFormed()}…` : text;
+const shortened = (text: string) => (text.length > LONGEST_QUOTE ? `${head(text, LONGEST_QUOTE)}…` : text);

@@ -47,4 +47,7 @@ export class ReportedFailure extends Error {
   }
 }
 
+/** Tells the caller that a setting was not honoured, and why. */
 export type Ignore = ModelSink['settingIgnored'];
+
+export const ignoreFor = (sink: ModelSink): Ignore => sink.settingIgnored.bind(sink);

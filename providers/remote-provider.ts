@@ -6,6 +6,7 @@ import { anthropicDialect } from './anthropic/request.ts';
 import { chatDialect } from './chat/request.ts';
 import { type Credentials, credentialsFor } from './credentials.ts';
 import type { Api, Dialect } from './dialect.ts';
+import { ignoreFor } from './dialect.ts';
 import { ModelList } from './discovery/model-list.ts';
 import type { Endpoint } from './endpoints.ts';
 import { type Culprit, toProviderError } from './failures.ts';
@@ -82,7 +83,7 @@ export class RemoteProvider implements Provider {
       const call: Call = { signal, quirks, credentials, made: [] };
       const freshStart = messages.findLastIndex((one) => one.role === 'assistant' && asObject(one.state).freshStart);
       let fitted = withoutStateBefore(freshStart, request);
-      if (quirks.lacks) fitted = withoutSampling(fitted, quirks.lacks, sink.settingIgnored.bind(sink));
+      if (quirks.lacks) fitted = withoutSampling(fitted, quirks.lacks, ignoreFor(sink));
       const { outcome } = await this.#negotiate(fitted, sink, call);
       // Not awaited: a suspended function would keep the request in memory while the answer streams.
       return outcome.then(noteCallIn(this.#list, model), fail);

@@ -4,6 +4,7 @@ import { explainIssue } from '../src/protocol/problems.ts';
 import { deliveryFault, unquoted } from '../src/support/as-delivered.ts';
 import { type Env, textSetting } from '../src/support/env.ts';
 import { ConfigError } from '../src/support/errors.ts';
+import { isWebUrl } from '../src/support/urls.ts';
 import { APIS, type Api } from './dialect.ts';
 
 const ADDRESS_RULE = 'must be an http(s) address without a user name or password';
@@ -86,8 +87,8 @@ export const providerConfigSchema = z.custom<ProviderConfig>().transform((entry,
 
 function isAddress(text: string): boolean {
   if (!URL.canParse(text)) return false;
-  const { protocol, username, password } = new URL(text);
-  return /^https?:$/.test(protocol) && !username && !password;
+  const url = new URL(text);
+  return isWebUrl(url) && !url.username && !url.password;
 }
 
 /** The message names the setting and never its value, which may be a secret. */

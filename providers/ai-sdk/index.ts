@@ -1,5 +1,6 @@
 import type { ModelOutcome, ModelRequest, ModelSink, Provider } from '../../src/model/provider.ts';
 import { untilAborted } from '../../src/support/timers.ts';
+import { ignoreFor } from '../dialect.ts';
 import { toolsInPrompt } from '../prompt-tools/index.ts';
 import type { AiSdkConfig } from '../settings.ts';
 import { withFilesInMemory } from '../shared/attachments.ts';
@@ -57,7 +58,7 @@ async function askModel(
   const traits = traitsOf(model);
   const urls = (await model.supportedUrls) ?? {};
   signal.throwIfAborted();
-  const { options, ...prepared } = prepare(request, traits, urls, sink.settingIgnored.bind(sink));
+  const { options, ...prepared } = prepare(request, traits, urls, ignoreFor(sink));
   const { stream, response } = await model.doStream({ ...options, abortSignal: signal });
   const reader = new PartReader(sink, traits, prepared);
   let id = requestIdIn(response?.headers);

@@ -2,6 +2,7 @@ import { mergeOptions } from '../../src/model/options.ts';
 import type { ModelOutcome, ModelSink } from '../../src/model/provider.ts';
 import type { Source } from '../../src/protocol/events.ts';
 import { isObject, type JsonObject } from '../../src/support/json.ts';
+import { ignoreFor } from '../dialect.ts';
 import type { Slot } from '../shared/layout.ts';
 import { asCount, asList, asObject, asText, parseObject } from '../shared/loose-json.ts';
 import { sourceOf, sourcesIn } from '../shared/sources.ts';
@@ -47,7 +48,7 @@ export class PartReader {
     else if (type === 'tool-result' && !part.preliminary) this.#readResult(part);
     else if (type === 'custom') this.#keep({ type, kind: part.kind }, part);
     else if (type === 'source') this.#sources.push(...sourcesIn([part]));
-    else if (type === 'stream-start') reportWarnings(part.warnings, this.#sink.settingIgnored.bind(this.#sink));
+    else if (type === 'stream-start') reportWarnings(part.warnings, ignoreFor(this.#sink));
     else if (type === 'finish') this.#readFinish(part);
     else if (type === 'error') throw part.error;
     if (!part.delta && type !== 'ping') this.#sink.alive();

@@ -1,6 +1,7 @@
 import type { ModelRequest } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
+import { ignoreFor } from '../dialect.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { claudeFormat } from '../schema/response-format.ts';
@@ -21,7 +22,7 @@ export const anthropicDialect: Dialect = {
   path: '/v1/messages',
   formatFor: claudeFormat,
   prepare(request, quirks, sink, format) {
-    const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
+    const ignore = ignoreFor(sink);
     const { hostedTools = [] } = request;
     const traits = traitsOf(request.model, quirks);
     const maxTokens = request.maxTokens ?? traits.defaultMaxTokens;

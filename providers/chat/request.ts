@@ -1,6 +1,7 @@
 import type { ModelRequest } from '../../src/model/provider.ts';
 import { hashOf, type JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
+import { ignoreFor } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { fitsStrictMode } from '../schema/grammars.ts';
@@ -18,7 +19,7 @@ export const chatDialect: Dialect = {
   path: '/chat/completions',
   formatFor: openAiFormat,
   prepare(request, quirks, sink, format) {
-    const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
+    const ignore = ignoreFor(sink);
     const capField =
       quirks.maxTokensField ?? (isReasoningModel(request.model) ? 'max_completion_tokens' : 'max_tokens');
     const mark = quirks.routes && request.model.includes('claude') ? cacheMark(request) : undefined;

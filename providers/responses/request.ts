@@ -1,6 +1,7 @@
 import type { ModelRequest, Sampling } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
 import type { Dialect, Ignore } from '../dialect.ts';
+import { ignoreFor } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { fitsStrictMode } from '../schema/grammars.ts';
 import { parametersFor } from '../schema/parameters.ts';
@@ -20,7 +21,7 @@ export const responsesDialect: Dialect = {
   path: '/responses',
   formatFor: openAiFormat,
   prepare(request, quirks, sink, format) {
-    const ignore: Ignore = (setting, reason) => sink.settingIgnored(setting, reason);
+    const ignore = ignoreFor(sink);
     const { model, maxTokens, system, verbosity, hostedTools = [] } = request;
     const effort = reasoningEffort(request, ignore);
     if (maxTokens !== undefined && maxTokens < SMALLEST_OUTPUT_CAP) {
