@@ -59,3 +59,10 @@ function dropNoise({ jsonSchema: schema }: { jsonSchema: Schema }): void {
   if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
   if (schema.format === 'date-time') delete schema.pattern;
 }
+
+/** The name of the schema that this one refers to, if it is a reference. */
+export const referredName = ({ $ref }: Schema): string | undefined => $ref?.split('/').at(-1);
+
+/** A keyword may hold one schema or a list of them, and `true` or `false` in place of any. */
+export const schemasIn = (value: unknown): Schema[] =>
+  [value].flat().filter((item): item is Schema => typeof item === 'object' && item !== null);

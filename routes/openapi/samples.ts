@@ -1,4 +1,4 @@
-import type { Schema } from './json-schema.ts';
+import { referredName, type Schema, schemasIn } from './json-schema.ts';
 
 // One exchange runs through all the examples. Whatever is not written out here is made from its schema.
 
@@ -54,30 +54,27 @@ const FIELDS: Record<string, unknown> = {
 
 const isEnded = (status: unknown) => status === 'done' || status === 'completed';
 
-const isSchema = (value: unknown): value is Schema => typeof value === 'object' && value !== null;
-
 /** A value that fits a schema: its required fields, and one item of each list. */
 export function sampleOf(schema: Schema, named: Record<string, Schema>, field = ''): unknown {
-  const name = schema.$ref?.split('/').at(-1);
+  const name = referredName(schema);
   if (name) return { ...Object(sampleOf(named[name] ?? {}, named)), ...SCHEMAS[name] };
   if (schema.const !== undefined || schema.enum) return schema.const ?? schema.enum?.find(isEnded) ?? schema.enum?.[0];
   if (schema.allOf) return Object.assign({}, ...schema.allOf.map((each) => sampleOf(each, named)));
   const branches = schema.anyOf ?? schema.oneOf ?? [schema];
   const types = branches.flatMap(({ type }) => type ?? []);
-  if (field in FIELDS && types.some((type) => typeOf(FIELDS[field]).includes(type))) return FIELDS[field];
+  if (field in FIELDS && types.some((type) => jsonTypesOf(FIELDS[field]).includes(type))) return FIELDS[field];
   if (types.includes('null')) return null;
   if (branches[0] && branches[0] !== schema) return sampleOf(branches[0], named, field);
-  if (types[0] === 'array')
-    return (schema.prefixItems ?? [schema.items]).filter(isSchema).map((item) => sampleOf(item, named));
+  if (types[0] === 'array') return schemasIn(schema.prefixItems ?? schema.items).map((item) => sampleOf(item, named));
   if (types[0] === 'string') return { 'date-time': TIME, date: TIME.slice(0, 10) }[schema.format ?? ''] ?? '…';
   if (types[0] === 'integer' || types[0] === 'number')
     return schema.minimum ?? Number(schema.exclusiveMinimum ?? -1) + 1;
   if (types[0] === 'boolean') return false;
   const fields = Object.entries(schema.properties ?? {}).filter(([key]) => schema.required?.includes(key));
-  return Object.fromEntries(fields.map(([key, each]) => [key, sampleOf(isSchema(each) ? each : {}, named, key)]));
+  return Object.fromEntries(fields.map(([key, each]) => [key, sampleOf(schemasIn(each)[0] ?? {}, named, key)]));
 }
 
-const typeOf = (value: unknown) =>
+const jsonTypesOf = (value: unknown) =>
   Array.isArray(value) ? ['array'] : typeof value === 'number' ? ['integer', 'number'] : [typeof value];
 
 export interface SampleEvent {

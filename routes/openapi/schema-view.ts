@@ -1,13 +1,12 @@
 import { html, type Part, prose } from './html.ts';
-import type { Schema } from './json-schema.ts';
+import { referredName, type Schema, schemasIn } from './json-schema.ts';
 
-const schemasIn = (value: unknown) => [value].flat().filter((item): item is Schema => typeof item === 'object');
 const branchesOf = ({ anyOf, oneOf, allOf }: Schema) => schemasIn(anyOf ?? oneOf ?? allOf);
 const joined = (parts: Part[], word: string) => parts.map((part, at) => [at > 0 && word, part]);
 
 /** A schema's type in a few words. Named ones are links. */
 export function typeOf(schema: Schema): Part {
-  const name = schema.$ref?.split('/').at(-1);
+  const name = referredName(schema);
   if (name) return html`<a href="#${name}">${name}</a>`;
   const values = schema.enum ?? (schema.const === undefined ? undefined : [schema.const]);
   if (values)
