@@ -6,7 +6,7 @@ import { startPostgres } from '../test/helpers/postgres-server.js';
 import { stepstream } from './contestants/stepstream.js';
 import { chat } from './harness/client.js';
 import { repeat } from './harness/measurements.js';
-import { median } from './harness/median.js';
+import { median, sum } from './harness/numbers.js';
 import { describeMachine, markdownTable, threeDigits } from './harness/report.js';
 import { startContestant, startServer } from './harness/server-process.js';
 
@@ -51,7 +51,6 @@ async function measure(nodes, { script }, withinMs) {
 }
 
 async function readings(nodes) {
-  const sum = (numbers) => numbers.reduce((total, number) => total + number);
   const ofNodes = sum(await Promise.all(nodes.map((node) => node.cpuMicroseconds())));
   return [performance.now(), ofNodes, sum(postgres.processes().flatMap(ticksOf)) * MICROSECONDS_PER_TICK];
 }

@@ -1,4 +1,4 @@
-export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+import { sum } from '../harness/numbers.js';
 
 export const writtenIn = ({ written }) => sum(Object.values(written));
 export const promptIn = (usage) => usage.plain + usage.read + writtenIn(usage);

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stepstream } from '../contestants/stepstream.js';
 import { call } from '../harness/client.js';
@@ -23,7 +22,7 @@ export async function converse(vendor, pace) {
 
   async function approveAfterRestart({ run_id, pending }) {
     await server.stop();
-    const DATABASE_URL = `sqlite:${join(server.folder, 'data', 'stepstream.db')}`;
+    const DATABASE_URL = `sqlite:${server.sqliteFile}`;
     server = await startServer(stepstream.entry, { env: { ...env, DATABASE_URL } });
     restarts++;
     provider.wait(APPROVAL_SECONDS);

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { costOf, sum } from './bill.js';
+import { sum } from '../harness/numbers.js';
+import { costOf } from './bill.js';
 import { blocksOfReply, marksIn, prefixesOf, signatureOf, tokensIn } from './blocks.js';
 import { PromptCache } from './prompt-cache.js';
 import { secondsToWrite, summary, turns } from './scenario.js';

@@ -1,15 +1,16 @@
 // What one owner's files cost another owner, who is streaming.
+
 import { readdirSync, statSync } from 'node:fs';
 import { request } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stepstream } from '../contestants/stepstream.js';
 import { chat } from '../harness/client.js';
+import { MIB, sum } from '../harness/numbers.js';
 import { startContestant, startServer } from '../harness/server-process.js';
 import { FILES } from './kinds.js';
 
 const PACE_MS = 5;
-const MEGABYTE = 2 ** 20;
 const OWNERS = { API_KEYS: 'heavy:key-of-the-heavy-owner,other:key-of-the-other-owner' };
 
 export async function runFilesCase(kind, { providerUrl, profiled }) {
@@ -69,15 +70,15 @@ async function measure(server, { make, inlineAs }) {
     await sleep(2 * PACE_MS);
     gaps[name] = stream.takeLongestGap();
   }
-  const heapGrowth = ((await server.peakHeap()) - heapBefore) / MEGABYTE;
+  const heapGrowth = ((await server.peakHeap()) - heapBefore) / MIB;
   await stream.stop();
-  return { gaps, heapGrowth, storage: stored / files.reduce((sum, { length }) => sum + length, 0) };
+  return { gaps, heapGrowth, storage: stored / sum(files.map(({ length }) => length)) };
 }
 
 /** With the write-ahead log. */
-function bytesOnDisk({ folder }) {
-  const data = join(folder, 'data');
-  return readdirSync(data).reduce((sum, name) => sum + statSync(join(data, name)).size, 0);
+function bytesOnDisk({ sqliteFile }) {
+  const data = dirname(sqliteFile);
+  return sum(readdirSync(data).map((name) => statSync(join(data, name)).size));
 }
 
 /** Returns the end of the reply, and keeps no more of it. */

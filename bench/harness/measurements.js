@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { textOf } from '../provider/script.js';
 import { chat, get } from './client.js';
-import { median } from './median.js';
+import { median } from './numbers.js';
 
 // Stays below Node's default listen backlog, past which connections wait for the kernel to try again.
 const OPENING_AT_ONCE = 100;

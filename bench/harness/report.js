@@ -1,5 +1,5 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { median } from './median.js';
+import { median } from './numbers.js';
 
 export const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const NOT_MEASURED = '–';

@@ -64,6 +64,7 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
   return {
     url,
     folder,
+    sqliteFile: join(folder, 'data', 'stepstream.db'),
     cpuMicroseconds: () => read('cpuMicroseconds'),
     memoryBytes: () => read('memoryBytes'),
     watchHeap: () => read('watchHeap'),

@@ -3,7 +3,7 @@ import { get } from '../harness/client.js';
 import { cpuPerRun } from '../harness/measurements.js';
 import { textOf } from '../provider/script.js';
 import { apiTool, spareTool } from '../servers/tools.js';
-import { FLAT, LINEAR } from './trial.js';
+import { FLAT, LINEAR, rowsOf } from './trial.js';
 
 const CLIENTS = 4;
 const SHORT = { deltas: 30 };
@@ -32,7 +32,7 @@ const cpuCase = ({ name, title, sizes, env, load, target = LINEAR }) => ({
     const figures = await trial.compare(servers, (server, side) =>
       cpuPerRun(server, { clients: CLIENTS, ...load(sizes[side]) }),
     );
-    return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target }));
+    return rowsOf(figures, title, target);
   },
 });
 

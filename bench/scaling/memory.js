@@ -1,13 +1,14 @@
 // Whether runs that are paused or over leave anything in memory.
+
 import { call, chat } from '../harness/client.js';
 import { repeat } from '../harness/measurements.js';
+import { MIB } from '../harness/numbers.js';
 import { inRound } from '../harness/rounds.js';
 import { FLAT } from './trial.js';
 
 const CLIENTS = 32;
 // Tens of thousands of runs need longer than a round.
 const FILL_TIMEOUT_MS = 600_000;
-const MIB = 2 ** 20;
 
 /** One process's memory when it has done `few` runs, and again when it has done `many`. */
 async function memoryRows(server, { title, sizes: [few, many], runOnce }) {

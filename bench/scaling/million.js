@@ -1,10 +1,9 @@
 // Whether the operator's reads, and a search, are slower in a store that is a hundred times as full.
 import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findPostgres, startPostgres } from '../../test/helpers/postgres-server.js';
 import { call, chat } from '../harness/client.js';
-import { median } from '../harness/median.js';
+import { median } from '../harness/numbers.js';
 import { inRound } from '../harness/rounds.js';
 import { DAYS, fillStore, RARE_RUNS } from './fill-store.js';
 
@@ -41,7 +40,7 @@ async function startOnFilledStore(trial, runs, createDatabase) {
   const filler = await trial.start(`fill-${runs}`, env);
   await inRound(filler, runTemplates);
   await filler.stop();
-  env.DATABASE_URL ??= `sqlite:${join(filler.folder, 'data', 'stepstream.db')}`;
+  env.DATABASE_URL ??= `sqlite:${filler.sqliteFile}`;
   const startedAt = performance.now();
   const owners = await fillStore(env.DATABASE_URL, { runs, templates: TEMPLATES.length });
   const regular = owners.find((owner) => owner.runs <= SEARCHERS_RUNS);

@@ -1,23 +1,20 @@
 // How the store grows, and whether a full one is slower.
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import { connectToSqlite } from '../../dist/src/store/sqlite/driver.js';
 import { call, chat } from '../harness/client.js';
 import { repeat, timeToFirstToken } from '../harness/measurements.js';
-import { median } from '../harness/median.js';
+import { median } from '../harness/numbers.js';
 import { inRound } from '../harness/rounds.js';
 import { cloneRows } from './clone-rows.js';
-import { FLAT } from './trial.js';
+import { FLAT, rowsOf } from './trial.js';
 
 // Really running 100,000 takes minutes.
 const REAL_RUNS = 100;
 const SAMPLES = 100;
 
-const databaseOf = ({ folder }) => join(folder, 'data', 'stepstream.db');
-
 /** Asks SQLite, because the file's size leaves out what is still in the write-ahead log. */
 function storedBytes(server) {
-  const database = connectToSqlite(databaseOf(server));
+  const database = connectToSqlite(server.sqliteFile);
   const [{ bytes }] = database.prepare('SELECT sum(pgsize - unused) AS bytes FROM dbstat').all();
   database.close();
   return bytes;
@@ -47,11 +44,11 @@ async function startOnFilledStore(trial, runs) {
   const load = (index) => ({ script: { deltas: 30 }, fields: index % 2 ? { conversation_id: randomUUID() } : {} });
   await inRound(filler, (server) => repeat({ clients: 4, runs: REAL_RUNS }, (index) => chat(server, load(index))));
   await filler.stop();
-  cloneRows(databaseOf(filler), runs / REAL_RUNS);
-  return trial.start(runs, { DATABASE_URL: `sqlite:${databaseOf(filler)}` });
+  cloneRows(filler.sqliteFile, runs / REAL_RUNS);
+  return trial.start(runs, { DATABASE_URL: `sqlite:${filler.sqliteFile}` });
 }
 
-async function medianOf(sample) {
+async function medianOfSamples(sample) {
   const values = [];
   while (values.length < SAMPLES) values.push(await sample());
   return median(values);
@@ -77,12 +74,11 @@ export const storedRuns = {
   async run(trial) {
     const servers = [await startOnFilledStore(trial, 100), await startOnFilledStore(trial, 100_000)];
     const figures = await trial.compare(servers, async (server) => ({
-      'Listing 20 runs (ms)': await medianOf(() => timeToList(server, '/runs')),
-      'Listing 20 conversations (ms)': await medianOf(() => timeToList(server, '/conversations')),
-      'Time to first token (ms)': await medianOf(() => timeToStart(server)),
+      'Listing 20 runs (ms)': await medianOfSamples(() => timeToList(server, '/runs')),
+      'Listing 20 conversations (ms)': await medianOfSamples(() => timeToList(server, '/conversations')),
+      'Time to first token (ms)': await medianOfSamples(() => timeToStart(server)),
     }));
-    const title = '100 and 100,000 stored runs, cloned from 100 real ones';
-    return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target: FLAT }));
+    return rowsOf(figures, '100 and 100,000 stored runs, cloned from 100 real ones', FLAT);
   },
 };
 
@@ -97,9 +93,8 @@ export const listedRuns = {
       await inRound(servers.at(-1), (server) => repeat({ clients: 1, runs: 20 }, () => chat(server, load)));
     }
     const figures = await trial.compare(servers, async (server) => ({
-      'Listing 20 runs (ms)': await medianOf(() => timeToList(server, '/runs')),
+      'Listing 20 runs (ms)': await medianOfSamples(() => timeToList(server, '/runs')),
     }));
-    const title = 'Runs that hold 100 bytes and 4 MB of text';
-    return Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target: FLAT }));
+    return rowsOf(figures, 'Runs that hold 100 bytes and 4 MB of text', FLAT);
   },
 };

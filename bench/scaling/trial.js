@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { stepstream } from '../contestants/stepstream.js';
-import { median } from '../harness/median.js';
+import { median } from '../harness/numbers.js';
 import { inRound, rotate } from '../harness/rounds.js';
 import { startContestant } from '../harness/server-process.js';
 
@@ -50,6 +50,10 @@ export class Trial {
     await Promise.all(this.#servers.map((server) => server.stop()));
   }
 }
+
+/** A row for each figure that `compare` has given. */
+export const rowsOf = (figures, title, target) =>
+  Object.entries(figures).map(([figure, values]) => ({ title, figure, values, target }));
 
 export async function runScalingCase({ name, run }, setup) {
   const trial = new Trial(name, setup);

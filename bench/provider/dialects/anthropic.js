@@ -1,8 +1,9 @@
-import { callId, namedEvent, plainText, remembered, SEAL } from './events.js';
+import { eventFrame } from '../../../test/helpers/provider-frames.js';
+import { callId, plainText, remembered, SEAL } from './events.js';
 
-const start = (index, block) => namedEvent('content_block_start', { index, content_block: block });
-const delta = (index, fields) => namedEvent('content_block_delta', { index, delta: fields });
-const stop = (index) => namedEvent('content_block_stop', { index });
+const start = (index, block) => eventFrame('content_block_start', { index, content_block: block });
+const delta = (index, fields) => eventFrame('content_block_delta', { index, delta: fields });
+const stop = (index) => eventFrame('content_block_stop', { index });
 
 const usageOf = ({ prompt, completion }) => ({
   input_tokens: prompt,
@@ -37,7 +38,7 @@ export const anthropic = {
       stop_sequence: null,
       usage: { ...usageOf({ prompt, completion: 1 }), service_tier: 'standard' },
     };
-    return namedEvent('message_start', { message }) + THINKING;
+    return eventFrame('message_start', { message }) + THINKING;
   },
   call: (call, index, round) => [
     start(index + 1, { type: 'tool_use', id: callId(call, round), name: call.name, input: {} }),
@@ -50,8 +51,8 @@ export const anthropic = {
     const ending = { stop_reason: calls.length > 0 ? 'tool_use' : 'end_turn', stop_sequence: null };
     return [
       calls.length > 0 ? '' : stop(1),
-      namedEvent('message_delta', { delta: ending, usage: usageOf(tokens) }),
-      namedEvent('message_stop'),
+      eventFrame('message_delta', { delta: ending, usage: usageOf(tokens) }),
+      eventFrame('message_stop'),
     ].join('');
   },
 };

@@ -17,8 +17,6 @@
  * @property {{prompt: number, completion: number}} tokens
  */
 
-export const namedEvent = (type, fields) => `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
-
 export const callId = ({ name }, round) => `call_${name}_${round}`;
 
 /** Stands for a signature, or for sealed reasoning, and is about as long as a short one. */

@@ -1,7 +1,8 @@
+import { eventFrame } from '../../../test/helpers/provider-frames.js';
 import { textOf } from '../script.js';
-import { callId, namedEvent, plainText, remembered, SEAL } from './events.js';
+import { callId, plainText, remembered, SEAL } from './events.js';
 
-const event = (type, fields) => namedEvent(`response.${type}`, { sequence_number: 1, ...fields });
+const event = (type, fields) => eventFrame(`response.${type}`, { sequence_number: 1, ...fields });
 const delta = (type, at, fields) => event(`${type}.delta`, { ...at, ...fields, obfuscation: 'h3Kq9Zx' });
 
 const response = (status, output = [], usage = null) => ({
