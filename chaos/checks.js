@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { callsOf, wordsOf } from './workload.js';
 
 const shown = (steps, type) => steps.filter((step) => step?.type === type && step.status !== 'discarded');
-const sum = (items, count) => items.reduce((total, item) => total + count(item), 0);
+export const sum = (items, count) => items.reduce((total, item) => total + count(item), 0);
 const nameOf = (run) => run.input.at(-1).content;
 
 /**
@@ -12,7 +12,11 @@ const nameOf = (run) => run.input.at(-1).content;
 export function check(clients, { effects, callbacks, rows, charged, webhooks, nodes }) {
   const starts = new Map();
   for (const { label } of effects) starts.set(label, (starts.get(label) ?? 0) + 1);
-  const each = (find) => clients.flatMap((client) => (find(client) ? `${client.plan.name}: ${find(client)}` : []));
+  const each = (find) =>
+    clients.flatMap((client) => {
+      const found = find(client);
+      return found ? `${client.plan.name}: ${found}` : [];
+    });
   const eachKept = (find) => each((client) => !whyLost(client) && find(client));
   const roots = clients.flatMap(({ stored }) => (stored?.steps ? stored : []));
   const runs = roots.flatMap(withDescendants);

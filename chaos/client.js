@@ -30,14 +30,14 @@ export class Client {
   async run(deadline) {
     const { name, agent, conversation, approve, cancelAfterMs } = this.plan;
     if (cancelAfterMs !== undefined) this.cancel(cancelAfterMs, deadline);
-    await this.see(deadline, '/chat', { message: name, agent, conversation_id: conversation });
+    await this.follow(deadline, '/chat', { message: name, agent, conversation_id: conversation });
     while (this.ending?.stop_reason === 'paused') {
       this.pausedAt = this.lastId;
       const fresh = this.ending.pending.filter(({ step_id }) => !this.asked.has(step_id));
       for (const { step_id } of fresh) this.asked.add(step_id);
       const answers = fresh.filter(({ kind }) => kind === 'approval').map(({ step_id }) => ({ step_id, approve }));
-      if (answers.length > 0) await this.see(deadline, `/runs/${this.runId}/resume`, { answers });
-      else await this.see(deadline);
+      if (answers.length > 0) await this.follow(deadline, `/runs/${this.runId}/resume`, { answers });
+      else await this.follow(deadline);
     }
   }
 
@@ -54,7 +54,7 @@ export class Client {
   }
 
   /** Posts until the request, if there is one, is acknowledged, and then follows the run until it ends or pauses. */
-  async see(deadline, path, body) {
+  async follow(deadline, path, body) {
     const key = `${this.plan.name} ${this.asked.size}`;
     const post = { method: 'POST', headers: { 'idempotency-key': key }, body: JSON.stringify(body) };
     this.ending = undefined;

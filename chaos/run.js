@@ -1,6 +1,6 @@
 // Puts runs through nginx and three nodes while things break. docs/internals/chaos.md has the method.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { check } from './checks.js';
+import { check, sum } from './checks.js';
 import { Client } from './client.js';
 import { LEASE_MS, startCluster } from './cluster.js';
 import { causeFaults } from './faults.js';
@@ -108,18 +108,17 @@ async function untilOutboxIsEmpty() {
 }
 
 function report(findings) {
-  const sum = (count) => clients.reduce((total, client) => total + count(client), 0);
   const stepsOf = (run) => (run?.steps ? [...run.steps, ...run.children.flatMap(stepsOf)] : []);
-  const stepsWith = (code) => sum(({ stored }) => stepsOf(stored).filter((step) => step.code === code).length);
+  const stepsWith = (code) => sum(clients, ({ stored }) => stepsOf(stored).filter((step) => step.code === code).length);
   console.log('Effects:', {
-    trees: sum(({ plan }) => Number(plan.kind === 'tree')),
-    'cancelled trees': sum(({ stored }) => Number(stored?.status === 'cancelled')),
+    trees: sum(clients, ({ plan }) => Number(plan.kind === 'tree')),
+    'cancelled trees': sum(clients, ({ stored }) => Number(stored?.status === 'cancelled')),
     'child runs': facts.rows.filter(({ parent }) => parent).length,
     callbacks: callbacks.size,
     webhooks: new Set(receiver.attempts.map(({ id }) => id)).size,
     'webhook attempts': receiver.attempts.length,
-    requests: sum(({ requests }) => requests),
-    'dropped connections': sum(({ drops }) => drops),
+    requests: sum(clients, ({ requests }) => requests),
+    'dropped connections': sum(clients, ({ drops }) => drops),
     recoveries: stepsWith('recovered'),
     outcome_unknown: stepsWith('outcome_unknown'),
   });

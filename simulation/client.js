@@ -7,17 +7,17 @@ import { View } from './view.js';
 
 /** After these, the request may or may not take effect. */
 const DOUBTS = ['cut', 'outcome_unknown'];
-export const PASSING = [...DOUBTS, 'store_unavailable', 'overloaded', 'shutting_down', 'handed_over'];
+export const TRANSIENT = [...DOUBTS, 'store_unavailable', 'overloaded', 'shutting_down', 'handed_over'];
 
 export const callerOf = (owner) => ({ owner, roles: [owner.startsWith('trial') ? 'trial' : 'member'] });
 
 const rest = ({ random }) => sleep(random.spread(20, 1500));
 
-/** Tries until there is an answer that will not pass. `wasInDoubt` says that an earlier try may have taken effect. */
+/** Tries until the answer is not a transient one. `wasInDoubt` says that an earlier try may have taken effect. */
 export async function insist(world, work) {
   for (let wasInDoubt = false; ; await rest(world)) {
     const outcome = await world.call(work);
-    if (!PASSING.includes(outcome.code)) return { ...outcome, wasInDoubt };
+    if (!TRANSIENT.includes(outcome.code)) return { ...outcome, wasInDoubt };
     wasInDoubt ||= DOUBTS.includes(outcome.code);
   }
 }
@@ -48,7 +48,7 @@ export async function send(world, message, fields) {
     message.verdict = 'accepted';
     return Object.assign(world.run(message.runId, thread), value?.runId && { unread: { stream: value, node } });
   }
-  const reasons = [...PASSING, ...(thread.id ? ['conversation_busy'] : [])];
+  const reasons = [...TRANSIENT, ...(thread.id ? ['conversation_busy'] : [])];
   // Its parent, its file or even its new run may have been deleted.
   if (thread.isDeleting || thread.losesFile || world.hasJumped) reasons.push('invalid_request');
   if (thread.isDeleting) reasons.push('not_found');
@@ -98,8 +98,8 @@ export async function watch(world, run) {
 function mayGoOn(world, run, outcome) {
   const { code } = outcome;
   if (code === 'not_found' && !run.thread.isDeleting) world.violate('post', `${run.id} was accepted, and is not there`);
-  else expect(world, `following ${run.id}`, outcome, ...PASSING, 'not_found');
-  return !code || PASSING.includes(code);
+  else expect(world, `following ${run.id}`, outcome, ...TRANSIENT, 'not_found');
+  return !code || TRANSIENT.includes(code);
 }
 
 async function answer(world, run, { step_id, kind, role }, view) {
@@ -116,7 +116,7 @@ async function answer(world, run, { step_id, kind, role }, view) {
   world.trace?.(`answered ${job.id}`, [reply, outcome.code]);
   // An approver has no business with a run that no longer waits for them.
   const gone = role || run.thread.isDeleting ? ['not_found'] : [];
-  if (expect(world, `the answer to ${job.id}`, outcome, ...PASSING, 'already_answered', 'run_not_paused', ...gone)) {
+  if (expect(world, `the answer to ${job.id}`, outcome, ...TRANSIENT, 'already_answered', 'run_not_paused', ...gone)) {
     run.replies.set(step_id, { job, ...reply });
     world.did(kind === 'approval' ? `call ${reply.approve ? 'approved' : 'denied'}` : 'result from a client');
   } else if (reply.approve && !DOUBTS.includes(outcome.code)) {

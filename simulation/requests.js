@@ -1,7 +1,7 @@
 // What the provider checks of each request that really reaches it.
 
 import { isObject, tryParseJson } from '../src/support/json.ts';
-import { messagesIn } from './script.js';
+import { answerIn, messagesIn } from './script.js';
 
 export function checkRequest(world, request, { message, origin, answer }) {
   const flaw = flawIn(request.messages);
@@ -58,7 +58,7 @@ function flawIn(messages) {
 /** As a vendor checks a signature: what stands before its last answer must be the request that it answered. */
 function checkPrefix(world, { messages }, { id, thread, prompt }) {
   const at = messages.findLastIndex(({ role }) => role === 'assistant');
-  const earlier = world.answers.get(/^\((a\d+)\)/.exec(messages[at]?.text)?.[1]);
+  const earlier = answerIn(world, messages[at]?.text);
   if (!earlier?.prompt) return;
   const violate = (what) => world.violate('prefix', `the request for ${id} has ${what} than that for ${earlier.id}`);
   const { text, state } = messages[at];

@@ -66,3 +66,6 @@ export const messagesIn = (world, text) =>
   [...text.matchAll(/\[m(\d+)\]/g)].map(([, number]) => world.messages[number]);
 
 export const jobIn = (world, text) => world.jobs.get(/"job":"(j\d+)"/.exec(text)?.[1]);
+
+/** A model's text begins with the id of its answer. */
+export const answerIn = (world, text) => world.answers.get(/^\((a\d+)\)/.exec(text)?.[1]);

@@ -1,6 +1,6 @@
 // What the clients set out to do.
 
-import { callerOf, cancel, expect, finish, insist, PASSING, remove, send, watch } from './client.js';
+import { callerOf, cancel, expect, finish, insist, remove, send, TRANSIENT, watch } from './client.js';
 import { sleep } from './scheduler.js';
 import { imageOf, newMessage } from './script.js';
 import { CLIENT_TOOL } from './tools.js';
@@ -151,7 +151,7 @@ async function upload(world) {
   const name = `${thread.id}.png`;
   const uploaded = await world.call((engine) => engine.files.upload(image.bytes, { ...caller, name }));
   if (uploaded.code === 'store_unavailable') thread.refusedUpload = name;
-  if (!expect(world, name, uploaded, ...PASSING)) return;
+  if (!expect(world, name, uploaded, ...TRANSIENT)) return;
   world.did('upload');
   const fileId = uploaded.value.id;
   const read = await insist(world, async (engine) => {

@@ -1,4 +1,5 @@
 import { insist } from './client.js';
+import { answerIn } from './script.js';
 import { DELETER } from './stories.js';
 
 const sum = (items, amount) => items.reduce((total, item) => total + amount(item), 0);
@@ -13,8 +14,7 @@ export async function auditUsage(world, records) {
       world.violate('usage', `${id} counts ${usage.total_tokens} tokens, and its parts ${parts}`);
     const counted = calls.map((call) => call.usage.total_tokens);
     for (const { type, status, content } of steps) {
-      const tokens =
-        type === 'text' && status === 'done' && world.answers.get(/^\((a\d+)\)/.exec(content)?.[1])?.tokens;
+      const tokens = type === 'text' && status === 'done' && answerIn(world, content)?.tokens;
       if (tokens && !counted.includes(tokens.prompt + tokens.completion) && !calls.some((call) => call.usage.estimated))
         world.violate('usage', `${id} does not count the tokens of ${content}`);
     }
