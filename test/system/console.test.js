@@ -399,6 +399,18 @@ test('health has the providers, the tool sources and the webhooks that fail', as
   await region(tab, 'Timeline').waitFor();
 });
 
+test('health says once that the server is down, and keeps what it showed', async () => {
+  const { api, openAt } = await office([OK]);
+  const tab = await openAt('health');
+  await tab.sees('No webhook is failing');
+  await tab.sees('Unused');
+  await api.close();
+  // By its second failure, the page has shown the first of each read.
+  for (const _ of [1, 2]) await tab.page.waitForEvent('requestfailed', (sent) => sent.url().includes('/admin/health'));
+  await textsOf(tab.page.getByRole('alert')).toEqual([expect.stringContaining('may be out of date')]);
+  await tab.sees('No webhook is failing');
+});
+
 test('an owner is exported, and erased once their name is typed', async () => {
   const { ann, bob, openAt } = await office([OK]);
   await ann.chat({ conversation_id: 'c', message: 'My secret' });

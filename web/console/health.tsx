@@ -43,6 +43,8 @@ const WEBHOOKS: Column<FailingWebhook>[] = [
 export function HealthScreen({ query }: { query: Query }) {
   const health = useLoaded(() => client.admin.health(), null, LIVE);
   const webhooks = useLoaded(() => client.admin.webhooks(query), query, LIVE);
+  // A server that is down fails both reads, and is said to be so once.
+  const isSaid = health.failure !== undefined && health.failure === webhooks.failure;
   return (
     <>
       <Heading title="Health" />
@@ -64,19 +66,28 @@ export function HealthScreen({ query }: { query: Query }) {
           </>
         )}
       </Shown>
-      <h2>Failing webhooks</h2>
-      <Shown of={webhooks}>
-        {({ data, next_cursor }) => (
-          <>
-            {data.length > 0 ? (
-              <Table label="Failing webhooks" columns={WEBHOOKS} rows={data} keyOf={(row) => row.id + row.receiver} />
-            ) : (
-              <Empty>No webhook is failing.</Empty>
+      {(webhooks.value || !isSaid) && (
+        <>
+          <h2>Failing webhooks</h2>
+          <Shown of={isSaid ? { ...webhooks, failure: undefined } : webhooks}>
+            {({ data, next_cursor }) => (
+              <>
+                {data.length > 0 ? (
+                  <Table
+                    label="Failing webhooks"
+                    columns={WEBHOOKS}
+                    rows={data}
+                    keyOf={(row) => row.id + row.receiver}
+                  />
+                ) : (
+                  <Empty>No webhook is failing.</Empty>
+                )}
+                <Pager next={next_cursor} />
+              </>
             )}
-            <Pager next={next_cursor} />
-          </>
-        )}
-      </Shown>
+          </Shown>
+        </>
+      )}
     </>
   );
 }
