@@ -150,11 +150,9 @@ async function auditMessages(world, records) {
   }
   const bodies = await world.store.query(`SELECT body FROM messages WHERE body LIKE '{"role":"user"%'`);
   const inConversations = new Set(bodies.flatMap(({ body }) => messagesIn(world, body)));
-  // A stated limit: a run that was deleted while its first commit was in doubt is stored anew, without what it was sent.
-  const reborn = await world.store.query('SELECT id FROM born GROUP BY id HAVING COUNT(*) > 1');
-  for (const _ of reborn) world.did('run stored anew after its delete');
+  for (const { id } of await world.store.query('SELECT id FROM born GROUP BY id HAVING COUNT(*) > 1'))
+    world.violate('outcome', `${id} was deleted, and is stored anew`);
   for (const message of world.messages) {
-    if (reborn.some(({ id }) => id === message.runId)) continue;
     const { text, verdict, thread, runId } = message;
     const found = places.get(message) ?? [];
     if (verdict === 'refused' && (found.length > 0 || message.wasRead))

@@ -1,6 +1,7 @@
 import { kindOf, type Logged, type RunKind, type RunStart } from '../log/entries.ts';
 import type { StoredStatus } from '../log/settling.ts';
 import { ROOT } from '../protocol/chat-request.ts';
+import { Refusal } from '../protocol/refusal.ts';
 import { unreachable } from '../support/errors.ts';
 import { newId } from '../support/ids.ts';
 import { encodeCategory } from './categories.ts';
@@ -9,6 +10,7 @@ import { keepHolds } from './file-holds.ts';
 import { findEarlier, type IdempotencyKey, rememberKey } from './idempotency.ts';
 import { CANCEL, type Posting, post } from './inbox-store.ts';
 import type { Signal } from './signals.ts';
+import { hasTombstone } from './tombstones.ts';
 import type { Locks } from './transactions.ts';
 import { beginTurn, type TurnTaking, unfinishedRuns } from './turns.ts';
 import { lockOwner, type Minute, type Standing, saveMinute, standingOf } from './usage-store.ts';
@@ -102,6 +104,8 @@ export async function admit(
   });
 
   const admission = await place(sql, run, conversation, placement);
+  // A late commit and a delete may both have come since the look.
+  if (inDoubt && (await hasTombstone(sql, run.id))) throw deleted(run.id);
   if (run.ticket) await keepHolds(sql, run.ticket, admission.runId);
   if (minute) await saveMinute(sql, start.owner, minute);
   await rememberKey(sql, run.key, { runId: admission.runId, position: 0 });
@@ -110,17 +114,25 @@ export async function admit(
 
 /**
  * A commit that is still on its way is not missed: it holds the locks that were waited for, or else the run's id,
- * and inserting that again then starts the transaction afresh.
+ * and inserting that again then starts the transaction afresh. Throws if the run has been deleted since.
  */
 async function ifStored(sql: Sql, { id }: NewRun, admission: Admission): Promise<Admission | undefined> {
   if (admission.runId !== id) {
     const found = await sql.all('SELECT 1 FROM inbox WHERE run_id = ? AND key = ?', admission.runId, steerKey(id));
-    return found.length > 0 ? admission : undefined;
+    if (found.length > 0) return admission;
+    // The run that it joined was there, and may have taken the message with it.
+    if ((await sql.all('SELECT 1 FROM runs WHERE id = ?', admission.runId)).length === 0)
+      throw deleted(admission.runId);
+    return undefined;
   }
   const [run] = await sql.all<{ epoch: number }>('SELECT epoch FROM runs WHERE id = ?', id);
+  if (!run && (await hasTombstone(sql, id))) throw deleted(id);
   // In a long outage, another node may have taken the run over.
   return run && { ...admission, claimed: admission.claimed && run.epoch === 1 };
 }
+
+const deleted = (runId: string) =>
+  new Refusal('not_found', `The run ${runId} was deleted while this request was being stored.`);
 
 const steerKey = (requestId: string) => `steer:${requestId}`;
 

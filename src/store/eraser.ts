@@ -3,6 +3,7 @@ import { messageId } from '../log/messages.ts';
 import { titleOf } from '../log/title.ts';
 import { type Database, encodeOwner, type Sql } from './database.ts';
 import type { Signals } from './signals.ts';
+import { sweepTombstones } from './tombstones.ts';
 import type { Locks, Transactions } from './transactions.ts';
 import { BATCH_ROWS, discardConversation, discardRuns, type Trash } from './trash.ts';
 import { lockConversationOf } from './turns.ts';
@@ -82,6 +83,10 @@ export class Eraser {
       if (idle) await discardConversation(sql, idle.key);
       return idle !== undefined;
     });
+  }
+
+  expireTombstones(): Promise<void> {
+    return sweepTombstones(this.#database);
   }
 
   async #discard(locks: Locks, work: (sql: Sql) => Promise<string[]>): Promise<boolean> {

@@ -1,5 +1,6 @@
 import { clock } from '../support/clock.ts';
 import type { Sql } from './database.ts';
+import { leaveTombstone } from './tombstones.ts';
 
 // A file lives for as long as something holds it: a run that uses it, or for a while an upload or a request on its way in.
 // Whoever adds a hold or removes a file first locks the file's content, so bytes never go from under a new use.
@@ -66,6 +67,7 @@ export async function removeFile(sql: Sql, id: string): Promise<void> {
   const content = await lockContentOf(sql, id);
   await sql.run('DELETE FROM file_holds WHERE file_id = ?', id);
   await sql.run('DELETE FROM files WHERE id = ?', id);
+  await leaveTombstone(sql, id);
   if (!content || (await sql.all('SELECT 1 FROM files WHERE content_id = ? LIMIT 1', content.id)).length > 0) return;
   await sql.run('DELETE FROM file_contents WHERE id = ?', content.id);
   await sql.run(`INSERT INTO trash (id, kind, owner, due_at) VALUES (?, 'content', ?, 0)`, content.id, content.owner);

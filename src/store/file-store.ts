@@ -5,6 +5,7 @@ import { nextTurn } from '../support/event-loop.ts';
 import { isId, newId } from '../support/ids.ts';
 import { ABOVE_ALL_IDS, type Database, encodeOwner, type Sql, type Value } from './database.ts';
 import { addHold, type FileHold, keepHolds, lockContentOf, releaseTicket, removeFile } from './file-holds.ts';
+import { hasTombstone } from './tombstones.ts';
 import type { Transactions } from './transactions.ts';
 import type { Trash } from './trash.ts';
 
@@ -161,8 +162,8 @@ export class FileStore {
 
   /** Makes a file of a draft. If the same bytes have arrived meanwhile, the file has those, and the draft stays one. */
   complete({ contentId, hash, ...facts }: Content, file: NewFile): Promise<StoredFile> {
-    return this.#transactions.repeatable({ owner: file.owner }, async (sql) => {
-      const existing = await addFile(sql, hash, file);
+    return this.#addOnce(file, async (sql, id) => {
+      const existing = await addFile(sql, id, hash, file);
       if (existing) return existing;
       await lockDraft(sql, contentId);
       await sql.run('DELETE FROM trash WHERE id = ?', contentId);
@@ -173,13 +174,13 @@ export class FileStore {
         hash,
         JSON.stringify(facts),
       );
-      return (await addFile(sql, hash, file)) as StoredFile;
+      return (await addFile(sql, id, hash, file)) as StoredFile;
     });
   }
 
   /** Makes a file of bytes that the owner has already. Nothing, if they have just gone. */
   reuse(hash: string, file: NewFile): Promise<StoredFile | undefined> {
-    return this.#transactions.repeatable({ owner: file.owner }, (sql) => addFile(sql, hash, file));
+    return this.#addOnce(file, (sql, id) => addFile(sql, id, hash, file));
   }
 
   /** Nothing, if the owner has no such file. */
@@ -207,9 +208,22 @@ export class FileStore {
     await this.#transactions.repeatable({ owner }, (sql) => removeFile(sql, id));
     await this.#trash.empty(owner);
   }
+
+  /** Every try gives a new file the same id, so one that was deleted after a lost reply is not made again. */
+  async #addOnce<T>({ owner }: NewFile, add: (sql: Sql, id: string) => Promise<T>): Promise<T> {
+    const id = newId();
+    const { added } = await this.#transactions.commit<{ added: T }>({ owner }, async (sql, inDoubt) => {
+      const added = await add(sql, id);
+      if (inDoubt && (await hasTombstone(sql, id))) throw deletedMeanwhile();
+      return { added };
+    });
+    return added;
+  }
 }
 
-async function addFile(sql: Sql, hash: string, file: NewFile): Promise<StoredFile | undefined> {
+const deletedMeanwhile = () => new Refusal('not_found', 'The file was deleted while it was being stored.');
+
+async function addFile(sql: Sql, idIfNew: string, hash: string, file: NewFile): Promise<StoredFile | undefined> {
   const { name, type, origin, isListed } = file;
   const owner = encodeOwner(file.owner);
   const [content] = await sql.all<{ id: string }>(
@@ -219,7 +233,7 @@ async function addFile(sql: Sql, hash: string, file: NewFile): Promise<StoredFil
   );
   if (!content) return undefined;
   const [same] = await select(sql, 'content_id = ? AND origin = ?', content.id, origin);
-  const id = same?.id ?? newId();
+  const id = same?.id ?? idIfNew;
   if (!same) {
     await sql.run(
       'INSERT INTO files (id, owner, content_id, name, type, origin, is_listed, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)',
@@ -239,7 +253,7 @@ async function addFile(sql: Sql, hash: string, file: NewFile): Promise<StoredFil
 
 async function lockDraft(sql: Sql, id: string): Promise<void> {
   const found = await sql.all(`SELECT 1 FROM trash WHERE id = ? AND due_at > ? ${sql.forUpdate}`, id, clock.now());
-  if (found.length === 0) throw new Refusal('not_found', 'The file was deleted while it was being stored.');
+  if (found.length === 0) throw deletedMeanwhile();
 }
 
 async function select(sql: Sql, condition: string, ...values: Value[]): Promise<StoredFile[]> {

@@ -15,6 +15,7 @@ export const TABLES: Record<string, { key: string[]; ofRun?: true }> = {
   file_pieces: { key: ['content_id', 'position'] },
   file_holds: { key: ['ticket', 'file_id'] },
   trash: { key: ['id'] },
+  tombstones: { key: ['id'] },
   erasures: { key: ['owner'] },
   recent_requests: { key: ['hash', 'id'] },
   connections: { key: ['owner', 'name'] },
@@ -313,4 +314,6 @@ export const MIGRATIONS = [
      body TEXT NOT NULL,
      PRIMARY KEY (owner, hash)
    )`,
+
+  'CREATE TABLE tombstones (id TEXT PRIMARY KEY) WITHOUT ROWID',
 ];

@@ -5,6 +5,7 @@ import { type Booked, bookFromLog } from './ledger-queue.ts';
 import { NOBODY } from './ledger-rows.ts';
 import { TABLES_OF_A_RUN } from './migrations.ts';
 import type { Signals } from './signals.ts';
+import { leaveTombstone } from './tombstones.ts';
 import type { Locks, Transactions } from './transactions.ts';
 import { treeOf } from './tree-store.ts';
 
@@ -119,6 +120,7 @@ export async function discardRuns(sql: Sql, roots: { id: string }[]): Promise<st
     if (gone.length >= BATCH_ROWS) break;
     // The root first: without it, its tree can get no more runs.
     await discardRun(sql, root.id);
+    await leaveTombstone(sql, root.id);
     const tree = await treeOf(sql, root.id);
     for (const { id } of tree) await discardRun(sql, id);
     gone.push(root.id, ...tree.map(({ id }) => id));

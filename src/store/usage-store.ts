@@ -53,7 +53,9 @@ export class UsageStore {
   reserve(run: Spender, wanted: number, rule: (standing: Standing) => Reservation): Promise<Reservation> {
     const replace = async (sql: Sql) => {
       await lockOwner(sql, run.owner);
-      await charge(sql, run);
+      // The run may have gone with its owner, whose name must not come back with the lock.
+      if (!(await charge(sql, run)))
+        await sql.run('DELETE FROM owners WHERE owner = ? AND minute_runs = 0', encodeOwner(run.owner));
       if (wanted === 0) return 'granted';
       const reservation = rule(await standingOf(sql, run.owner));
       if (reservation === 'granted')
@@ -78,16 +80,20 @@ export class UsageStore {
   }
 }
 
-/** Adds to the day's count what has not yet been charged of a run's total, and drops its reservation. Safe to repeat. */
-async function charge(sql: Sql, { id, owner, epoch, used }: Spender): Promise<void> {
+/**
+ * Adds to the day's count what has not yet been charged of a run's total, and drops its reservation. Safe to repeat.
+ * False if the run is no longer the spender's.
+ */
+async function charge(sql: Sql, { id, owner, epoch, used }: Spender): Promise<boolean> {
   const [run] = await sql.all<{ charged: number }>(
     `SELECT charged FROM runs WHERE id = ? AND epoch = ? ${sql.forUpdate}`,
     id,
     epoch,
   );
-  if (!run) return;
+  if (!run) return false;
   await sql.run('UPDATE runs SET charged = ?, reserved = 0 WHERE id = ?', Math.max(used, run.charged), id);
   await addUsage(sql, owner, used - run.charged);
+  return true;
 }
 
 export async function addUsage(sql: Sql, owner: string, tokens: number): Promise<void> {

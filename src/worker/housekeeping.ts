@@ -59,6 +59,7 @@ export function startHousekeeping(
     if (clock.monotonic() - forgotAt > FORGET_REQUESTS_EVERY_MS) {
       forgotAt = clock.monotonic();
       await store.requests.forgetOlderThan(RETRY_WINDOW_MS);
+      await store.eraser.expireTombstones();
     }
     await deleteAWhile(() => store.ownerEraser.continueOverdue());
     await deleteOld(retention.runs, (before) => store.eraser.expireRuns(before));

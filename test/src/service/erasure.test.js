@@ -17,10 +17,10 @@ import { serve, world } from '../../helpers/world.js';
 const MARK = 'zanzibar';
 
 /** Their rows last only while something is under way, or are nobody's. */
-const NOT_FILLED = ['trash', 'erasures', 'ledger_queue', 'signing_keys'];
+const NOT_FILLED = ['trash', 'tombstones', 'erasures', 'ledger_queue', 'signing_keys'];
 
-/** They keep what is the operator's, sums without a name, and for two minutes the hashes of requests. */
-const KEPT = ['definitions', 'signing_keys', 'ledger', 'recent_requests'];
+/** They keep what is the operator's, sums without a name, and for a while the hashes of requests and bare ids. */
+const KEPT = ['definitions', 'signing_keys', 'ledger', 'recent_requests', 'tombstones'];
 
 async function tablesWhere({ database }, holds) {
   const found = [];
