@@ -1,4 +1,4 @@
-import type { ModelOutcome, ModelRequest, ModelSink } from '../src/model/provider.ts';
+import { type ModelOutcome, type ModelRequest, type ModelSink, ProviderError } from '../src/model/provider.ts';
 import type { JsonObject } from '../src/support/json.ts';
 import type { Quirks } from './quirks.ts';
 
@@ -46,6 +46,9 @@ export class ReportedFailure extends Error {
     this.headers = headers;
   }
 }
+
+export const endedEarly = (): ProviderError =>
+  new ProviderError('provider_unavailable', 'ended its stream before the answer was complete. Try again later.');
 
 /** Tells the caller that a setting was not honoured, and why. */
 export type Ignore = ModelSink['settingIgnored'];

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { TABLES_OF_A_RUN } from '../src/store/migrations.ts';
 import { insist } from './client.js';
 import { sleep } from './scheduler.js';
-import { jobIn, messagesIn } from './script.js';
+import { answerIn, jobIn, messagesIn } from './script.js';
 import { REPEATABLE, resultOf } from './tools.js';
 import { auditUsage } from './usage.js';
 
@@ -66,7 +66,7 @@ function auditRun(world, record, records) {
     if (step.type === 'tool_call' && step.status === 'done' && !step.parent_step_id)
       auditCall(world, record, step, records);
   }
-  const answer = world.answers.get(/^\((a\d+)\)/.exec(record.content)?.[1]);
+  const answer = answerIn(world, record.content);
   if (reason === 'stop' && message && !(answer?.tokens && answer.text === record.content))
     world.violate('silence', `${id} gives "${record.content}" as a whole answer`);
   if (world.plan.hasWebhooks && !record.parent_run_id) {

@@ -1,16 +1,12 @@
-import { type ModelOutcome, ProviderError, type TokenCounts } from '../../src/model/provider.ts';
-import { ReportedFailure } from '../dialect.ts';
+import type { ModelOutcome, TokenCounts } from '../../src/model/provider.ts';
+import { endedEarly, ReportedFailure } from '../dialect.ts';
 import { asCount, asObject, asText } from '../shared/loose-json.ts';
 
 /** `reason` is that of the `finish` part, if one came. Throws unless the answer is whole. */
 export function finishOf(reason: unknown): ModelOutcome['finish'] {
   const { unified = 'interrupted', raw } = asObject(reason);
   // Packages write a `finish` part even for a stream that broke off. It then lacks the vendor's reason.
-  if (unified === 'interrupted' || (unified === 'other' && !raw))
-    throw new ProviderError(
-      'provider_unavailable',
-      'ended its stream before the answer was complete. Try again later.',
-    );
+  if (unified === 'interrupted' || (unified === 'other' && !raw)) throw endedEarly();
   if (unified === 'error' || /^malformed/i.test(asText(raw)))
     throw new ReportedFailure({ message: `The answer ended with ${asText(raw) || 'an error'}` });
   if (raw === 'pause_turn') return 'pause';

@@ -5,12 +5,11 @@ import { toolsInPrompt } from '../prompt-tools/index.ts';
 import type { AiSdkConfig } from '../settings.ts';
 import { withFilesInMemory } from '../shared/attachments.ts';
 import { asObject, asText } from '../shared/loose-json.ts';
+import { requestIdIn } from '../shared/request-id.ts';
 import { explain } from './errors.ts';
 import { type LanguageModel, modelFrom, traitsOf } from './model.ts';
 import { PartReader } from './reader.ts';
 import { prepare } from './request.ts';
-
-const ID_HEADERS = ['x-request-id', 'request-id', 'apim-request-id', 'x-amzn-requestid'];
 
 /** The models that an AI SDK package makes, as a provider. */
 export function aiSdkProvider(name: string, { aiSdk, models = [] }: AiSdkConfig): Provider {
@@ -76,8 +75,4 @@ async function askModel(
   }
   signal.throwIfAborted();
   return reader.finish();
-}
-
-function requestIdIn(headers: unknown): string | undefined {
-  return ID_HEADERS.map((name) => asText(asObject(headers)[name])).find(Boolean);
 }

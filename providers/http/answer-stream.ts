@@ -1,7 +1,7 @@
 import { ProviderError } from '../../src/model/provider.ts';
 import { isObject, tryParseJson } from '../../src/support/json.ts';
 import { type AnswerReader, ReportedFailure } from '../dialect.ts';
-import { type EventListener, SseParser } from './sse-parser.ts';
+import { type SseListener, SseParser } from './sse-parser.ts';
 
 /** This also ends a line without an end, a flood of comments, and a body that is no event stream. */
 const MAX_EVENT_MB = 16;
@@ -9,7 +9,7 @@ const MAX_EVENT_MB = 16;
 const MAX_STREAM_MB = 256;
 
 /** Feeds the bytes of a response to a dialect's reader, as parsed events. */
-export class AnswerStream implements EventListener {
+export class AnswerStream implements SseListener {
   /** Pings and comments don't count. */
   eventCount = 0;
   readonly #reader: AnswerReader;

@@ -5,7 +5,8 @@ import { type ModelOutcome, type ModelSink, ProviderError } from '../../src/mode
 import { clock, type Timer } from '../../src/support/clock.ts';
 import { connectionFault } from '../../src/support/connection-faults.ts';
 import { type Fillings, fillSlotsInBytes } from '../../src/support/slots.ts';
-import type { AnswerReader } from '../dialect.ts';
+import { type AnswerReader, endedEarly } from '../dialect.ts';
+import { requestIdIn } from '../shared/request-id.ts';
 import { AnswerStream } from './answer-stream.ts';
 import { PlainBody } from './plain-body.ts';
 
@@ -19,6 +20,7 @@ const SMALL_BODY_BYTES = 1024;
 const ACCEPTED = new Response(null);
 
 export interface RequestBody {
+  /** Sending empties it. */
   pieces: Buffer[];
   files: Fillings | undefined;
 }
@@ -54,7 +56,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
       this.#pendingOutcome = { resolve, reject };
     });
     // It can fail before the SDK has returned and anyone awaits it.
-    this.outcome.catch(ignore);
+    this.outcome.catch(() => {});
   }
 
   send(url: URL, headers: Record<string, string>, body: RequestBody): Promise<Response> {
@@ -83,8 +85,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (status < 200) return;
     // They are views of the socket's whole first read, which would stay for as long as the answer streams.
     controller.rawHeaders = null;
-    const requestId = headers['x-request-id'] ?? headers['request-id'] ?? headers['apim-request-id'];
-    if (requestId) this.#sink.requestId(String(requestId));
+    const requestId = requestIdIn(headers);
+    if (requestId) this.#sink.requestId(requestId);
     const isEventStream = status < 300 && headers['content-type']?.includes('text/event-stream');
     if (!isEventStream) this.#plainBody = new PlainBody(status, headers);
     if (status < 300) this.#respond(ACCEPTED);
@@ -159,10 +161,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   #whyIncomplete(): Error {
     if (this.#plainBody && this.#stream.eventCount === 0) return this.#plainBody.toFailure();
-    return new ProviderError(
-      'provider_unavailable',
-      'ended its stream before the answer was complete. Try again later.',
-    );
+    return endedEarly();
   }
 
   #respond(response: Response): void {
@@ -209,5 +208,3 @@ interface Settlers<T> {
   resolve(value: T): void;
   reject(reason: unknown): void;
 }
-
-function ignore(): void {}

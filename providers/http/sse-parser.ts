@@ -2,20 +2,20 @@ import { StringDecoder } from 'node:string_decoder';
 
 const SPACE = 32;
 
-export interface EventListener {
+export interface SseListener {
   onEvent(name: string, data: string): void;
 }
 
 /** Splits bytes into server-sent events. However they are cut, no character is searched twice. */
 export class SseParser {
-  readonly #listener: EventListener;
+  readonly #listener: SseListener;
   readonly #decoder = new StringDecoder('utf8');
   #partialLine = '';
   #endedInCarriageReturn = false;
   #name = '';
   #data = '';
 
-  constructor(listener: EventListener) {
+  constructor(listener: SseListener) {
     this.#listener = listener;
   }
 
