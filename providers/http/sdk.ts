@@ -14,10 +14,13 @@ interface Routed extends RequestBody {
   ownHeaders: Record<string, string>;
 }
 
+interface Client {
+  post(path: string, options: { fetchOptions: object }): { asResponse(): Promise<Response> };
+  buildRequest(options: { path: string; fetchOptions?: object }): Promise<{ req: object; url: string }>;
+}
+
 interface Sdk {
-  client: {
-    post(path: string, options: { fetchOptions: object }): { asResponse(): Promise<Response> };
-  };
+  client: Client;
   APIError: abstract new (...args: never[]) => { status?: number; headers?: Headers; error: unknown };
 }
 
@@ -28,6 +31,7 @@ const PASSED_HEADERS = /^(accept|user-agent|anthropic-version|x-stainless-.*)$/;
 
 export async function loadSdk(api: Api, url: URL): Promise<Post> {
   const { client, APIError } = await (api === 'anthropic' ? loadAnthropic(url) : loadOpenAi(url));
+  buildOncePerPath(client);
   return async (path, routed) => {
     try {
       await client.post(path, { fetchOptions: routed }).asResponse();
@@ -38,6 +42,17 @@ export async function loadSdk(api: Api, url: URL): Promise<Post> {
       // The SDKs reword a failed `fetch`, and the exchange has the real cause.
       throw routed.exchange.failure ?? error;
     }
+  };
+}
+
+/** Requests differ only in what is routed, and making the address and the headers is most of the SDK's work. */
+function buildOncePerPath(client: Client): void {
+  const build = client.buildRequest.bind(client);
+  const built = new Map<string, Awaited<ReturnType<typeof build>>>();
+  client.buildRequest = async ({ fetchOptions, ...options }) => {
+    const request = built.get(options.path) ?? (await build(options));
+    built.set(options.path, request);
+    return { ...request, req: { ...request.req, ...fetchOptions } };
   };
 }
 
