@@ -6,8 +6,11 @@ export const afterIo = (task) => current.afterIo(task);
 
 export const nextTurn = () => new Promise(afterIo);
 
-/** Now and then, as a saturated event loop would. */
-export function flushSoon(task) {
+/** A task is held now and then, as on a saturated event loop. */
+const heldOr = (schedule) => (task) => {
   if (current.world.random.chance(0.05)) current.after(10, task);
-  else process.nextTick(task);
-}
+  else schedule(task);
+};
+
+export const flushSoon = heldOr(process.nextTick);
+export const commitSoon = heldOr(afterIo);

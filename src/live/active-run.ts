@@ -26,6 +26,7 @@ export interface Host {
   memory: Memory;
   /** The runs that hold the text of files. */
   readingFiles: Set<ActiveRun>;
+  drivesSeveral(): boolean;
   /** While this is pending, the run must start no tool. */
   quietFor(run: ActiveRun): Promise<void> | undefined;
 }
@@ -67,6 +68,7 @@ export class ActiveRun {
       store: store.runs,
       epoch: claim.epoch,
       patienceMs: store.patienceMs,
+      hasCompany: host.drivesSeveral,
       onFailure: (error) => this.abandon(error),
     });
   }

@@ -7,9 +7,10 @@ import type { RunRecord } from '../protocol/resources.ts';
 import { withStreamedText } from '../protocol/stream.ts';
 import type { StoredLog } from '../store/run-store.ts';
 import { flushSoon } from '../support/event-loop.ts';
-import { type Hold, type Memory, weightOf } from '../support/memory.ts';
+import { type Hold, MEGABYTE, type Memory, weightOf } from '../support/memory.ts';
 
-const LARGE_BYTES = 256 * 1024;
+/** A log of this weight is read in a few milliseconds. A heavier one pays for a listing with each of its rows. */
+const LARGE_BYTES = MEGABYTE;
 
 export interface FeedKeeper {
   forget(feed: Feed): void;

@@ -6,7 +6,7 @@ import { listingOf } from '../log/views.ts';
 import { retryWhileUnavailable } from '../store/database.ts';
 import type { Append, AppendResult, RunStore } from '../store/run-store.ts';
 import { clock } from '../support/clock.ts';
-import { afterIo } from '../support/event-loop.ts';
+import { afterIo, commitSoon } from '../support/event-loop.ts';
 import type { Feed } from './feed.ts';
 
 /** This process may no longer write the run: another has claimed it, or it is being handed over. */
@@ -17,6 +17,8 @@ export interface JournalOptions {
   epoch: number;
   /** How long to keep trying a store that is locked or out of reach. */
   patienceMs: number;
+  /** Whether the node drives other runs too. */
+  hasCompany(): boolean;
   onFailure(error: unknown): void;
 }
 
@@ -92,8 +94,10 @@ export class Journal {
 
   #row(): Row {
     if (this.#nextRow) return this.#nextRow;
-    const writeAfterIo = () => new Promise<boolean>((resolve) => afterIo(() => resolve(this.#write(row))));
-    const row: Row = { entries: [], children: [], written: this.#lastWritten.then(writeAfterIo) };
+    // On a busy node, a row waits to share its commit. The first step does not: a caller is waiting to see it.
+    const schedule = this.#feed.committed > 0 && this.#options.hasCompany() ? commitSoon : afterIo;
+    const writeSoon = () => new Promise<boolean>((resolve) => schedule(() => resolve(this.#write(row))));
+    const row: Row = { entries: [], children: [], written: this.#lastWritten.then(writeSoon) };
     row.written.catch(this.#options.onFailure);
     this.#lastWritten = row.written;
     this.#nextRow = row;

@@ -59,8 +59,18 @@ let sample = { at: 0, active: 0, saturated: false };
 
 /** Runs a task as soon as the present callback is over. If the event loop has no time to spare, it waits for company. */
 export function flushSoon(task: () => void): void {
-  if (!isSaturated()) process.nextTick(task);
-  else if (held.push(task) === 1) setTimeout(runHeld, HOLD_MS);
+  if (isSaturated()) hold(task);
+  else process.nextTick(task);
+}
+
+/** As `afterIo`, and with the same wait for company. */
+export function commitSoon(task: () => void): void {
+  if (isSaturated()) hold(task);
+  else afterIo(task);
+}
+
+function hold(task: () => void): void {
+  if (held.push(task) === 1) setTimeout(runHeld, HOLD_MS);
 }
 
 function runHeld(): void {

@@ -77,6 +77,7 @@ export class Worker {
       hooks: loop.hooks,
       memory,
       readingFiles: new Set(),
+      drivesSeveral: () => this.#active.size > 1,
       quietFor: (run) => this.#blame.quietFor(run),
     };
     this.#relay = store.signals.bus && new Relay(feeds, store.signals.bus);

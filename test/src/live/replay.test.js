@@ -77,7 +77,7 @@ test('a run that is read back from the store, at once or row by row, is the run 
     const [driver, follower] = [new Feeds(store, memory), new Feeds(store, memory)];
     const live = driver.adopt(id, first);
     live.startDriving();
-    const journal = new Journal(live, { store: store.runs, epoch: 1, patienceMs: 0, onFailure() {} });
+    const journal = new Journal(live, { store: store.runs, epoch: 1, patienceMs: 0, hasCompany() {}, onFailure() {} });
     const reader = await follower.use(id, (feed) => new Reader(feed, {}));
     const events = [];
 
