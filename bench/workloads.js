@@ -32,7 +32,7 @@ const withLongHistory = (kind, measure) =>
     dialect,
     measure,
     load: { clients: 8, runs: 48, earlier: longHistory(100), script: { deltas: 30, toolRounds: 8, earlier: 100 } },
-    warmUp: { runs: 160 },
+    warmUp: { runs: 480 },
   }));
 
 // A stream takes two sockets of its server, and a process that is short of files cannot show anything else.
@@ -62,7 +62,7 @@ export const workloads = [
     title: '16 clients; two parallel tool calls, then 30 deltas',
     measure: cpuPerRun,
     load: { clients: 16, runs: 480, script: { deltas: 30, toolRounds: 1 }, withinMs: 2000 },
-    warmUp: { runs: 1600, withinMs: 8000 },
+    warmUp: { runs: 4800, withinMs: 12_000 },
   },
   ...withLongHistory('posted', cpuPerRun),
   ...withLongHistory('stored', cpuPerTurn),
@@ -71,7 +71,7 @@ export const workloads = [
     title: 'One client',
     measure: timeToFirstToken,
     load: { clients: 1, runs: 150, script: { deltas: 1, pauseMs: 3 }, withinMs: 1500 },
-    warmUp: { clients: 16, runs: 3000, withinMs: 6000 },
+    warmUp: { clients: 16, runs: 6000, withinMs: 10_000 },
   },
   {
     name: 'memory',
