@@ -78,7 +78,7 @@ export class ReasoningCollector {
 
 /** The fields that return a message's reasoning to the provider that made it. */
 export function reasoningFields(message: AssistantMessage, { returnsReasoning }: Quirks): JsonObject {
-  if (returnsReasoning === 'never') return {};
+  if (returnsReasoning === 'never' || (!message.state && returnsReasoning !== 'required')) return {};
   const state = asObject(message.state);
   if (returnsReasoning === 'parts') return thinkingAsContent(message);
   const details = asList(state.details).flatMap((detail) => toDetail(asObject(detail), message));

@@ -1,5 +1,5 @@
 import { unmarkIntegers } from '../../src/support/exact-json.ts';
-import { type JsonObject, sameJson } from '../../src/support/json.ts';
+import { beginsWith, type JsonObject } from '../../src/support/json.ts';
 
 /** Each piece of a body is a write to the socket, which costs more than copying this much. */
 const JOINED_BELOW_BYTES = 32_768;
@@ -54,8 +54,7 @@ function batchesOf(list: unknown[], earlier: Batch[] = []): Batch[] {
   const batches: Batch[] = [];
   let done = 0;
   for (const batch of earlier) {
-    if (done + batch.items.length > list.length) break;
-    if (!batch.items.every((item, at) => sameJson(item, list[done + at]))) break;
+    if (!beginsWith(list, batch.items, done)) break;
     batches.push(batch);
     done += batch.items.length;
   }

@@ -23,6 +23,8 @@ export type Piece =
 
 /** Whatever `layout` holds, the message's text and each of its calls come out exactly once. */
 export function arrange(message: AssistantMessage, layout: unknown): Piece[] {
+  // Most of a long history has no layout, and all of it is arranged again for each request.
+  if (asList(layout).length === 0) return inUsualOrder(message);
   const slots = asList(layout).map(asObject);
   const lengths = slots.map((slot) => asCount(slot.text)).filter((length) => length !== undefined);
   const texts = cutText(message.text, lengths).values();
@@ -46,6 +48,12 @@ export function arrange(message: AssistantMessage, layout: unknown): Piece[] {
 
   // Both APIs refuse reasoning that nothing follows.
   while (pieces.at(-1)?.type === 'reasoning') pieces.pop();
+  return pieces;
+}
+
+function inUsualOrder({ text, calls }: AssistantMessage): Piece[] {
+  const pieces: Piece[] = /\S/.test(text) ? [{ type: 'text', text }] : [];
+  for (const call of calls) pieces.push({ type: 'call', call });
   return pieces;
 }
 

@@ -32,7 +32,9 @@ export function inheritedKey(state: RunState, earlier: InternalMessage[], call: 
 }
 
 function tracesIn(state: RunState, earlier: InternalMessage[]): Map<string, KeyTrace> {
-  const undone = state.undone.flatMap(({ calls }) => calls).map((made) => traceOf(state, made));
-  const traces = [...undone, ...wholeHistory(state, earlier).map((message) => message.private?.trace)];
-  return new Map(traces.filter((trace) => trace !== undefined).map((trace) => [trace.fingerprint, trace]));
+  const traces = new Map<string, KeyTrace>();
+  const add = (trace: KeyTrace | undefined) => trace && traces.set(trace.fingerprint, trace);
+  for (const { calls } of state.undone) for (const made of calls) add(traceOf(state, made));
+  for (const message of wholeHistory(state, earlier)) add(message.private?.trace);
+  return traces;
 }

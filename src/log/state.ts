@@ -301,7 +301,7 @@ export function compacted(state: RunState, history: InternalMessage[]): Internal
 
 /** `earlier` is the conversation before the run. Messages that the run has summarised are all still here. */
 export function wholeHistory({ input, messages }: RunState, earlier: InternalMessage[]): InternalMessage[] {
-  return [...earlier, ...input, ...messages];
+  return earlier.concat(input, messages);
 }
 
 /** The messages so far, as the model is to read them. */

@@ -1,6 +1,7 @@
 import type { Inspection } from '../documents/inspect.ts';
 import { type Attachment, attachmentsOf, type Message, textOf, toolCallsOf } from '../protocol/messages.ts';
 import { cachedByObject } from '../support/caches.ts';
+import { beginsWith } from '../support/json.ts';
 import type { ModelMessage, ModelRequest, ModelTool } from './provider.ts';
 
 // Rough counts, for where the provider has given none.
@@ -42,11 +43,25 @@ export function estimateFile({ kind, size, pages = Math.ceil(size / BYTES_PER_PA
 
 export const estimateAttachment = ({ stored }: Attachment): number => stored?.tokens ?? TOKENS_PER_IMAGE;
 
-/** The whole history is counted at every model call. */
-export const estimateMessage = cachedByObject((message: Message): number => {
-  const calls = toolCallsOf(message);
-  return estimate([textOf(message.content), ...calls.map((call) => call.function.arguments)], attachmentsOf(message));
-});
+export function estimateMessage(message: Message): number {
+  const texts = estimateText(textOf(message.content)) + sum(toolCallsOf(message), estimateCall);
+  return TOKENS_PER_MESSAGE + texts + sum(attachmentsOf(message), estimateAttachment);
+}
+
+const estimateCall = (call: { function: { arguments: string } }) => estimateText(call.function.arguments);
+
+/** Counts a history that is counted again after every model call, and has mostly just grown. */
+export class HistoryEstimate {
+  #history: readonly Message[] = [];
+  #tokens = 0;
+
+  of(history: readonly Message[]): number {
+    const [from, before] = beginsWith(history, this.#history) ? [this.#history.length, this.#tokens] : [0, 0];
+    this.#history = history;
+    this.#tokens = before + sum(history.slice(from), estimateMessage);
+    return this.#tokens;
+  }
+}
 
 function estimateModelMessage(message: ModelMessage): number {
   if (message.role === 'user')

@@ -28,14 +28,20 @@ export function canonicalJson(value: unknown): string {
 /** Whether two values would be written as the same JSON. A string or an object that they share costs nothing to compare. */
 export function sameJson(one: unknown, other: unknown): boolean {
   if (one === other) return true;
-  if (Array.isArray(one))
-    return Array.isArray(other) && one.length === other.length && one.every((item, at) => sameJson(item, other[at]));
+  if (Array.isArray(one)) return Array.isArray(other) && one.length === other.length && beginsWith(other, one);
   if (!isObject(one) || !isObject(other)) return false;
   if (one.toJSON || other.toJSON) return JSON.stringify(one) === JSON.stringify(other);
   const keys = Object.keys(other);
   let at = 0;
   for (const key in one) if (key !== keys[at++] || !sameJson(one[key], other[key])) return false;
   return at === keys.length;
+}
+
+/** Whether a list has these items from `start` on, by `sameJson`. */
+export function beginsWith(list: readonly unknown[], items: readonly unknown[], start = 0): boolean {
+  if (start + items.length > list.length) return false;
+  for (let at = 0; at < items.length; at++) if (!sameJson(items[at], list[start + at])) return false;
+  return true;
 }
 
 export const hashOf = (value: unknown): string => createHash('sha256').update(canonicalJson(value)).digest('base64url');

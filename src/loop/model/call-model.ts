@@ -4,6 +4,7 @@ import { suspectsIn } from '../../log/filtered.ts';
 import { historyOf } from '../../log/state.ts';
 import type { Model } from '../../model/catalog.ts';
 import { type ModelOutcome, ProviderError } from '../../model/provider.ts';
+import { HistoryEstimate } from '../../model/tokens.ts';
 import type { Step } from '../../protocol/events.ts';
 import { toolOf } from '../calls/lookup.ts';
 import { budgetFor } from '../compaction/budget.ts';
@@ -45,7 +46,8 @@ export async function callModel(
     return { model, attempt, error };
   }
   const history = historyOf(run.state, run.earlier);
-  const isCut = wasPromptCut(attempt, history, () => buildPrompt(run.state, model, sources).request);
+  const estimate = () => run.memoFor(model.id).get(HistoryEstimate).of(history);
+  const isCut = wasPromptCut(attempt, estimate, () => buildPrompt(run.state, model, sources).request);
   const completion = completionOf(model, outcome, sink, history);
   if (sink instanceof HeldAnswer) await reviewAnswer(run, sink, attempt, completion, deps);
   else run.append({ type: 'model.finished', attempt, ...completion });

@@ -1,6 +1,6 @@
-import type { Attempt, InternalMessage } from '../../log/entries.ts';
+import type { Attempt } from '../../log/entries.ts';
 import type { ModelRequest } from '../../model/provider.ts';
-import { estimateMessage, sum } from '../../model/tokens.ts';
+import { sum } from '../../model/tokens.ts';
 import { textOf } from '../../protocol/messages.ts';
 
 export const SMALLEST_WINDOW = 2048;
@@ -18,11 +18,11 @@ const PIECE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]{1,3}|[\p{L}\p{M}]{1,16
  */
 export function wasPromptCut(
   { tokens, estimated }: Attempt,
-  history: InternalMessage[],
+  estimate: () => number,
   request: () => ModelRequest,
 ): boolean {
   if (estimated || tokens.prompt < SMALLEST_REAL_COUNT) return false;
-  if (tokens.prompt > sum(history, estimateMessage) * SUSPECT_SHARE) return false;
+  if (tokens.prompt > estimate() * SUSPECT_SHARE) return false;
   const { system = '', messages } = request();
   const texts = [
     system,
