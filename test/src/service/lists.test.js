@@ -3,7 +3,7 @@ import { openStore } from '../../helpers/files.js';
 import { call, never, spyTool } from '../../helpers/tools.js';
 import { scriptedModel, serve } from '../../helpers/world.js';
 
-const LARGE = 'x'.repeat(300_000);
+const LARGE = 'x'.repeat(1_100_000);
 const TEXT = ['input', 'steps', 'messages', 'model_calls', 'content'];
 
 /** A run of every status, and a second node that has none of them in memory. */
