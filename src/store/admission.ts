@@ -118,12 +118,11 @@ export async function admit(
  */
 async function ifStored(sql: Sql, { id }: NewRun, admission: Admission): Promise<Admission | undefined> {
   if (admission.runId !== id) {
+    // The run first: its inbox outlasts it, until the trash is emptied.
+    const joined = await sql.all('SELECT 1 FROM runs WHERE id = ?', admission.runId);
+    if (joined.length === 0) throw deleted(admission.runId);
     const found = await sql.all('SELECT 1 FROM inbox WHERE run_id = ? AND key = ?', admission.runId, steerKey(id));
-    if (found.length > 0) return admission;
-    // The run that it joined was there, and may have taken the message with it.
-    if ((await sql.all('SELECT 1 FROM runs WHERE id = ?', admission.runId)).length === 0)
-      throw deleted(admission.runId);
-    return undefined;
+    return found.length > 0 ? admission : undefined;
   }
   const [run] = await sql.all<{ epoch: number }>('SELECT epoch FROM runs WHERE id = ?', id);
   if (!run && (await hasTombstone(sql, id))) throw deleted(id);

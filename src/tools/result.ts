@@ -109,13 +109,15 @@ export function cut(text: string, limit: number): string {
 }
 
 const CUT_NOTE = /^\[Cut: this is the first \d+ of \d+ characters\.\]$/;
+/** The end of a note that quotes something, and has cut that. */
+const CUT_IN_NOTE = /\n\[Cut: this is the first \d+ of \d+ characters\.\]\]/g;
 
 /**
  * Read from the text, which is all that a posted history or an older release's message has.
  * Other notes, each a line in brackets, may follow the one that tells of the cut.
  */
 export function wasCut(text: string): boolean {
-  const lines = text.split('\n');
+  const lines = text.replace(CUT_IN_NOTE, ']').split('\n');
   const notes = lines.slice(lines.findLastIndex((line) => !(line.startsWith('[') && line.endsWith(']'))) + 1);
   return notes.some((note) => CUT_NOTE.test(note) || EXCERPT_NOTE.test(note));
 }

@@ -37,6 +37,11 @@ function cutAt(bytes, cuts) {
 }
 
 describe.each(DIALECTS)('%s', (dialect) => {
+  test.each(['request-id', 'apim-request-id', 'x-amzn-requestid'])("takes the request's id from %s", async (header) => {
+    const { ask } = await connect(dialect, [{ text: 'ok', headers: { [header]: 'req_2' } }]);
+    expect((await ask()).requestId).toBe('req_2');
+  });
+
   test('streams thinking, text and parallel calls', async () => {
     const { ask } = await connect(dialect, [{ ...TURN, headers: { 'x-request-id': 'req_1' } }]);
     expect(await ask({ tools: [tool('work')] })).toMatchObject({ ...EXPECTED, requestId: 'req_1' });

@@ -1,20 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Feeds } from '../../../src/live/feeds.ts';
 import { Journal } from '../../../src/live/journal.ts';
 import { openStore } from '../../../src/store/store.ts';
-import { nextTurn } from '../../../src/support/event-loop.ts';
+import { commitSoon, nextTurn } from '../../../src/support/event-loop.ts';
 import { newId } from '../../../src/support/ids.ts';
 import { Memory } from '../../../src/support/memory.ts';
 import { ALWAYS_START, start } from '../../helpers/log.js';
 
 /** Makes the event loop seem busy or idle, and stops the timers. */
 async function loadEventLoop(isBusy) {
-  let readings = 0;
   const spy = vi.spyOn(performance, 'eventLoopUtilization');
-  spy.mockImplementation(() => ({ active: isBusy ? ++readings * 1e9 : 0 }));
-  // Until the last reading is out of date.
-  await sleep(30);
+  spy.mockImplementation(() => ({ active: isBusy ? performance.now() * 1e6 : 0 }));
+  while (spy.mock.calls.length === 0) await new Promise(commitSoon);
   vi.useFakeTimers({ toFake: ['setTimeout'] });
   onTestFinished(() => {
     vi.runOnlyPendingTimers();

@@ -3,6 +3,7 @@ import { StoreError } from '../../../src/store/database.ts';
 import { openStore as connect } from '../../../src/store/store.ts';
 import { leaveTombstone } from '../../../src/store/tombstones.ts';
 import { Transactions } from '../../../src/store/transactions.ts';
+import { Trash } from '../../../src/store/trash.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { openStore, upload } from '../../helpers/files.js';
 import { until } from '../../helpers/stream.js';
@@ -85,6 +86,17 @@ test('a message that steered a run does not bring its conversation back', async 
   loseReply(/INSERT INTO inbox/, deletes.conversation);
   expectDeleted(await api.post('/chat', { message: 'Also', conversation_id: 'c', if_busy: 'steer' }));
   expect([await count('runs'), await count('conversations')]).toEqual([0, 0]);
+});
+
+test("nor does it bring an erased owner's name back, while the trash still has the message", async () => {
+  const script = [{ calls: [call('gated')] }, { text: 'ok' }];
+  const { api, count, deletes } = await twoNodes({ RATE_LIMIT_PER_MINUTE: '100' }, script);
+  await api.chat({ conversation_id: 'c' });
+  const emptying = vi.spyOn(Trash.prototype, 'empty').mockResolvedValue();
+  onTestFinished(() => emptying.mockRestore());
+  loseReply(/INSERT INTO inbox/, deletes.owner);
+  expectDeleted(await api.post('/chat', { message: 'Also', conversation_id: 'c', if_busy: 'steer' }));
+  expect([await count('inbox'), await count('owners')]).toEqual([1, 0]);
 });
 
 test('an upload stays deleted, though another file has its bytes', async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { OutcomeUnknown, toolResult } from '../../../app/index.ts';
+import { cut, wasCut } from '../../../src/tools/result.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
 import { upload } from '../../helpers/files.js';
@@ -179,4 +180,13 @@ test('a result that was cut is not passed on by reference, whatever notes follow
   const { steps } = await api.chat({ conversation_id: 'c', references: true });
   expect(tools[2].calls).toHaveLength(0);
   expect(JSON.stringify(resultsIn(steps)).match(/is no longer at hand/g)).toHaveLength(2);
+});
+
+test.each([
+  ['cut', cut('x'.repeat(20), 10), true],
+  ['whole', 'x'.repeat(10), false],
+])("a %s result is known as such before an approver's arguments that are cut too", (_, result, expected) => {
+  expect(wasCut(`${result}\n[The approver changed the arguments to ${cut('{"text":"a long one"}', 10)}]`)).toBe(
+    expected,
+  );
 });
