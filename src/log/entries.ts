@@ -367,6 +367,8 @@ export type Entry =
   | RunStart
   | { type: 'run.recovered'; handedOver?: true }
   | { type: 'run.stopping'; outcome: Outcome }
+  /** From a node that ends the run without loading it, and so cannot name what is open. */
+  | { type: 'run.given_up' }
   | { type: 'inbox.read'; item: InboxItem }
   | { type: 'messages.joined' }
   | { type: 'notice'; code: string; content: string }

@@ -66,8 +66,12 @@ export function receiveReport(state: RunState, report: Report, at: number): void
   if (progress && !child.call.hidden && JSON.stringify(progress) !== JSON.stringify(step.progress))
     changeStep(state, step.index, { progress });
   for (const call of calls) relay(state, child, call, at);
-  // Only a child that was given up leaves any open.
-  for (const call of result ? child.relayed.values() : [])
+  if (result) closeRelayed(state, child, at);
+}
+
+/** Only a run that was given up leaves any open. */
+export function closeRelayed(state: RunState, child: Child, at: number): void {
+  for (const call of child.relayed.values())
     if (!call.result) finishRelayed(state, call, failure('outcome_unknown', 'Its run ended early.'), at);
 }
 

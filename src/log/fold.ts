@@ -1,5 +1,14 @@
 import { textOf } from '../protocol/messages.ts';
-import { awaitsCallback, hasOpenCalls, isUnderWay, openCalls, waitingCalls, wouldRepeatPause } from './calls.ts';
+import { failure } from '../tools/result.ts';
+import {
+  awaitsCallback,
+  hasOpenCalls,
+  isUnderWay,
+  liveChildren,
+  openCalls,
+  waitingCalls,
+  wouldRepeatPause,
+} from './calls.ts';
 import {
   type InboxItem,
   type LegRequest,
@@ -39,7 +48,15 @@ import {
   rewriteCall,
   suspendCall,
 } from './fold-calls.ts';
-import { addChild, cancelChild, cancelChildren, passRolesOn, receiveReport, relayAnswer } from './fold-children.ts';
+import {
+  addChild,
+  cancelChild,
+  cancelChildren,
+  closeRelayed,
+  passRolesOn,
+  receiveReport,
+  relayAnswer,
+} from './fold-children.ts';
 import { changeAgent, confirmAgent } from './fold-handoff.ts';
 import { currentLeg, messageCount, type RunState, withAdditions } from './state.ts';
 import { addStep, changeStep } from './steps.ts';
@@ -59,6 +76,9 @@ export function apply(state: RunState, entry: Logged): void {
       if ('failure' in entry.outcome && entry.outcome.failure.filtered)
         markFiltered(state.messages.at(-1) ?? state.input.at(-1));
       stop(state, entry.outcome);
+      break;
+    case 'run.given_up':
+      closeAll(state, entry.at);
       break;
     case 'inbox.read':
       state.inboxRead++;
@@ -227,6 +247,18 @@ export function apply(state: RunState, entry: Logged): void {
 function stop(state: RunState, outcome: Outcome): void {
   state.stopping ??= outcome;
   cancelChildren(state);
+}
+
+function closeAll(state: RunState, at: number): void {
+  discardAnswer(state, []);
+  for (const child of liveChildren(state)) closeRelayed(state, child, at);
+  for (const { step, started, wait, child } of openCalls(state)) {
+    const result =
+      started || child || wait?.kind === 'client_tool'
+        ? failure('outcome_unknown', 'The run was given up before this call had a result.', !started?.repeatable)
+        : failure('not_run', 'The tool was not run: the run was given up.');
+    finishCall(state, { type: 'call.finished', step, result, at });
+  }
 }
 
 function keepTime(state: RunState, entry: Logged): void {

@@ -211,6 +211,7 @@ class Timeline {
         this.#answerSteps = [];
         break;
       case 'run.recovered':
+      case 'run.given_up':
         // Nothing is known of a tool after the last that its process logged.
         for (const span of this.#work.values()) if (span.type === 'tool_call') end(span, this.#lastAt);
         break;

@@ -175,7 +175,7 @@ export class Claims {
     return { code: 'too_large', message, retryable: false };
   }
 
-  /** Ends a run from outside. Its open steps stay as they are, and its conversation keeps only its input. */
+  /** Ends a run from outside. Its conversation keeps only its input. */
   async #endUnloaded(run: UnheldRun, { epoch }: Claim, log: LogSize, failure: RunFailure): Promise<void> {
     const { store, logger, disown } = this.#options;
     const outcome: Outcome = { failure };
@@ -184,11 +184,15 @@ export class Claims {
       code: 'failed',
       content: `The agent failed: ${failure.message}`,
     });
+    const at = clock.now();
     const result = await store.runs.append({
       runId: run.id,
       epoch,
       row: log.rows,
-      entries: [{ type: 'run.ended', outcome, at: clock.now() }],
+      entries: [
+        { type: 'run.given_up', at },
+        { type: 'run.ended', outcome, at },
+      ],
       mail,
       settles: {
         owner: run.owner,
@@ -197,7 +201,7 @@ export class Claims {
         tokensUsed: 0,
         roles: [],
         turn: { messages: [], from: 1 },
-        webhookEvent: () => (mail.rootId === run.id ? givenUpEventOf(run, failure, clock.now(), listing) : undefined),
+        webhookEvent: () => (mail.rootId === run.id ? givenUpEventOf(run, failure, at, listing) : undefined),
       },
     });
     if (result === 'written') logger.error({ run_id: run.id, reason: failure.message }, 'run given up');

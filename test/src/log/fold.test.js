@@ -25,6 +25,7 @@ test.each([
 // biome-ignore format: a row for each case
 test.each([
   ['runs', [{ type: 'call.started', step: 0, repeatable: false }, finishes()], ['tool_result done']],
+  ['is given up while it waits', [waits(0), { type: 'run.given_up' }], ['tool_call waiting', 'tool_call stopped', 'tool_result done']],
   ['reports progress', [{ type: 'call.progressed', step: 0, progress: { progress: 1 } }], ['tool_call done']],
   ['is rewritten', [{ type: 'call.rewritten', step: 0, arguments: '{"a":1}' }], ['tool_call done']],
   ['is approved', [waits(), hears({ type: 'answer', step: 0, reply: { type: 'approved' } })], ['tool_call waiting', 'tool_call done']],

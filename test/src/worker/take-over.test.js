@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { claimOn } from '../../../src/store/lease-store.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
-import { calls } from '../../helpers/log.js';
+import { calls, waits } from '../../helpers/log.js';
 import { lastingDatabase, storeOfAnotherNode } from '../../helpers/other-node.js';
 import { until } from '../../helpers/stream.js';
 import { gate, spyTool } from '../../helpers/tools.js';
@@ -85,13 +85,24 @@ describe('runs that have reached their last try', () => {
   });
 });
 
-test('a run that has crashed nodes even while it was being given up is ended without being loaded', async () => {
-  const { url, store, addRun } = await storeOfAnotherNode();
-  const id = await addRun({ entries: STARTED });
-  await afterCrashes(store, 7);
-  const api = await serve(await scriptedModel(), { env: { DATABASE_URL: url } });
-  const { code, steps } = await (await api.follow(id)).end('error');
-  expect([code, steps.map(({ type }) => type)]).toEqual(['internal', ['tool_call']]);
+describe('a run that has crashed nodes even while it was being given up is ended without being loaded', () => {
+  const call = (status) => ({ type: 'tool_call', status });
+  const result = (code) => ({ type: 'tool_result', code });
+  const started = { type: 'call.started', step: 0, repeatable: false };
+
+  test.each([
+    ['an answer', [{ type: 'text.opened', kind: 'text' }], [{ type: 'text', status: 'discarded' }]],
+    ['a call that has not started', calls(), [call('done'), result('not_run')]],
+    ['a call that waits', [...calls(), waits(0)], [call('stopped'), result('not_run')]],
+    ['a tool at work', [...calls(), started], [call('done'), { ...result('outcome_unknown'), may_have_run: true }]],
+  ])('and does not leave %s open', async (_, entries, expected) => {
+    const { url, store, addRun } = await storeOfAnotherNode();
+    const id = await addRun({ entries });
+    await afterCrashes(store, 7);
+    const api = await serve(await scriptedModel(), { env: { DATABASE_URL: url } });
+    expect((await (await api.follow(id)).end('error')).code).toBe('internal');
+    expect(await api.get(`/runs/${id}`)).toMatchObject({ steps: expected, pending: [] });
+  });
 });
 
 test.each([
