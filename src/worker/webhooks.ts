@@ -6,6 +6,8 @@ import { backoff, repeat, withinTime } from '../support/timers.ts';
 const HOUR_MS = 3_600_000;
 const TRY_FOR_MS = 24 * HOUR_MS;
 const KEEP_GIVEN_UP_MS = 7 * 24 * HOUR_MS;
+/** A server that was down all day may well come back a little before its receiver. */
+const FEWEST_ATTEMPTS = 10;
 const FIRST_RETRY_MS = 1000;
 const POLL_MS = 1000;
 /** For each receiver, on each node. */
@@ -65,7 +67,7 @@ export function startWebhooks(deps: Dependencies): { stop(): Promise<void> } {
 /** Gives up the webhooks of receivers that have left every node's config, and forgets old failures. */
 export async function tidyOutbox({ outbox, receivers, meter, logger }: Omit<Dependencies, 'node'>): Promise<void> {
   for (const webhook of await outbox.unclaimedSince(clock.now() - TRY_FOR_MS)) {
-    // After a day with all nodes down, one that is still wanted gets its attempt.
+    // After a day with all nodes down, one that is still wanted gets its attempts.
     if (receivers.some(({ name }) => name === webhook.receiver)) continue;
     const reason = 'No node has this receiver in its config any more.';
     if (!(await outbox.noteFailure(webhook, reason))) continue;
@@ -148,15 +150,16 @@ class Sender {
   }
 }
 
-/** The last attempt comes when the day is up, whatever the receiver has asked for. */
+/** An attempt comes when the day is up, whatever the receiver has asked for. It is the last, unless there were too few. */
 function nextAttemptAt(
   { createdAt, attempts }: Webhook,
   { isFinal, retryAfterMs = 0 }: DeliveryFailure,
 ): number | undefined {
   const [now, deadline] = [clock.now(), createdAt + TRY_FOR_MS];
-  if (isFinal || now >= deadline) return undefined;
+  if (isFinal || (now >= deadline && attempts >= FEWEST_ATTEMPTS)) return undefined;
   // So that what failed together does not come back together.
   const waitMs = backoff(attempts - 1, FIRST_RETRY_MS, HOUR_MS) * (1 - Math.random() / 4);
+  if (now >= deadline) return now + Math.ceil(waitMs);
   return Math.min(now + Math.ceil(Math.max(waitMs, retryAfterMs)), deadline);
 }
 

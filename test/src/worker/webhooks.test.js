@@ -143,6 +143,19 @@ test('retries back off for a day, and then the failure is kept without the body'
   await untilEmpty();
 });
 
+test('a webhook whose day has passed in an outage still gets ten attempts', async () => {
+  const clock = testClock();
+  const { api, untilFailed } = await hooked(hi, { answer: () => 503 });
+  await api.chat();
+  let row = await untilFailed(1);
+  clock.set(48 * HOUR);
+  for (; row.due_at !== null; row = await untilFailed(row.attempts + 1)) {
+    clock.set(row.due_at - row.failed_at);
+    clock.advance(1000);
+  }
+  expect(row.attempts).toBe(10);
+});
+
 test('Retry-After is heeded, 410 is final, and a redirect is not followed', async () => {
   const answers = [[429, { 'retry-after': '600' }], [307, { location: '/elsewhere' }], 410];
   const clock = testClock();
