@@ -8,7 +8,7 @@ const STORE_SUITE = [
   'test/app/mounting.test.js',
   'test/src/hooks/before-run.test.js',
   'test/src/{service,files}/*.test.js',
-  'test/src/worker/{memory,take-over,webhooks}.test.js',
+  'test/src/worker/{memory,strays,take-over,webhooks}.test.js',
   'test/src/loop/{compaction,filters}.test.js',
   'test/src/policy/{limits,ruling}.test.js',
   'test/src/live/read-right.test.js',

@@ -136,6 +136,12 @@ export class LeaseStore {
     await this.#database.run(statement, departure ? { crash: GONE, 'hand-over': LEFT }[departure] : null, runId, node);
   }
 
+  /** Hands a run over, unless it has moved on from this epoch. */
+  async releaseAt(runId: string, node: string, epoch: number): Promise<void> {
+    const statement = `UPDATE runs SET node = '${LEFT}', epoch = epoch + 1 WHERE id = ? AND node = ? AND epoch = ?`;
+    await this.#database.run(statement, runId, node, epoch);
+  }
+
   async noteCrashInTool(runId: string): Promise<void> {
     await this.#database.run('UPDATE runs SET crashed_in_tool = 1 WHERE id = ?', runId);
   }

@@ -7,7 +7,7 @@ import { givenUpEventOf } from '../log/webhook-events.ts';
 import { CRASHED_TOO_OFTEN, MAX_CRASHES } from '../loop/decide.ts';
 import { isNotFound } from '../protocol/refusal.ts';
 import { StoreError } from '../store/database.ts';
-import { type Claim, claimOn, type Departure, type UnheldRun } from '../store/lease-store.ts';
+import { type Claim, claimOn, type UnheldRun } from '../store/lease-store.ts';
 import type { HistorySize, LogSize } from '../store/size-store.ts';
 import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
@@ -15,6 +15,7 @@ import { inMegabytes, type Memory } from '../support/memory.ts';
 import { type Blame, LAST_TRY } from './blame.ts';
 import type { Capacity, Reservation } from './capacity.ts';
 import type { Lease } from './lease.ts';
+import type { Strays } from './strays.ts';
 
 const PAGE = 1000;
 /** Fewer than PostgreSQL's pool has connections, so that a take-over leaves some to the runs that are going. */
@@ -29,13 +30,12 @@ export interface ClaimsOptions {
   capacity: Capacity;
   blame: Blame;
   lease: Lease;
+  strays: Strays;
   leaseMs: number;
   logger: Logger;
   /** False while the node is stopping, or has the run already. */
   wants(runId: string): boolean;
   drive(feed: Feed, claim: Claim, reservation: Reservation): { run: ActiveRun; finished: Promise<void> };
-  /** The store may say that the run is this node's, though it is not driven here. */
-  disown(runId: string, departure: Departure | undefined): void;
 }
 
 interface RunSize {
@@ -109,7 +109,7 @@ export class Claims {
 
   /** True if the run is now being driven. `trialCount` is the count of crashes with which a last try starts. */
   async #claim(run: UnheldRun, trialCount?: number): Promise<boolean> {
-    const { store, feeds, capacity, blame, lease, wants, drive, disown, logger } = this.#options;
+    const { store, feeds, capacity, blame, lease, wants, drive, strays, logger } = this.#options;
     const claim = { ...claimOn(run), ...(trialCount && { crashes: trialCount }) };
     if (!wants(run.id) || feeds.isFromNewerRelease(run.id)) return false;
     if (claim.after === 'crash' && !lease.mayTakeOver) return false;
@@ -120,6 +120,7 @@ export class Claims {
     const reservation = failure ? undefined : capacity.forClaim(size, Boolean(feeds.peek(run.id)), run.cancelled > 0);
     if (!failure && !reservation) return this.#leaveWaiting(run);
     let isDriven = false;
+    const stopTaking = strays.noteTaking(run.id);
     try {
       if (!(await store.leases.claim(run, lease.node, claim))) return false;
       if (failure) await this.#endUnloaded(run, claim, size.log, failure);
@@ -131,10 +132,11 @@ export class Claims {
     } catch (error) {
       if (feeds.isFromNewerRelease(run.id)) await this.#leaveAlone(run);
       else if (!isNotFound(error)) {
-        disown(run.id, error instanceof StoreError ? claim.after && 'hand-over' : 'crash');
+        strays.add(run.id, error instanceof StoreError ? claim.after && 'hand-over' : 'crash');
         logger.error({ err: error, run_id: run.id }, 'run cannot be claimed');
       }
     } finally {
+      stopTaking();
       if (!isDriven) reservation?.release();
     }
     return isDriven;
@@ -146,9 +148,9 @@ export class Claims {
   }
 
   async #leaveAlone(run: UnheldRun): Promise<void> {
-    const { store, lease, disown, logger } = this.#options;
+    const { store, lease, strays, logger } = this.#options;
     logger.warn({ run_id: run.id }, 'run left to a node of a newer release');
-    await store.leases.undoClaim(run, lease.node).catch(() => disown(run.id, 'hand-over'));
+    await store.leases.undoClaim(run, lease.node).catch(() => strays.add(run.id, 'hand-over'));
   }
 
   async #measure(run: UnheldRun): Promise<RunSize> {
@@ -177,7 +179,7 @@ export class Claims {
 
   /** Ends a run from outside. Its conversation keeps only its input. */
   async #endUnloaded(run: UnheldRun, { epoch }: Claim, log: LogSize, failure: RunFailure): Promise<void> {
-    const { store, logger, disown } = this.#options;
+    const { store, logger, strays } = this.#options;
     const outcome: Outcome = { failure };
     const listing = store.outbox.isInUse ? await store.listings.read(run.id) : undefined;
     const mail = await store.trees.lastMailOf(run.id, {
@@ -205,7 +207,7 @@ export class Claims {
       },
     });
     if (result === 'written') logger.error({ run_id: run.id, reason: failure.message }, 'run given up');
-    else disown(run.id, 'hand-over');
+    else strays.add(run.id, 'hand-over');
   }
 }
 

@@ -9,7 +9,7 @@ import { drive } from '../loop/drive.ts';
 import { Refusal, shuttingDown } from '../protocol/refusal.ts';
 import type { Admission, AdmissionRule, NewRun } from '../store/admission.ts';
 import { StoreError } from '../store/database.ts';
-import type { Claim, Departure } from '../store/lease-store.ts';
+import type { Claim } from '../store/lease-store.ts';
 import type { Signal } from '../store/signals.ts';
 import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
@@ -19,6 +19,7 @@ import { Blame } from './blame.ts';
 import { Capacity, type Reservation } from './capacity.ts';
 import { Claims } from './claims.ts';
 import { Lease } from './lease.ts';
+import { Strays } from './strays.ts';
 
 /** Of `LEASE_MS`: how often a node renews its lease, and looks for what no signal has told of. */
 const POLL_SHARE = 0.15;
@@ -46,8 +47,7 @@ export class Worker {
   readonly #host: Host;
   readonly #relay: Relay | undefined;
   readonly #active = new Map<string, { run: ActiveRun; finished: Promise<void> }>();
-  /** Runs that are not driven here, though the store may say so. The next poll frees them for any node to claim. */
-  readonly #disowned = new Map<string, Departure | undefined>();
+  readonly #strays: Strays;
   #timers: { stop(): Promise<void> }[] = [];
   /** Runs of trees that are being claimed. A node that is stopping takes these on until its grace is over. */
   readonly #arriving: string[] = [];
@@ -62,6 +62,7 @@ export class Worker {
     this.#lease = new Lease(store.leases, leaseMs);
     this.#capacity = new Capacity(memory, maxRuns);
     this.#blame = new Blame(store.leases, leaseMs, loop.logger);
+    this.#strays = new Strays(store.leases, this.#lease, (id) => this.#active.has(id));
     this.#claims = new Claims({
       ...options,
       lease: this.#lease,
@@ -70,7 +71,7 @@ export class Worker {
       logger: loop.logger,
       wants: (id) => !this.#active.has(id) && (!this.#draining || (!this.#leaving && this.#arriving.includes(id))),
       drive: (feed, claim, reservation) => this.#drive(feed, claim, reservation),
-      disown: (id, departure) => this.#disowned.set(id, departure),
+      strays: this.#strays,
     });
     this.#host = {
       store,
@@ -107,6 +108,7 @@ export class Worker {
       async () => this.#weighAnswers(),
     ];
     this.#timers = tasks.map((task) => repeat(() => task().catch(this.#noteOutage), restMs));
+    this.#timers.push(repeat(() => this.#strays.search().catch(this.#noteOutage), leaseMs));
   }
 
   checkReady(): void {
@@ -121,6 +123,7 @@ export class Worker {
     const history = await store.sizes.ofHistoryFor(run.start, memory.maxInput);
     if (this.#draining) throw shuttingDown();
     const reservation = this.#capacity.forRequest(weightOf(run.start), history);
+    const stopTaking = this.#strays.noteTaking(run.id);
     try {
       const admission = await feeds.admit({ ...run, node: this.#lease.node }, rule);
       if (admission.claimed) this.#drive(feeds.adopt(run.id, run.start), { epoch: 1, crashes: 0 }, reservation);
@@ -129,8 +132,10 @@ export class Worker {
     } catch (error) {
       reservation.release();
       // The run may have been stored all the same, under this node's name.
-      if (error instanceof StoreError) this.#disowned.set(run.id, undefined);
+      if (error instanceof StoreError) this.#strays.add(run.id, undefined);
       throw error;
+    } finally {
+      stopTaking();
     }
   }
 
@@ -180,7 +185,7 @@ export class Worker {
       await drive(run, loop);
     } catch (error) {
       run.abandon(error);
-      this.#disowned.set(state.id, isOwnFault(error, feed.rows > rowsBefore) ? 'crash' : 'hand-over');
+      this.#strays.add(state.id, isOwnFault(error, feed.rows > rowsBefore) ? 'crash' : 'hand-over');
       if (error instanceof UnknownLog) feeds.noteNewerRelease(state.id);
       else if (!(error instanceof RunLost)) loop.logger.error({ err: error, run_id: state.id }, 'run put aside');
       feed.break(error instanceof RunLost ? undefined : failureFor(error));
@@ -217,10 +222,7 @@ export class Worker {
   /** Finds whatever no signal has told of. */
   async #poll(): Promise<void> {
     const { leases } = this.#options.store;
-    for (const [id, departure] of this.#disowned) {
-      if (!this.#active.has(id)) await leases.release(id, this.#lease.node, departure);
-      this.#disowned.delete(id);
-    }
+    await this.#strays.release();
     if (this.#lease.lapses > this.#lapsesMadeUpFor) await this.#dropLostRuns();
     for (const { id, posted } of await leases.inboxes(this.#lease.node)) {
       const run = this.#active.get(id)?.run;

@@ -20,7 +20,13 @@ test('a run that is deleted between its claim and its loading is no error, and g
   const capacity = new Capacity(memory, 0);
   const called = vi.fn();
   const parts = { store, memory, capacity, feeds: new Feeds(store, memory), lease: { node: 'this' }, leaseMs: 10_000 };
-  const claims = new Claims({ ...parts, wants: () => true, drive: called, disown: called, logger: { error: called } });
+  const claims = new Claims({
+    ...parts,
+    wants: () => true,
+    drive: called,
+    strays: { add: called, noteTaking: () => () => {} },
+    logger: { error: called },
+  });
   await claims.claimRunnable(id);
   expect(claimed).toHaveResolvedWith(true);
   expect([called.mock.calls, capacity.isIdle]).toEqual([[], true]);
