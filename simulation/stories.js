@@ -151,7 +151,7 @@ async function upload(world) {
   const name = `${thread.id}.png`;
   const uploaded = await world.call((engine) => engine.files.upload(image.bytes, { ...caller, name }));
   if (uploaded.code === 'store_unavailable') thread.refusedUpload = name;
-  if (!expect(world, name, uploaded, ...TRANSIENT)) return;
+  if (!expect(world, name, uploaded, ...TRANSIENT, world.hasJumped && 'not_found')) return;
   world.did('upload');
   const fileId = uploaded.value.id;
   const read = await insist(world, async (engine) => {
