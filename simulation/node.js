@@ -124,6 +124,8 @@ export class Node extends Process {
       const connection = {
         node: this,
         isOpen: true,
+        /** A slow reader may hear of something this long after it has happened. */
+        lagMs: 0,
         reply(outcome) {
           if (connection.isOpen) world.outside.after(delay(), () => resolve(outcome));
           connection.isOpen = false;
@@ -138,7 +140,7 @@ export class Node extends Process {
         } catch (error) {
           if (!(error instanceof StepstreamError)) world.violate('bug', error.stack);
           world.trace?.(`refused: ${error.code}`, [error.message]);
-          if (error.code === 'handed_over' && world.time > this.calmFrom && !world.plan.hasHogs)
+          if (error.code === 'handed_over' && world.time - connection.lagMs > this.calmFrom && !world.plan.hasHogs)
             world.violate('ending', `${error.details?.run_id} was handed over by ${this.name}, which had no reason to`);
           connection.reply({ code: error.code ?? 'internal', error, node: this });
         }

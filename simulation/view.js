@@ -40,6 +40,7 @@ export class View {
       if (event.event !== 'process_step') return this.#takeEnding(event);
       this.#takeStep(event);
       if (paceMs) await sleep(paceMs);
+      connection.lagMs += paceMs ?? 0;
       askedAt = { time: world.time, now: node.now() };
     }
     world.violate('ending', `a stream of ${run.id} closed without an ending`);
