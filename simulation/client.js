@@ -51,7 +51,7 @@ export async function send(world, message, fields) {
   const reasons = [...TRANSIENT, ...(thread.id ? ['conversation_busy'] : [])];
   // Its parent, its file or even its new run may have been deleted.
   if (thread.isDeleting || thread.losesFile || world.hasJumped) reasons.push('invalid_request');
-  if (thread.isDeleting) reasons.push('not_found');
+  if (thread.isDeleting || world.hasJumped) reasons.push('not_found');
   expect(world, message.text, outcome, ...reasons);
   if (!message.wasInDoubt && code !== 'not_found') message.verdict = 'refused';
   return undefined;

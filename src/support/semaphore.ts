@@ -59,4 +59,8 @@ export class Semaphores {
     await granted;
     return work().finally(release);
   }
+
+  isInUse(key: string): boolean {
+    return this.#inUse.has(key);
+  }
 }

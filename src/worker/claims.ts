@@ -108,7 +108,11 @@ export class Claims {
   }
 
   /** True if the run is now being driven. `trialCount` is the count of crashes with which a last try starts. */
-  async #claim(run: UnheldRun, trialCount?: number): Promise<boolean> {
+  #claim(run: UnheldRun, trialCount?: number): Promise<boolean> {
+    return this.#options.strays.whileTaking(run.id, () => this.#take(run, trialCount));
+  }
+
+  async #take(run: UnheldRun, trialCount: number | undefined): Promise<boolean> {
     const { store, feeds, capacity, blame, lease, wants, drive, strays, logger } = this.#options;
     const claim = { ...claimOn(run), ...(trialCount && { crashes: trialCount }) };
     if (!wants(run.id) || feeds.isFromNewerRelease(run.id)) return false;
@@ -120,7 +124,6 @@ export class Claims {
     const reservation = failure ? undefined : capacity.forClaim(size, Boolean(feeds.peek(run.id)), run.cancelled > 0);
     if (!failure && !reservation) return this.#leaveWaiting(run);
     let isDriven = false;
-    const stopTaking = strays.noteTaking(run.id);
     try {
       if (!(await store.leases.claim(run, lease.node, claim))) return false;
       if (failure) await this.#endUnloaded(run, claim, size.log, failure);
@@ -136,7 +139,6 @@ export class Claims {
         logger.error({ err: error, run_id: run.id }, 'run cannot be claimed');
       }
     } finally {
-      stopTaking();
       if (!isDriven) reservation?.release();
     }
     return isDriven;

@@ -118,12 +118,15 @@ export class Worker {
   }
 
   /** Stores a new run and drives it, unless the rule queues it or joins it to another. */
-  async admit(run: Omit<NewRun, 'node'>, rule: AdmissionRule): Promise<Admission> {
+  admit(run: Omit<NewRun, 'node'>, rule: AdmissionRule): Promise<Admission> {
+    return this.#strays.whileTaking(run.id, () => this.#admit(run, rule));
+  }
+
+  async #admit(run: Omit<NewRun, 'node'>, rule: AdmissionRule): Promise<Admission> {
     const { store, feeds, memory } = this.#options;
     const history = await store.sizes.ofHistoryFor(run.start, memory.maxInput);
     if (this.#draining) throw shuttingDown();
     const reservation = this.#capacity.forRequest(weightOf(run.start), history);
-    const stopTaking = this.#strays.noteTaking(run.id);
     try {
       const admission = await feeds.admit({ ...run, node: this.#lease.node }, rule);
       if (admission.claimed) this.#drive(feeds.adopt(run.id, run.start), { epoch: 1, crashes: 0 }, reservation);
@@ -134,8 +137,6 @@ export class Worker {
       // The run may have been stored all the same, under this node's name.
       if (error instanceof StoreError) this.#strays.add(run.id, undefined);
       throw error;
-    } finally {
-      stopTaking();
     }
   }
 

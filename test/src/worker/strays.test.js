@@ -36,14 +36,22 @@ test('a run that is claimed and dropped again before its release is answered is 
   expect(await held()).toEqual([]);
 });
 
+test('a run is not released while it is being taken again', async () => {
+  const { addRun, strays, held } = await livingNode();
+  const id = await addRun();
+  strays.add(id, 'hand-over');
+  await strays.whileTaking(id, () => strays.release());
+  expect(await held()).toEqual([id]);
+  await strays.release();
+  expect(await held()).toEqual([]);
+});
+
 test('a search frees no run that is driven or being taken', async () => {
   const { addRun, driven, strays, held } = await livingNode();
   const [busy, coming] = [await addRun(), await addRun(), await addRun()];
   driven.add(busy);
-  const stopTaking = strays.noteTaking(coming);
-  await strays.search();
+  await strays.whileTaking(coming, () => strays.search());
   expect(await held()).toEqual([busy, coming]);
-  stopTaking();
   await strays.search();
   expect(await held()).toEqual([busy]);
 });
