@@ -4,6 +4,7 @@ import { openStore as connect } from '../../../src/store/store.ts';
 import { leaveTombstone } from '../../../src/store/tombstones.ts';
 import { Transactions } from '../../../src/store/transactions.ts';
 import { Trash } from '../../../src/store/trash.ts';
+import { belowIdsSince, newId } from '../../../src/support/ids.ts';
 import { MINUTE, testClock } from '../../helpers/clock.js';
 import { openStore, upload } from '../../helpers/files.js';
 import { until } from '../../helpers/stream.js';
@@ -117,6 +118,8 @@ test('a reservation for the run of an erased owner does not store their name', a
 
 test('tombstones go after a day, and a node that looks later than that does not guess', async () => {
   const clock = testClock();
+  // Ids never go back, and an earlier test in this process may have made some far in the future.
+  for (let ahead = MINUTE; newId() > belowIdsSince(Date.now() + ahead); ahead += DAY) clock.set(DAY);
   const { api, other, count, deletes } = await twoNodes();
   loseReply(/INSERT INTO runs/, async (id) => {
     await deletes.run(id);
@@ -129,7 +132,7 @@ test('tombstones go after a day, and a node that looks later than that does not 
 
   loseReply(/INSERT INTO runs/, async (id) => {
     await deletes.run(id);
-    clock.set(DAY + MINUTE);
+    clock.set(DAY + 10 * MINUTE);
     await until(async () => (await count('tombstones')) === 0 || clock.advance(1000));
   });
   const { status, body } = await api.post('/chat', { message: 'Hello' });
