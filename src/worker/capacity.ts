@@ -6,7 +6,7 @@ import type { Memory } from '../support/memory.ts';
 const RUN_BYTES = 16_384;
 
 /** One run's share of a node. */
-export interface Reservation {
+export interface Allotment {
   history: HistorySize;
   /** The run's feed now counts the log, for which room had been set aside here. */
   onLoaded(): void;
@@ -35,12 +35,12 @@ export class Capacity {
   }
 
   /** Room for a new run, or a refusal. */
-  forRequest(bytes: number, history: HistorySize): Reservation {
+  forRequest(bytes: number, history: HistorySize): Allotment {
     const memory = this.#memory;
     if (bytes > memory.maxInput) throw requestTooLarge(memory.maxInput);
     if (this.isAtMaxRuns) throw new Refusal('overloaded', 'This server has as many runs as it takes. Try again.');
     if (!memory.hasRoomFor(bytes + history.bytes + RUN_BYTES)) throw noRoom();
-    return this.#reserve(bytes, history);
+    return this.#allot(bytes, history);
   }
 
   /**
@@ -52,10 +52,10 @@ export class Capacity {
     const logBytes = isLoaded ? 0 : log.bytes;
     const hasRoom = isLoaded ? !memory.isFull || this.isIdle : memory.hasRoomFor(logBytes + history.bytes);
     if (!hasRoom || logBytes > memory.maxLog || (this.isAtMaxRuns && !isCancelled)) return undefined;
-    return this.#reserve(logBytes, history);
+    return this.#allot(logBytes, history);
   }
 
-  #reserve(logBytes: number, history: HistorySize): Reservation {
+  #allot(logBytes: number, history: HistorySize): Allotment {
     const hold = this.#memory.hold(logBytes + history.bytes + RUN_BYTES);
     this.#taken++;
     return {

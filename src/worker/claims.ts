@@ -13,7 +13,7 @@ import type { Store } from '../store/store.ts';
 import { clock } from '../support/clock.ts';
 import { inMegabytes, type Memory } from '../support/memory.ts';
 import { type Blame, LAST_TRY } from './blame.ts';
-import type { Capacity, Reservation } from './capacity.ts';
+import type { Allotment, Capacity } from './capacity.ts';
 import type { Lease } from './lease.ts';
 import type { Strays } from './strays.ts';
 
@@ -35,7 +35,7 @@ export interface ClaimsOptions {
   logger: Logger;
   /** False while the node is stopping, or has the run already. */
   wants(runId: string): boolean;
-  drive(feed: Feed, claim: Claim, reservation: Reservation): { run: ActiveRun; finished: Promise<void> };
+  drive(feed: Feed, claim: Claim, allotment: Allotment): { run: ActiveRun; finished: Promise<void> };
 }
 
 interface RunSize {
@@ -121,14 +121,14 @@ export class Claims {
     if (capacity.isAtMaxRuns && !run.cancelled) return this.#leaveWaiting(run);
     const size = await this.#measure(run);
     const failure = this.#reasonNotToLoad(claim, size);
-    const reservation = failure ? undefined : capacity.forClaim(size, Boolean(feeds.peek(run.id)), run.cancelled > 0);
-    if (!failure && !reservation) return this.#leaveWaiting(run);
+    const allotment = failure ? undefined : capacity.forClaim(size, Boolean(feeds.peek(run.id)), run.cancelled > 0);
+    if (!failure && !allotment) return this.#leaveWaiting(run);
     let isDriven = false;
     try {
       if (!(await store.leases.claim(run, lease.node, claim))) return false;
       if (failure) await this.#endUnloaded(run, claim, size.log, failure);
-      else if (reservation) {
-        const driven = await feeds.use(run.id, (feed) => drive(feed, claim, reservation), { hasRoom: true });
+      else if (allotment) {
+        const driven = await feeds.use(run.id, (feed) => drive(feed, claim, allotment), { hasRoom: true });
         if (claim.crashes > 0) blame.watch(driven.run, driven.finished, trialCount !== undefined);
         isDriven = true;
       }
@@ -139,7 +139,7 @@ export class Claims {
         logger.error({ err: error, run_id: run.id }, 'run cannot be claimed');
       }
     } finally {
-      if (!isDriven) reservation?.release();
+      if (!isDriven) allotment?.release();
     }
     return isDriven;
   }

@@ -16,7 +16,7 @@ import { clock } from '../support/clock.ts';
 import { type Memory, weightOf } from '../support/memory.ts';
 import { repeat, sleep, withinTime } from '../support/timers.ts';
 import { Blame } from './blame.ts';
-import { Capacity, type Reservation } from './capacity.ts';
+import { type Allotment, Capacity } from './capacity.ts';
 import { Claims } from './claims.ts';
 import { Lease } from './lease.ts';
 import { Strays } from './strays.ts';
@@ -70,7 +70,7 @@ export class Worker {
       blame: this.#blame,
       logger: loop.logger,
       wants: (id) => !this.#active.has(id) && (!this.#draining || (!this.#leaving && this.#arriving.includes(id))),
-      drive: (feed, claim, reservation) => this.#drive(feed, claim, reservation),
+      drive: (feed, claim, allotment) => this.#drive(feed, claim, allotment),
       strays: this.#strays,
     });
     this.#host = {
@@ -126,14 +126,14 @@ export class Worker {
     const { store, feeds, memory } = this.#options;
     const history = await store.sizes.ofHistoryFor(run.start, memory.maxInput);
     if (this.#draining) throw shuttingDown();
-    const reservation = this.#capacity.forRequest(weightOf(run.start), history);
+    const allotment = this.#capacity.forRequest(weightOf(run.start), history);
     try {
       const admission = await feeds.admit({ ...run, node: this.#lease.node }, rule);
-      if (admission.claimed) this.#drive(feeds.adopt(run.id, run.start), { epoch: 1, crashes: 0 }, reservation);
-      else reservation.release();
+      if (admission.claimed) this.#drive(feeds.adopt(run.id, run.start), { epoch: 1, crashes: 0 }, allotment);
+      else allotment.release();
       return admission;
     } catch (error) {
-      reservation.release();
+      allotment.release();
       // The run may have been stored all the same, under this node's name.
       if (error instanceof StoreError) this.#strays.add(run.id, undefined);
       throw error;
@@ -165,20 +165,20 @@ export class Worker {
   }
 
   /** Drives a run that the store says is this node's. */
-  #drive(feed: Feed, claim: Claim, reservation: Reservation): { run: ActiveRun; finished: Promise<void> } {
-    const run = new ActiveRun(feed, claim, reservation.history, this.#host);
+  #drive(feed: Feed, claim: Claim, allotment: Allotment): { run: ActiveRun; finished: Promise<void> } {
+    const run = new ActiveRun(feed, claim, allotment.history, this.#host);
     if (feed.rows === 1 && !claim.after) this.#host.hooks.observe(feed.state, { type: 'run.started' });
     feed.startDriving();
-    reservation.onLoaded();
+    allotment.onLoaded();
     if (this.#stopped) run.abandon();
     else if (this.#leaving) run.handOver();
     this.#relay?.publish(feed);
-    const driven = { run, finished: this.#supervise(run, reservation) };
+    const driven = { run, finished: this.#supervise(run, allotment) };
     this.#active.set(feed.state.id, driven);
     return driven;
   }
 
-  async #supervise(run: ActiveRun, reservation: Reservation): Promise<void> {
+  async #supervise(run: ActiveRun, allotment: Allotment): Promise<void> {
     const { feeds, loop } = this.#options;
     const { feed, state } = run;
     const rowsBefore = feed.rows;
@@ -195,7 +195,7 @@ export class Worker {
       feed.stopDriving();
       // Its stream stays open, and whichever node a child ends on takes it up.
       if (state.waitsForChildren && feeds.peek(state.id)) this.#relay?.watch(feed);
-      reservation.release();
+      allotment.release();
       if (!this.#draining) this.#claims.onRoomFreed().catch(this.#noteOutage);
     }
   }
