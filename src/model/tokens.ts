@@ -44,11 +44,9 @@ export function estimateFile({ kind, size, pages = Math.ceil(size / BYTES_PER_PA
 export const estimateAttachment = ({ stored }: Attachment): number => stored?.tokens ?? TOKENS_PER_IMAGE;
 
 export function estimateMessage(message: Message): number {
-  const texts = estimateText(textOf(message.content)) + sum(toolCallsOf(message), estimateCall);
-  return TOKENS_PER_MESSAGE + texts + sum(attachmentsOf(message), estimateAttachment);
+  const calls = toolCallsOf(message);
+  return estimate([textOf(message.content), ...calls.map((call) => call.function.arguments)], attachmentsOf(message));
 }
-
-const estimateCall = (call: { function: { arguments: string } }) => estimateText(call.function.arguments);
 
 /** Counts a history that is counted again after every model call, and has mostly just grown. */
 export class HistoryEstimate {
