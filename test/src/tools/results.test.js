@@ -137,48 +137,37 @@ test("a tool's exception is logged with its stack, which the caller does not get
   expect(JSON.stringify(done)).not.toContain('chargeTheCard');
 });
 
-test('a result that only reads like a failure can be passed on by reference, in a later turn too', async () => {
-  const line = 'Error (failed): a line of the log that was asked for';
-  const tools = [
-    spyTool('read', { behave: () => line }),
-    spyTool('fail', { behave: () => Promise.reject(new Error('No')) }),
-    spyTool('save'),
-  ];
-  const save = (id) => call('save', { text: `{{result:${id}}}` });
+/** Two tools run in one turn. In the next, the model passes each result to a third by reference. */
+async function passOnInLaterTurn(first, second) {
+  const save = spyTool('save');
+  const tools = [spyTool('first', { behave: first }), spyTool('second', { behave: second }), save];
+  const passOn = (id) => call('save', { text: `{{result:${id}}}` });
   const { api } = await world(
     [
-      { calls: [call('read', {}, 'c1'), call('fail', {}, 'c2')] },
+      { calls: [call('first', {}, 'c1'), call('second', {}, 'c2')] },
       { text: 'ok' },
-      { calls: [save('c1'), save('c2')] },
-      { text: 'ok' },
-    ],
-    { tools: tools.map(({ tool }) => tool) },
-  );
-  await api.chat({ conversation_id: 'c' });
-  await api.chat({ conversation_id: 'c', references: true });
-  expect(tools[2].calls.map(({ args }) => args)).toEqual([{ text: line }]);
-});
-
-test('a result that was cut is not passed on by reference, whatever notes follow the cut', async () => {
-  const long = 'x'.repeat(60_000);
-  const tools = [
-    spyTool('read', { behave: () => long }),
-    spyTool('export', { behave: () => toolResult({ content: long, files: [CSV] }) }),
-    spyTool('save'),
-  ];
-  const save = (id) => call('save', { text: `{{result:${id}}}` });
-  const { api } = await world(
-    [
-      { calls: [call('read', {}, 'c1'), call('export', {}, 'c2')] },
-      { text: 'ok' },
-      { calls: [save('c1'), save('c2')] },
+      { calls: [passOn('c1'), passOn('c2')] },
       { text: 'ok' },
     ],
     { tools: tools.map(({ tool }) => tool) },
   );
   await api.chat({ conversation_id: 'c' });
   const { steps } = await api.chat({ conversation_id: 'c', references: true });
-  expect(tools[2].calls).toHaveLength(0);
+  return { save, steps };
+}
+
+test('a result that only reads like a failure can be passed on by reference, in a later turn too', async () => {
+  const line = 'Error (failed): a line of the log that was asked for';
+  const fail = () => Promise.reject(new Error('No'));
+  const { save } = await passOnInLaterTurn(() => line, fail);
+  expect(save.calls.map(({ args }) => args)).toEqual([{ text: line }]);
+});
+
+test('a result that was cut is not passed on by reference, whatever notes follow the cut', async () => {
+  const long = 'x'.repeat(60_000);
+  const withFile = () => toolResult({ content: long, files: [CSV] });
+  const { save, steps } = await passOnInLaterTurn(() => long, withFile);
+  expect(save.calls).toHaveLength(0);
   expect(JSON.stringify(resultsIn(steps)).match(/is no longer at hand/g)).toHaveLength(2);
 });
 
