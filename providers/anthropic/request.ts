@@ -1,7 +1,6 @@
 import type { ModelRequest } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
-import type { Dialect, Ignore } from '../dialect.ts';
-import { ignoreFor } from '../dialect.ts';
+import { type Dialect, type Ignore, ignoreFor } from '../dialect.ts';
 import { withKeysForClaude } from '../schema/claude-keys.ts';
 import { parametersFor } from '../schema/parameters.ts';
 import { claudeFormat } from '../schema/response-format.ts';

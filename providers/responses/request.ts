@@ -1,7 +1,6 @@
 import type { ModelRequest, Sampling } from '../../src/model/provider.ts';
 import type { JsonObject } from '../../src/support/json.ts';
-import type { Dialect, Ignore } from '../dialect.ts';
-import { ignoreFor } from '../dialect.ts';
+import { type Dialect, type Ignore, ignoreFor } from '../dialect.ts';
 import type { Quirks } from '../quirks.ts';
 import { fitsStrictMode } from '../schema/grammars.ts';
 import { parametersFor } from '../schema/parameters.ts';

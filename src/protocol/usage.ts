@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { unreadableSchema } from './admin.ts';
 import { runStatusSchema } from './events.ts';
-import type { Paging } from './pages.ts';
-import { NOT_A_CURSOR, pageQuery } from './pages.ts';
+import { NOT_A_CURSOR, type Paging, pageQuery } from './pages.ts';
 import { endOfPeriod, inOrder, startOfPeriod } from './period.ts';
 import { runListingSchema, usageReportSchema } from './resources.ts';
 
