@@ -9,8 +9,14 @@ function countsOf(runId) {
   return runs.get(runId);
 }
 
+/** A busy node joins rows, so on a loaded machine a run would have fewer appends to crash at. */
+function seemIdle() {
+  performance.eventLoopUtilization = () => ({ active: 0 });
+}
+
 /** The nth run of this process stops dead at its nth append: just `after` the commit, or just `before` it. */
 export function stopAtAppend(when) {
+  seemIdle();
   const { append } = RunStore.prototype;
   RunStore.prototype.append = async function (row) {
     const run = countsOf(row.runId);
@@ -27,6 +33,7 @@ export function stopAtAppend(when) {
 
 /** The same for trees: the nth stops dead, with all its runs, at the nth append that any of them makes. */
 export function stopTreeAtAppend(when) {
+  seemIdle();
   const { append } = RunStore.prototype;
   const roots = new Map();
   RunStore.prototype.append = async function (row) {

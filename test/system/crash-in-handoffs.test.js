@@ -53,7 +53,8 @@ test.each(['after', 'before'])('a crash %s any append makes each handoff once', 
     else getsThrough = true;
   }
   await doomed.process.kill();
-  expect(crashed.length).toBeGreaterThan(4);
+  // However rows are joined, the run waits for four: its pause, one before each tool, and its end.
+  expect(crashed.length).toBeGreaterThanOrEqual(4);
 
   const api = await place.start();
   for (const id of crashed) {
