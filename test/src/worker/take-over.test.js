@@ -5,6 +5,7 @@ import { calls, waits } from '../../helpers/log.js';
 import { lastingDatabase, storeOfAnotherNode } from '../../helpers/other-node.js';
 import { until } from '../../helpers/stream.js';
 import { gate, spyTool } from '../../helpers/tools.js';
+import { byAgent, delegating, descendantsOf, named } from '../../helpers/trees.js';
 import { scriptedModel, serve } from '../../helpers/world.js';
 
 const HANGS = { text: 'Half', end: 'hang' };
@@ -15,9 +16,10 @@ async function unheldIn(store) {
   return store.leases.unheld('test', { limit: 100 });
 }
 
-/** Leaves each unheld run as if this many nodes had died with it. */
-async function afterCrashes(store, crashes) {
+/** Leaves each unheld run, or only the one named, as if this many nodes had died with it. */
+async function afterCrashes(store, crashes, only) {
   for (const run of await unheldIn(store)) {
+    if (only && run.id !== only) continue;
     await store.leases.claim(run, 'test', { ...claimOn(run), crashes: crashes - 1 });
     await store.leases.release(run.id, 'test', 'crash');
   }
@@ -102,6 +104,45 @@ describe('a run that has crashed nodes even while it was being given up is ended
     const api = await serve(await scriptedModel(), { env: { DATABASE_URL: url } });
     expect((await (await api.follow(id)).end('error')).code).toBe('internal');
     expect(await api.get(`/runs/${id}`)).toMatchObject({ steps: expected, pending: [] });
+  });
+
+  test.each([
+    ['lead', ['asker cancelled', 'lead failed', 'middle cancelled', 'writer cancelled']],
+    ['middle', ['asker cancelled', 'lead done', 'middle failed', 'writer cancelled']],
+  ])('and takes the runs below it along, if it is the %s of a tree', async (agent, endings) => {
+    const { url, store } = await storeOfAnotherNode();
+    const model = await scriptedModel(
+      byAgent({
+        lead: [{ calls: [delegating('middle')] }],
+        middle: [{ calls: [delegating('asker'), delegating('writer')] }],
+        asker: [{ calls: [{ name: 'pay' }] }],
+        writer: [HANGS],
+      }),
+    );
+    const agents = named({
+      lead: { delegates: ['middle'] },
+      middle: { delegates: ['asker', 'writer'] },
+      asker: { tools: ['pay'] },
+      writer: {},
+    });
+    const pay = spyTool('pay', { approval: true });
+    const options = { agents, tools: [pay.tool], env: { DATABASE_URL: url } };
+    const first = await serve(model, options);
+    const { runId } = await first.open({ agent: 'lead' });
+    await until(async () => model.requests.length === 4 && (await first.get(`/runs/${runId}`)).pending.length > 0);
+    const ids = [runId, ...(await descendantsOf(first, runId)).map(({ id }) => id)];
+    await first.close();
+    // A parent has no driver to crash until a child's report wakes it.
+    const [id, child] = ids.slice(agent === 'lead' ? 0 : 1);
+    await store.inbox.post({ id, owner: 'local' }, [{ key: 'k', item: { type: 'report', runId: child } }]);
+    await afterCrashes(store, 7, id);
+
+    const api = await serve(model, options);
+    const readAll = () => Promise.all(ids.map((id) => api.get(`/runs/${id}`)));
+    await expect.poll(async () => (await readAll()).map((run) => `${run.agent} ${run.status}`).sort()).toEqual(endings);
+    const runs = await readAll();
+    const open = runs.flatMap(({ steps }) => steps).filter(({ status }) => ['streaming', 'waiting'].includes(status));
+    expect([open, runs.flatMap(({ pending }) => pending), pay.calls]).toEqual([[], [], []]);
   });
 });
 
