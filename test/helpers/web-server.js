@@ -2,11 +2,12 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
+import { freePort } from './free-port.js';
 
-/** An HTTP server on loopback, for as long as the test runs. */
-export async function listen(handle, port = 0) {
+/** An HTTP server on loopback, for as long as the test runs. If it is closed sooner, no other takes its port. */
+export async function listen(handle, port) {
   const server = createServer(handle);
-  await once(server.listen(port, '127.0.0.1'), 'listening');
+  await once(server.listen(port ?? (await freePort()), '127.0.0.1'), 'listening');
   const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
   onTestFinished(close);
   const address = server.address();

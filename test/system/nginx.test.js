@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MAX_BODY_BYTES } from '../../routes/body.ts';
 import { Api } from '../helpers/api.js';
+import { freePort } from '../helpers/free-port.js';
 import { behindNginx, behindShippedNginx } from '../helpers/nginx.js';
 import { call, gate, spyTool } from '../helpers/tools.js';
 import { scriptedModel, serve, world } from '../helpers/world.js';
@@ -67,8 +68,7 @@ describe('the shipped config', () => {
 
   test('passes over a node that is down, and keeps read tokens out of its logs', async () => {
     const model = await scriptedModel();
-    const [down, up] = [await serve(model, WITH_KEY), await serve(model, WITH_KEY)];
-    await down.close();
+    const [down, up] = [new Api(`http://127.0.0.1:${await freePort()}`), await serve(model, WITH_KEY)];
     const anonymous = await behindShippedNginx(down, up);
     const front = anonymous.with(KEY);
     const { run_id } = await front.chat();
