@@ -13,6 +13,8 @@ const PROFILE_FOLDER = fileURLToPath(new URL('../profiles', import.meta.url));
 const START_TIMEOUT_MS = 30_000;
 const STOP_TIMEOUT_MS = 15_000;
 const KEY = 'sk-scripted-provider';
+// Or a server would lose its optimised code while it waits for its turn, and so be slower among more contestants.
+const STAY_WARM = '--no-memory-reducer';
 
 const scratch = mkdtempSync(join(tmpdir(), 'stepstream-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
@@ -45,7 +47,7 @@ export async function startServer(entry, { env = {}, nodeFlags = [] } = {}) {
     cwd: folder,
     // Nothing is inherited, so that no real key, proxy or database of the caller's is ever used.
     env: { NODE_ENV: 'production', PORT: String(port), ...env },
-    execArgv: ['--expose-gc', '--import', PROBE, ...nodeFlags],
+    execArgv: ['--expose-gc', STAY_WARM, '--import', PROBE, ...nodeFlags],
     stdio: ['ignore', log, 'pipe', 'ipc'],
   });
   closeSync(log);
