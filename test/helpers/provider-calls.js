@@ -25,17 +25,17 @@ export function providersFor(env, config = {}, warn = undefined) {
   return createProviders(env, config, networkFor(env).modelDispatcher, warn).providers;
 }
 
-/** A provider in front of a scripted model. `kind` is a dialect or a vendor's name. */
+/** `kind` is a dialect or a vendor's name. */
+export function providerAt(kind, url) {
+  const api = ['chat', 'responses'].includes(kind) ? kind : undefined;
+  const [provider] = providersFor({}, { [kind]: { api, baseUrl: `${url}/v1`, apiKey: KEY } });
+  return { provider, ask: (request) => ask(provider, request) };
+}
+
+/** Such a provider in front of a scripted model. */
 export async function connect(kind, script) {
   const model = await startModel(script);
-  const api = ['chat', 'responses'].includes(kind) ? kind : undefined;
-  const [provider] = providersFor({}, { [kind]: { api, baseUrl: `${model.url}/v1`, apiKey: KEY } });
-  return {
-    model,
-    provider,
-    ask: (request) => ask(provider, request),
-    lastBody: () => model.requests.at(-1).body,
-  };
+  return { model, ...providerAt(kind, model.url), lastBody: () => model.requests.at(-1).body };
 }
 
 /** Starts a call. `heard` fills as the answer arrives. */

@@ -47,7 +47,8 @@ test.each(['after', 'before'])(
       config: `tools: effectTools('effects.log', inOrder)`,
     });
     const crashed = await crashEverywhere(place);
-    expect(crashed.length).toBeGreaterThan(10);
+    // However rows are joined, each round has one before its tools and one for each result, and the run has its end.
+    expect(crashed.length).toBeGreaterThanOrEqual(9);
 
     const log = join(place.path, 'effects.log');
     const api = await serve(model, {

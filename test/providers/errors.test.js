@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { ProviderError } from '../../src/model/provider.ts';
-import { connect, KEY } from '../helpers/provider-calls.js';
+import { freePort } from '../helpers/free-port.js';
+import { connect, KEY, providerAt } from '../helpers/provider-calls.js';
 import { chatFrame, dataFrame, eventFrame } from '../helpers/provider-frames.js';
 import { DIALECTS } from '../helpers/scripted-provider.js';
 
@@ -49,8 +50,7 @@ describe.each(DIALECTS)('%s', (dialect) => {
   });
 
   test('a server that is down is named with the cause', async () => {
-    const { ask, model } = await connect(dialect);
-    await model.close();
+    const { ask } = providerAt(dialect, `http://127.0.0.1:${await freePort()}`);
     const message = expect.stringMatching(`^Provider ${dialect} could not be reached \\(ECONNREFUSED\\)`);
     await expect(ask()).rejects.toMatchObject({ code: 'provider_unavailable', retryable: true, message });
   });
