@@ -52,6 +52,8 @@ type NewRequest = Pick<RunStart, 'spec' | 'input' | 'conversation' | 'provisiona
 /** Starting, reading and stopping runs. */
 export class Runs {
   readonly #deps: Dependencies;
+  /** Deliveries that are being stored, each with its owner. */
+  readonly #deliveries = new Map<Promise<void>, string>();
 
   constructor(deps: Dependencies) {
     this.#deps = deps;
@@ -211,13 +213,19 @@ export class Runs {
 
   /** The newest run with this label that has not ended, or else the last one, if it ended lately and is not `delivered`. */
   async undelivered(caller: Caller, label: string): Promise<string | undefined> {
+    // A client that has its ending may be back before that is stored.
+    await Promise.allSettled(
+      [...this.#deliveries].flatMap(([noted, owner]) => (owner === caller.owner ? [noted] : [])),
+    );
     const [unfinished] = await this.labelled(caller, label);
     return unfinished ?? this.#deps.store.runs.lastLabelled(caller.owner, label, clock.now() - UNDELIVERED_MS);
   }
 
   /** Notes that a client has been sent this run's ending. A pause is no ending. */
   delivered({ owner }: Caller, id: string): Promise<void> {
-    return this.#deps.store.runs.unlabel(owner, id);
+    const noted = this.#deps.store.runs.unlabel(owner, id);
+    this.#deliveries.set(noted, owner);
+    return noted.finally(() => this.#deliveries.delete(noted));
   }
 
   list(caller: Caller, query: ListQuery): Promise<Page<RunListing>> {

@@ -1,5 +1,7 @@
 import * as ai from 'ai';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Runs } from '../../../src/service/runs.ts';
+import { RunStore } from '../../../src/store/run-store.ts';
 import { testClock } from '../../helpers/clock.js';
 import { png } from '../../helpers/documents.js';
 import { dataUrl } from '../../helpers/files.js';
@@ -136,6 +138,22 @@ test.each([
   await after.resumeStream();
   expect([textOf(after) ?? '', after.lastMessage?.metadata.stop_reason]).toEqual(replayed);
   await expect.poll(() => resumeStatus(api)).toBe(204);
+});
+
+test('a client that is back before its delivery has been stored is not sent the run again', async () => {
+  const isBack = gate();
+  const [{ unlabel }, { undelivered }] = [RunStore.prototype, Runs.prototype];
+  const { api } = await world([{ text: 'Once' }]);
+  onTestFinished(() => vi.restoreAllMocks());
+  vi.spyOn(RunStore.prototype, 'unlabel').mockImplementation(function (...args) {
+    return isBack.opened.then(() => unlabel.apply(this, args));
+  });
+  await chatWith(api).sendMessage({ text: 'Hello' });
+  vi.spyOn(Runs.prototype, 'undelivered').mockImplementation(function (...args) {
+    setImmediate(isBack.open);
+    return undelivered.apply(this, args);
+  });
+  expect(await resumeStatus(api)).toBe(204);
 });
 
 test('a client that lost the result of a call is sent it, and starts no second run', async () => {
